@@ -1,0 +1,1 @@
+"""What is fast: numba kernels on bare arrays, behind small typed functions."""

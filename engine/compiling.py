@@ -1,0 +1,46 @@
+"""How every kernel is compiled.
+
+numba's cache misses edits to a function called from another file, so a kernel calls only kernels of its own file.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile on first call, release the GIL, and keep the machine code on disk where a folder is writable."""
+    options = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the install folder nor the user's cache is writable
+        return numba.njit(**options)(function)
+
+
+def fast_kernel(function: Function) -> Function:
+    """A kernel whose float sums may be reordered into vector lanes. NaN and infinity keep their meaning."""
+    return kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+class _CompileNotice(event.Listener):
+    def __init__(self) -> None:
+        self.announced: set[str] = set()
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("citehop.") and module not in self.announced:
+            self.announced.add(module)
+            log.info("Compiling the kernels of %s; this happens once.", module.rpartition(".")[2])
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""The nouns: validated configs, records and named errors."""

@@ -1,0 +1,35 @@
+"""The base of every validated config, and fingerprints of configs."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+import xxhash
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from citehop.schemas.errors import ConfigError
+
+
+class Config(BaseModel):
+    """Frozen, and strict about names, so that a misspelt setting is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any], where: str) -> Self:
+        """Validate a user's settings. None stands for the default."""
+        try:
+            return cls.model_validate({name: value for name, value in settings.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            setting = ".".join(map(str, first["loc"]))
+            problem = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "extra_forbidden":
+                problem = f"unknown setting; the settings are {', '.join(cls.model_fields)}"
+            raise ConfigError(f"{where}: {setting + ': ' if setting else ''}{problem}.") from None
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short hash of JSON-like values and configs."""
+    text = json.dumps(parts, sort_keys=True, default=lambda config: config.model_dump(mode="json"))
+    return xxhash.xxh3_64_hexdigest(text.encode())

@@ -1,0 +1,82 @@
+"""A class per mistake that a user can make. Every message says where, what, and what to do next."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class CitehopError(Exception):
+    """The base of every error that citehop raises on purpose."""
+
+
+class InputError(CitehopError):
+    """A file or table cannot be read as what it was given for."""
+
+
+class ConfigError(CitehopError):
+    """A setting or declaration is invalid."""
+
+
+class LimitError(CitehopError):
+    """The input is past a stated limit."""
+
+
+class NotFoundError(CitehopError):
+    """A name refers to nothing."""
+
+    def __init__(self, noun: str, name: str, known: Iterable[str], remedy: str = "") -> None:
+        names = sorted(known)
+        if len(names) > 12:
+            close = difflib.get_close_matches(name, names, 5)
+            hint = f"Did you mean {', '.join(close)}?" if close else f"There are {len(names):,}."
+        else:
+            hint = f"There are: {', '.join(names)}." if names else "There are none yet."
+        super().__init__(f"No {noun} is named {name!r}. {hint} {remedy}".strip())
+
+
+class StoreError(CitehopError):
+    """A folder is not a store that this version can use."""
+
+
+class DamagedFileError(StoreError):
+    """A file of the store is missing, or is not what was written."""
+
+
+class StaleError(CitehopError):
+    """Features were asked for that are missing or out of date."""
+
+
+class ViewError(CitehopError):
+    """A view's producer did not give what the view declares."""
+
+
+class FeatureMismatchError(CitehopError):
+    """A model was given other features than those it was trained on."""
+
+
+class QueryError(CitehopError):
+    """DuckDB refused a query."""
+
+
+class MissingExtraError(CitehopError):
+    """An optional part is not installed."""
+
+
+EXTRA_MODULES = {
+    "gnn": "torch",
+    "mf": "implicit",
+    "gensim": "gensim",
+    "text": "sentence_transformers",
+    "ray": "ray",
+}
+
+
+def has_extra(extra: str) -> bool:
+    return importlib.util.find_spec(EXTRA_MODULES[extra]) is not None
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not has_extra(extra):
+        raise MissingExtraError(
+            f'{purpose} needs {EXTRA_MODULES[extra]}. In citehop\'s checkout, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,100 @@
+"""The graph and the keys, as views see them: in dense indices."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+UNKNOWN = 0
+"""The index of every id that the dataset lacks. It has no edges, so a view treats it as any cold node."""
+
+RELATIONS = ("reads", "cites", "coauthors", "wrote")
+GRAPH_INPUTS = (*RELATIONS, "content", "years", "events")
+
+
+class Events(NamedTuple):
+    """Reads that have a time, in time order. `repeats` is how often the same event was listed."""
+
+    author: ndarray
+    paper: ndarray
+    time: ndarray
+    repeats: ndarray
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One snapshot. A relation's stored values are repeat counts; a relation that the data lacks is empty.
+
+    Sizes include the `UNKNOWN` slot, so real authors and papers are numbered from 1.
+    """
+
+    reads: csr_array  # R: authors × papers
+    cites: csr_array  # C: citing × cited, no diagonal
+    coauthors: csr_array  # S: symmetric, no diagonal
+    wrote: csr_array  # W: authors × papers
+    content: ndarray | None = None  # papers × dimensions, float32; zeros where a paper has none
+    years: ndarray | None = None  # per paper; NaN where unknown
+    events: Events | None = None
+    shared_ids: bool = False  # authors and papers are one kind of node, with the same indices
+
+    @property
+    def n_authors(self) -> int:
+        return int(self.reads.shape[0])
+
+    @property
+    def n_papers(self) -> int:
+        return int(self.reads.shape[1])
+
+    def has_read(self, author: ndarray, paper: ndarray) -> ndarray:
+        return self.reads[author, paper] != 0 if len(author) else np.zeros(0, bool)
+
+    def only(self, inputs: Collection[str]) -> "Graph":
+        """The same graph with every other input emptied."""
+        emptied: dict[str, Any] = {
+            name: csr_array(getattr(self, name).shape, dtype=np.float32) if name in RELATIONS else None
+            for name in GRAPH_INPUTS
+            if name not in inputs
+        }
+        return replace(self, **emptied)
+
+
+def row_degrees(matrix: csr_array) -> ndarray:
+    """Distinct neighbours of each row."""
+    return np.diff(matrix.indptr).astype(np.float32)
+
+
+def column_degrees(matrix: csr_array) -> ndarray:
+    """Distinct neighbours of each column."""
+    return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
+
+
+def binary(matrix: csr_array) -> csr_array:
+    """The matrix with every stored value 1. It shares the original's index arrays."""
+    return csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Distinct keys, with each author's together. A view gives one value per key and column."""
+
+    author: ndarray
+    paper: ndarray
+    time: ndarray | None = None
+    query: ndarray | None = None  # in a timed pair set, tells apart candidate lists of the same author and time
+    features: Mapping[str, ndarray] = field(default_factory=dict)  # the columns of the views depended on
+
+    def __len__(self) -> int:
+        return len(self.author)
+
+    @cached_property
+    def starts(self) -> ndarray:
+        """`starts[i]:starts[i + 1]` are the keys of `authors[i]`."""
+        return np.r_[np.flatnonzero(np.diff(self.author, prepend=-1)), len(self)]
+
+    @cached_property
+    def authors(self) -> ndarray:
+        return self.author[self.starts[:-1]]

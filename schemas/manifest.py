@@ -1,0 +1,219 @@
+"""What `manifest.json` holds. A file is named by its path within the store, which ends in a hash of its bytes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import ConfigError, NotFoundError
+
+FORMAT = 1
+KEY_COLUMNS = ("author", "paper", "time", "query")
+RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Source(Record):
+    """One ingested input, kept as tables so that the dataset can be built again without the original."""
+
+    origin: str  # the absolute path that it was read from
+    kind: str  # what it was read as
+    digest: str  # of its bytes and the options that it was read with
+    tables: dict[str, list[str]]
+
+
+class Dataset(Record):
+    sources: list[Source] = []
+    tables: dict[str, str] = {}  # authors, papers, the relations and content, where not empty
+    rows: dict[str, int] = {}
+    inputs: dict[str, str] = {}  # a hash of `ids` and of each graph input that the data has
+    derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`
+    shared_ids: bool = False
+
+
+class Snapshot(Record):
+    """The graph as features may see it. With no field set, the whole of it."""
+
+    without: tuple[str, ...] = ()  # pair sets whose positives are hidden
+    before: float | None = None  # relations hold only edges strictly earlier than this
+    events_before: float | None = None  # likewise the events, which point-in-time views cut again at each key
+    by_row: bool = False  # a positive hides one repeat of its edge, not the edge; this leaks, by design
+
+
+class PairSet(Record):
+    parts: list[str]  # rows as the user wrote them, sorted by key, one part per block of authors
+    keys: str  # a hash of the distinct keys of every part
+    key_columns: tuple[str, ...]
+    columns: tuple[str, ...]
+    rows: int
+    distinct: int
+    snapshot: Snapshot
+    origin: str = ""  # a hash of what it was read or drawn from
+    drawn: bool = False  # made by citehop, which may draw it again
+
+    @property
+    def labelled(self) -> bool:
+        return "label" in self.columns
+
+
+class ViewRecord(Record):
+    code: str  # a hash of the parameters and the code version
+    columns: dict[str, str]
+    uses: tuple[str, ...]
+    needs: tuple[str, ...]
+    depends: tuple[str, ...]
+
+
+class Features(Record):
+    """One view of one pair set. Part i holds the distinct keys of the pair set's part i, in the same order."""
+
+    fingerprint: str
+    parts: list[str]
+
+
+class Fitted(Record):
+    """Arrays learned from a snapshot, such as embeddings. They are current while `inputs` is."""
+
+    name: str
+    snapshot: Snapshot
+    uses: tuple[str, ...]
+    inputs: str
+    arrays: dict[str, str]
+
+
+class Model(Record):
+    kind: str = "stacker"
+    fingerprint: str  # of everything that training saw
+    feature_set: str
+    columns: dict[str, list[str]]  # view → its columns, in the order that the boosters read them
+    definitions: dict[str, str]  # view → its definition at training
+    trained_on: dict[str, str]  # pair set → a hash of its rows and features at training
+    boosters: list[str]
+    files: dict[str, str] = {}  # such as `oof`, the out-of-fold scores
+    config: dict[str, Any] = {}
+    decision: dict[str, Any] = {}
+    metrics: dict[str, Any] = {}
+
+
+class Scores(Record):
+    """One model's scores of one pair set, in row order."""
+
+    fingerprint: str
+    files: list[str]
+
+
+class Declarations(Record):
+    """Users' own views and feature sets."""
+
+    files: dict[str, dict[str, Any]] = {}  # a TOML file's absolute path → what it said when last read
+    overrides: dict[str, dict[str, Any]] = {}  # view → parameters set by option
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    dataset: Dataset = Dataset.model_construct()
+    declarations: Declarations = Declarations.model_construct()
+    pairs: dict[str, PairSet] = {}
+    views: dict[str, ViewRecord] = {}
+    sets: dict[str, dict[str, list[str]]] = {}  # feature set → view → columns
+    features: dict[str, dict[str, Features]] = {}  # pair set → view
+    fitted: dict[str, Fitted] = {}
+    models: dict[str, Model] = {}
+    scores: dict[str, dict[str, Scores]] = {}  # pair set → model
+    tables: dict[str, list[str]] = {}  # further SQL tables, such as `runs`
+
+    def pair_set(self, name: str) -> PairSet:
+        if name not in self.pairs:
+            raise NotFoundError("pair set", name, self.pairs, "Add one with `citehop pairs add NAME FILE`.")
+        return self.pairs[name]
+
+    def model(self, name: str) -> Model:
+        if name not in self.models:
+            raise NotFoundError("model", name, self.models, "Train one with `citehop train`.")
+        return self.models[name]
+
+    def feature_set(self, name: str) -> dict[str, list[str]]:
+        """The columns, by view, of a feature set or a view."""
+        if name in self.views:
+            return {name: list(self.views[name].columns)}
+        if name not in self.sets:
+            remedy = "Only what `citehop materialize` has made can be read."
+            raise NotFoundError("stored view or feature set", name, [*self.sets, *self.views], remedy)
+        return self.sets[name]
+
+    def definition(self, view: str) -> str:
+        """What a model pins: the view's parameters and code version, and those of the views under it."""
+        record = self.views[view]
+        return fingerprint(record.code, [self.definition(name) for name in record.depends])
+
+    def snapshot_inputs(self, snapshot: Snapshot, uses: Iterable[str]) -> str | None:
+        """A hash of all that a view which `uses` these inputs can see; None if a hidden pair set is gone."""
+        if not set(snapshot.without) <= self.pairs.keys():
+            return None
+        dataset, seen = self.dataset, {"ids", *uses}
+        if dataset.derived and seen & {"reads", "cites", "coauthors", "wrote"}:
+            seen |= {"wrote", "cites"}
+        return fingerprint(
+            {name: dataset.inputs.get(name) for name in seen},
+            dataset.derived,
+            sorted(content_hash(part) for name in snapshot.without for part in self.pairs[name].parts),
+            snapshot.model_dump(exclude={"without"}),
+        )
+
+    def feature_fingerprint(self, pairs: str, view: str) -> str:
+        """What decides caching: the definition and the inputs."""
+        pair_set, record = self.pair_set(pairs), self.views[view]
+        return fingerprint(
+            record.code,
+            pair_set.keys,
+            self.snapshot_inputs(pair_set.snapshot, record.uses),
+            [self.feature_fingerprint(pairs, name) for name in record.depends],
+        )
+
+    def is_fresh(self, pairs: str, view: str) -> bool:
+        stored = self.features.get(pairs, {}).get(view)
+        return stored is not None and stored.fingerprint == self.feature_fingerprint(pairs, view)
+
+    def table_fingerprint(self, pairs: str, views: Iterable[str]) -> str:
+        """A hash of a pair set's rows, labels included, and of these views of it."""
+        rows = [content_hash(part) for part in self.pair_set(pairs).parts]
+        return fingerprint(rows, [self.feature_fingerprint(pairs, view) for view in views])
+
+    def score_fingerprint(self, pairs: str, model: str) -> str:
+        trained = self.model(model)
+        known = self.snapshot_inputs(self.pair_set(pairs).snapshot, ["reads"])
+        return fingerprint(trained.fingerprint, self.table_fingerprint(pairs, trained.columns), known)
+
+    def are_scores_fresh(self, pairs: str, model: str) -> bool:
+        stored = self.scores.get(pairs, {}).get(model)
+        if stored is None or model not in self.models or not self.models[model].columns.keys() <= self.views.keys():
+            return False
+        return stored.fingerprint == self.score_fingerprint(pairs, model)
+
+    def is_model_fresh(self, name: str) -> bool:
+        """Whether training again would see the same table."""
+        model = self.models[name]
+        return model.columns.keys() <= self.views.keys() and all(
+            pairs in self.pairs and self.table_fingerprint(pairs, model.columns) == seen
+            for pairs, seen in model.trained_on.items()
+        )
+
+
+def content_hash(file: str) -> str:
+    """The hash that a stored file's name carries: `part-00003-HASH.parquet`."""
+    return file.rpartition("-")[2].partition(".")[0]
+
+
+def check_name(noun: str, name: str, taken: Iterable[str], reserved: Iterable[str] = ()) -> None:
+    """Names are free text, but SQL ignores case, so two may not differ by case alone."""
+    if not name.strip() or len(name) > 200 or not name.isprintable():
+        raise ConfigError(f"A {noun} needs a name of 1 to 200 printable characters, not {name[:40]!r}.")
+    if name.lower() in reserved:
+        raise ConfigError(f"The name {name!r} is reserved in SQL. Choose another for the {noun}.")
+    for other in taken:
+        if other != name and other.lower() == name.lower():
+            raise ConfigError(f"The {noun} {name!r} differs from {other!r} by case alone. Choose another name.")

@@ -1,0 +1,56 @@
+"""The tables that readers yield, and how a user's file is to be read."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import pyarrow as pa
+from pydantic import Field
+
+from citehop.schemas.config import Config
+
+_ID = pa.string()
+
+SOURCE_TABLES = {
+    "reads": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64()}),
+    "cites": pa.schema({"citing": _ID, "cited": _ID, "time": pa.float64()}),
+    "coauthors": pa.schema({"author": _ID, "coauthor": _ID, "time": pa.float64()}),
+    "wrote": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64()}),
+    "authors": pa.schema({"author": _ID, "name": pa.string()}),
+    "papers": pa.schema(
+        {"paper": _ID, "title": pa.string(), "year": pa.int32(), "doi": pa.string(), "abstract": pa.string()}
+    ),
+    "content": pa.schema({"paper": _ID, "vector": pa.list_(pa.float32())}),
+}
+"""What a reader may yield, by table. Ids are text; a column that a batch lacks is null."""
+
+ENDS = {
+    "reads": {"author": "author", "paper": "paper"},
+    "cites": {"citing": "paper", "cited": "paper"},
+    "coauthors": {"author": "author", "coauthor": "author"},
+    "wrote": {"author": "author", "paper": "paper"},
+    "authors": {"author": "author"},
+    "papers": {"paper": "paper"},
+    "content": {"paper": "paper"},
+}
+"""Each table's id columns, and the vocabulary that each belongs to."""
+
+
+class Layout(Config):
+    """Overrides for what a table reader would work out by itself."""
+
+    header: bool | None = None
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    encoding: str = "utf-8"
+    columns: dict[str, str] = Field(default_factory=dict)  # role → a column's name, or its number from 1
+
+    @classmethod
+    def of(
+        cls,
+        header: bool | None,
+        separator: str | None,
+        encoding: str | None,
+        columns: Mapping[str, str | int] | None,
+    ) -> Self:
+        named = {role: str(column) for role, column in (columns or {}).items() if column is not None}
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
+        return cls.parse({"header": header, "separator": separator, "encoding": encoding, "columns": named}, "Reading")

@@ -1,0 +1,77 @@
+"""A feature view: one producer, its parameters and its documented columns."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from numpy import ndarray
+
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block, Graph
+from citehop.schemas.manifest import RESERVED_COLUMNS, ViewRecord
+
+Columns = Mapping[str, ndarray]
+Producer = Callable[[Block], Columns]
+"""Gives every column of a view for a block. It is called from several threads at once."""
+
+
+class Context(Protocol):
+    """All that a view may look at."""
+
+    @property
+    def graph(self) -> Graph:
+        """The snapshot, holding only the inputs that the view `uses`."""
+
+    @property
+    def device(self) -> str:
+        """Where torch should run: `cpu` or `cuda`."""
+
+    def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
+        """The arrays that `fit` returns, computed once per snapshot, name and params and kept in the store."""
+
+    def ids(self, side: str) -> Any:
+        """The users' ids of `author` or `paper` by index, as an Arrow array. Only for joining users' own tables."""
+
+
+@dataclass(frozen=True)
+class View:
+    """`prepare` does the work that belongs to a snapshot, and returns the producer that does the rest.
+
+    A value may depend on the snapshot and the key alone, never on which other keys are in the block.
+    """
+
+    name: str
+    columns: Mapping[str, str]  # name → a one-line description
+    prepare: Callable[[Context], Producer]
+    params: Any = field(default_factory=dict)  # a Config, or JSON-like values
+    version: str = "1"  # changes whenever the code gives other values
+    uses: tuple[str, ...] = RELATIONS  # the inputs that it sees; a change to any other leaves it fresh
+    needs: tuple[str, ...] = ()  # a feature set leaves the view out on data that lacks one of these
+    depends: tuple[str, ...] = ()  # views whose columns arrive in `Block.features`
+    extra: str | None = None  # the optional install that `prepare` needs
+
+    def __post_init__(self) -> None:
+        taken = set(RESERVED_COLUMNS)
+        for column in self.columns:
+            if not re.fullmatch(r"[^\W\d]\w*", column) or column.lower() in taken:
+                raise ConfigError(
+                    f"View {self.name!r} cannot have a column {column!r}. Use letters, digits and _, differ from "
+                    f"other columns by more than case, and avoid {', '.join(RESERVED_COLUMNS)}."
+                )
+            taken.add(column.lower())
+        if not self.columns:
+            raise ConfigError(f"View {self.name!r} declares no columns.")
+        if unknown := {*self.uses, *self.needs} - set(GRAPH_INPUTS):
+            raise ConfigError(f"View {self.name!r} uses {min(unknown)!r}; the inputs are {', '.join(GRAPH_INPUTS)}.")
+
+    @property
+    def record(self) -> ViewRecord:
+        return ViewRecord(
+            code=fingerprint(self.params, self.version, list(self.columns), sorted(self.uses)),
+            columns=dict(self.columns),
+            uses=self.uses,
+            needs=self.needs,
+            depends=self.depends,
+        )
