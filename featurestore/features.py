@@ -1,0 +1,80 @@
+"""Reading stored features, part by part or in the input's row order."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore.files import Files
+from citehop.featurestore.pairsets import Part, read_part
+from citehop.schemas.errors import StaleError
+from citehop.schemas.manifest import Manifest
+
+Selection = Mapping[str, Sequence[str]]
+"""Columns by view, in order."""
+
+
+def column_names(selection: Selection) -> list[str]:
+    return [column for columns in selection.values() for column in columns]
+
+
+class FeatureReader:
+    """Some columns of one pair set, as one version of the manifest has them. Stale views are refused."""
+
+    def __init__(self, files: Files, manifest: Manifest, pairs: str, selection: Selection) -> None:
+        self.pair_set = manifest.pair_set(pairs)
+        self.names = column_names(selection)
+        for view in selection:
+            if not manifest.is_fresh(pairs, view):
+                state = "stale" if view in manifest.features.get(pairs, {}) else "not materialized"
+                raise StaleError(
+                    f"View {view!r} of {pairs!r} is {state}. Run: citehop materialize {view} --pairs {pairs}"
+                )
+        self._files = files
+        self._views = [(manifest.features[pairs][view].parts, list(names)) for view, names in selection.items()]
+
+    def __len__(self) -> int:
+        return len(self.pair_set.parts)
+
+    def part(self, number: int) -> tuple[Part, np.ndarray]:
+        """A part and its features, shaped (columns, distinct keys)."""
+        part = read_part(self._files, self.pair_set, number)
+        values = np.empty((len(self.names), len(part.keys)), np.float32)
+        columns = (
+            column for parts, names in self._views for column in self._files.read_table(parts[number], names).columns
+        )
+        for row, column in zip(values, columns, strict=True):
+            np.concatenate([chunk.to_numpy() for chunk in column.chunks], out=row)
+        return part, values
+
+    def in_row_order(self, values: np.ndarray | None = None) -> tuple[pa.Table, np.ndarray]:
+        """The pair set's own columns, and its features shaped (rows, columns), written to `values` if given."""
+        filled = np.empty((self.pair_set.rows, len(self.names)), np.float32) if values is None else values
+
+        def place(number: int) -> pa.Table:
+            part, by_key = self.part(number)
+            filled[part.rows["row"].to_numpy()] = part.by_row(by_key).T
+            return part.rows
+
+        rows = pa.concat_tables(map_in_threads(place, range(len(self))))
+        order = np.empty(len(rows), np.int64)
+        order[rows["row"].to_numpy()] = np.arange(len(rows))
+        return rows.select(self.pair_set.columns).take(order), filled
+
+    def table(self) -> pa.Table:
+        return pa.concat_tables(self._slices(*self.in_row_order(), 16_384))
+
+    def batches(self, batch_rows: int) -> Iterator[pa.Table]:
+        """The table in pieces. Features wait in a temporary file, not in memory."""
+        with tempfile.TemporaryFile() as file:
+            spill = np.memmap(file, np.float32, "w+", shape=(self.pair_set.rows, len(self.names)))
+            yield from self._slices(*self.in_row_order(spill), batch_rows)
+
+    def _slices(self, rows: pa.Table, values: np.ndarray, size: int) -> Iterator[pa.Table]:
+        def cut(start: int) -> pa.Table:
+            own = rows[start : start + size]
+            return pa.table([*own.columns, *values[start : start + size].T.copy()], [*own.column_names, *self.names])
+
+        return map_in_threads(cut, range(0, len(rows), size))

@@ -1,0 +1,139 @@
+"""Immutable files, each named after a hash of its bytes and written whole or not at all."""
+
+import io
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from citehop.schemas.errors import DamagedFileError
+from citehop.schemas.manifest import KEY_COLUMNS, content_hash
+
+TEMPORARY_SUFFIX = ".citehop-tmp"
+# Small enough that SQL for one author decodes little else.
+ROW_GROUP_ROWS = 16_384
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """A temporary path that becomes `path` if the body succeeds. `durable` also outlasts a power cut."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+    try:
+        yield temporary
+        if durable:
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def hash_file(path: Path) -> str:
+    digest = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def hash_table(table: pa.Table) -> str:
+    """A hash of the values of some flat columns, however they lie in memory."""
+    digest = xxhash.xxh3_64()
+    for column in table.columns:
+        if pa.types.is_string(column.type):
+            digest.update("\0".join(column.to_pylist()).encode())
+        else:
+            digest.update(np.ascontiguousarray(column.to_numpy()).data)
+    return digest.hexdigest()
+
+
+class Files:
+    """The files under a store's folder. Names are relative, so the folder can be moved."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._new: list[str] | None = None
+
+    @contextmanager
+    def undoing_on_error(self) -> Iterator[None]:
+        """If the body fails, remove the files that it added."""
+        new: list[str] = []
+        self._new = new
+        try:
+            yield
+        except BaseException:
+            for name in new:
+                (self.root / name).unlink(missing_ok=True)
+            raise
+        finally:
+            self._new = None
+
+    def write_bytes(self, stem: str, suffix: str, data: bytes | memoryview, *, durable: bool = True) -> str:
+        name = f"{stem}-{xxhash.xxh3_64_hexdigest(data)}{suffix}"
+        if not self.is_intact(name):
+            if self._new is not None and not (self.root / name).exists():
+                self._new.append(name)
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self.root / name, durable=durable) as temporary:
+                temporary.write_bytes(data)
+        return name
+
+    def write_table(self, stem: str, table: pa.Table, *, durable: bool = True) -> str:
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            table,
+            sink,
+            row_group_size=ROW_GROUP_ROWS,
+            compression="lz4",
+            # Dictionaries and statistics of floats cost more time than all the rest of writing.
+            use_dictionary=["author"],
+            write_statistics=[name for name in table.column_names if name in (*KEY_COLUMNS, "citing", "row")],
+        )
+        return self.write_bytes(stem, ".parquet", memoryview(sink.getvalue()), durable=durable)
+
+    def write_array(self, stem: str, array: np.ndarray, *, durable: bool = True) -> str:
+        sink = io.BytesIO()
+        np.save(sink, array, allow_pickle=False)
+        return self.write_bytes(stem, ".npy", sink.getbuffer(), durable=durable)
+
+    def read_bytes(self, name: str) -> bytes:
+        try:
+            data = (self.root / name).read_bytes()
+        except FileNotFoundError:
+            raise self._damaged(name, "is missing") from None
+        if xxhash.xxh3_64_hexdigest(data) != content_hash(name):
+            raise self._damaged(name, "is not what was written")
+        return data
+
+    def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.read_bytes(name))).read(columns, use_threads=False)
+
+    def read_array(self, name: str) -> np.ndarray:
+        return np.load(self.checked_path(name), allow_pickle=False)
+
+    def checked_path(self, name: str) -> Path:
+        """The path of an intact file, for readers that open it themselves."""
+        if not self.is_intact(name):
+            raise self._damaged(name, "is missing or is not what was written")
+        return self.root / name
+
+    def is_intact(self, name: str) -> bool:
+        return (self.root / name).is_file() and hash_file(self.root / name) == content_hash(name)
+
+    def find(self, stem: str) -> str | None:
+        """An intact file written under this stem, such as a part that an interrupted job finished."""
+        folder, _, prefix = stem.rpartition("/")
+        names = (f"{folder}/{path.name}" for path in (self.root / folder).glob(f"{prefix}-*"))
+        return next(filter(self.is_intact, names), None)
+
+    def size(self, names: list[str]) -> int:
+        return sum(path.stat().st_size for name in names if (path := self.root / name).is_file())
+
+    def _damaged(self, name: str, how: str) -> DamagedFileError:
+        return DamagedFileError(f"{self.root / name} {how}. Run the job that made it again to rebuild it.")

@@ -1,0 +1,99 @@
+"""Writing results for users. A file's extension chooses its format, and it appears whole or not at all."""
+
+import csv
+import io
+import json
+import math
+import os
+from collections.abc import Iterable
+from decimal import Decimal
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pa_csv
+import pyarrow.parquet as pq
+
+from citehop.featurestore.files import replacing
+from citehop.schemas.errors import ConfigError
+
+FilePath = str | os.PathLike[str]
+
+_FORMATS = (".csv", ".tsv", ".parquet", ".json", ".jsonl")
+
+
+def check_output(path: FilePath, formats: Iterable[str] = _FORMATS) -> Path:
+    """Refuse a path that could not be written, before the work that would fill it."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in formats:
+        raise ConfigError(f"{path}: the extension chooses the format; use one of {', '.join(formats)}.")
+    if path.is_dir():
+        raise ConfigError(f"{path} is a folder. Name a file.")
+    if not path.absolute().parent.is_dir():
+        raise ConfigError(f"{path}: the folder {path.parent} does not exist.")
+    return path
+
+
+def write_output(path: FilePath, tables: Iterable[pa.Table]) -> None:
+    """Write the pieces of one table; there must be at least one."""
+    path = check_output(path)
+    with replacing(path) as temporary, temporary.open("wb") as sink:
+        write_tables(sink, path.suffix.lower()[1:], tables)
+
+
+def write_tables(sink: IO[bytes], form: str, tables: Iterable[pa.Table]) -> None:
+    remaining = iter(tables)
+    first = next(remaining)
+    pieces = chain([first], remaining)
+    if form == "parquet":
+        texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
+        with pq.ParquetWriter(sink, first.schema, use_dictionary=texts) as writer:
+            for table in pieces:
+                writer.write_table(table)
+    elif form in ("json", "jsonl"):
+        rows = (to_json(row) for table in pieces for batch in table.to_batches(4096) for row in batch.to_pylist())
+        if form == "jsonl":
+            sink.writelines(f"{row}\n".encode() for row in rows)
+        else:
+            sink.write(b"[")
+            sink.writelines(f"{',' if number else ''}\n{row}".encode() for number, row in enumerate(rows))
+            sink.write(b"\n]\n")
+    else:
+        delimiter = "\t" if form == "tsv" else ","
+        header = io.StringIO()
+        csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
+            _inert(pa.array(first.column_names)).to_pylist()
+        )
+        sink.write(header.getvalue().encode())
+        options = pa_csv.WriteOptions(include_header=False, delimiter=delimiter)
+        for table in pieces:
+            pa_csv.write_csv(pa.table([_inert(column) for column in table.columns], table.column_names), sink, options)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON: NaN and infinity become null."""
+    return json.dumps(_finite(value), indent=indent, ensure_ascii=False, default=str)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _inert(column: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if pa.types.is_nested(column.type):
+        column = pa.array([None if value is None else to_json(value) for value in column.to_pylist()], pa.string())
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    is_number = pc.match_substring_regex(column, r"^[-+]\d+(\.\d+)?$")
+    return pc.if_else(is_number, column, pc.replace_substring_regex(column, r"^(\s*[=+\-@]|[\t\r])", r"'\1"))

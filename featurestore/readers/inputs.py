@@ -1,0 +1,50 @@
+"""What every reader gives to `ingest`."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from citehop.featurestore.files import hash_file
+from citehop.featurestore.readers.edges import Tabular, read_edges
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import ENDS, Layout
+
+Batches = Iterable[tuple[str, pa.Table]]
+"""Pieces of the tables in `SOURCE_TABLES`, each with its table's name."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """Something to ingest. It takes the place of an earlier input of the same origin and kind."""
+
+    origin: str
+    kind: str
+    digest: str | None  # None for a table in memory, which is known by what it holds
+    read: Callable[[], Batches]
+    sole: bool = False  # it takes the place of every earlier input of its kind
+
+
+def digest_files(paths: Sequence[Path], options: Any = None) -> str:
+    """A hash of these files' bytes and of the options that they are read with."""
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file.")
+    return fingerprint([hash_file(path) for path in paths], options)
+
+
+def edge_list(relation: str, source: Tabular, layout: Layout, *, sole: bool = False, third: str | None = None) -> Input:
+    """One relation, from an edge list or a table."""
+
+    def read() -> Batches:
+        edges = read_edges(source, list(ENDS[relation]), ["time"], layout, third=third)
+        return ((relation, table) for table in edges)
+
+    if not isinstance(source, str | os.PathLike):
+        return Input("", relation, None, read, sole)
+    path = Path(source)
+    return Input(str(path.resolve()), relation, digest_files([path], [layout, third]), read, sole)

@@ -1,0 +1,53 @@
+"""DuckDB as a workbench: sorting and grouping that spills to disk, and quoting for its SQL."""
+
+import glob
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from citehop.engine.threads import thread_count
+from citehop.featurestore.files import TEMPORARY_SUFFIX
+
+Connection = duckdb.DuckDBPyConnection
+
+_WORKBENCH_MEMORY = "1GB"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def parquet_source(paths: list[Path]) -> str:
+    """SQL that reads exactly these files, whatever their paths hold."""
+    # Hive partitioning would turn a folder named `year=2024` into a column.
+    escaped = (literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{', '.join(escaped)}], hive_partitioning = false)"
+
+
+def connect(**settings: str) -> Connection:
+    connection = duckdb.connect(config={"threads": thread_count(), "autoinstall_known_extensions": False, **settings})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def all_integers(connection: Connection, ids: str) -> bool:
+    """Whether every value of the one-column query `ids` survives the round trip through BIGINT."""
+    spoilers = f"SELECT 1 FROM ({ids}) t(id) WHERE try_cast(id AS BIGINT)::TEXT IS DISTINCT FROM id::TEXT LIMIT 1"
+    return not connection.execute(spoilers).fetchall()
+
+
+@contextmanager
+def workbench(root: Path) -> Iterator[tuple[Connection, Path]]:
+    """A connection and a scratch folder inside the store, both gone afterwards."""
+    with (
+        tempfile.TemporaryDirectory(TEMPORARY_SUFFIX, ".", root) as folder,
+        connect(temp_directory=folder, memory_limit=_WORKBENCH_MEMORY) as connection,
+    ):
+        yield connection, Path(folder)

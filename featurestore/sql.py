@@ -1,0 +1,122 @@
+"""The store as an in-memory DuckDB database of views over its files."""
+
+import re
+import threading
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
+from citehop.schemas.errors import QueryError
+from citehop.schemas.manifest import Manifest
+
+RESERVED_SCHEMAS = ("main", "temp", "system", "memory", "information_schema", "pg_catalog")
+RESERVED_TABLES = ("pairs", "labels", "scores")
+_LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|pragma)\b")
+
+
+class Database:
+    """One version of the manifest. What is stale has no table, so it cannot be served."""
+
+    def __init__(self, files: Files, manifest: Manifest) -> None:
+        self._files, self._manifest = files, manifest
+        self._connection = connect()
+        self._connection.execute("SET parquet_metadata_cache = true")
+        self._lock = threading.Lock()
+        self._created: set[tuple[str, str]] = set()
+        self._stale: list[str] = []
+        self._definitions: dict[tuple[str, str], str] = {}
+        for name, file in manifest.dataset.tables.items():
+            self._definitions["main", name] = f"FROM {self._source([file])}"
+        for name, parts in manifest.tables.items():
+            self._definitions["main", name] = " UNION ALL BY NAME ".join(
+                f"FROM {self._source([part])}" for part in parts
+            )
+        self._add_by_model(
+            "main",
+            "oof",
+            {name: [model.files["oof"]] for name, model in manifest.models.items() if "oof" in model.files},
+        )
+        for pairs in manifest.pairs:
+            self._add_pair_set(pairs)
+        self._add_catalogue()
+
+    def query(self, sql: str, parameters: Any = None) -> pa.Table:
+        try:
+            self._create_views_for(sql)
+            with self._connection.cursor() as cursor:
+                result = cursor.sql(sql, params=parameters)
+                return pa.table({}) if result is None else result.to_arrow_table()
+        except duckdb.Error as error:
+            stale = [f"\n{name} is stale; `citehop materialize` renews it." for name in self._stale]
+            raise QueryError(
+                str(error) + "".join(stale[:5] if isinstance(error, duckdb.CatalogException) else [])
+            ) from None
+
+    def _create_views_for(self, sql: str) -> None:
+        """Creating a view opens its files, so a query pays only for the tables that it names."""
+        text = sql.lower().replace('""', '"')
+        with self._lock:
+            named = [
+                key
+                for key in self._definitions
+                if key[1].lower() in text and (key[0] == "main" or key[0].lower() in text)
+            ]
+            if not named or _LISTS_TABLES.search(text):
+                named = list(self._definitions)
+            for schema, table in named:
+                if (schema, table) not in self._created:
+                    self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
+                    self._connection.execute(
+                        f"CREATE VIEW {identifier(schema)}.{identifier(table)} AS {self._definitions[schema, table]}"
+                    )
+                    self._created.add((schema, table))
+
+    def _source(self, names: list[str]) -> str:
+        return parquet_source([self._files.root / name for name in names])
+
+    def _add_by_model(self, schema: str, table: str, files: dict[str, list[str]]) -> None:
+        if files:
+            pieces = (
+                f"SELECT {literal(model)} AS model, * FROM {self._source(names)}" for model, names in files.items()
+            )
+            self._definitions[schema, table] = " UNION ALL BY NAME ".join(pieces)
+
+    def _add_pair_set(self, pairs: str) -> None:
+        manifest = self._manifest
+        pair_set = manifest.pairs[pairs]
+        for table in ("pairs", "labels") if pair_set.labelled else ("pairs",):
+            self._definitions[pairs, table] = f"FROM {self._source(pair_set.parts)}"
+        fresh = {}
+        for view, stored in manifest.features.get(pairs, {}).items():
+            if manifest.is_fresh(pairs, view):
+                fresh[view] = self._source(stored.parts)
+                self._definitions[pairs, view] = f"FROM {fresh[view]}"
+            else:
+                self._stale.append(f"{pairs}.{view}")
+        keys = ", ".join(pair_set.key_columns)
+        for name, selection in manifest.sets.items():
+            if selection.keys() <= fresh.keys():
+                pieces = [
+                    f"(SELECT {keys}, {', '.join(map(identifier, columns))} FROM {fresh[view]})"
+                    for view, columns in selection.items()
+                ]
+                self._definitions[pairs, name] = f"FROM {pieces[0]}" + "".join(
+                    f" JOIN {piece} USING ({keys})" for piece in pieces[1:]
+                )
+        scores = manifest.scores.get(pairs, {}).items()
+        self._add_by_model(
+            pairs,
+            "scores",
+            {model: scored.files for model, scored in scores if manifest.are_scores_fresh(pairs, model)},
+        )
+
+    def _add_catalogue(self) -> None:
+        rows = [(view, *column) for view, record in self._manifest.views.items() for column in record.columns.items()]
+        catalogue = pa.table(
+            [pa.array([row[i] for row in rows], pa.string()) for i in range(3)],
+            ["view", "name", "description"],
+        )
+        self._connection.from_arrow(catalogue).to_table("columns")

@@ -1,0 +1,170 @@
+"""A store: a folder of immutable files, and one manifest that says which of them are current."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from citehop.featurestore.features import FeatureReader
+from citehop.featurestore.files import TEMPORARY_SUFFIX, Files, replacing
+from citehop.featurestore.snapshots import load_graph
+from citehop.featurestore.sql import Database
+from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.schemas.errors import ConfigError, StoreError
+from citehop.schemas.graph import GRAPH_INPUTS, Graph
+from citehop.schemas.manifest import FORMAT, Manifest, Snapshot
+from citehop.schemas.progress import log
+
+MANIFEST = "manifest.json"
+LOCK = "write.lock"
+
+TableKind = Literal["pandas", "arrow"]
+
+
+class Store:
+    """Reads need no lock and see one whole version of the manifest. Writers take turns."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.files = Files(self.path)
+        self._lock = FileLock(self.path / LOCK, is_singleton=True)
+        self._parsed: tuple[bytes, Manifest] | None = None
+        self._database: tuple[Manifest, Database] | None = None
+        self._vocabularies: tuple[str, Vocabularies] | None = None
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    def sql(self, query: str, parameters: Any = None, *, to: TableKind = "pandas") -> Any:
+        """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text."""
+        manifest, opened = self.manifest, self._database
+        if opened is None or opened[0] is not manifest:
+            opened = self._database = (manifest, Database(self.files, manifest))
+        return _convert(opened[1].query(query, parameters), to)
+
+    def features(self, feature_set: str, pairs: str, *, batch_rows: int | None = None, to: TableKind = "pandas") -> Any:
+        """A feature set or view with the pair set's keys and labels, in the input's row order.
+
+        With `batch_rows`, an iterator of tables of that many rows.
+        """
+        manifest = self.manifest
+        reader = FeatureReader(self.files, manifest, pairs, manifest.feature_set(feature_set))
+        if batch_rows is None:
+            return _convert(reader.table(), to)
+        if batch_rows < 1:
+            raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
+        return (_convert(batch, to) for batch in reader.batches(batch_rows))
+
+    @property
+    def manifest(self) -> Manifest:
+        """The current version. Treat it as read-only: `editing` publishes changes."""
+        try:
+            text = (self.path / MANIFEST).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            raise StoreError(
+                f"There is no store at {self.path}. Make one with `citehop ingest`, or name another with --store."
+            ) from None
+        parsed = self._parsed
+        if parsed is None or parsed[0] != text:
+            parsed = self._parsed = (text, self._parse(text))
+        return parsed[1]
+
+    @property
+    def ids(self) -> Vocabularies:
+        """The vocabularies `author` and `paper`."""
+        return self._ids_of(self.manifest)
+
+    def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
+        """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""
+        manifest = self.manifest
+        return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
+
+    @contextmanager
+    def writing(self, *, create: bool = False) -> Iterator[None]:
+        """Be the only writer, waiting for another to finish. A new store that gets no data is removed again."""
+        is_new = create and not (self.path / MANIFEST).exists()
+        made_folder = is_new and not self.path.exists()
+        if is_new:
+            self._claim_folder()
+        else:
+            _ = self.manifest
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another job that is writing to %s.", self.path)
+            self._lock.acquire()
+        try:
+            if is_new and not (self.path / MANIFEST).exists():
+                self._publish(Manifest())
+            yield
+        finally:
+            if is_new and (self.path / MANIFEST).exists() and not self.manifest.dataset.tables:
+                self._abandon(made_folder)
+            self._lock.release()
+
+    @contextmanager
+    def editing(self) -> Iterator[Manifest]:
+        """A copy of the manifest, published in one step if the body succeeds and changes it."""
+        with self.writing():
+            current = self.manifest
+            draft = current.model_copy(deep=True)
+            yield draft
+            if draft != current:
+                self._publish(draft)
+
+    def _publish(self, manifest: Manifest) -> None:
+        with replacing(self.path / MANIFEST) as temporary:
+            temporary.write_text(manifest.model_dump_json(indent=1), "utf-8")
+
+    def _parse(self, text: bytes) -> Manifest:
+        try:
+            fields = json.loads(text)
+            if fields["format"] > FORMAT:
+                raise StoreError(
+                    f"{self.path} has store format {fields['format']}, and this citehop reads format {FORMAT}. "
+                    "Upgrade citehop."
+                )
+            return Manifest.model_validate(fields)
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(
+                f"{self.path / MANIFEST} is damaged or is not citehop's. "
+                "Restore it, or name another folder with --store."
+            ) from None
+
+    def _claim_folder(self) -> None:
+        if self.path.is_file():
+            raise StoreError(f"{self.path} is a file. Name a folder with --store.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        names = [entry.name for entry in self.path.iterdir()]
+        if MANIFEST not in names and any(name != LOCK and not name.endswith(TEMPORARY_SUFFIX) for name in names):
+            raise StoreError(
+                f"{self.path} holds other files and is not a store. Name a new or empty folder with --store."
+            )
+
+    def _abandon(self, made_folder: bool) -> None:
+        for folder in ("sources", "dataset", "pairs"):
+            shutil.rmtree(self.path / folder, ignore_errors=True)
+        for name in (MANIFEST, LOCK):
+            (self.path / name).unlink(missing_ok=True)
+        if made_folder and not any(self.path.iterdir()):
+            self.path.rmdir()
+
+    def _ids_of(self, manifest: Manifest) -> Vocabularies:
+        dataset, loaded = manifest.dataset, self._vocabularies
+        if not dataset.tables:
+            raise StoreError(f"{self.path} holds no data yet. Run `citehop ingest` first.")
+        if loaded is None or loaded[0] != dataset.inputs["ids"]:
+            loaded = self._vocabularies = (dataset.inputs["ids"], load_vocabularies(self.files, dataset))
+        return loaded[1]
+
+
+def _convert(table: pa.Table, to: TableKind) -> Any:
+    if to not in ("pandas", "arrow"):
+        raise ConfigError(f"`to` must be 'pandas' or 'arrow', not {to!r}.")
+    return table if to == "arrow" else table.to_pandas()

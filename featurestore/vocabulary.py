@@ -1,0 +1,42 @@
+"""Users' ids, and the dense indices that stand for them inside the package."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.files import Files
+from citehop.schemas.manifest import Dataset
+
+
+class Vocabulary:
+    """Index i stands for `ids[i]`. Index 0 is null: it stands for every id that the dataset lacks."""
+
+    def __init__(self, known: pa.ChunkedArray) -> None:
+        self.ids = pa.concat_arrays([pa.nulls(1, known.type), *known.chunks])
+        values = known.to_numpy()
+        self._index = pd.Index(values, dtype=values.dtype)
+        self._index.get_indexer(self._index[:1])  # builds the hash table now, not in racing threads
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def encode(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
+        if pa.types.is_integer(self.ids.type) and not pa.types.is_integer(ids.type):
+            return pc.index_in(ids, self.ids.cast(ids.type)).fill_null(0).to_numpy().astype(np.int32)
+        values = ids.cast(self.ids.type).to_numpy(zero_copy_only=False)
+        return self._index.get_indexer(pd.Index(values, dtype=values.dtype)).astype(np.int32) + 1
+
+    def decode(self, indices: np.ndarray) -> pa.Array:
+        return self.ids.take(indices)
+
+
+Vocabularies = Mapping[str, Vocabulary]
+"""By side: `author` and `paper`."""
+
+
+def load_vocabularies(files: Files, dataset: Dataset) -> Vocabularies:
+    sides = ("author", "paper")
+    return {side: Vocabulary(files.read_table(dataset.tables[f"{side}s"], [side])[side]) for side in sides}

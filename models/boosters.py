@@ -1,0 +1,103 @@
+"""Fast prediction with boosters saved as LightGBM text."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ndarray
+from scipy.special import expit
+
+from citehop.engine.threads import thread_count
+from citehop.engine.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
+
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2
+# By LightGBM's missing type (none, zero, NaN), then by whether the default side is the left.
+_MISSING = np.array(
+    [
+        [Missing.AS_ZERO, Missing.AS_ZERO],
+        [Missing.ZERO_RIGHT, Missing.ZERO_LEFT],
+        [Missing.NAN_RIGHT, Missing.NAN_LEFT],
+    ]
+)
+_COVERED_OBJECTIVES = re.compile(r"binary sigmoid:(?P<slope>\S+)|regression|lambdarank|rank_xendcg")
+
+
+class Boosters:
+    """The mean prediction of some LightGBM models.
+
+    The tree kernel serves numeric trees of up to 256 leaves with a binary, ranking or L2 objective.
+    LightGBM itself serves the rest.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = tuple(texts)
+        parsed = [model for model in map(_parse, texts) if model is not None]
+        self.uses_kernel = len(parsed) == len(texts)
+        if self.uses_kernel:
+            self._forest = Forest([trees for trees, _ in parsed])
+            self._slopes = [slope for _, slope in parsed]
+        else:
+            import lightgbm
+
+            self._boosters = [lightgbm.Booster(model_str=text) for text in texts]
+
+    def predict(self, features: ndarray) -> ndarray:
+        """One score per row of float32 `features`, shaped (features, rows)."""
+        if self.uses_kernel:
+            sums = self._forest.sums(features)
+            scores = [expit(slope * raw) if slope else raw for slope, raw in zip(self._slopes, sums, strict=True)]
+        else:
+            scores = [booster.predict(features.T, num_threads=thread_count()) for booster in self._boosters]
+        return np.mean(scores, axis=0)
+
+
+def _parse(text: str) -> tuple[Trees, float] | None:
+    """The trees and the sigmoid's slope (0 for none), or None if the kernel does not cover the model."""
+    header, *blocks = text.partition("end of trees")[0].split("\nTree=")
+    objective = _COVERED_OBJECTIVES.fullmatch(_fields(header).get("objective", ""))
+    if not objective or not blocks or "\naverage_output" in header:
+        return None
+    trees = [_fields(block) for block in blocks]
+
+    def joined(field: str, dtype: type) -> ndarray:
+        return np.array(" ".join(tree[field] for tree in trees).split(), dtype)
+
+    decisions, leaf_counts = joined("decision_type", np.int64), joined("num_leaves", np.int64)
+    if (decisions & _CATEGORICAL).any() or leaf_counts.max() > MAX_LEAVES or joined("is_linear", np.int64).any():
+        return None
+    splits: list[tuple[int, int, int]] = []
+    leaves: list[int] = []
+    for number, tree in enumerate(trees):
+        _lay_out(tree, len(leaves) - number, splits, leaves)
+    order, first_leaf, first_right_leaf = np.array(splits, np.int64).reshape(-1, 3).T
+    missing = _MISSING[decisions >> 2 & 3, (decisions & _DEFAULT_LEFT) // _DEFAULT_LEFT]
+    laid_out = Splits(
+        joined("split_feature", np.int64)[order],
+        joined("threshold", np.float64)[order],
+        missing[order],
+        first_leaf,
+        first_right_leaf,
+    )
+    return Trees(laid_out, leaf_counts, joined("leaf_value", np.float64)[leaves]), float(objective["slope"] or 0)
+
+
+def _fields(block: str) -> dict[str, str]:
+    return dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+
+
+def _lay_out(tree: dict[str, str], split_base: int, splits: list[tuple[int, int, int]], leaves: list[int]) -> None:
+    """Append the tree's splits in preorder and its leaves from left to right."""
+    left, right = ([int(child) for child in tree[side].split()] for side in ("left_child", "right_child"))
+    leaf_base = len(leaves)
+
+    def visit(node: int) -> None:
+        if node < 0:
+            leaves.append(leaf_base + ~node)
+            return
+        position, first_leaf = len(splits), len(leaves) - leaf_base
+        splits.append((0, 0, 0))
+        visit(left[node])
+        splits[position] = (split_base + node, first_leaf, len(leaves) - leaf_base)
+        visit(right[node])
+
+    visit(0 if left else -1)

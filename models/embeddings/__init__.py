@@ -1,0 +1,1 @@
+"""Models that give every author and paper a vector."""

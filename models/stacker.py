@@ -1,0 +1,95 @@
+"""LightGBM trained out of fold."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.engine.threads import map_in_threads, thread_count
+from citehop.models.boosters import Boosters
+from citehop.schemas.errors import ConfigError, InputError
+from citehop.schemas.progress import progress_counter
+from citehop.schemas.training import StackerConfig
+
+
+@dataclass(frozen=True)
+class Stacker:
+    boosters: list[str]  # LightGBM text, one per fold
+    folds: ndarray  # per row
+    scores: ndarray  # per row, from the booster that did not see it
+
+
+def assign_folds(labels: ndarray, groups: ndarray, folds: int, seed: int) -> ndarray:
+    """Stratified folds that keep each group whole: groups are dealt out in order of their share of positives."""
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    shares = np.bincount(group_of_row, labels) / sizes
+    order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), sizes, shares))
+    fold_of_group = np.empty(len(sizes), np.int8)
+    fold_of_group[order] = np.arange(len(sizes)) % folds
+    return fold_of_group[group_of_row]
+
+
+def train_stacker(
+    features: ndarray,
+    labels: ndarray,
+    groups: ndarray,
+    names: list[str],
+    config: StackerConfig,
+    weights: ndarray | None = None,
+) -> Stacker:
+    """Train on float32 `features` shaped (rows, columns). Rows of one group share a fold."""
+    import lightgbm
+
+    folds = assign_folds(labels, groups, config.folds, config.seed)
+    if any(len(np.unique(labels[folds != fold])) < 2 or fold not in folds for fold in range(config.folds)):
+        raise InputError(
+            f"{int(labels.sum()):,} positive and {int((labels == 0).sum()):,} negative rows are too few "
+            f"for {config.folds} folds. Bring more data, or lower --folds."
+        )
+    params = {
+        "objective": "binary",
+        "learning_rate": config.learning_rate,
+        "num_leaves": config.leaves,
+        "lambda_l2": config.l2,
+        "min_data_in_leaf": config.min_leaf_rows,
+        "max_bin": 127,
+        "seed": config.seed,
+        # Column-wise histograms give the same trees on any number of threads.
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+        **config.lightgbm,
+    }
+    threads, stopped = thread_count(), threading.Event()
+    # One thread per fold wastes least. The folds that are left over share all the threads.
+    side_by_side = config.folds - config.folds % threads if threads <= config.folds else config.folds
+
+    def train_fold(fold: int) -> str:
+        own = max(threads // config.folds, 1) if fold < side_by_side else threads // (config.folds - side_by_side)
+
+        def after_tree(_: Any) -> None:
+            if stopped.is_set():
+                raise InterruptedError
+            advance()
+
+        fold_params = {**params, "num_threads": own}
+        return lightgbm.train(
+            fold_params, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
+        ).model_to_string()
+
+    try:
+        # Folds share one set of bins, so the tree kernel codes each feature once for all of them.
+        binned = lightgbm.Dataset(
+            features, labels, weight=weights, feature_name=names, params={**params, "num_threads": threads}
+        ).construct()
+        subsets = [binned.subset(np.flatnonzero(folds != fold).tolist()).construct() for fold in range(config.folds)]
+        with progress_counter("train", config.folds * config.trees, "tree") as advance:
+            boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
+    except lightgbm.basic.LightGBMError as error:
+        raise ConfigError(f"LightGBM refused to train: {error}") from None
+    scores = np.empty(len(labels))
+    for fold, text in enumerate(boosters):
+        scores[folds == fold] = Boosters([text]).predict(features[folds == fold].T)
+    return Stacker(boosters, folds, scores)
