@@ -1,0 +1,60 @@
+"""What every benchmark shares: its arguments, clocks, and a table of results."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+
+def arguments(description: str | None, data: str | None = None) -> argparse.ArgumentParser:
+    """A parser with `--threads`, and with the path of a data set if `data` says which."""
+    parser = argparse.ArgumentParser(description=description)
+    if data:
+        parser.add_argument("data", type=Path, help=data)
+    parser.add_argument("--threads", type=int, default=2, help="for citehop and its peers alike")
+    return parser
+
+
+def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
+    """The shortest time in seconds, and the last result."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+@dataclass(frozen=True)
+class Process:
+    seconds: float
+    peak_gib: float
+    stdout: str
+
+
+def run_process(*command: object) -> Process:
+    """Wall time and peak resident memory of a whole process. Its stderr passes through."""
+    started = time.perf_counter()
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as child:
+        assert child.stdout is not None
+        stdout = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Process(time.perf_counter() - started, usage.ru_maxrss * unit / 2**30, stdout)
+
+
+def citehop(*words: object) -> Process:
+    return run_process(Path(sys.executable).with_name("citehop"), *words)
+
+
+def show(rows: list[dict[str, Any]]) -> None:
+    print(tabulate(rows, "keys", "github", floatfmt=".4g"), end="\n\n", flush=True)

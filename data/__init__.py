@@ -1,0 +1,1 @@
+"""Built-in recipes and the generator of demo graphs."""

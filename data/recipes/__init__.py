@@ -1,0 +1,1 @@
+"""Built-in views and feature sets, as TOML."""

@@ -1,0 +1,198 @@
+"""Which views and feature sets exist: the built-in recipes, then the user's declarations over them."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.resources import files
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import Any
+
+from citehop.featurestore import Store
+from citehop.featurestore.sql import RESERVED_TABLES
+from citehop.jobs import views as families
+from citehop.schemas.config import Config
+from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
+from citehop.schemas.manifest import Manifest, ViewRecord, check_name
+from citehop.schemas.view import View
+
+# Views given as Python objects, by store. They last as long as the process.
+_OBJECTS: dict[Path, dict[str, View]] = {}
+
+
+class Recipe(Config):
+    """One TOML file of declarations."""
+
+    views: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    sets: dict[str, list[str]] = {}  # noqa: RUF012
+    training: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (a feature set's own defaults for `train`)
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        declared = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"{path} cannot be read as TOML: {error}") from None
+    recipe = Recipe.parse(declared, str(path))
+    for settings in recipe.views.values():
+        if isinstance(settings.get("file"), str):
+            settings["file"] = str((path.parent / settings["file"]).resolve())
+    return recipe
+
+
+@cache
+def built_in_recipes() -> list[Recipe]:
+    recipes = sorted(files("citehop.data.recipes").iterdir(), key=lambda entry: entry.name)
+    return [Recipe(**tomllib.loads(entry.read_text("utf-8"))) for entry in recipes if entry.name.endswith(".toml")]
+
+
+def declare_view(name: str, settings: Mapping[str, Any]) -> View:
+    """Build a view from its table in TOML. `kind` names the module of `citehop.jobs.views` that does so."""
+    params = dict(settings)
+    kind = params.pop("kind", "")
+    kinds = [module.name for module in iter_modules(families.__path__) if not module.name.startswith("_")]
+    if kind not in kinds:
+        raise NotFoundError("kind of view", str(kind), kinds, f"Set `kind` in [views.{name}].")
+    family = import_module(f"{families.__name__}.{kind}")
+    view: View = family.declare(name, family.Params.parse(params, f"View {name!r}"))
+    return view
+
+
+def remember_view(store: Store, view: View) -> None:
+    _OBJECTS.setdefault(store.path, {})[view.name] = view
+
+
+class Catalog:
+    """The declarations as they stand now. Users' files are read again, so that an edit is never missed."""
+
+    def __init__(self, store: Store, manifest: Manifest | None = None) -> None:
+        self._manifest = manifest or store.manifest
+        declarations = self._manifest.declarations
+        self._own = {
+            file: read_recipe(Path(file)) if Path(file).is_file() else Recipe(**remembered)
+            for file, remembered in declarations.files.items()
+        }
+        self.settings: dict[str, dict[str, Any]] = {}
+        self.sets: dict[str, list[str]] = {}
+        self.training: dict[str, dict[str, Any]] = {}
+        for recipe in (*built_in_recipes(), *self._own.values()):
+            self.settings |= recipe.views
+            self.sets |= recipe.sets
+            self.training |= recipe.training
+        for name, overrides in declarations.overrides.items():
+            if name in self.settings:
+                self.settings[name] = {**self.settings[name], **overrides}
+        self._views = dict(_OBJECTS.get(store.path, {}))
+        self.view_names = {*self.settings, *self._views, *self._manifest.views}
+        self.left_out: dict[str, str] = {}  # view → the input that the data lacks
+
+    def view(self, name: str) -> View:
+        """A view that can be computed."""
+        if name not in self._views:
+            if name in self.settings:
+                self._views[name] = declare_view(name, self.settings[name])
+            elif name in self._manifest.views:
+                raise StaleError(f"View {name!r} must be computed, but its declaration is gone. Define it again.")
+            else:
+                raise NotFoundError("view", name, self.view_names)
+        return self._views[name]
+
+    def record(self, name: str) -> ViewRecord:
+        """A view's declaration; if that is out of reach, what the store remembers of it."""
+        try:
+            return self.view(name).record
+        except (StaleError, InputError):
+            if name not in self._manifest.views:
+                raise
+            return self._manifest.views[name]
+
+    def with_dependencies(self, names: Iterable[str]) -> list[str]:
+        """These views and all that they depend on, each after its dependencies."""
+        ordered: dict[str, None] = {}
+
+        def visit(name: str, trail: tuple[str, ...]) -> None:
+            if name in trail:
+                raise ConfigError(f"Views depend on each other in a circle: {' → '.join((*trail, name))}.")
+            if name not in ordered:
+                for dependency in self.record(name).depends:
+                    visit(dependency, (*trail, name))
+                ordered[name] = None
+
+        for name in names:
+            visit(name, ())
+        return list(ordered)
+
+    def lacking(self, view: str) -> str | None:
+        """An input that the view cannot do without and the data does not have."""
+        needs = (need for name in self.with_dependencies([view]) for need in self.record(name).needs)
+        return next((need for need in needs if need not in self._manifest.dataset.inputs), None)
+
+    def select(self, name: str) -> dict[str, list[str]]:
+        """The columns, by view, of a feature set, a view or `view.column`.
+
+        Views that need what the data lacks are left out, and noted in `left_out`.
+        """
+        selection: dict[str, list[str]] = {}
+        owners: dict[str, str] = {}
+        lacking = None
+        for view, column in self._expand(name, ()):
+            if need := self.lacking(view):
+                self.left_out[view] = lacking = need
+            elif (owner := owners.setdefault(column.lower(), view)) != view:
+                raise ConfigError(
+                    f"In {name!r}, views {owner!r} and {view!r} both have a column {column!r}. Rename one."
+                )
+            elif column not in selection.setdefault(view, []):
+                selection[view].append(column)
+        if not selection:
+            raise ConfigError(
+                f"{name!r} needs {lacking}, which this dataset lacks." if lacking else f"{name!r} is empty."
+            )
+        return selection
+
+    def publish(self, draft: Manifest, views: Iterable[str] = ()) -> None:
+        """Bring the manifest's records up to date, adding these views to those it has."""
+        for name in self.with_dependencies([*views, *draft.views]):
+            if name not in draft.views:
+                check_name("view", name, [*draft.views, *self.sets], RESERVED_TABLES)
+            draft.views[name] = self.record(name)
+        draft.declarations.files = {file: recipe.model_dump() for file, recipe in self._own.items()}
+        draft.sets = {}
+        noted = dict(self.left_out)
+        for name in self.sets:
+            # Resolving a set with no stored view would import its families for nothing.
+            if self._may_be_stored(name, draft, ()):
+                with suppress(CitehopError):  # a broken set is reported when it is asked for
+                    if (selected := self.select(name)).keys() <= draft.views.keys():
+                        draft.sets[name] = selected
+        self.left_out = noted
+
+    def _may_be_stored(self, name: str, draft: Manifest, trail: tuple[str, ...]) -> bool:
+        if name in self.sets and name not in trail:
+            return any(self._may_be_stored(entry, draft, (*trail, name)) for entry in self.sets[name])
+        return name in draft.views or name.rpartition(".")[0] in draft.views
+
+    def _expand(self, name: str, trail: tuple[str, ...]) -> list[tuple[str, str]]:
+        if name in self.sets and name in self.view_names:
+            raise ConfigError(f"{name!r} names both a view and a feature set. Rename one.")
+        if name in trail:
+            raise ConfigError(f"Feature sets contain each other in a circle: {' → '.join((*trail, name))}.")
+        if name in self.sets:
+            return [pair for entry in self.sets[name] for pair in self._expand(entry, (*trail, name))]
+        if name in self.view_names:
+            return [(name, column) for column in self.record(name).columns]
+        view, _, column = name.rpartition(".")
+        if view not in self.view_names:
+            raise NotFoundError("view or feature set", name, [*self.sets, *self.view_names])
+        if column not in self.record(view).columns:
+            raise NotFoundError(f"column of {view!r}", column, self.record(view).columns)
+        return [(view, column)]
+
+
+def current_manifest(store: Store, views: Iterable[str] = ()) -> Manifest:
+    """The manifest as the next job would find it after reading the declarations again. Nothing is written."""
+    manifest = store.manifest.model_copy(deep=True)
+    Catalog(store, manifest).publish(manifest, views)
+    return manifest

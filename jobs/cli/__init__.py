@@ -1,0 +1,43 @@
+"""The command line: a module per verb, each with a click `command` that calls the function in `citehop.jobs`.
+
+These modules import nothing heavy, so that `--help` is quick.
+"""
+
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+import click
+
+from citehop.schemas.errors import CitehopError
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+class _Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in iter_modules(__path__) if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in self.list_commands(ctx) else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CitehopError as error:
+            click.echo(error, err=True)
+            ctx.exit(_BAD_INPUT)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            click.echo(f"{error.filename}: {error.strerror}." if error.filename else error, err=True)
+            ctx.exit(_BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Run the same command again to go on from here.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="citehop")
+def main() -> None:
+    """Predict which papers an author will want."""

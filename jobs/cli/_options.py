@@ -1,0 +1,135 @@
+"""Options that several verbs share. An option that is not given is None, and the job's own default holds."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from citehop import jobs
+from citehop.jobs import DEFAULT_STORE
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _show_progress(context: click.Context, _: click.Parameter, quiet: bool) -> None:
+    from citehop.schemas.progress import show_progress
+
+    show_progress(not quiet)
+    context.call_on_close(lambda: show_progress(False))
+
+
+def _assignments(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any] | None:
+    """NAME=VALUE, where a value is JSON if it can be, and text otherwise."""
+    settings = {}
+    for assignment in given:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{assignment!r} is not NAME=VALUE.", param=option)
+        try:
+            settings[name] = json.loads(value)
+        except ValueError:
+            settings[name] = value
+    return settings or None
+
+
+def column_options(*roles: str) -> Decorator:
+    """`--ROLE-column` for each role, gathered into the argument `columns`."""
+
+    def gather(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def gathered(**options: Any) -> Any:
+            return function(columns={role: options.pop(f"{role}_column") for role in roles}, **options)
+
+        return gathered
+
+    named = (
+        click.option(f"--{role}-column", metavar="NAME", help=f"The {role} column, by name or number from 1.")
+        for role in roles
+    )
+    return together(*named, gather)
+
+
+def _defining(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def defined_first(config: str | None, overrides: dict[str, Any] | None, **options: Any) -> Any:
+        if config or overrides:
+            jobs.define(config, overrides=overrides, store=options["store"])
+        return function(**options)
+
+    return defined_first
+
+
+quiet = click.option(
+    "--quiet", "-q", is_flag=True, expose_value=False, callback=_show_progress, help="No notes or progress."
+)
+store = together(
+    click.option("--store", default=DEFAULT_STORE, show_default=True, metavar="DIR", help="The store's folder."), quiet
+)
+threads = click.option("--threads", type=click.IntRange(min=1), help="By default, one per core.")
+seed = click.option("--seed", type=int, help="For everything random.  [default: 202]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+pairs = click.option("--pairs", default="test", show_default=True, metavar="NAME", help="The pair set.")
+executor = click.option("--executor", type=click.Choice(["local"]), default="local", help="Where blocks are computed.")
+device = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where torch runs.")
+overrides = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    callback=_assignments,
+    metavar="VIEW.PARAMETER=VALUE",
+    help="Set a view's parameter; the store keeps it.",
+)
+config = together(
+    click.option("--config", metavar="FILE", help="A TOML file of views and feature sets, as for `define`."),
+    overrides,
+)
+declarations = together(config, _defining)
+layout = together(
+    click.option("--header/--no-header", default=None, help="Whether the first row holds column names."),
+    click.option("--separator", help="One character, `tab` or `space`."),
+    click.option("--encoding", help="Of text files.  [default: utf-8]"),
+)
+decision = together(
+    click.option("--out", metavar="FILE", help="Write Index,Predicted."),
+    click.option("--scores", metavar="FILE", help="Write row, author, paper, score, known, predicted."),
+    click.option("--positive-rate", type=float, help="Call this share of all rows positive, by rank."),
+    click.option("--threshold", type=float, help="Call scores from this one up positive."),
+)
+training = together(
+    click.option("--holdout-share", type=float, help="Of the distinct pairs.  [default: 0.1]"),
+    click.option("--holdouts", type=int, help="Disjoint holdouts to train on.  [default: 1]"),
+    click.option(
+        "--hard-negatives", type=float, help="The share of negatives that are popular or read by a co-author."
+    ),
+    click.option(
+        "--protocol",
+        type=click.Choice(["pairs", "rows"]),
+        help="`rows` holds out input rows, which leaks repeated pairs.",
+    ),
+    click.option("--folds", type=int, help="[default: 5]"),
+    click.option("--group-by-author", is_flag=True, default=None, help="Keep each author in one fold."),
+    click.option("--trees", type=int, help="[default: 1400]"),
+    click.option("--learning-rate", type=float, help="[default: 0.022]"),
+    click.option("--leaves", type=int, help="[default: 15]"),
+    click.option("--l2", type=float, help="[default: 8]"),
+    click.option("--min-leaf-rows", type=int, help="[default: 100]"),
+    click.option(
+        "--lightgbm",
+        multiple=True,
+        callback=_assignments,
+        metavar="NAME=VALUE",
+        help="Any other LightGBM parameter.",
+    ),
+    seed,
+)

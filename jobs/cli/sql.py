@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from citehop import jobs
+from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_table
+
+
+@click.command("sql")
+@click.argument("query")
+@click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
+@click.option("--out", metavar="FILE", help="Write the result here instead; the extension chooses the format.")
+@options.together(options.store, options.as_json)
+def command(query: str, form: str, as_json: bool, **given: Any) -> None:
+    """Query the store with DuckDB's SQL."""
+    table = jobs.sql(query, **given)
+    if given["out"] is None:
+        print_table(table, "json" if as_json else form)

@@ -1,0 +1,106 @@
+"""Running views on a snapshot. The store is one consumer of their blocks; scoring on demand is another."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection, column_names
+from citehop.jobs.catalog import Catalog
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import ViewError, require_extra
+from citehop.schemas.graph import RELATIONS, Block, Graph
+from citehop.schemas.manifest import Fitted, Snapshot
+from citehop.schemas.view import Columns, Producer, View
+
+
+@dataclass(frozen=True)
+class SnapshotContext:
+    """The `Context` of a view on a stored snapshot."""
+
+    store: Store
+    snapshot: Snapshot
+    uses: tuple[str, ...]
+    graph: Graph
+    device: str
+
+    def ids(self, side: str) -> pa.Array:
+        return self.store.ids[side].ids
+
+    def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
+        files, manifest = self.store.files, self.store.manifest
+        inputs = manifest.snapshot_inputs(self.snapshot, self.uses) or ""
+        key = fingerprint(name, params, inputs)
+        stored = manifest.fitted.get(key)
+        if stored and all(map(files.is_intact, stored.arrays.values())):
+            return {label: files.read_array(file) for label, file in stored.arrays.items()}
+        arrays = fit()
+        with self.store.editing() as draft:
+            written = {
+                label: files.write_array(f"fitted/{key}/array", array, durable=False) for label, array in arrays.items()
+            }
+            draft.fitted[key] = Fitted(name=name, snapshot=self.snapshot, uses=self.uses, inputs=inputs, arrays=written)
+        return arrays
+
+
+class Workshop:
+    """Prepares views on one snapshot, loading its graph when the first one needs it."""
+
+    def __init__(self, store: Store, snapshot: Snapshot, device: str = "cpu") -> None:
+        self._store, self._snapshot, self._device = store, snapshot, device
+        self._loaded: tuple[set[str], Graph] | None = None
+
+    def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
+        if self._loaded is None or not set(uses) <= self._loaded[0]:
+            wanted = {*RELATIONS, *uses}
+            self._loaded = (wanted, self._store.graph(self._snapshot, wanted))
+        return self._loaded[1]
+
+    def context(self, uses: tuple[str, ...]) -> SnapshotContext:
+        # A view sees only what it declares, so its fingerprint covers all that it can see.
+        return SnapshotContext(self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device)
+
+    def prepare(self, view: View) -> Producer:
+        """The view's producer, held to its declaration: those columns, in order, as float32."""
+        if view.extra:
+            require_extra(view.extra, f"View {view.name!r}")
+        produce, name, declared = view.prepare(self.context(view.uses)), view.name, list(view.columns)
+        return lambda block: _checked(name, declared, produce(block), len(block))
+
+
+class OnDemand:
+    """The features of any keys, computed in memory. They equal the materialized ones."""
+
+    def __init__(self, workshop: Workshop, catalog: Catalog, selection: Selection) -> None:
+        self.names = column_names(selection)
+        self._selection = selection
+        views = [catalog.view(name) for name in catalog.with_dependencies(selection)]
+        self._producers = [(view.name, view.depends, workshop.prepare(view)) for view in views]
+
+    def __call__(self, block: Block) -> np.ndarray:
+        """Shaped (columns, keys)."""
+        done: dict[str, Columns] = {}
+        for name, depends, produce in self._producers:
+            given = {column: values for dependency in depends for column, values in done[dependency].items()}
+            done[name] = produce(replace(block, features=given) if given else block)
+        return np.stack([done[view][column] for view, columns in self._selection.items() for column in columns])
+
+
+def _checked(view: str, declared: list[str], given: Columns, length: int) -> Columns:
+    if not hasattr(given, "keys"):
+        raise ViewError(f"View {view!r} must return a dict of columns, not {type(given).__name__}.")
+    if set(given.keys()) != set(declared):
+        odd = sorted(map(str, set(given.keys()) ^ set(declared)))
+        raise ViewError(f"View {view!r} does not return the columns that it declares; these differ: {', '.join(odd)}.")
+    columns = {}
+    for name in declared:
+        try:
+            columns[name] = np.ascontiguousarray(given[name], np.float32)
+        except (TypeError, ValueError) as error:
+            raise ViewError(f"Column {name!r} of view {view!r} is not numeric: {error}") from None
+        if columns[name].shape != (length,):
+            raise ViewError(f"Column {name!r} of view {view!r} has shape {columns[name].shape} for {length} keys.")
+    return columns

@@ -1,0 +1,1 @@
+"""One module per verb, holding the function of the same name."""

@@ -1,0 +1,57 @@
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from citehop.featurestore.outputs import FilePath
+from citehop.featurestore.sql import RESERVED_TABLES
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.catalog import Catalog, read_recipe, remember_view
+from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.views.python import Signature, function_view
+from citehop.schemas.errors import NotFoundError
+from citehop.schemas.manifest import check_name
+from citehop.schemas.view import Columns, View
+
+
+def define(
+    what: FilePath | View | Callable[..., Columns] | None = None,
+    *,
+    store: StoreLike = DEFAULT_STORE,
+    name: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **signature: Any,
+) -> list[str]:
+    """Declare views and feature sets in a store, and return their names.
+
+    `what` is a TOML file, which later jobs read again; a `View`; or a function `(graph, block) -> columns`,
+    with `columns={name: description}` and optionally `name`, `params`, `uses` and `depends`.
+    `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
+    """
+    with writing_job(store) as opened, opened.editing() as draft:
+        views: list[str] = []
+        sets: list[str] = []
+        if callable(what):
+            name = name or what.__name__
+            what = function_view(name, what, Signature.parse(signature, f"View {name!r}"))
+        if isinstance(what, View):
+            remember_view(opened, what)
+            views = [what.name]
+        elif what is not None:
+            path = Path(what).resolve()
+            recipe = read_recipe(path)
+            draft.declarations.files.pop(str(path), None)  # the file defined last has the last word
+            draft.declarations.files[str(path)] = recipe.model_dump()
+            views, sets = list(recipe.views), list(recipe.sets)
+        for setting, value in (overrides or {}).items():
+            view, _, parameter = setting.rpartition(".")
+            declared = Catalog(opened, draft).settings
+            if view not in declared:
+                raise NotFoundError("view", view, declared, "Write a setting as VIEW.PARAMETER=VALUE.")
+            draft.declarations.overrides.setdefault(view, {})[parameter] = value
+            views.append(view)
+        catalog = Catalog(opened, draft)
+        for feature_set in sets:
+            check_name("feature set", feature_set, [*catalog.sets, *catalog.view_names], RESERVED_TABLES)
+            catalog.select(feature_set)
+        catalog.publish(draft, views)
+    return [*dict.fromkeys(views), *sets]

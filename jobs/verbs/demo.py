@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.data.scholarly import ScholarlyGraph, generate
+from citehop.featurestore.readers.inputs import Batches, Input
+from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.verbs.ingest import ingest, ingest_inputs
+from citehop.jobs.verbs.run import run
+from citehop.schemas.errors import ConfigError, StoreError
+from citehop.schemas.progress import log
+from citehop.schemas.training import DEFAULT_SEED
+
+_KIND = "demo metadata"
+_MAX_PAPERS, _MAX_PAIRS = 20_000_000, 500_000_000
+
+
+def demo(
+    *,
+    store: StoreLike = "citehop-demo",
+    authors: int = 1000,
+    papers: int | None = None,
+    pairs: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Generate a scholarly graph and run the whole job on it. The data and predictions go in the store's `demo`.
+
+    Returns what `run` reports, and under `truth` the F1 against the generator's own labels.
+    """
+    papers, pairs = 12 * authors if papers is None else papers, 100 * authors if pairs is None else pairs
+    if not (20 <= authors <= _MAX_PAPERS and 100 <= papers <= _MAX_PAPERS and 10 <= pairs <= _MAX_PAIRS):
+        raise ConfigError(
+            f"The demo takes from 20 authors, 100 to {_MAX_PAPERS:,} papers and 10 to {_MAX_PAIRS:,} pairs."
+        )
+    seed = DEFAULT_SEED if seed is None else seed
+    with writing_job(store, threads, create=True) as opened:
+        folder = opened.path / "demo"
+        if any(
+            source.kind != _KIND and Path(source.origin).parent != folder for source in opened.manifest.dataset.sources
+        ):
+            raise StoreError(f"{opened.path} holds your own data, which the demo would replace. Name another --store.")
+        log.info("Generating %s authors and %s papers.", f"{authors:,}", f"{papers:,}")
+        graph = generate(authors, papers, abs(seed))
+        truth = graph.write_course_layout(folder, pairs)
+        ingest(folder, store=opened)
+        ingest_inputs([Input("", _KIND, None, lambda: _metadata(graph), sole=True)], store=opened)
+        scored = run(out=folder / "predictions.csv", store=opened, seed=seed, **settings)
+    predicted = scored.table["predicted"].to_numpy() == 1
+    return {**scored.summary, "truth": {"f1": float(2 * (predicted & truth).sum() / (predicted.sum() + truth.sum()))}}
+
+
+def _metadata(graph: ScholarlyGraph) -> Batches:
+    ids, content = pa.array(np.arange(graph.n_papers)).cast(pa.string()), graph.content()
+    yield "papers", pa.table({"paper": ids, "title": graph.titles(), "year": graph.year})
+    yield (
+        "content",
+        pa.table({"paper": ids, "vector": pa.FixedSizeListArray.from_arrays(content.ravel(), content.shape[1])}),
+    )

@@ -1,0 +1,39 @@
+import pyarrow as pa
+
+from citehop.engine.threads import use_threads
+from citehop.featurestore.features import FeatureReader
+from citehop.featurestore.outputs import FilePath, check_output, write_output
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.catalog import Catalog, current_manifest
+from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.verbs.materialize import materialize
+
+
+def export(
+    features: str = "default",
+    *,
+    pairs: str = "test",
+    out: FilePath | None = None,
+    store: StoreLike = DEFAULT_STORE,
+    batch_rows: int = 65_536,
+    threads: int | None = None,
+) -> pa.Table | None:
+    """A feature set with the pair set's keys and labels, in the input's row order, materialized first if need be.
+
+    It is written to `out` in batches, or else returned.
+    """
+    opened = open_store(store)
+    if out is not None:
+        check_output(out)
+    selection = Catalog(opened).select(features)
+    current = current_manifest(opened, selection)
+    # With everything in place this is a plain read, which need not wait for a writer.
+    if not all(current.is_fresh(pairs, view) for view in selection):
+        materialize(features, pairs=pairs, store=opened, threads=threads)
+        current = opened.manifest
+    reader = FeatureReader(opened.files, current, pairs, selection)
+    with use_threads(threads):
+        if out is None:
+            return reader.table()
+        write_output(out, reader.batches(batch_rows))
+    return None

@@ -1,0 +1,74 @@
+import pyarrow as pa
+
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.catalog import current_manifest
+from citehop.jobs.opening import StoreLike, open_store
+
+_SCHEMA = pa.schema(
+    {
+        "kind": pa.string(),
+        "name": pa.string(),
+        "state": pa.string(),
+        "rows": pa.int64(),
+        "columns": pa.int64(),
+        "bytes": pa.int64(),
+    }
+)
+
+
+def status(*, store: StoreLike = DEFAULT_STORE) -> pa.Table:
+    """What the store holds, a row each: kind, name, state (`fresh`, `stale` or `missing`), rows, columns, bytes."""
+    opened = open_store(store)
+    manifest = current_manifest(opened)
+    found = []
+
+    def add(
+        kind: str,
+        name: str,
+        files: list[str],
+        *,
+        fresh: bool = True,
+        rows: int | None = None,
+        columns: int | None = None,
+    ) -> None:
+        present = all((opened.path / file).is_file() for file in files)
+        state = "missing" if not present else "fresh" if fresh else "stale"
+        found.append(
+            dict(zip(_SCHEMA.names, (kind, name, state, rows, columns, opened.files.size(files)), strict=True))
+        )
+
+    for name, file in manifest.dataset.tables.items():
+        add("table", name, [file], rows=manifest.dataset.rows[name])
+    for pairs, pair_set in manifest.pairs.items():
+        add("pair set", pairs, pair_set.parts, rows=pair_set.rows)
+        for view, stored in manifest.features.get(pairs, {}).items():
+            width = len(manifest.views[view].columns)
+            add(
+                "view",
+                f"{pairs}.{view}",
+                stored.parts,
+                fresh=manifest.is_fresh(pairs, view),
+                rows=pair_set.distinct,
+                columns=width,
+            )
+        for name, scores in manifest.scores.get(pairs, {}).items():
+            add(
+                "scores",
+                f"{pairs}.{name}",
+                scores.files,
+                fresh=manifest.are_scores_fresh(pairs, name),
+                rows=pair_set.rows,
+            )
+    for fitted in manifest.fitted.values():
+        fresh = fitted.inputs == manifest.snapshot_inputs(fitted.snapshot, fitted.uses)
+        add("fitted", fitted.name, list(fitted.arrays.values()), fresh=fresh)
+    for name, model in manifest.models.items():
+        width = sum(map(len, model.columns.values()))
+        add(
+            "model",
+            name,
+            [*model.boosters, *model.files.values()],
+            fresh=manifest.is_model_fresh(name),
+            columns=width,
+        )
+    return pa.Table.from_pylist(found, _SCHEMA)

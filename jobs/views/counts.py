@@ -1,0 +1,67 @@
+"""Degrees, and counts of the short paths between an author and a paper."""
+
+from citehop.jobs.views._steps import parse_path, path_producer, ratio
+from citehop.schemas.config import Config
+from citehop.schemas.graph import Block, column_degrees, row_degrees
+from citehop.schemas.view import Columns, Context, Producer, View
+
+_PATHS = {"aap": "S R", "app_fwd": "R C", "app_bwd": "R C.T", "app": "R C.und", "apap": "R R.T R"}
+_COLUMNS = {
+    "author_reads": "Papers that the author has read",
+    "author_coauthors": "The author's co-authors",
+    "paper_readers": "Authors who have read the paper",
+    "paper_cited_by": "Papers that cite the paper",
+    "paper_references": "Papers that the paper cites",
+    "aap": "A-A-P paths: co-authors who have read the paper",
+    "aap_ratio": "aap / author_coauthors",
+    "app_fwd": "A-P-P paths: the author's reads that cite the paper",
+    "app_fwd_ratio": "app_fwd / paper_cited_by",
+    "app_fwd_jaccard": "Jaccard index of the author's reads and the papers that cite the paper",
+    "app_bwd": "A-P-P paths: the author's reads that the paper cites",
+    "app_bwd_ratio": "app_bwd / paper_references",
+    "app_bwd_jaccard": "Jaccard index of the author's reads and the paper's references",
+    "app": "A-P-P paths: the author's reads that cite the paper or are cited by it",
+    "app_ratio": "app / author_reads",
+    "apap": "A-P-A-P paths: reads that the author shares with the paper's readers, summed over those readers",
+    "apap_ratio": "apap / (author_reads × paper_readers)",
+    "has_local_evidence": "1 if there is any A-A-P, A-P-P or A-P-A-P path, else 0",
+}
+
+
+class Params(Config):
+    pass
+
+
+def declare(name: str, params: Params) -> View:
+    return View(name, _COLUMNS, _prepare, params, uses=("reads", "cites", "coauthors"))
+
+
+def _prepare(context: Context) -> Producer:
+    graph = context.graph
+    count_paths = path_producer(graph, {column: parse_path(text, "none") for column, text in _PATHS.items()})
+    of_author = row_degrees(graph.reads), row_degrees(graph.coauthors)
+    of_paper = column_degrees(graph.reads), column_degrees(graph.cites), row_degrees(graph.cites)
+
+    def produce(block: Block) -> Columns:
+        paths = count_paths(block)
+        reads, coauthors = (degree[block.author] for degree in of_author)
+        readers, cited_by, references = (degree[block.paper] for degree in of_paper)
+        forward, backward = paths["app_fwd"], paths["app_bwd"]
+        return {
+            **paths,
+            "author_reads": reads,
+            "author_coauthors": coauthors,
+            "paper_readers": readers,
+            "paper_cited_by": cited_by,
+            "paper_references": references,
+            "aap_ratio": ratio(paths["aap"], coauthors),
+            "app_fwd_ratio": ratio(forward, cited_by),
+            "app_fwd_jaccard": ratio(forward, reads + cited_by - forward),
+            "app_bwd_ratio": ratio(backward, references),
+            "app_bwd_jaccard": ratio(backward, reads + references - backward),
+            "app_ratio": ratio(paths["app"], reads),
+            "apap_ratio": ratio(paths["apap"], reads * readers),
+            "has_local_evidence": paths["aap"] + paths["app"] + paths["apap"] > 0,
+        }
+
+    return produce

@@ -1,0 +1,56 @@
+"""Citation propagation from an author's reads (R·C^k) and from their co-authors' (S·R·C^k).
+
+H0 = R               Hk = prune(H(k-1) · C)
+G0 = prune(S · R)    Gk = prune(G(k-1) · C)
+"""
+
+import numpy as np
+from pydantic import Field
+
+from citehop.jobs.views._steps import parse_path, path_producer, ratio
+from citehop.schemas.config import Config
+from citehop.schemas.graph import Block, column_degrees, row_degrees
+from citehop.schemas.view import Columns, Context, Producer, View
+
+_DIRECTIONS = {"fwd": ("C", "forward"), "bwd": ("C.T", "backward"), "und": ("C.und", "undirected")}
+
+
+class Params(Config):
+    top_k: int = Field(default=1500, ge=1, lt=2**31)
+
+
+def declare(name: str, params: Params) -> View:
+    paths, columns, previous = {}, {}, {}
+    for family, start, whose, hops in (("rc", "R", "the author's", 4), ("src", "S R", "co-authors'", 3)):
+        if family == "src":
+            paths["sr"], columns["sr"] = start, "The paper's share of co-authors' reads"
+        for direction, (symbol, word) in _DIRECTIONS.items():
+            for hop in range(1, hops + 1):
+                column = f"{family}{hop}_{direction}"
+                paths[column] = start + f" {symbol}" * hop
+                columns[column] = f"Mass that reaches the paper from {whose} reads in {hop} {word} citation hop(s)"
+                if hop > 1 or family == "src":
+                    previous[column] = f"{family}{hop - 1}_{direction}" if hop > 1 else "sr"
+    logged = [column for column in paths if column.endswith("_und")]
+    columns |= {f"{column}_pop": f"{column} / log1p(the paper's readers + citations in and out)" for column in paths}
+    columns |= {f"{column}_delta": f"{column} − {before}" for column, before in previous.items()}
+    columns |= {f"{column}_log": f"log1p({column})" for column in logged}
+
+    def prepare(context: Context) -> Producer:
+        graph = context.graph
+        read = path_producer(graph, {column: parse_path(text, top_k=params.top_k) for column, text in paths.items()})
+        popularity = np.log1p(column_degrees(graph.reads) + column_degrees(graph.cites) + row_degrees(graph.cites))
+        damping = ratio(np.ones_like(popularity), popularity)
+
+        def produce(block: Block) -> Columns:
+            raw, damped = read(block), damping[block.paper]
+            return {
+                **raw,
+                **{f"{column}_pop": values * damped for column, values in raw.items()},
+                **{f"{column}_delta": raw[column] - raw[before] for column, before in previous.items()},
+                **{f"{column}_log": np.log1p(raw[column]) for column in logged},
+            }
+
+        return produce
+
+    return View(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))

@@ -1,0 +1,53 @@
+"""Users' own paths: any product of relations and their transposes, a column each."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from citehop.jobs.views._steps import SYMBOLS, Factor, parse_path, path_producer
+from citehop.schemas.config import Config
+from citehop.schemas.view import View
+
+
+class PathParams(Config):
+    path: str
+    normalisation: str | None = None
+    top_k: int | None = Field(default=None, ge=0)
+
+
+class Params(Config):
+    paths: dict[str, PathParams | str] = Field(min_length=1, max_length=256)
+    normalisation: str = "row"
+    top_k: int = Field(default=1500, ge=0, lt=2**31)  # 0 for no pruning
+
+    def parsed(self) -> dict[str, tuple[Factor, ...]]:
+        spelt_out = {name: PathParams(path=own) if isinstance(own, str) else own for name, own in self.paths.items()}
+        return {
+            name: parse_path(
+                own.path,
+                own.normalisation or self.normalisation,
+                self.top_k if own.top_k is None else own.top_k,
+            )
+            for name, own in spelt_out.items()
+        }
+
+    @model_validator(mode="after")
+    def _paths_are_well_typed(self) -> Self:
+        self.parsed()
+        return self
+
+
+def declare(name: str, params: Params) -> View:
+    paths = params.parsed()
+    return View(
+        name,
+        {column: _describe(path) for column, path in paths.items()},
+        lambda context: path_producer(context.graph, paths),
+        paths,
+        uses=tuple(sorted({SYMBOLS[factor.symbol][0] for path in paths.values() for factor in path})),
+    )
+
+
+def _describe(path: tuple[Factor, ...]) -> str:
+    pruning = f"pruned to the top {path[-1].top_k:,}" if path[-1].top_k else "unpruned"
+    return f"The path {' · '.join(f'{factor.symbol}:{factor.normalisation}' for factor in path)}, {pruning}"

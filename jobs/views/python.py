@@ -1,0 +1,83 @@
+"""A user's function `(graph, block, **params) -> columns`, from a file or from memory."""
+
+import inspect
+import runpy
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import joblib
+from pydantic import Field
+
+from citehop.featurestore.readers.inputs import digest_files
+from citehop.schemas.config import Config
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.graph import RELATIONS
+from citehop.schemas.view import Columns, Context, Producer, View
+
+
+class Signature(Config):
+    columns: dict[str, str]
+    params: dict[str, Any] = Field(default_factory=dict)
+    uses: tuple[str, ...] = RELATIONS
+    depends: tuple[str, ...] = ()
+    version: str | int = 1  # for changes that citehop cannot see, such as in an imported module
+
+
+class Params(Signature):
+    file: str
+    function: str
+
+
+def declare(name: str, params: Params) -> View:
+    def load() -> Callable[..., Columns]:
+        function = runpy.run_path(params.file).get(params.function)
+        if not callable(function):
+            raise ConfigError(f"View {name!r}: {params.file} has no function {params.function!r}.")
+        return function
+
+    return _view(name, params, load, digest_files([Path(params.file)], params.function))
+
+
+def function_view(name: str, function: Callable[..., Columns], signature: Signature) -> View:
+    return _view(name, signature, lambda: function, joblib.hash(_essence(function, set())))
+
+
+def _view(name: str, signature: Signature, load: Callable[[], Callable[..., Columns]], code: str) -> View:
+    def prepare(context: Context) -> Producer:
+        function, graph = load(), context.graph
+        return lambda block: function(graph, block, **signature.params)
+
+    version = f"{signature.version}:{code}"
+    return View(
+        name,
+        signature.columns,
+        prepare,
+        joblib.hash(signature.params),
+        version,
+        signature.uses,
+        depends=signature.depends,
+    )
+
+
+def _essence(value: Any, seen: set[int]) -> Any:
+    """What decides a function's results: its code, and the values and own functions that it refers to."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, [_essence(constant, seen) for constant in value.co_consts]
+    if inspect.ismodule(value) or inspect.isclass(value):
+        return value.__name__
+    value = getattr(value, "py_func", value)  # a numba kernel
+    if not inspect.isfunction(value):
+        return value
+    if id(value) in seen or "site-packages" in value.__code__.co_filename:
+        return value.__qualname__
+    seen.add(id(value))
+    referred = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+    referred |= inspect.getclosurevars(value).nonlocals
+    parts = {name: _essence(referred[name], seen) for name in sorted(referred)}
+    return _essence(value.__code__, seen), value.__defaults__, value.__kwdefaults__, parts
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
