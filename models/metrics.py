@@ -1,7 +1,12 @@
-"""How good some scores are."""
+"""How good some scores are, and how sure we can be of a difference."""
 
 import numpy as np
 from numpy import ndarray
+
+from citehop.schemas.training import DEFAULT_SEED
+
+RESAMPLES = 2000
+_CELLS_AT_ONCE = 4_000_000
 
 
 def classification_metrics(labels: ndarray, scores: ndarray, weights: ndarray | None = None) -> dict[str, float]:
@@ -17,4 +22,88 @@ def classification_metrics(labels: ndarray, scores: ndarray, weights: ndarray | 
         "precision": float(precision[best]),
         "recall": float(recall[best]),
         "threshold": float(thresholds[best]),
+    }
+
+
+def decision_metrics(labels: ndarray, predicted: ndarray) -> dict[str, float]:
+    """F1, precision, recall and accuracy of yes-or-no answers. A ratio of nothing is 0."""
+    true, called = labels.astype(bool), predicted.astype(bool)
+    hits, n_true, n_called = (int(some.sum()) for some in (true & called, true, called))
+    return {
+        "f1": 2 * hits / max(n_true + n_called, 1),
+        "precision": hits / max(n_called, 1),
+        "recall": hits / max(n_true, 1),
+        "accuracy": float((true == called).mean()),
+    }
+
+
+def bootstrap_f1(
+    labels: ndarray,
+    decisions: list[ndarray],
+    *,
+    groups: ndarray | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = DEFAULT_SEED,
+) -> ndarray:
+    """The F1 of each of `decisions` on the same resamples, shaped (resamples, decisions).
+
+    With `groups`, such as the rows' authors, whole groups are drawn, since their errors go together.
+    """
+    true = labels.astype(bool)
+    # F1 is a ratio of two sums over rows, so units with equal terms are interchangeable, and are drawn as counts.
+    terms = [2 * (true & called.astype(bool)).astype(np.int8) for called in decisions]
+    terms += [true.astype(np.int8) + called.astype(bool) for called in decisions]
+    if groups is not None:
+        group_of_row = np.unique(groups, return_inverse=True)[1]
+        terms = [np.bincount(group_of_row, term) for term in terms]
+    units = np.column_stack(terms)
+    as_bytes = units.view(f"V{units.shape[1] * units.itemsize}").ravel()
+    _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
+    kinds, rng, step = units[first].astype(float), np.random.default_rng(seed), max(_CELLS_AT_ONCE // len(first), 1)
+    sums = np.concatenate(
+        [
+            rng.multinomial(len(units), counts / len(units), min(step, resamples - start)) @ kinds
+            for start in range(0, resamples, step)
+        ]
+    )
+    above, below = np.split(sums, 2, axis=1)
+    return above / np.maximum(below, 1)
+
+
+def interval(resampled: ndarray) -> tuple[float, float]:
+    """The central 95%."""
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def paired_bootstrap(
+    labels: ndarray,
+    scores: ndarray,
+    baseline: ndarray,
+    *,
+    groups: ndarray | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = DEFAULT_SEED,
+) -> dict[str, float]:
+    """The gain in F1 of `scores` over `baseline` on the same rows, and the share of error (1 − F1) that it removes.
+
+    Each is cut at its own best threshold, unless it is boolean already. `_low` and `_high` bound 95% intervals.
+    """
+    decisions = [
+        some if some.dtype == bool else some >= classification_metrics(labels, some)["threshold"]
+        for some in (scores, baseline)
+    ]
+    f1, baseline_f1 = (decision_metrics(labels, called)["f1"] for called in decisions)
+    own, other = bootstrap_f1(labels, decisions, groups=groups, resamples=resamples, seed=seed).T
+    gain_low, gain_high = interval(own - other)
+    cut_low, cut_high = interval((own - other) / np.maximum(1 - other, 1e-12))
+    return {
+        "f1": f1,
+        "baseline_f1": baseline_f1,
+        "gain": f1 - baseline_f1,
+        "gain_low": gain_low,
+        "gain_high": gain_high,
+        "less_error": (f1 - baseline_f1) / max(1 - baseline_f1, 1e-12),
+        "less_error_low": cut_low,
+        "less_error_high": cut_high,
     }

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from sklearn import metrics as reference
+
+from citehop.models.metrics import bootstrap_f1, classification_metrics, decision_metrics, paired_bootstrap
+
+
+@pytest.fixture(scope="module")
+def scored():
+    rng = np.random.default_rng(0)
+    labels = rng.random(3000) < 0.4
+    good = 2 * labels + rng.normal(size=3000)
+    return labels, good, good + rng.normal(0, 0.7, 3000)
+
+
+def test_the_best_threshold_is_the_best_of_all(scored):
+    labels, scores = scored[0][:60], scored[1][:60].round(1)
+    found = classification_metrics(labels, scores)
+    assert found["f1"] == pytest.approx(max(reference.f1_score(labels, scores >= cut) for cut in set(scores)))
+    assert found["f1"] == pytest.approx(reference.f1_score(labels, scores >= found["threshold"]))
+
+
+def test_decision_metrics_match_scikit_learn(scored):
+    labels, predicted = scored[0], scored[1] > 1
+    names = ("f1", "precision", "recall", "accuracy")
+    expected = {name: getattr(reference, f"{name}_score")(labels, predicted) for name in names}
+    assert decision_metrics(labels, predicted) == pytest.approx(expected)
+
+
+def test_the_interval_matches_resampling_rows_one_by_one(scored):
+    labels, good, worse = scored[0], scored[1] > 1, scored[2] > 1
+    gains = [
+        decision_metrics(labels[rows], good[rows])["f1"] - decision_metrics(labels[rows], worse[rows])["f1"]
+        for rows in np.random.default_rng(1).integers(0, 3000, (2000, 3000))
+    ]
+    found = paired_bootstrap(labels, good, worse)
+    assert [found["gain_low"], found["gain_high"]] == pytest.approx(np.quantile(gains, [0.025, 0.975]), abs=0.002)
+    assert found["less_error"] == pytest.approx(1 - (1 - found["f1"]) / (1 - found["baseline_f1"]))
+
+
+def test_a_model_does_not_differ_from_itself(scored):
+    found = paired_bootstrap(scored[0], scored[1], scored[1])
+    assert found["gain_low"] == found["gain_high"] == 0
+
+
+def test_copies_within_a_group_do_not_narrow_the_interval(scored):
+    labels, called = scored[0], scored[1] > 1
+    plain = bootstrap_f1(labels, [called]).std()
+    copied = bootstrap_f1(labels.repeat(9), [called.repeat(9)], groups=np.arange(3000).repeat(9)).std()
+    assert copied == pytest.approx(plain, rel=0.1)
