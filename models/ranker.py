@@ -1,0 +1,89 @@
+"""LightGBM LambdaRank on groups of candidates."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from numpy import ndarray
+from pydantic import Field
+
+from citehop.engine.threads import thread_count
+from citehop.schemas.config import Config
+from citehop.schemas.errors import ConfigError, InputError
+from citehop.schemas.progress import progress_counter
+from citehop.schemas.training import DEFAULT_SEED
+
+MAX_GROUP = 10_000
+"""LightGBM's limit on the rows of one group."""
+
+
+class RankerConfig(Config):
+    trees: int = Field(default=300, ge=1, le=100_000)
+    learning_rate: float = Field(default=0.05, gt=0, le=1)
+    leaves: int = Field(default=31, ge=2, le=131_072)
+    l2: float = Field(default=10.0, ge=0)
+    min_leaf_rows: int = Field(default=50, ge=1)
+    feature_share: float = Field(default=0.5, gt=0, le=1)  # of the columns, drawn for each tree
+    top: int = Field(default=20, ge=1)  # the loss, and NDCG on validation, look this far down a list
+    patience: int = Field(default=50, ge=1)  # trees without a gain on validation before training stops
+    lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
+    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+
+
+class Groups(NamedTuple):
+    """Candidate lists, one after another."""
+
+    features: ndarray  # float32, (rows, columns); the transpose of a (columns, rows) array is not copied
+    labels: ndarray  # per row, 0 or 1
+    sizes: ndarray  # rows per list
+
+
+class Ranker(NamedTuple):
+    booster: str  # LightGBM text, for `Boosters`
+    trees: int
+
+
+def train_ranker(
+    training: Groups, names: Sequence[str], config: RankerConfig, validation: Groups | None = None
+) -> Ranker:
+    """The same trees on any number of threads. With `validation`, only those up to its best NDCG are kept."""
+    import lightgbm
+
+    if not training.labels.any():
+        raise InputError("No candidate list holds a true item, so there is nothing to learn from. Bring more data.")
+    params = {
+        "objective": "lambdarank",
+        "lambdarank_truncation_level": config.top,
+        "metric": "ndcg",
+        "eval_at": [config.top],
+        "learning_rate": config.learning_rate,
+        "num_leaves": config.leaves,
+        "lambda_l2": config.l2,
+        "min_data_in_leaf": config.min_leaf_rows,
+        "feature_fraction": config.feature_share,
+        "max_bin": 127,
+        "seed": config.seed,
+        # Column-wise histograms give the same trees on any number of threads.
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+        **config.lightgbm,
+        "num_threads": thread_count(),
+    }
+
+    def binned(groups: Groups, reference: Any = None) -> Any:
+        return lightgbm.Dataset(
+            groups.features, groups.labels, reference, group=groups.sizes, feature_name=list(names), params=params
+        )
+
+    rows = binned(training)
+    watched = [binned(validation, rows)] if validation is not None and validation.labels.any() else []
+    try:
+        with progress_counter("train", config.trees, "tree") as advance:
+            callbacks: list[Any] = [lambda _: advance()]
+            if watched:
+                callbacks.append(lightgbm.early_stopping(config.patience, verbose=False))
+            booster = lightgbm.train(params, rows, config.trees, watched, callbacks=callbacks)
+    except lightgbm.basic.LightGBMError as error:
+        raise ConfigError(f"LightGBM refused to train: {error}") from None
+    # The parameters that follow the trees name the thread count.
+    return Ranker(booster.model_to_string().partition("\nparameters:")[0], booster.num_trees())
