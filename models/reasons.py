@@ -1,0 +1,149 @@
+"""The actual paths between a person and a paper, and their summary in one line."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.models.profiles import Profile, entries
+from citehop.schemas.graph import Graph
+
+
+class Link(NamedTuple):
+    """One step of a path, and the node at which it arrives."""
+
+    verb: str  # such as `read` or `is cited by`
+    side: str  # `author` or `paper`
+    node: int
+
+
+class Evidence(NamedTuple):
+    """One path from the person to the paper. Its last link arrives at the paper."""
+
+    kind: str  # the typed path, such as `R C`
+    strength: float  # the product over its links of 1 / √(the degrees at both ends)
+    links: tuple[Link, ...]
+
+
+# symbol → its verb, the side at which it arrives, and the symbol that leads back
+_STEPS = {
+    "R": ("read", "paper", "R.T"),
+    "R.T": ("was read by", "author", "R"),
+    "W": ("wrote", "paper", "W.T"),
+    "S": ("works with", "author", "S"),
+    "C": ("cites", "paper", "C.T"),
+    "C.T": ("is cited by", "paper", "C"),
+}
+# Typed paths in the order that a summary names them. {n} counts the distinct nodes just before the paper.
+_PHRASES = {
+    "R C": "cited by {n} paper{s} you {read}",
+    "S R": "{n} co-author{s} {reads} it",
+    "W C.T": "cites {n} of your papers",
+    "S W": "written by {n} co-author{s}",
+    "R C.T": "cites {n} paper{s} you {read}",
+    "R C.T C": "cited beside papers you {read} in {n} paper{s}",
+    "R R.T R": "{read_by} by {n} author{s} with papers in common with you",
+    "R C C.T": "shares {n} reference{s} with papers you {read}",
+}
+# Where every citation is stored both ways, its direction is unknown and must not be claimed.
+_UNDIRECTED_PHRASES = {
+    "R C": "linked by citation to {n} paper{s} you {read}",
+    "S R": _PHRASES["S R"],
+    "W C": "linked by citation to {n} of your papers",
+    "S W": _PHRASES["S W"],
+    "R R.T R": _PHRASES["R R.T R"],
+    "R C C": "two citations from papers you {read}, by way of {n} paper{s}",
+}
+_PHRASES_SHOWN = 2
+
+
+class Reasons:
+    """Finds paths of two and three links on one snapshot. Calls may come from several threads."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._matrices: dict[str, csr_array] = {
+            "R": graph.reads,
+            "R.T": graph.reads.T.tocsr(),
+            "W": graph.wrote,
+            "W.T": graph.wrote.T.tocsr(),
+            "S": graph.coauthors,
+            "C": graph.cites,
+            "C.T": graph.cites.T.tocsr(),
+        }
+        self._degrees = {symbol: np.maximum(np.diff(matrix.indptr), 1) for symbol, matrix in self._matrices.items()}
+        self._undirected = bool(graph.cites.nnz) and all(
+            np.array_equal(getattr(graph.cites, part), getattr(self._matrices["C.T"], part))
+            for part in ("indptr", "indices")
+        )
+        self._phrases = _UNDIRECTED_PHRASES if self._undirected else _PHRASES
+        self._reads_are_citations = bool(graph.wrote.nnz)
+
+    def paths(self, profile: Profile, paper: int, limit: int | None = None) -> list[Evidence]:
+        """The paths that visit no node twice, strongest first."""
+        found: list[Evidence] = []
+        for kind in self._phrases:
+            symbols = kind.split()
+            nodes, strength = self._walk_back(profile, symbols, paper)
+            for index in np.argsort(-strength, kind="stable")[:limit]:
+                links = (self._link(symbol, visited[index]) for symbol, visited in zip(symbols, nodes, strict=True))
+                found.append(Evidence(kind, float(strength[index]), tuple(links)))
+        return sorted(found, key=lambda evidence: -evidence.strength)[:limit]
+
+    def summaries(self, profile: Profile, papers: ndarray) -> list[str]:
+        """A line per paper that the person has not read, such as "cited by 4 papers you cite; 2 co-authors cite it".
+
+        It is empty where no path exists.
+        """
+        said: list[list[str]] = [[] for _ in papers]
+        read = "like" if not profile.author else "cite" if self._reads_are_citations else "read"
+        for kind, phrase in self._phrases.items():
+            waiting = np.flatnonzero([len(phrases) < _PHRASES_SHOWN for phrases in said])
+            if not len(waiting):
+                break
+            for position, count in zip(waiting, self._counts(profile, kind.split(), papers[waiting]), strict=True):
+                if count:
+                    said[position].append(self._word(phrase, int(count), read))
+        return ["; ".join(phrases) for phrases in said]
+
+    def _word(self, phrase: str, count: int, read: str) -> str:
+        reads, read_by = ("cites" if count == 1 else "cite", "cited") if self._reads_are_citations else ("read", "read")
+        return phrase.format(n=f"{count:,}", s="s" * (count != 1), read=read, reads=reads, read_by=read_by)
+
+    def _link(self, symbol: str, node: int) -> Link:
+        verb, side, _ = _STEPS[symbol]
+        return Link("is linked to" if self._undirected and symbol == "C" else verb, side, int(node))
+
+    def _counts(self, profile: Profile, symbols: list[str], papers: ndarray) -> ndarray:
+        """Per paper, the nodes next to it that the rest of the path reaches."""
+        reached = _first_nodes(profile, symbols[0])
+        for symbol in symbols[1:-1]:
+            reached = entries(self._matrices[symbol], reached)[1]
+        if not len(reached):
+            return np.zeros(len(papers))
+        back = self._matrices[_STEPS[symbols[-1]][2]]
+        is_reached = np.zeros(back.shape[1], bool)
+        is_reached[reached] = True
+        if symbols[-1] == "R":
+            is_reached[profile.author] = False
+        position, neighbour = entries(back, papers)
+        return np.bincount(position[is_reached[neighbour]], minlength=len(papers))
+
+    def _walk_back(self, profile: Profile, symbols: list[str], paper: int) -> tuple[list[ndarray], ndarray]:
+        """The nodes of every such path, an array per link, and each path's strength."""
+        nodes, degrees = [np.array([paper])], np.ones(1)
+        for symbol in symbols[:0:-1]:
+            back = _STEPS[symbol][2]
+            position, before = entries(self._matrices[back], nodes[0])
+            degrees = (degrees * self._degrees[back][nodes[0]])[position] * self._degrees[symbol][before]
+            nodes = [before, *(visited[position] for visited in nodes)]
+        first = _first_nodes(profile, symbols[0])
+        kept = np.isin(nodes[0], first)
+        for symbol, visited in zip(symbols[:-1], nodes, strict=False):
+            kept &= visited != (paper if _STEPS[symbol][1] == "paper" else profile.author)
+        nodes = [visited[kept] for visited in nodes]
+        return nodes, (degrees[kept] * len(first) * self._degrees[_STEPS[symbols[0]][2]][nodes[0]]) ** -0.5
+
+
+def _first_nodes(profile: Profile, symbol: str) -> ndarray:
+    return {"R": profile.reads, "W": profile.wrote, "S": profile.coauthors}[symbol]
