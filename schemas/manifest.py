@@ -24,6 +24,7 @@ class Source(Record):
     kind: str  # what it was read as
     digest: str  # of its bytes and the options that it was read with
     tables: dict[str, list[str]]
+    columns: dict[str, str] = {}  # of a bibliography, role → the column read, so that later batches agree
 
 
 class Dataset(Record):
@@ -33,6 +34,7 @@ class Dataset(Record):
     inputs: dict[str, str] = {}  # a hash of `ids` and of each graph input that the data has
     derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`
     shared_ids: bool = False
+    text_model: str = "tfidf"  # what turns titles and abstracts into content vectors
 
 
 class Snapshot(Record):
