@@ -1,6 +1,6 @@
 """Building the dataset's tables from its sources."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.files import Files, hash_table
-from citehop.featurestore.readers.inputs import Input
+from citehop.featurestore.identities import find_renames
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
 from citehop.featurestore.snapshots import derived_tables
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Dataset, Source, content_hash
-from citehop.schemas.progress import progress
 from citehop.schemas.tables import ENDS, SOURCE_TABLES
+
+Vectorize = Callable[[pa.Table, pa.Table | None], pa.Table | None]
+"""From the table `papers`, and `words` if there is one, to the table `content`."""
 
 
 @dataclass(frozen=True)
@@ -28,49 +31,16 @@ class Tally:
     loops: int  # distinct edges from a node to itself, which features ignore
 
 
-def merge_sources(files: Files, kept: Sequence[Source], inputs: Sequence[Input], *, replace: bool) -> list[Source]:
-    """The sources after `inputs` join them. Only inputs that the store does not hold yet are read."""
-    fresh: dict[tuple[str, str], Source] = {}
-    for given in inputs:
-        same = next((old for old in kept if (old.kind, old.digest) == (given.kind, given.digest)), None)
-        if same and all(files.is_intact(name) for names in same.tables.values() for name in names):
-            source = same.model_copy(update={"origin": given.origin})
-        else:
-            source = _keep(files, given)
-        fresh.setdefault((source.kind, source.digest), source)
-
-    def is_superseded(old: Source) -> bool:
-        return (old.kind, old.digest) in fresh or any(
-            given.kind == old.kind and (given.sole or given.origin == old.origin != "") for given in inputs
-        )
-
-    return [old for old in kept if not replace and not is_superseded(old)] + list(fresh.values())
-
-
-def _keep(files: Files, given: Input) -> Source:
-    tables: dict[str, list[str]] = {}
-    for name, batch in progress(given.read(), f"read {given.kind}", unit=" batches"):
-        schema = SOURCE_TABLES[name]
-        columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]
-        if len(batch):
-            tables.setdefault(name, []).append(files.write_table(f"sources/{name}", pa.table(columns, schema=schema)))
-    return Source(origin=given.origin, kind=given.kind, digest=given.digest or fingerprint(tables), tables=tables)
-
-
-def build_dataset(files: Files, sources: list[Source], *, shared_ids: bool) -> Dataset:
+def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, shared_ids: bool) -> Dataset:
     """Collapse the sources into sorted tables. The result does not depend on the order of any rows."""
     present = [name for name in SOURCE_TABLES if any(name in source.tables for source in sources)]
-    if "reads" not in present and not {"wrote", "cites"} <= set(present):
-        raise InputError(
-            "The input holds no reads. Give an edge list of (author, paper) with --reads, "
-            "or a bibliography with authors and references."
-        )
+    _require_reads(present)
     derived = tuple(name for name in ("reads", "coauthors") if "wrote" in present and name not in present)
     dataset = Dataset(sources=sources, derived=derived, shared_ids=shared_ids)
     tables: dict[str, pa.Table] = {}
+    words = None
     with workbench(files.root) as (db, _):
-        for name, schema in SOURCE_TABLES.items():
-            _open_sources(db, files, sources, name, schema)
+        _open_sources(db, files, sources, has_deletions="deleted" in present)
         types = {side: _collect_ids(db, side, shared_ids) for side in ("author", "paper")}
         tables["authors"] = _describe(db, "authors", "author", types["author"])
         tables["papers"] = _describe(db, "papers", "paper", types["paper"])
@@ -78,45 +48,96 @@ def build_dataset(files: Files, sources: list[Source], *, shared_ids: bool) -> D
             if name in present:
                 tables[name] = _collapse(db, name, types, dated="papers" in present)
         if "content" in present:
-            tables["content"] = _content(db, types["paper"])
+            tables["content"] = _content(db, files, sources, types["paper"])
+        elif "words" in present:
+            words = db.sql(f"SELECT paper::{types['paper']} AS paper, word, count FROM words").to_arrow_table()
+    if "content" not in tables and (content := vectorize(tables["papers"], words)) is not None:
+        tables["content"] = content
     tables |= derived_tables(tables, derived)
+    if not len(tables["reads"]):
+        raise InputError("No paper has both authors and references, so nobody has read anything. Check the columns.")
     for name, table in tables.items():
         if len(table):
             dataset.tables[name] = files.write_table(f"dataset/{name}", table)
             dataset.rows[name] = len(table)
-    dataset.inputs = {
-        name: content_hash(file) for name, file in dataset.tables.items() if name not in ("authors", "papers")
-    }
-    dataset.inputs["ids"] = fingerprint(
-        hash_table(tables["authors"].select([0])), hash_table(tables["papers"].select([0])), shared_ids
-    )
-    if tables["papers"]["year"].null_count < len(tables["papers"]):
-        dataset.inputs["years"] = hash_table(tables["papers"].select(["year"]))
-    if "reads" in dataset.tables and tables["reads"]["time"].null_count < len(tables["reads"]):
-        dataset.inputs["events"] = dataset.inputs["reads"]
+    dataset.inputs = _input_hashes(dataset, tables)
     return dataset
 
 
-def _open_sources(db: Connection, files: Files, sources: list[Source], name: str, schema: pa.Schema) -> None:
-    """The view `name` over every source's rows, with each source's position in `batch`."""
-    db.register(f"no_{name}", schema.empty_table())
-    pieces = [f"SELECT *, 0 AS batch FROM no_{name}"] + [
-        f"SELECT *, {position} FROM {parquet_source([files.checked_path(file) for file in source.tables[name]])}"
-        for position, source in enumerate(sources)
-        if name in source.tables
-    ]
-    db.execute(f"CREATE VIEW {name} AS {' UNION ALL '.join(pieces)}")
+def _require_reads(present: list[str]) -> None:
+    if "reads" in present or {"wrote", "cites"} <= set(present):
+        return
+    if "wrote" in present:
+        raise InputError(
+            "The input has authors but no references, so there is nothing to learn from. Name their column with "
+            "--references-column, or export again: from Web of Science with cited references (CR), from OpenAlex "
+            "as JSON with referenced_works. Or add edge lists with --cites or --reads."
+        )
+    raise InputError(
+        "The input holds no reads. Give an edge list of (author, paper) with --reads, or a bibliography with "
+        "authors and references; --names-column and --references-column name their columns."
+    )
 
 
-def _collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
-    """Make the table `{side}_ids`, and return the SQL type of these ids."""
+def _input_hashes(dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str, str]:
+    inputs = {name: content_hash(file) for name, file in dataset.tables.items() if name not in ("authors", "papers")}
+    inputs["ids"] = fingerprint(
+        hash_table(tables["authors"].select([0])), hash_table(tables["papers"].select([0])), dataset.shared_ids
+    )
+    if tables["papers"]["year"].null_count < len(tables["papers"]):
+        inputs["years"] = hash_table(tables["papers"].select(["year"]))
+    if tables["reads"]["time"].null_count < len(tables["reads"]):
+        inputs["events"] = inputs["reads"]
+    return inputs
+
+
+def _open_sources(db: Connection, files: Files, sources: list[Source], *, has_deletions: bool) -> None:
+    """A view per source table, with each id in one spelling.
+
+    `batch` is the position of a row's source, `part` that of its file, and `is_record` says if it is a bibliography.
+    """
+    for name, schema in SOURCE_TABLES.items():
+        parts = [(batch, source, file) for batch, source in enumerate(sources) for file in source.tables.get(name, ())]
+        db.register(f"no_{name}", schema.empty_table())
+        rows = f"SELECT *, 0 AS part, 0 AS row_in_part, 0 AS batch, false AS is_record FROM no_{name}"
+        if parts:
+            batches = [batch for batch, _, _ in parts]
+            records = [source.kind == BIBLIOGRAPHY for _, source, _ in parts]
+            rows = (
+                f"SELECT *, file_index::BIGINT AS part, file_row_number AS row_in_part, {batches}[part + 1] AS batch, "
+                f"{records}[part + 1] AS is_record FROM {parquet_source([files.checked_path(f) for *_, f in parts])}"
+            )
+        db.execute(f"CREATE VIEW raw_{name} AS {rows}")
+    renamed: set[str] = set()
+    if any(source.kind == BIBLIOGRAPHY for source in sources):
+        db.execute(f"CREATE TABLE spelt_papers AS {_ids_in('raw_', 'paper', False)}")
+        renamed = find_renames(db)
+    for name, ends in ENDS.items():
+        rows = f"FROM raw_{name}"
+        for column, side in ends.items():
+            if side == "paper" and has_deletions:
+                rows = f"FROM ({rows}) t ANTI JOIN raw_deleted ON id = t.{column}"
+            if side in renamed:
+                rows = (
+                    f"SELECT t.* REPLACE (coalesce(canonical, {column}) AS {column}) "
+                    f"FROM ({rows}) t LEFT JOIN {side}_renames ON spelling = {column}"
+                )
+        db.execute(f"CREATE VIEW {name} AS {rows}")
+
+
+def _ids_in(prefix: str, side: str, shared_ids: bool) -> str:
     uses = [
-        f"SELECT {column} AS id FROM {table}"
+        f"SELECT {column} AS id FROM {prefix}{table}"
         for table, ends in ENDS.items()
         for column, kind in ends.items()
         if kind == side or shared_ids
     ]
-    db.execute(f"CREATE TABLE {side}_ids AS SELECT DISTINCT id FROM ({' UNION ALL '.join(uses)})")
+    return f"SELECT DISTINCT id FROM ({' UNION ALL '.join(uses)})"
+
+
+def _collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
+    """Make the table `{side}_ids`, and return the SQL type of these ids."""
+    db.execute(f"CREATE TABLE {side}_ids AS {_ids_in('', side, shared_ids)}")
     return "BIGINT" if all_integers(db, f"SELECT id FROM {side}_ids") else "TEXT"
 
 
@@ -135,23 +156,31 @@ def _collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bo
     if dated and relation in ("cites", "wrote"):  # such an edge comes about with its paper
         time = "coalesce(time, year)"
         joined = f"LEFT JOIN paper_details ON id = {'citing' if relation == 'cites' else 'paper'}"
+    # A repeated row of an edge list counts again; a repeated record says nothing new.
     return db.sql(
         f"SELECT {first}::{types[first_side]} AS {first}, {second}::{types[second_side]} AS {second}, "
-        f"count(*) AS count, {time} AS time FROM {relation} {joined} GROUP BY 1, 2, 4 ORDER BY 1, 2, 4"
+        f"greatest(count(*) FILTER (NOT is_record), 1) AS count, {time} AS time "
+        f"FROM {relation} {joined} GROUP BY 1, 2, 4 ORDER BY 1, 2, 4"
     ).to_arrow_table()
 
 
-def _content(db: Connection, id_type: str) -> pa.Table:
-    widths = sorted(width for (width,) in db.execute("SELECT DISTINCT len(vector) FROM content").fetchall())
+def _content(db: Connection, files: Files, sources: list[Source], id_type: str) -> pa.Table:
+    """Of a paper's vectors, the last one read. They are too wide to group or sort in DuckDB's memory."""
+    parts = [files.read_table(file, ["vector"]) for source in sources for file in source.tables.get("content", ())]
+    widths = sorted({len(part["vector"][0]) for part in parts})
     if len(widths) > 1:
         raise InputError(
             f"Content vectors of {widths[0]} and of {widths[-1]} dimensions cannot be mixed. "
             "Ingest one kind, or start afresh with --replace."
         )
-    rows = db.sql(f"SELECT paper::{id_type} AS paper, vector FROM content").to_arrow_table()
-    # Vectors are too wide to group or sort in DuckDB's memory; of a paper's, the last one read is kept.
-    numbered = rows.select(["paper"]).append_column("position", pa.array(np.arange(len(rows))))
-    return rows.take(numbered.group_by("paper").aggregate([("position", "max")]).sort_by("paper")["position_max"])
+    starts = np.cumsum([0, *map(len, parts)]).tolist()
+    last = db.sql(
+        f"SELECT paper::{id_type} AS paper, max({starts}[part + 1] + row_in_part) AS position "
+        "FROM content GROUP BY 1 ORDER BY 1"
+    ).to_arrow_table()
+    vectors = pa.concat_tables(parts)["vector"]
+    is_in_order = np.array_equal(last["position"].to_numpy(), np.arange(len(vectors)))
+    return pa.table({"paper": last["paper"], "vector": vectors if is_in_order else vectors.take(last["position"])})
 
 
 def tally(files: Files, dataset: Dataset) -> dict[str, Tally]:

@@ -1,10 +1,11 @@
 """The tables that readers yield, and how a user's file is to be read."""
 
+import codecs
 from collections.abc import Mapping
 from typing import Self
 
 import pyarrow as pa
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from citehop.schemas.config import Config
 
@@ -20,6 +21,9 @@ SOURCE_TABLES = {
         {"paper": _ID, "title": pa.string(), "year": pa.int32(), "doi": pa.string(), "abstract": pa.string()}
     ),
     "content": pa.schema({"paper": _ID, "vector": pa.list_(pa.float32())}),
+    "words": pa.schema({"paper": _ID, "word": pa.int32(), "count": pa.float32()}),
+    "aliases": pa.schema({"alias": _ID, "paper": _ID}),  # other ways in which references name a paper
+    "deleted": pa.schema({"id": _ID}),  # papers whose records are withdrawn
 }
 """What a reader may yield, by table. Ids are text; a column that a batch lacks is null."""
 
@@ -31,6 +35,7 @@ ENDS = {
     "authors": {"author": "author"},
     "papers": {"paper": "paper"},
     "content": {"paper": "paper"},
+    "words": {"paper": "paper"},
 }
 """Each table's id columns, and the vocabulary that each belongs to."""
 
@@ -40,8 +45,17 @@ class Layout(Config):
 
     header: bool | None = None
     separator: str | None = Field(default=None, min_length=1, max_length=1)
+    list_separator: str | None = Field(default=None, min_length=1)  # within a cell of authors or references
     encoding: str = "utf-8"
     columns: dict[str, str] = Field(default_factory=dict)  # role → a column's name, or its number from 1
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"{encoding!r} is unknown; usual ones are utf-8, cp1252 and latin-1") from None
 
     @classmethod
     def of(
@@ -50,7 +64,9 @@ class Layout(Config):
         separator: str | None,
         encoding: str | None,
         columns: Mapping[str, str | int] | None,
+        list_separator: str | None = None,
     ) -> Self:
         named = {role: str(column) for role, column in (columns or {}).items() if column is not None}
         separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
-        return cls.parse({"header": header, "separator": separator, "encoding": encoding, "columns": named}, "Reading")
+        given = {"header": header, "separator": separator, "list_separator": list_separator, "encoding": encoding}
+        return cls.parse({**given, "columns": named}, "Reading")

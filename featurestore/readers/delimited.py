@@ -1,26 +1,27 @@
 """Delimited text as people save it, streamed as cells of text that know their line."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.schemas.errors import InputError, LimitError
+from citehop.featurestore.readers.textfiles import MAX_LINE_CHARACTERS, text_chunks
+from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
-_SEPARATORS = ("\t", ",", ";", "|", " ")
-_CHUNK_CHARACTERS = 1 << 22
-_MAX_LINE_CHARACTERS = 1 << 24
-_SAMPLE_LINES = 200
-_MAX_TITLE_LINES = 10
+_SEPARATORS = ("\t", ";", "|", ",", " ")  # of two that fit, the earlier: names hold commas and spaces
+_SAMPLE_ROWS = 200
+_MAX_TITLE_ROWS = 10
+_QUOTED_CHARACTERS = 1 << 23
 _NUMBER = re.compile(r"[-+]?\d[\d.:eE+-]*")
 
 
@@ -39,7 +40,15 @@ class Shape:
     separator: str
     width: int
     header: list[str] | None
-    skipped: int  # the title and header lines
+    titles: int  # rows above the header or the data
+    skipped: int  # lines up to the end of the titles and the header
+
+
+class _Record(NamedTuple):
+    first: int
+    last: int  # a quoted cell may span lines
+    cells: list[str]
+    is_comment: bool
 
 
 def plain_name(name: str) -> str:
@@ -49,133 +58,182 @@ def plain_name(name: str) -> str:
 
 def read_delimited(path: Path, usual_names: Collection[str], layout: Layout) -> tuple[Shape, Iterator[Rows]]:
     """Work out the file's shape from its first lines, and stream the rest."""
-    chunks = _lines(path, layout.encoding)
-    first = next(chunks, None)
-    if first is None:
-        return Shape(",", 0, None, 0), iter(())
-    lines, numbers = first
-    shape = _find_shape(lines[:_SAMPLE_LINES].to_pylist(), usual_names, layout)
-    body = chain([(lines[shape.skipped :], numbers[shape.skipped :])], chunks)
-    return shape, (_split(path, shape, *chunk) for chunk in body if len(chunk[0]))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))  # thousands of authors fill one cell
+    chunks = text_chunks(path, layout.encoding)
+    first = next(chunks, "")
+    shape = _find_shape(path, first.split("\n", 20 * _SAMPLE_ROWS)[: 20 * _SAMPLE_ROWS], usual_names, layout)
+    body = chain(first.split("\n", shape.skipped)[shape.skipped :], chunks)
+    return shape, (rows for rows in _read_body(path, shape, body) if len(rows.lines))
 
 
-def text_chunks(path: Path, encoding: str) -> Iterator[str]:
-    """A text file, compressed or not, in pieces that end where a line ends."""
+def _records(path: Path, lines: Iterable[str], separator: str, seen: int = 0) -> Iterator[_Record]:
+    """Rows that are not empty, and comments. Within quotes, neither a blank line nor a # is special."""
+    taken: list[str] = []
+
+    def split(texts: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def feed() -> Iterator[str]:
+        for line in chain(lines, [""]):  # a quote that is open at the end takes the added line too
+            if not taken and line.lstrip().startswith("#"):
+                line = line.replace('"', "")
+            taken.append(f"{line.expandtabs(1).strip() if separator == ' ' else line}\n")
+            yield taken[-1]
+
     try:
-        with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if encoding == "utf-8" else encoding) as file:
-            while text := file.read(_CHUNK_CHARACTERS):
-                rest = file.readline(_MAX_LINE_CHARACTERS)
-                if len(rest) == _MAX_LINE_CHARACTERS:
-                    raise LimitError(f"{path}: a line is longer than {_MAX_LINE_CHARACTERS:,} characters.")
-                yield text + rest
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path} is not {encoding} text ({error}). Save it as UTF-8, or name its encoding with --encoding."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error}") from None
+        for cells in split(feed()):
+            if len(taken) > 1:
+                list(split(taken, strict=True))  # or a stray quote would swallow the rows up to the next
+            cells = [cell.strip() for cell in cells]
+            if "".join(cells).strip(",;|\x1a"):
+                yield _Record(seen + 1, seen + len(taken), cells, taken[0].lstrip().startswith("#"))
+            seen += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise InputError(f"{path}, line {seen + 1}: a quote is never closed. Mend the line.") from None
 
 
-def _lines(path: Path, encoding: str) -> Iterator[tuple[pa.Array, np.ndarray]]:
-    """Lines and their numbers, without blank lines, empty rows and comments."""
-    seen = 0
-    for text in text_chunks(path, encoding):
-        lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
-        bare = pc.ascii_ltrim(lines, ' \t,;|"\x1a')
-        comments = pc.starts_with(pc.ascii_ltrim_whitespace(lines), "#")
-        kept = pc.and_not(pc.greater(pc.binary_length(bare), 0), comments)
-        numbers = np.flatnonzero(kept.to_numpy(zero_copy_only=False)) + seen + 1
-        seen += len(lines)
-        if len(numbers):
-            yield lines.filter(kept), numbers
+def _find_shape(path: Path, lines: list[str], usual_names: Collection[str], layout: Layout) -> Shape:
+    samples: dict[str, list[_Record]] = {}
+    for separator in layout.separator or _SEPARATORS:
+        sample = samples[separator] = []
+        with suppress(InputError):  # the wrong separator, or a fault that reading will report
+            rows = 0
+            for record in _records(path, lines, separator):
+                sample.append(record)
+                if (rows := rows + (not record.is_comment)) == _SAMPLE_ROWS:
+                    break
+
+    def fit(separator: str) -> tuple[bool, float]:
+        rows = [record.cells for record in samples[separator] if not record.is_comment]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        agreeing = max(widths.values(), default=0) / max(len(rows), 1)
+        if separator == " " and not all(_NUMBER.fullmatch(cell) for row in rows for cell in row):
+            return False, min(agreeing, 0.5)
+        return any(_names_in(row, usual_names) > 1 for row in rows[:_MAX_TITLE_ROWS]) and agreeing > 0.2, agreeing
+
+    separator = max(samples, key=fit)
+    return _find_header(samples[separator], separator, usual_names, layout.header)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        line = line.replace("\t", " ").strip()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+def _names_in(cells: list[str], usual_names: Collection[str]) -> int:
+    return sum(len(cell) < 80 and plain_name(cell) in usual_names for cell in cells)
 
 
-def _find_shape(lines: list[str], usual_names: Collection[str], layout: Layout) -> Shape:
-    lines = [line[: csv.field_size_limit()] for line in lines]
-
-    def agreement(separator: str) -> float:
-        widths = Counter(len(_cells(line, separator)) for line in lines)
-        share = max((count for width, count in widths.items() if width > 1), default=0) / len(lines)
-        return 1 if share >= 0.6 else share  # above that, the order of preference decides: names hold spaces
-
-    separator = layout.separator or max(_SEPARATORS, key=agreement)
-    rows = [_cells(line, separator) for line in lines]
-    skipped, header = _find_header(rows, usual_names, layout.header)
-    if header is None and skipped >= len(rows):
-        skipped = 0
-    body = rows[skipped:]
-    width = len(header) if header else Counter(map(len, body)).most_common(1)[0][0]
-    return Shape(separator, width, header, skipped)
-
-
-def _find_header(
-    rows: list[list[str]], usual_names: Collection[str], forced: bool | None
-) -> tuple[int, list[str] | None]:
-    """How many lines come before the data, and the header among them if there is one."""
-    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-
-    def is_title(row: list[str]) -> bool:
-        return not _NUMBER.fullmatch(row[0]) and (len(row) != width or not any(row[1:]))
+def _find_header(sample: list[_Record], separator: str, usual_names: Collection[str], forced: bool | None) -> Shape:
+    records = [record for record in sample if not record.is_comment]
+    rows = [record.cells for record in records]
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
+    if forced is False or not rows:
+        return Shape(separator, width, None, 0, 0)
 
     def is_text(row: list[str]) -> bool:
-        return not any(_NUMBER.fullmatch(cell) for cell in row)
+        return not any(map(_NUMBER.fullmatch, row))
 
-    def over_numbers(position: int) -> bool:
+    def is_title(row: list[str]) -> bool:
+        has_words = any(re.search(r"[^\W\d_]{3}", cell) for cell in row)
+        return has_words and not _NUMBER.fullmatch(row[0]) and (len(row) != width or not any(row[1:]))
+
+    def is_over_numbers(position: int) -> bool:
         below = [row for row in rows[position + 1 :] if len(row) == width]
         return any(all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=True))
 
-    if forced is False:
-        return 0, None
-    top = rows[:_MAX_TITLE_LINES]
+    def headed_by(record: _Record, titles: int) -> Shape:
+        cells = record.cells
+        while len(cells) > width and not cells[-1]:
+            cells = cells[:-1]
+        return Shape(separator, len(cells), cells, titles, record.last)
+
+    top = rows[:_MAX_TITLE_ROWS]
     for position, row in enumerate(top):
-        named = sum(plain_name(cell) in usual_names for cell in row)
         # One usual name is not enough: `W1,paper` could be an edge.
-        if named >= min(2, width) and is_text(row) and (len(row) == width or position == 0 == over_numbers(0)):
-            return position + 1, row
-        if _NUMBER.fullmatch(row[0]) or not (is_title(row) or is_text(row)):
+        named = _names_in(row, usual_names)
+        if named >= min(2, width) and (len(row) == width or 2 * named > len(row) or separator != " "):
+            return headed_by(records[position], position)
+        if all(map(_NUMBER.fullmatch, row)):
             break
+    for comment in reversed(sample[: sample.index(records[0])]):  # numpy and SNAP write the header as a comment
+        cells = comment.cells[separator == " " and comment.cells[0] == "#" :]
+        if len(cells) == width and _names_in(cells, usual_names) > 1:
+            return headed_by(comment._replace(cells=[cells[0].lstrip("# "), *cells[1:]]), 0)
     titles = next((position for position, row in enumerate(top) if not is_title(row)), 0)
-    if forced or (len(rows) > titles + 1 and is_text(rows[titles]) and over_numbers(titles)):
-        return titles + 1, rows[titles]
+    if forced or (is_text(rows[titles]) and is_over_numbers(titles)):
+        return headed_by(records[titles], titles)
     # With no header, a line of words is a title only above numbers; among text ids it may be a broken edge.
-    return (titles if titles and all(map(_NUMBER.fullmatch, rows[titles])) else 0), None
+    if titles and all(map(_NUMBER.fullmatch, filter(None, rows[titles]))):
+        return Shape(separator, width, None, titles, records[titles - 1].last)
+    return Shape(separator, width, None, 0, 0)
 
 
-def _split(path: Path, shape: Shape, lines: pa.Array, numbers: np.ndarray) -> Rows:
-    if pc.any(pc.match_substring(lines, '"')).as_py():
-        cells, numbers = _split_quoted(path, shape.separator, lines, numbers)
-    elif shape.separator == " ":
-        cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-    else:
-        cells = pc.split_pattern(lines, shape.separator)
+def _read_body(path: Path, shape: Shape, chunks: Iterator[str]) -> Iterator[Rows]:
+    seen = shape.skipped
+    for text in filter(None, chunks):
+        if '"' in text:
+            lines = (line for rest in chain([text], chunks) for line in rest.removesuffix("\n").split("\n"))
+            yield from _read_quoted(path, shape, _records(path, lines, shape.separator, seen))
+            return
+        # Arrow splits plain lines many times as fast as `csv` does.
+        plain = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
+        comments = pc.starts_with(pc.ascii_ltrim_whitespace(plain), "#")
+        for row in pc.indices_nonzero(comments).to_pylist():
+            _check_comment(path, shape, plain[row].as_py().split(shape.separator), seen + row + 1)
+        kept = pc.and_not(pc.not_equal(pc.utf8_ltrim(plain, " \t\xa0,;|\x1a"), ""), comments)
+        numbers = pc.indices_nonzero(kept).to_numpy().astype(np.int64) + seen + 1
+        seen += len(plain)
+        if shape.separator == " ":
+            cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(plain.filter(kept)))
+        else:
+            cells = pc.split_pattern(plain.filter(kept), shape.separator)
+        yield _columns(path, shape, cells, numbers)
+
+
+def _read_quoted(path: Path, shape: Shape, records: Iterator[_Record]) -> Iterator[Rows]:
+    while True:
+        batch: list[_Record] = []
+        characters = 0
+        while characters < _QUOTED_CHARACTERS and (more := list(islice(records, 100))):
+            batch += more
+            characters += sum(len(cell) + 16 for record in more for cell in record.cells)
+        if not batch:
+            return
+        for record in batch:
+            if record.is_comment:
+                _check_comment(path, shape, record.cells, record.first)
+        batch = [record for record in batch if not record.is_comment]
+        cells = pa.array([record.cells for record in batch], pa.list_(pa.string()))
+        yield _columns(path, shape, cells, np.array([record.first for record in batch], np.int64))
+
+
+def _check_comment(path: Path, shape: Shape, cells: list[str], line: int) -> None:
+    """A row may start with a hashtag, or with a spreadsheet's #N/A."""
+    is_row = shape.separator != " " and len(cells) >= max(shape.width, 2) and any(cell.strip() for cell in cells[1:])
+    if is_row and re.match(r"\s*#[^\W\d]", cells[0]):
+        raise InputError(
+            f"{path}, line {line}: {cells[0][:40]!r} could start a comment or a row. "
+            "Put a space after the # of a comment, or quotes around the cell of a row."
+        )
+
+
+def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Rows:
     flat = pc.utf8_trim_whitespace(cells.flatten())
     starts = cells.offsets.to_numpy()
     widths = np.diff(starts)
-    for row in np.flatnonzero(widths != shape.width):
-        # Separators after the last cell add nothing.
-        if widths[row] < shape.width or any(flat[starts[row] + shape.width : starts[row + 1]].to_pylist()):
-            raise InputError(
-                f"{path}, line {numbers[row]}: expected {shape.width} columns as on the other lines, found "
-                f"{widths[row]}. Mend or remove the line."
-            )
-    return Rows([flat.take(starts[:-1] + column) for column in range(shape.width)], numbers)
-
-
-def _split_quoted(path: Path, separator: str, lines: pa.Array, numbers: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-    if separator == " ":
-        lines = pc.ascii_trim_whitespace(pc.replace_substring(lines, "\t", " "))
-    reader = csv.reader((f"{line}\n" for line in lines.to_pylist()), delimiter=separator, skipinitialspace=True)
-    rows, firsts = [], [0]
-    try:
-        for row in reader:
-            rows.append(row)
-            firsts.append(reader.line_num)
-    except csv.Error:
-        raise InputError(f"{path}, line {numbers[firsts[-1]]}: a quote is never closed. Mend the line.") from None
-    return pa.array(rows, pa.list_(pa.string())), numbers[firsts[:-1]]
+    wrong = widths < shape.width
+    if (widths > shape.width).any():  # separators after the last cell add nothing
+        filled = np.r_[0, np.cumsum(pc.binary_length(flat).to_numpy())]
+        wrong |= filled[starts[1:]] > filled[np.minimum(starts[:-1] + shape.width, starts[1:])]
+    if wrong.any():
+        row = wrong.argmax()
+        raise InputError(
+            f"{path}, line {lines[row]}: expected {shape.width} columns as "
+            f"{'in the header' if shape.header else 'on the other lines'}, found {widths[row]}. Mend or remove the line."
+        )
+    columns = [flat.take(starts[:-1] + column) for column in range(shape.width)]
+    if shape.header and len(lines):  # files that were joined end to end repeat it
+        is_header = np.ones(len(lines), bool)
+        for name, column in zip(shape.header, columns, strict=True):
+            is_header &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), name).to_numpy(zero_copy_only=False)
+            if not is_header.any():
+                return Rows(columns, lines)
+        return Rows([column.filter(~is_header) for column in columns], lines[~is_header])
+    return Rows(columns, lines)

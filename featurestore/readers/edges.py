@@ -1,7 +1,7 @@
 """Edge lists and tables of pairs: which column plays which role, and whether its cells are valid."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -35,6 +35,7 @@ _USUAL = {
 USUAL_NAMES = {role: [spelling for name in names for spelling in (name, name + "id")] for role, names in _USUAL.items()}
 _ALL_USUAL_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in names)
 _LABELS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
+PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH_ROWS = 1 << 19
 
 
@@ -47,7 +48,9 @@ def source_name(source: Tabular) -> str:
     return "the table" if isinstance(source, pd.DataFrame | pa.Table) else str(source)
 
 
-def open_table(source: Tabular, layout: Layout) -> tuple[list[str] | None, int, Iterator[Rows], str]:
+def open_table(
+    source: Tabular, layout: Layout, usual_names: Collection[str] = (), *, announce: bool = True
+) -> tuple[list[str] | None, int, Iterator[Rows], str]:
     """A table's column names if it has any, its width, its rows, and what a position in it is called."""
     if isinstance(source, pd.DataFrame | pa.Table):
         try:
@@ -58,23 +61,22 @@ def open_table(source: Tabular, layout: Layout) -> tuple[list[str] | None, int, 
     path = Path(source)
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if path.suffix.lower() in PARQUET_SUFFIXES:
         try:
             file = pq.ParquetFile(path)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} is not a Parquet file: {error}") from None
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         return names, len(names), _numbered(file.iter_batches(_BATCH_ROWS, columns=names)), "row"
-    shape, rows = read_delimited(path, _ALL_USUAL_NAMES | set(map(plain_name, layout.columns.values())), layout)
-    titles = shape.skipped - bool(shape.header)
-    log.info(
-        "%s: %s%s.",
-        path.name,
-        f"skipped {titles} title line(s); " if titles else "",
-        f"the header is {', '.join(shape.header[:8])} (--no-header reads it as data)"
-        if shape.header
-        else "no header, so the first row is data (--header skips it)",
+    shape, rows = read_delimited(
+        path, {*_ALL_USUAL_NAMES, *usual_names, *map(plain_name, layout.columns.values())}, layout
     )
+    if announce:
+        titles = f"skipped {shape.titles} title line(s); " if shape.titles else ""
+        header = "no header, so the first row is data (--header skips it)"
+        if shape.header:
+            header = f"the header is {', '.join(shape.header[:8])} (--no-header reads it as data)"
+        log.info("%s: %s%s.", path.name, titles, header)
     return shape.header, shape.width, rows, "line"
 
 
@@ -97,16 +99,18 @@ def read_edges(
         if not positions:
             where = f"{name}, {unit} {rows.lines[0]}"
             positions = _assign_roles(where, header, rows, ends, optional, layout, third)
-        columns = {}
-        for role, position in positions.items():
-            cells = rows.columns[position]
-            try:
-                columns[role] = _CONVERTERS.get(role, _ids)(cells)
-            except _BadCell as bad:
-                value = cells[bad.row].as_py()
-                shown = "" if value in ("", None) else f" {str(value)[:60]!r}"
-                raise InputError(f"{name}, {unit} {rows.lines[bad.row]}: the {role}{shown} {bad.problem}") from None
-        yield pa.table(columns)
+        place = f"{name}, {unit}"
+        yield pa.table({role: checked_cells(role, rows.columns[i], rows.lines, place) for role, i in positions.items()})
+
+
+def checked_cells(role: str, cells: pa.Array, lines: np.ndarray, place: str) -> pa.Array:
+    """A column as its role needs it. A bad cell is reported at `place` and its line."""
+    try:
+        return _CONVERTERS.get(role, _ids)(cells)
+    except _BadCell as bad:
+        value = cells[bad.row].as_py()
+        shown = "" if value in ("", None) else f" {str(value)[:60]!r}"
+        raise InputError(f"{place} {lines[bad.row]}: the {role}{shown} {bad.problem}") from None
 
 
 def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Rows]:

@@ -1,8 +1,8 @@
 """What every reader gives to `ingest`."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,22 @@ from citehop.schemas.tables import ENDS, Layout
 Batches = Iterable[tuple[str, pa.Table]]
 """Pieces of the tables in `SOURCE_TABLES`, each with its table's name."""
 
+# Kinds of input, beside the names of the tables. Stores keep them.
+BIBLIOGRAPHY = "bibliography"
+BY_ROW = "content by row"
+IN_FOLDER = "folder "  # starts the kind of each file of a folder whose ids are positions
+
 
 @dataclass(frozen=True)
 class Input:
-    """Something to ingest. It takes the place of an earlier input of the same origin and kind."""
+    """Something to ingest. It takes the place of an earlier input of the same origin."""
 
     origin: str
     kind: str
     digest: str | None  # None for a table in memory, which is known by what it holds
     read: Callable[[], Batches]
     sole: bool = False  # it takes the place of every earlier input of its kind
+    columns: Mapping[str, str] = field(default_factory=dict)  # of a bibliography table, role → column
 
 
 def digest_files(paths: Sequence[Path], options: Any = None) -> str:
@@ -35,6 +41,20 @@ def digest_files(paths: Sequence[Path], options: Any = None) -> str:
         if not path.is_file():
             raise InputError(f"{path}: no such file.")
     return fingerprint([hash_file(path) for path in paths], options)
+
+
+def files_by_stem(folder: Path, stems: Mapping[str, str]) -> dict[str, Path]:
+    """By role, the file in `folder` whose name up to its first dot is that role's stem, in any letter case."""
+    files = sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []
+    found = {}
+    for role, stem in stems.items():
+        fits = [file for file in files if file.name.lower().partition(".")[0] == stem]
+        fits = [file for file in fits if file.name.lower() in (f"{stem}.txt", f"{stem}.dat", f"{stem}.pkl")] or fits
+        if len(fits) > 1:
+            raise InputError(f"{folder} holds both {fits[0].name} and {fits[1].name}. Move one away.")
+        if fits:
+            found[role] = fits[0]
+    return found
 
 
 def edge_list(relation: str, source: Tabular, layout: Layout, *, sole: bool = False, third: str | None = None) -> Input:

@@ -6,15 +6,23 @@ from citehop import jobs
 from citehop.jobs.cli import _options as options
 from citehop.jobs.cli._printing import print_figures
 
+_EDGE_ROLES = ("author", "paper", "citing", "cited", "coauthor", "time")
+_BIBLIOGRAPHY_ROLES = ("doi", "title", "year", "abstract", "authors", "names", "references")
+
 inputs = options.together(
     click.option("--reads", metavar="FILE", help="An edge list of (author, paper)."),
     click.option("--cites", metavar="FILE", help="An edge list of (citing, cited)."),
     click.option("--coauthors", metavar="FILE", help="An edge list of (author, coauthor)."),
     click.option("--wrote", metavar="FILE", help="An edge list of who wrote what: (author, paper)."),
+    click.option("--content", metavar="FILE", help="Papers' content vectors: .npy, Parquet or feature.pkl."),
     click.option("--test", metavar="FILE", help="Pairs to score; they become the pair set `test`."),
+    click.option(
+        "--text-model", metavar="NAME", help="tfidf, none, or a sentence-transformers model.  [default: tfidf]"
+    ),
     click.option("--replace", is_flag=True, help="Drop the data ingested before, instead of adding to it."),
     options.layout,
-    options.column_options("author", "paper", "citing", "cited", "coauthor", "time"),
+    click.option("--list-separator", help="What parts the authors or references within a cell."),
+    options.column_options(*_EDGE_ROLES, *_BIBLIOGRAPHY_ROLES),
 )
 
 
@@ -23,5 +31,9 @@ inputs = options.together(
 @inputs
 @options.together(options.store, options.threads, options.as_json)
 def command(paths: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Read data into a store."""
+    """Read data into a store.
+
+    PATHS are bibliography tables, OpenAlex, Web of Science or AMiner exports, folders of them,
+    or a folder in the course's or CiteULike's layout.
+    """
     print_figures(jobs.ingest(*paths, **given), as_json)

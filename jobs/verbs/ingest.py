@@ -1,52 +1,71 @@
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from citehop.featurestore.dataset import build_dataset, merge_sources, tally
-from citehop.featurestore.outputs import FilePath
-from citehop.featurestore.readers.course import course_files, course_inputs
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.dataset import build_dataset, tally
+from citehop.featurestore.files import Files
 from citehop.featurestore.readers.edges import Tabular
-from citehop.featurestore.readers.inputs import Input, edge_list
+from citehop.featurestore.readers.inputs import BY_ROW, Input, edge_list
+from citehop.featurestore.readers.recognition import recognise
+from citehop.featurestore.readers.vectors import Vectors, content_input
+from citehop.featurestore.snapshots import MAX_TEAM
+from citehop.featurestore.sources import merge_sources
 from citehop.featurestore.vocabulary import load_vocabularies
 from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.content import NO_MODEL, TFIDF, make_content
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.verbs.add_pairs import read_pair_set
-from citehop.schemas.errors import InputError
+from citehop.schemas.errors import ConfigError, InputError, require_extra
+from citehop.schemas.manifest import Dataset, Manifest, Source
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 
 
 def ingest(
-    *paths: FilePath,
+    *paths: Tabular,
     store: StoreLike = DEFAULT_STORE,
     reads: Tabular | None = None,
     cites: Tabular | None = None,
     coauthors: Tabular | None = None,
     wrote: Tabular | None = None,
+    content: Vectors | None = None,
     test: Tabular | None = None,
+    text_model: str | None = None,
     replace: bool = False,
     header: bool | None = None,
     separator: str | None = None,
+    list_separator: str | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str | int] | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
-    """Add files or tables to the dataset, and return its sizes.
+    """Add files, folders or tables to the dataset, and return its sizes.
 
     A file that was ingested before takes the place of its earlier self; `replace` drops all earlier data.
     `test` becomes the pair set of that name. `columns` maps a role, such as `author`, to a name or number.
+    `text_model` is `tfidf`, `none` or a sentence-transformers model; the store keeps it for later ingests.
     Nothing changes unless everything can be read.
     """
-    layout = Layout.of(header, separator, encoding, columns)
+    layout = Layout.of(header, separator, encoding, columns, list_separator)
+    if text_model not in (None, TFIDF, NO_MODEL):
+        require_extra("text", f"The text model {text_model!r}")
     named = {"reads": reads, "cites": cites, "coauthors": coauthors, "wrote": wrote}
-    inputs = [edge_list(relation, source, layout) for relation, source in named.items() if source is not None]
-    for path in map(Path, paths):
-        found, pairs = _recognise(path, layout)
-        inputs += found
-        test = pairs if test is None else test
-    if not inputs:
-        raise InputError("There is nothing to ingest. Name a folder or a file, or give --reads.")
-    return ingest_inputs(inputs, store=store, test=test, layout=layout, replace=replace, threads=threads)
+    with writing_job(store, threads, create=True) as opened:
+        held = [] if replace else opened.manifest.dataset.sources
+        earlier = {role: name for source in held for role, name in source.columns.items()}
+        found = recognise(paths, layout, earlier, has_content=content is not None)
+        inputs = found.inputs + [
+            edge_list(name, source, layout) for name, source in named.items() if source is not None
+        ]
+        if content is not None:
+            inputs.append(content_input(content, layout))
+        if not inputs and not (held and (text_model or test is not None)):
+            raise InputError("There is nothing to ingest. Name a folder or a file, or give --reads.")
+        test = found.test if test is None else test
+        return ingest_inputs(inputs, store=opened, test=test, layout=layout, text_model=text_model, replace=replace)
 
 
 def ingest_inputs(
@@ -55,6 +74,7 @@ def ingest_inputs(
     store: StoreLike,
     test: Tabular | None = None,
     layout: Layout | None = None,
+    text_model: str | None = None,
     replace: bool = False,
     shared_ids: bool | None = None,
     threads: int | None = None,
@@ -67,47 +87,72 @@ def ingest_inputs(
         files, old = opened.files, draft.dataset
         sources = merge_sources(files, old.sources, inputs, replace=replace)
         shared = (old.shared_ids and not replace) if shared_ids is None else shared_ids
-        unchanged = shared == old.shared_ids and [s.tables for s in sources] == [s.tables for s in old.sources]
-        if unchanged and all(map(files.is_intact, old.tables.values())):
+        model = text_model or (TFIDF if replace else old.text_model)
+        if text_model not in (None, TFIDF, NO_MODEL) and any(s.tables.keys() & {"content", "words"} for s in sources):
+            raise ConfigError("The dataset has content of its own, which a text model would not replace.")
+        is_same = [(s.kind, s.tables) for s in sources] == [(s.kind, s.tables) for s in old.sources]
+        if (
+            is_same
+            and (shared, model) == (old.shared_ids, old.text_model)
+            and all(map(files.is_intact, old.tables.values()))
+        ):
             old.sources = sources
             log.info("The dataset is up to date.")
         else:
-            draft.dataset = build_dataset(files, sources, shared_ids=shared)
+            draft.dataset = build_dataset(files, sources, partial(make_content, files, old, model), shared_ids=shared)
+            draft.dataset.text_model = model
+            digests = {source.digest for source in old.sources}
+            _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout())
-        summary: dict[str, Any] = {side: draft.dataset.rows[side] for side in ("authors", "papers")}
-        log.info("%s authors, %s papers.", f"{summary['authors']:,}", f"{summary['papers']:,}")
-        for relation, counted in tally(files, draft.dataset).items():
-            repeats = counted.rows - counted.distinct
-            summary[relation] = {
-                "rows": counted.rows,
-                "distinct": counted.distinct,
-                "repeats": repeats,
-                "loops": counted.loops,
-            }
-            how = "derived" if relation in draft.dataset.derived else f"{repeats:,} repeated rows collapsed"
-            loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""
-            log.info("%s: %s edges (%s%s).", relation, f"{counted.distinct:,}", how, loops)
-        stale = [
-            f"{pairs}.{view}"
-            for pairs, views in draft.features.items()
-            for view in views
-            if not draft.is_fresh(pairs, view)
-        ]
-        if stale:
-            log.info("Stale until materialized again: %s.", ", ".join(stale))
-        return {**summary, "stale": stale}
+        return {**_summarise(files, draft.dataset), "stale": _stale(draft)}
 
 
-def _recognise(path: Path, layout: Layout) -> tuple[list[Input], Path | None]:
-    """What a path holds, and its pairs to score if it has any."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder.")
-    if files := course_files(path):
-        return course_inputs(files, layout), files.get("test")
-    if path.is_dir():
-        raise InputError(
-            f"{path} does not hold the course's files. Name its edge lists with --reads, --cites and --coauthors."
-        )
-    return [edge_list("reads", path, layout)], None
+def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> None:
+    """Vectors under other ids than the graph's would be lost, or given to the wrong papers."""
+    for source in new:
+        if "content" not in source.tables:
+            continue
+        name = source.origin or "The content"
+        given = pa.concat_tables(files.read_table(file, ["paper"]) for file in source.tables["content"])["paper"]
+        papers = files.read_table(dataset.tables["papers"], ["paper"])["paper"]
+        if source.kind.endswith(BY_ROW) and len(papers) > len(given):
+            stranger = papers.filter(pc.invert(pc.is_in(papers.cast(pa.string()), given.combine_chunks())))[-1]
+            raise InputError(
+                f"{name} has rows for the papers 0 to {len(given) - 1}, but the data has the paper {stranger}. "
+                "Give a row for every id from 0, or a Parquet table with the columns paper and vector."
+            )
+        read = files.read_table(dataset.tables["reads"], ["paper"])["paper"]
+        if not pc.any(pc.is_in(read, files.read_table(dataset.tables["content"], ["paper"])["paper"])).as_py():
+            raise InputError(f"{name} names papers such as {given[0]}, but the data's are such as {read[0]}.")
+
+
+def _summarise(files: Files, dataset: Dataset) -> dict[str, Any]:
+    summary: dict[str, Any] = {side: dataset.rows[side] for side in ("authors", "papers")}
+    titled = pc.count(files.read_table(dataset.tables["papers"], ["title"])["title"]).as_py()
+    untitled = f", {summary['papers'] - titled:,} of them without a title" if 0 < titled < summary["papers"] else ""
+    log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{summary['papers']:,}", untitled)
+    for relation, counted in tally(files, dataset).items():
+        repeats = 0 if relation in dataset.derived else counted.rows - counted.distinct
+        rows = counted.distinct + repeats
+        summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
+        how = "derived" if relation in dataset.derived else f"{repeats:,} repeated rows collapsed"
+        loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""
+        log.info("%s: %s edges (%s%s).", relation, f"{counted.distinct:,}", how, loops)
+    if "coauthors" in dataset.derived:
+        teams = pc.value_counts(files.read_table(dataset.tables["wrote"], ["paper"])["paper"]).field("counts")
+        if huge := pc.sum(pc.greater(teams, MAX_TEAM)).as_py():
+            log.info("%s paper(s) have over %d authors, and make no co-authors.", f"{huge:,}", MAX_TEAM)
+    if "content" in dataset.rows:
+        summary["content"] = dataset.rows["content"]
+        log.info("content: vectors for %s papers.", f"{summary['content']:,}")
+    return summary
+
+
+def _stale(manifest: Manifest) -> list[str]:
+    views = [(pairs, view) for pairs, stored in manifest.features.items() for view in stored]
+    stale = [f"{pairs}.{view}" for pairs, view in views if not manifest.is_fresh(pairs, view)]
+    if stale:
+        log.info("Stale until materialized again: %s.", ", ".join(stale))
+    return stale

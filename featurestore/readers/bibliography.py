@@ -1,0 +1,199 @@
+"""Tables with a row per paper, and lists of authors and references in their cells."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import Tabular, open_table, source_name
+from citehop.featurestore.readers.lists import cell_text, find_separator, split_cell
+from citehop.featurestore.readers.works import Work, short_id
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import Layout
+
+# By role, the usual plain names in ranks. Names of one rank are equally likely.
+_RANKS = {
+    "paper": ("id paperid workid openalexid articleid publicationid docid paper", "key citekey eid lensid pmid"),
+    "doi": ("doi paperdoi articledoi", "idsdoi doilink doiurl"),
+    "title": ("title papertitle articletitle documenttitle", "displayname"),
+    "year": ("year publicationyear pubyear yearpublished", "publicationdate date published"),
+    "abstract": ("abstract", "abstractnote summary"),
+    "authors": ("authorids authorsid authorsids authorid authorshipsauthorid",),
+    "names": (
+        "dedupedauthornames authornamesdeduped dedupedauthors",
+        "authorfullnames authorshipsauthordisplayname",
+        "authors authornames",
+        "author authorname authorshipsrawauthorname",
+    ),
+    "references": (
+        "references referencedworks internalreferences citedreferences referenceids referencedois refs cites",
+        "reference citedpapers citations",
+    ),
+}
+ROLES = tuple(_RANKS)
+USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for name in rank.split())
+_WELL_FILLED = 0.95
+_YEAR = re.compile(r"(?<!\d)(1\d{3}|2[01]\d\d)(?!\d)|^(\d{4})[01]\d[0-3]\d$")
+
+Sample = dict[str, list[Any]]
+"""The first cells of each column, by name."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How tables of one header are read."""
+
+    columns: dict[str, str]  # role → column
+    separators: dict[str, re.Pattern[str]]  # for the roles whose cells are lists
+
+
+def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
+    """Whether the columns describe papers, and are not just the two ends of an edge."""
+    names = set(map(plain_name, header))
+    lists = {"authors", "authornames", "authorids", "references", "referencedworks", "refs"}
+    texts = {name for role in ("title", "abstract") for name in _RANKS[role][0].split()}
+    readers = {"user", "userid", "reader", "readerid", "citing", "cited", "src", "dst"}
+    is_edge = names & readers or (names & {"author", "authorid"} and names & {"paper", "paperid", "item", "itemid"})
+    is_named = layout.columns.keys() & (set(ROLES) - {"paper"})
+    return bool(is_named or names & lists or (names & texts and not is_edge and "author" not in layout.columns))
+
+
+def sample_table(source: Tabular, layout: Layout, other_names: Collection[str], size: int) -> Sample:
+    """Empty if the table has no header. `other_names` also mark a row as the header."""
+    header, _, chunks, _ = open_table(source, layout, {*USUAL_NAMES, *other_names}, announce=False)
+    if header is None:
+        return {}
+    sample: Sample = {name: [] for name in header}
+    for rows in chunks:
+        for name in sample:
+            sample[name] = rows.columns[header.index(name)][:size].to_pylist()
+        break
+    return sample
+
+
+def choose_reading(where: str, sample: Sample, layout: Layout, earlier: Mapping[str, str]) -> Reading:
+    """Give each role the column that an option names, or that it had `earlier`, or that fits best."""
+    named = {role: _named(where, sample, role, layout.columns[role]) for role in ROLES if role in layout.columns}
+    by_plain_name = {plain_name(name): name for name in sample}
+    columns = {
+        role: by_plain_name[plain_name(name)] for role, name in earlier.items() if plain_name(name) in by_plain_name
+    }
+    keeps_names = "names" in columns and "authors" not in earlier
+    columns |= named
+
+    def separator(role: str, name: str) -> re.Pattern[str]:
+        is_names = role == "names" or (role == "authors" and not _holds_ids(sample[name]))
+        return find_separator(sample[name], names=is_names, given=layout.list_separator)
+
+    def entries(role: str, name: str) -> list[str]:
+        if role not in ("authors", "names", "references"):
+            return list(filter(None, map(cell_text, sample[name])))
+        pattern = separator(role, name)
+        return [entry for cell in sample[name] for entry in split_cell(cell, pattern) if entry]
+
+    def worth(role: str, name: str) -> float:
+        found = entries(role, name)
+        if role != "references":
+            return len(found)
+        if plain_name(name) in ("citations", "cites") and all(cell_text(c).isdecimal() for c in sample[name] if c):
+            return 0  # a count
+        keys = {
+            short_id(key).lower() for own in ("paper", "doi") if own in columns for key in entries(own, columns[own])
+        }
+        return sum(short_id(entry).lower() in keys for entry in found) + len(found) / 1e9
+
+    for role in ROLES:
+        if role not in columns:
+            ranks = [[name for name in sample if plain_name(name) in rank.split()] for rank in _RANKS[role]]
+            worths = {name: worth(role, name) for rank in ranks for name in rank if name not in columns.values()}
+            if best := _best(where, role, ranks, worths, sample):
+                columns[role] = best
+    if {"authors", "names"} <= columns.keys() and "authors" not in named and "authors" not in earlier:
+        is_sparse = worth("authors", columns["authors"]) < _WELL_FILLED * worth("names", columns["names"])
+        if is_sparse or keeps_names or "names" in named:
+            del columns["authors"]
+    if not columns.keys() & {"paper", "doi"} and ("references" in columns or "title" not in columns):
+        raise InputError(
+            f"{where}: no column holds the papers' ids or DOIs. The columns are {', '.join(sample)}.\n"
+            "Name it with --paper-column."
+        )
+    lists = [role for role in ("authors", "names", "references") if role in columns]
+    return Reading(
+        {role: columns[role] for role in ROLES if role in columns},
+        {role: separator(role, columns[role]) for role in lists},
+    )
+
+
+def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iterator[Work]:
+    header, _, chunks, unit = open_table(source, layout, USUAL_NAMES, announce=False)
+    positions = {role: (header or []).index(name) for role, name in reading.columns.items()}
+    for rows in chunks:
+        columns = [rows.columns[position].to_pylist() for position in positions.values()]
+        for line, *cells in zip(rows.lines, *columns, strict=True):
+            try:
+                yield _work(dict(zip(positions, cells, strict=True)), reading)
+            except ValueError as error:
+                raise InputError(f"{source_name(source)}, {unit} {line}: {error}") from None
+
+
+def parse_year(text: str) -> int | None:
+    """The year of a year or of a date in any spelling."""
+    if found := _YEAR.search(re.sub(r"^([12])[,. '\xa0\u202f](\d{3}(?:[.,]0+)?)$", r"\1\2", text)):
+        return int(found[1] or found[2])
+    if text.lower() in ("", "0", "n.d.", "in press", "forthcoming", "unknown"):
+        return None
+    raise ValueError(f"the year {text[:40]!r} is not a year of four digits. Mend it, or leave it empty.")
+
+
+def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
+    paper, doi, title, year, abstract = (cell_text(cells.get(role)) for role in ROLES[:5])
+    ids, names, references = (
+        split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in ROLES[5:]
+    )
+    if not (paper or doi or title):
+        raise ValueError("the row has no id, DOI or title. Fill one in or remove the row.")
+    for key in (paper, *ids, *references):
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", key):
+            raise ValueError(f"the id {key!r} was rounded by a spreadsheet. Export the column as text.")
+    if not any(ids):
+        ids = [""] * len(names)
+    elif len(names) != len(ids):  # they cannot be paired
+        names = [""] * len(ids)
+    published = parse_year(year)
+    paper = _whole(paper) or doi or f"{' '.join(title.lower().split())} ({published or 'n.d.'})"
+    authors = list(zip(map(_whole, ids), names, strict=True))
+    return Work(paper, doi, title, published, abstract, authors, list(map(_whole, references)))
+
+
+def _whole(key: str) -> str:
+    """pandas writes integer ids as 12.0 once a column has held a missing value."""
+    return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key
+
+
+def _holds_ids(cells: Sequence[Any]) -> bool:
+    return all(re.search(r"\d", text) for cell in cells if (text := cell_text(cell).strip(";|, ")))
+
+
+def _named(where: str, sample: Sample, role: str, chosen: str) -> str:
+    names = list(sample)
+    if fits := [name for name in names if name == chosen] or [n for n in names if plain_name(n) == plain_name(chosen)]:
+        return fits[0]
+    if chosen.isdecimal() and 1 <= int(chosen) <= len(names):
+        return names[int(chosen) - 1]
+    raise InputError(f"{where}: --{role}-column names {chosen!r}, but the columns are {', '.join(names)}.")
+
+
+def _best(where: str, role: str, ranks: list[list[str]], worths: Mapping[str, float], sample: Sample) -> str | None:
+    """The column of the first rank that is about as good as any."""
+    enough = _WELL_FILLED * max(worths.values(), default=0)
+    for number, rank in enumerate(ranks):
+        good = [name for name in rank if name in worths and worths[name] >= enough and (enough or not number)]
+        if len(good) > 1 and sample[good[0]] != sample[good[1]]:
+            raise InputError(
+                f"{where}: the columns {good[0]!r} and {good[1]!r} differ, and fit the {role} equally well. "
+                f"Choose one with --{role}-column."
+            )
+        if good:
+            return good[0]
+    return None

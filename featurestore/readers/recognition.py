@@ -1,0 +1,172 @@
+"""What the files and folders that a user names hold."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from citehop.featurestore.readers import bibliography, jsonworks, wos
+from citehop.featurestore.readers.adjacency import adjacency_files, adjacency_inputs
+from citehop.featurestore.readers.course import course_files, course_inputs
+from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, Tabular, source_name
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, Batches, Input, digest_files, edge_list
+from citehop.featurestore.readers.textfiles import open_text, text_chunks
+from citehop.featurestore.readers.vectors import MATRIX_SUFFIXES, content_input
+from citehop.featurestore.readers.works import Work, work_tables
+from citehop.schemas.errors import InputError
+from citehop.schemas.progress import log, progress
+from citehop.schemas.tables import Layout
+
+_DATA_FILE = re.compile(r"[^.]*|.*\.(csv|tsv|tab|txt|isi|ciw|json|jsonl|ndjson|parquet|pq|gz|bz2|zst|xlsx?|zip)")
+_ABOUT_DATA = re.compile(r"(manifest|readme|license|release_notes)(\.\w+)?")
+_SAMPLE_ROWS = 5000
+
+
+@dataclass
+class Found:
+    inputs: list[Input] = field(default_factory=list)
+    test: Path | None = None  # pairs to score
+
+
+def recognise(sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, str], *, has_content: bool) -> Found:
+    """The inputs in `sources`, with a note of how each is read. Tables keep to the columns chosen `earlier`."""
+    found, exports = Found(), _Exports(layout)
+    folders: list[Path] = []
+    for source in sources:
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        if path and not path.exists():
+            raise InputError(f"{path}: no such file or folder.")
+        if path and (files := course_files(path)):
+            if has_content:
+                files.pop("content", None)
+            found.inputs += course_inputs(files, layout)
+            found.test = files.get("test")
+            folders.append(path)
+        elif path and (files := adjacency_files(path)):
+            log.info("%s: CiteULike lists: %s.", path, "; ".join(f"{name} ← {f.name}" for name, f in files.items()))
+            found.inputs += adjacency_inputs(files, layout)
+            folders.append(path)
+        elif path and path.is_dir():
+            exports.add_folder(path)
+        elif path and path.suffix.lower() in MATRIX_SUFFIXES:
+            found.inputs.append(content_input(path, layout))
+        elif not exports.add(path or source, _SAMPLE_ROWS // len(sources)):
+            found.inputs.append(_unnamed_edges(path or source, layout))
+    if len({folder.resolve() for folder in folders}) > 1:
+        raise InputError(f"{folders[0]} and {folders[1]} each number their papers from 0. Give each its own --store.")
+    found.inputs += exports.inputs(earlier)
+    return found
+
+
+def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
+    if isinstance(source, Path) and jsonworks.is_json(_start(source, layout)):
+        raise InputError(f"{source} is JSON, but holds neither OpenAlex works nor AMiner records.")
+    log.info("%s: read as (author, paper) edges; --cites, --coauthors and --wrote name others.", source_name(source))
+    return edge_list("reads", source, layout)
+
+
+class _Exports:
+    """Bibliographies in any form. Batches of one form are announced once, and tables of one header read alike."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._records: dict[tuple[str, str], list[Input]] = defaultdict(list)  # by form and mapping
+        self._tables: dict[frozenset[str], list[tuple[Tabular, bibliography.Sample]]] = defaultdict(list)
+
+    def add_folder(self, folder: Path) -> None:
+        files = list(_data_files(folder))
+        rows = _SAMPLE_ROWS // max(len(files), 1)
+        others = [file for file in progress(files, "recognise", unit=" files") if not self.add(file, rows)]
+        if len(others) == len(files):
+            raise InputError(
+                f"{folder} holds neither a bibliography, nor the course's or CiteULike's files. "
+                "Name edge lists with --reads, --cites and --coauthors."
+            )
+        if others:
+            names = ", ".join(str(file.relative_to(folder)) for file in others[:10])
+            log.info("%s: left out %d file(s) that are no bibliography: %s.", folder, len(others), names)
+
+    def add(self, source: Tabular, sample_rows: int) -> bool:
+        """Whether it is a bibliography."""
+        layout, start = self._layout, ""
+        if isinstance(source, Path):
+            if source.name.lower().startswith("deleted_ids"):
+                self._records["OpenAlex deletions", "these works are left out"].append(_deletions(source, layout))
+                return True
+            start = _start(source, layout)
+            if jsonworks.is_json(start):
+                if form := jsonworks.json_form(source, start, layout):
+                    read = partial(jsonworks.read_json_works, source, start, layout)
+                    self._records[form, jsonworks.MAPPINGS[form]].append(_works(source, read, layout.encoding))
+                return bool(form)
+        is_wos = wos.is_tagged(start) or wos.is_wos_header(start.partition("\n")[0].split("\t"))
+        sample = {} if is_wos else bibliography.sample_table(source, layout, wos.USUAL_NAMES, max(sample_rows, 50))
+        if isinstance(source, Path) and (is_wos or (wos.is_wos_header(sample) and not layout.columns)):
+            read = partial(wos.read_wos, source, start, layout)
+            self._records["Web of Science records", wos.MAPPING].append(_works(source, read, layout.encoding))
+        elif sample and bibliography.is_bibliography(list(sample), layout):
+            self._tables[frozenset(sample)].append((source, sample))
+        else:
+            return False
+        return True
+
+    def inputs(self, earlier: Mapping[str, str]) -> list[Input]:
+        groups = dict(self._records)
+        for tables in self._tables.values():
+            pooled = {name: [cell for _, sample in tables for cell in sample[name]] for name in tables[0][1]}
+            reading = bibliography.choose_reading(source_name(tables[0][0]), pooled, self._layout, earlier)
+            earlier = {**earlier, **reading.columns}
+            mapping = "; ".join(f"{role} ← {name}" for role, name in reading.columns.items())
+            for source, _ in tables:
+                read = partial(bibliography.read_bibliography, source, self._layout, reading)
+                groups.setdefault(("a bibliography table (--ROLE-column overrides)", mapping), []).append(
+                    _works(source, read, [self._layout, reading.columns], reading.columns)
+                )
+        for (form, mapping), inputs in groups.items():
+            others = f" and {len(inputs) - 1:,} more" if len(inputs) > 1 else ""
+            log.info("%s%s: %s: %s.", Path(inputs[0].origin).name or "The table", others, form, mapping)
+        return [given for inputs in groups.values() for given in inputs]
+
+
+def _works(
+    source: Tabular, read: Callable[[], Iterable[Work]], options: Any, columns: Mapping[str, str] | None = None
+) -> Input:
+    origin, digest = (
+        (str(source.resolve()), digest_files([source], options)) if isinstance(source, Path) else ("", None)
+    )
+    return Input(origin, BIBLIOGRAPHY, digest, lambda: work_tables(read()), columns=columns or {})
+
+
+def _deletions(path: Path, layout: Layout) -> Input:
+    def read() -> Batches:
+        for text in text_chunks(path, layout.encoding):
+            yield "deleted", pa.table({"id": pa.array(re.findall(r"\bW\d+", text), pa.string())})
+
+    return Input(str(path.resolve()), "deletions", digest_files([path]), read)
+
+
+def _start(path: Path, layout: Layout) -> str:
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return ""
+    with open_text(path, layout.encoding) as file:
+        return file.read(4096)
+
+
+def _data_files(folder: Path) -> Iterator[Path]:
+    """In order of name, so that a snapshot's later updates come later. Hidden files and stores are passed over."""
+    for path in sorted(folder.iterdir()):
+        name = path.name.lower()
+        if name.startswith((".", "_", "~$")) or _ABOUT_DATA.fullmatch(name):
+            continue
+        if path.is_dir():
+            is_store = (path / "write.lock").exists() or ((path / "sources").is_dir() and (path / "dataset").is_dir())
+            if not is_store and not folder.resolve().is_relative_to(path.resolve()):
+                yield from _data_files(path)
+        elif _DATA_FILE.fullmatch(name):
+            yield path

@@ -1,0 +1,139 @@
+"""Web of Science exports: plain text with two-letter tags, tab-delimited, or saved again by a spreadsheet."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from citehop.featurestore.readers.bibliography import parse_year
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import open_table
+from citehop.featurestore.readers.textfiles import text_lines
+from citehop.featurestore.readers.works import DOI_START, Work, bare_doi
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import Layout
+
+MAPPING = "paper ← DI, else UT; title ← TI; year ← PY; abstract ← AB; names ← AF, else AU; references ← CR"
+_TAG_OF = {
+    "utuniquewosid": "UT",
+    "doi": "DI",
+    "articletitle": "TI",
+    "publicationyear": "PY",
+    "abstract": "AB",
+    "authorfullnames": "AF",
+    "authors": "AU",
+    "citedreferences": "CR",
+    "journalabbreviation": "J9",
+    "volume": "VL",
+    "startpage": "BP",
+}
+_TAG_OF |= {tag.lower(): tag for tag in _TAG_OF.values()}
+USUAL_NAMES = frozenset(_TAG_OF)
+_LISTS = ("AU", "AF", "CR")
+_TAGGED = re.compile(r"([A-Z][A-Z0-9])(?: (.*))?")
+_CITED_DOI = re.compile(rf"{DOI_START}\S+")
+
+Records = Iterator[tuple[int, Mapping[str, str]]]
+"""Each record's first line, and its values by tag."""
+
+
+def is_tagged(start: str) -> bool:
+    return bool(re.match(r"\s*(FN .*\s+VR |PT [A-Z]\s+[A-Z]\w )", start))
+
+
+def is_wos_header(header: Iterable[str]) -> bool:
+    names = set(map(plain_name, header))
+    return "utuniquewosid" in names or (bool(names & {"au", "af"}) and {"ti", "ut"} <= names)
+
+
+def read_wos(path: Path, start: str, layout: Layout) -> Iterator[Work]:
+    """`start` is how the file begins."""
+    read = _tagged if is_tagged(start) else _tabbed if start.startswith("PT\t") else _resaved
+    for line, record in read(path, layout):
+        try:
+            yield _work(record)
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+
+
+def _tagged(path: Path, layout: Layout) -> Records:
+    # Read on past `EF`, which wosfile does not: users join their batches end to end.
+    fields: dict[str, list[str]] = {}
+    first, tag = 0, ""
+    for number, line in text_lines(path, layout.encoding):
+        tagged = _TAGGED.fullmatch(line.strip("\ufeff\x1a").rstrip())
+        if line[0].isspace() and fields:
+            fields[tag].append(line.strip())
+        elif not fields and line.lstrip("\ufeff").startswith(("FN", "VR", "EF", "\x1a")):
+            continue
+        elif not tagged:
+            raise InputError(f"{path}, line {number}: expected a two-letter tag or an indent. Mend the line.")
+        elif tagged[1] == "ER":
+            yield first, {tag: ("; " if tag in _LISTS else " ").join(values) for tag, values in fields.items()}
+            fields = {}
+        elif tagged[1] in ("PT", "UT", "EF") and (tagged[1] == "EF" or tagged[1] in fields):
+            break
+        else:
+            first, tag = first if fields else number, tagged[1]
+            fields.setdefault(tag, []).append(tagged[2] or "")
+    if fields:
+        raise InputError(f"{path}, line {first}: this record has no closing ER. Export the batch again.")
+
+
+def _tabbed(path: Path, layout: Layout) -> Records:
+    """Web of Science quotes nothing, so a title may start with a quote that never closes."""
+    lines = text_lines(path, layout.encoding)
+    tags = next(lines)[1].strip().split("\t")
+    for number, line in lines:
+        cells = [_unquoted(cell.strip("\ufeff\x1a ")) for cell in line.split("\t")]
+        if cells[: len(tags)] == tags or not any(cells):
+            continue
+        if any(cells[len(tags) :]) or ("UT" in tags and len(cells) <= tags.index("UT")):
+            raise InputError(
+                f"{path}, line {number}: expected {len(tags)} columns as in the header, found {len(cells)}. "
+                "Mend or remove the line."
+            )
+        yield number, dict(zip(tags, cells, strict=False))
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*"', cell) else cell
+
+
+def _resaved(path: Path, layout: Layout) -> Records:
+    header, _, chunks, _ = open_table(path, layout, USUAL_NAMES, announce=False)
+    positions = {_TAG_OF[name]: i for i, name in enumerate(map(plain_name, header or ())) if name in _TAG_OF}
+    for rows in chunks:
+        columns = [rows.columns[position].to_pylist() for position in positions.values()]
+        for line, *cells in zip(rows.lines, *columns, strict=True):
+            yield line, {tag: str(cell or "") for tag, cell in zip(positions, cells, strict=True)}
+
+
+def _work(record: Mapping[str, str]) -> Work:
+    doi = bare_doi(record.get("DI", ""))
+    if not (paper := doi or record.get("UT", "").strip()):
+        raise ValueError("the record has neither UT nor DI. Export the full record.")
+    year = parse_year(record.get("PY", "").strip())
+    names = (record.get("AF") or record.get("AU", "")).split(";")
+    aliases = [(record["UT"].strip(), paper)] if doi and record.get("UT") else []
+    if all(record.get(tag) for tag in ("AU", "J9", "VL", "BP")):
+        first_author = record["AU"].split(";")[0].replace(",", "")
+        aliases.append((_key(f"{first_author}, {year}, {record['J9']}, V{record['VL']}, P{record['BP']}"), paper))
+    references = []
+    for cited in re.split(r";(?:\s+|$)|(?<!\.CO);(?=[^\W\d_]{2})", record.get("CR", "")):
+        described, _, tail = f" {cited}".partition(" DOI ")
+        key = _key(described)
+        dois = [found.rstrip(",") for found in _CITED_DOI.findall(re.sub(r"^\[(.*)\]$", r"\1", tail.strip()))]
+        if dois:
+            references.append(dois[0])
+            aliases += [(dois[0], other) for other in dois[1:] if other.lower() != dois[0].lower()]
+            if re.search(r", V\w+, P\w+$", key):
+                aliases.append((key, dois[0]))
+        elif not key.startswith(("[ANONYMOUS]", "[NO TITLE CAPTURED]")):  # these lump unrelated works together
+            references.append(key)
+    title, abstract = record.get("TI", ""), record.get("AB", "")
+    return Work(paper, doi, title, year, abstract, [("", name) for name in names], references, aliases)
+
+
+def _key(cited: str) -> str:
+    """A reference without a DOI is known by its text: first author, year, source, volume and page."""
+    return " ".join(cited.replace(".", "").upper().split()).strip(", ")

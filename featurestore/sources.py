@@ -1,0 +1,97 @@
+"""Sources: the inputs that a store holds, and what a new input does to them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, BY_ROW, IN_FOLDER, Input
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import InputError
+from citehop.schemas.manifest import Source
+from citehop.schemas.progress import log, progress
+from citehop.schemas.tables import SOURCE_TABLES
+
+
+def merge_sources(files: Files, held: Sequence[Source], inputs: Sequence[Input], *, replace: bool) -> list[Source]:
+    """The sources after `inputs` join them, oldest first. Only inputs that the store does not hold yet are read."""
+    known = {_identity(source): source for source in held}
+    named: dict[tuple[str, str], Source] = {}
+    for given in progress(inputs, "read", unit=" files"):
+        same = known.get((given.kind, given.digest or ""))
+        if same and all(files.is_intact(name) for names in same.tables.values() for name in names):
+            source = same.model_copy(update={"origin": given.origin})
+        else:
+            source = _keep(files, given)
+        named.setdefault(_identity(source), source)
+    if replace:
+        return list(named.values())
+    by_origin = {source.origin: source for source in named.values() if source.origin}
+    sole_kinds = {_family(given.kind) for given in inputs if given.sole}
+    has_folder = any(given.kind.startswith(IN_FOLDER) for given in inputs)
+
+    def is_superseded(old: Source) -> bool:
+        if old.origin in by_origin:
+            return not _is_another_batch(files, old, by_origin[old.origin])
+        return _family(old.kind) in sole_kinds or (has_folder and old.kind.startswith(IN_FOLDER))
+
+    others = [old for old in held if _identity(old) not in named]
+    staying = {_identity(old): old for old in others if not is_superseded(old)}
+    _refuse_mixed_numbering(held, list(named.values()), list(staying.values()))
+    _note("Replaced what was read from", [old for old in others if _identity(old) not in staying])
+    if named.keys() - known.keys():
+        _note("Adding to (--replace starts afresh) what was read from", list(staying.values()))
+    current = staying | named
+    return [current[identity] for identity in known | named if identity in current]
+
+
+def _identity(source: Source) -> tuple[str, str]:
+    return source.kind, source.digest
+
+
+def _family(kind: str) -> str:
+    return kind.removeprefix(IN_FOLDER).replace(BY_ROW, "content")
+
+
+def _keep(files: Files, given: Input) -> Source:
+    tables: dict[str, list[str]] = {}
+    for name, batch in progress(given.read(), f"read {given.kind}", unit=" batches"):
+        schema = SOURCE_TABLES[name]
+        columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]
+        if len(batch):
+            tables.setdefault(name, []).append(files.write_table(f"sources/{name}", pa.table(columns, schema=schema)))
+    digest = given.digest or fingerprint(tables)
+    return Source(origin=given.origin, kind=given.kind, digest=digest, tables=tables, columns=dict(given.columns))
+
+
+def _is_another_batch(files: Files, old: Source, new: Source) -> bool:
+    """Vendors give every download the same name, so a file of mostly other papers is no edit of the earlier one."""
+    if not old.kind == new.kind == BIBLIOGRAPHY or (
+        old.columns.keys() & new.columns.keys()
+        and any(old.columns.get(role) != new.columns.get(role) for role in ("paper", "doi"))
+    ):
+        return False
+
+    def papers(source: Source) -> set[str]:
+        parts = (files.read_table(name, ["paper"]) for name in source.tables.get("papers", ()) if files.is_intact(name))
+        return {paper.lower() for part in parts for paper in part["paper"].to_pylist()}
+
+    before, now = papers(old), papers(new)
+    return 2 * len(before & now) <= min(len(before), len(now)) and bool(before)
+
+
+def _refuse_mixed_numbering(held: Sequence[Source], named: Sequence[Source], staying: Sequence[Source]) -> None:
+    """A folder's ids are positions within it, so it cannot join data that came before it."""
+    for new in named:
+        is_held = any(old.origin == new.origin or _identity(old) == _identity(new) for old in held)
+        if new.kind == f"{IN_FOLDER}reads" and staying and not is_held:
+            raise InputError(
+                f"The store holds other data ({staying[0].origin or 'a table'}), and the ids in "
+                f"{Path(new.origin).parent} would be mixed up with it. Name another --store, or give --replace."
+            )
+
+
+def _note(what: str, sources: Sequence[Source]) -> None:
+    if origins := [source.origin or "a table" for source in sources]:
+        log.info("%s %s%s.", what, ", ".join(origins[:4]), f" and {len(origins) - 4:,} more" if origins[4:] else "")

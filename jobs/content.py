@@ -1,0 +1,64 @@
+"""Content vectors for a dataset that brings none: from its bags of words, or else its titles and abstracts."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from citehop.featurestore.files import Files
+from citehop.models.text import count_vectors, sentence_vectors, text_vectors
+from citehop.schemas.manifest import Dataset
+from citehop.schemas.progress import log
+
+TFIDF, NO_MODEL = "tfidf", "none"
+
+
+def make_content(files: Files, old: Dataset, model: str, papers: pa.Table, words: pa.Table | None) -> pa.Table | None:
+    """All papers' vectors in one space. Those of the `old` dataset are used again where they would come out the same."""
+    if model == NO_MODEL:
+        return None
+    if words is not None:
+        ids = pc.unique(words["paper"]).sort()
+        rows = pc.index_in(words["paper"], ids).to_numpy()
+        columns = np.unique(words["word"].to_numpy(), return_inverse=True)[1]
+        counts = csr_array((words["count"].to_numpy(), (rows, columns.astype(np.int32))))
+        counts.eliminate_zeros()
+        return _table(ids, count_vectors(counts), "bags of words, by TF-IDF and SVD")
+    ids, texts = _texts(papers)
+    if not len(texts):
+        return None
+    old_texts, old_vectors = _made_before(files, old, model)
+    if texts.equals(old_texts):
+        vectors = old_vectors
+    elif model == TFIDF:  # new texts change the words' weights and the axes, so every vector is made again
+        vectors = text_vectors(texts)
+    else:
+        known = pc.index_in(texts, old_texts.combine_chunks()).fill_null(-1).to_numpy().copy()
+        new = np.flatnonzero(known < 0)
+        known[new] = len(old_texts) + np.arange(len(new))
+        made = [sentence_vectors(texts.take(new), model)] if len(new) else []
+        vectors = np.concatenate(made if old_vectors is None else [old_vectors, *made])[known]
+    how = "TF-IDF and SVD" if model == TFIDF else model
+    return None if vectors is None else _table(ids, vectors, f"titles and abstracts, by {how}")
+
+
+def _texts(papers: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    described = papers.filter(pc.or_(papers["title"].is_valid(), papers["abstract"].is_valid()))
+    texts = pc.binary_join_element_wise(described["title"], described["abstract"], ". ", null_handling="skip")
+    return described["paper"], texts
+
+
+def _made_before(files: Files, old: Dataset, model: str) -> tuple[pa.ChunkedArray, np.ndarray | None]:
+    """The texts that this model turned into the old dataset's vectors, and those vectors."""
+    is_from_texts = not any(source.tables.keys() & {"content", "words"} for source in old.sources)
+    stored = [old.tables.get(name, "") for name in ("papers", "content")]
+    if old.text_model != model or not is_from_texts or not all(map(files.is_intact, stored)):
+        return pa.chunked_array([], pa.string()), None
+    papers, content = map(files.read_table, stored)
+    return _texts(papers)[1], pc.list_flatten(content["vector"]).to_numpy().reshape(len(content), -1)
+
+
+def _table(ids: pa.Array | pa.ChunkedArray, vectors: np.ndarray, how: str) -> pa.Table:
+    log.info("Content vectors of %d dimensions come from %s.", vectors.shape[1], how)
+    rows = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float32, copy=False).ravel(), vectors.shape[1])
+    return pa.table({"paper": ids, "vector": rows.cast(pa.list_(pa.float32()))})

@@ -1,0 +1,82 @@
+"""Content vectors from words: TF-IDF and SVD, or a sentence-transformers model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.schemas.errors import ConfigError, require_extra
+from citehop.schemas.progress import progress
+
+DIMENSIONS = 128
+_FITTED_DOCUMENTS = 50_000  # the space is learned from this many, evenly spaced; the rest are projected into it
+_MAX_WORDS = 50_000
+_BATCH_DOCUMENTS = 10_000
+
+
+class LatentSpace:
+    """Latent semantic analysis: sublinear TF-IDF, projected on its leading singular vectors, at unit length."""
+
+    def __init__(self, counts: csr_array) -> None:
+        from sklearn.feature_extraction.text import TfidfTransformer
+        from sklearn.utils.extmath import randomized_svd
+
+        self._tfidf = TfidfTransformer(sublinear_tf=True)
+        weights = self._tfidf.fit_transform(counts)
+        _, _, axes = randomized_svd(weights, min(DIMENSIONS, *counts.shape), n_iter=3, random_state=0)
+        self._axes = np.ascontiguousarray(axes.T)
+
+    def project(self, counts: csr_array) -> ndarray:
+        vectors = self._tfidf.transform(counts) @ self._axes
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+def count_vectors(counts: csr_array) -> ndarray:
+    """A float32 vector per row of a documents × words matrix."""
+    return LatentSpace(counts[_sample(counts.shape[0])]).project(counts)
+
+
+def text_vectors(texts: pa.ChunkedArray) -> ndarray | None:
+    """A float32 vector per text, or None if no two texts share a word."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counter = CountVectorizer(
+        stop_words="english", strip_accents="unicode", min_df=2, max_features=_MAX_WORDS, dtype=np.float32
+    )
+    try:
+        counts = counter.fit_transform(texts.take(_sample(len(texts))).to_pylist())
+    except ValueError:  # an empty vocabulary
+        return None
+    space = LatentSpace(counts)
+    if counts.shape[0] == len(texts):
+        return space.project(counts)
+    return np.concatenate([space.project(counter.transform(batch)) for batch in _batches(texts, _BATCH_DOCUMENTS)])
+
+
+def sentence_vectors(texts: pa.ChunkedArray, model: str) -> ndarray:
+    """A float32 vector per text, from the sentence-transformers model of this name or in this folder."""
+    require_extra("text", f"The text model {model!r}")
+    from sentence_transformers import SentenceTransformer
+
+    try:
+        encoder = SentenceTransformer(model)
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"The text model {model!r} cannot be loaded: {str(error).splitlines()[0]}\n"
+            "Name a sentence-transformers model or its folder, or use --text-model tfidf."
+        ) from None
+    vectors = [
+        encoder.encode(batch, normalize_embeddings=True, show_progress_bar=False) for batch in _batches(texts, 256)
+    ]
+    return np.concatenate(vectors, dtype=np.float32)
+
+
+def _sample(documents: int) -> ndarray:
+    return np.linspace(0, documents - 1, min(documents, _FITTED_DOCUMENTS)).round().astype(np.int64)
+
+
+def _batches(texts: pa.ChunkedArray, size: int) -> Iterator[list[str]]:
+    for start in progress(range(0, len(texts), size), "content vectors", unit=" batches"):
+        yield texts[start : start + size].to_pylist()
