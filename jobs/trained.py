@@ -1,15 +1,48 @@
-"""Using a stored model: its boosters, and its refusal of other features."""
+"""Using a stored model: its boosters, the rows that it learned from, and its refusal of other features."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.jobs.catalog import Catalog, current_manifest
 from citehop.models.boosters import Boosters
-from citehop.schemas.errors import FeatureMismatchError
-from citehop.schemas.manifest import Model
+from citehop.schemas.errors import ConfigError, FeatureMismatchError
+from citehop.schemas.manifest import Manifest, Model
+
+
+def stacker(manifest: Manifest, name: str) -> Model:
+    """The model of that name, if it is one that `train` made."""
+    model = manifest.model(name)
+    if model.kind != "stacker":
+        raise ConfigError(f"Model {name!r} is a {model.kind}, and this needs a model made by `citehop train`.")
+    return model
 
 
 def load_boosters(store: Store, model: Model) -> Boosters:
     return Boosters([store.files.read_bytes(file).decode() for file in model.boosters])
+
+
+def pair_keys(rows: pa.Table) -> pa.ChunkedArray:
+    """Each row's author and paper as one text, so that tables match whether their ids are integers or text."""
+    return pc.binary_join_element_wise(rows["author"].cast(pa.string()), rows["paper"].cast(pa.string()), "\0")
+
+
+class UnseenScorer:
+    """Scores a pair that the model trained on with the one fold that did not see its label."""
+
+    def __init__(self, store: Store, model: Model) -> None:
+        trained = store.files.read_table(model.files["oof"], ["author", "paper", "fold"])
+        self._keys, self._folds = pair_keys(trained).combine_chunks(), trained["fold"].combine_chunks()
+        self._boosters = [Boosters([store.files.read_bytes(file).decode()]) for file in model.boosters]
+
+    def correct(self, keys: pa.Table, features: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Replace the `scores` of those keys in place, and return which they are."""
+        folds = self._folds.take(pc.index_in(pair_keys(keys), self._keys)).fill_null(-1).to_numpy()
+        for fold in np.unique(folds[folds >= 0]):
+            scores[folds == fold] = self._boosters[fold].predict(features[:, folds == fold])
+        return folds >= 0
 
 
 def check_features(store: Store, catalog: Catalog, name: str, offered: Selection | None = None) -> None:

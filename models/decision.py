@@ -1,7 +1,42 @@
 """From scores to yes or no. A known pair is always positive."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy import ndarray
+
+from citehop.models.calibration import LOWEST_SCORES, Calibration
+
+MAX_MISFIT = 0.025
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Where F1 is expected to be highest, and what that rests on."""
+
+    threshold: float
+    share: float  # of positives among the candidates, estimated
+    expected_f1: float
+    misfit: float
+
+    @property
+    def drift(self) -> bool:
+        """Whether no mix of training pairs scores as the candidates do, which puts the estimates in doubt."""
+        return self.misfit > MAX_MISFIT
+
+
+def best_cut(calibration: Calibration, candidates: ndarray, known: int = 0) -> Cut:
+    """For the `histogram` of the candidates' scores. The F1 is that of all rows, the `known` ones too."""
+    share = calibration.share(candidates)
+    probability, misfit = calibration.probabilities(share), calibration.misfit(candidates, share)
+    called, hits = (known + some[::-1].cumsum()[::-1] for some in (candidates, candidates * probability))
+    f1 = 2 * hits / np.maximum(called + hits[0], 1e-300)
+    # Calling nothing is wholly right if nothing is positive.
+    if not known and (silent := np.exp(candidates @ np.log1p(-probability))) > f1.max():
+        return Cut(1.0, share, float(silent), misfit)
+    # Of the bins that tie, because they are empty, the middle one leaves most room on both sides.
+    best = np.flatnonzero(f1 == f1.max())
+    return Cut(float(LOWEST_SCORES[best[len(best) // 2]]), share, float(f1.max()), misfit)
 
 
 def by_threshold(scores: ndarray, known: ndarray, threshold: float) -> ndarray:
@@ -10,8 +45,13 @@ def by_threshold(scores: ndarray, known: ndarray, threshold: float) -> ndarray:
 
 def by_rate(scores: ndarray, known: ndarray, rate: float) -> ndarray:
     """That share of all rows, known pairs first and then by score. Among equal scores the earlier row wins."""
-    candidates = np.flatnonzero(~known)
-    places = max(round(rate * len(scores)) - int(known.sum()), 0)
-    predicted = known.copy()
-    predicted[candidates[np.argsort(-scores[candidates], kind="stable")[:places]]] = True
+    places = round(rate * len(scores)) - int(known.sum())
+    if places <= 0:
+        return known.copy()
+    candidates = scores[~known]
+    candidates.partition(len(candidates) - places)
+    last = candidates[-places]
+    predicted = known | (scores > last)
+    tied = np.flatnonzero(~known & (scores == last))
+    predicted[tied[: round(rate * len(scores)) - int(predicted.sum())]] = True
     return predicted

@@ -37,6 +37,17 @@ def decision_metrics(labels: ndarray, predicted: ndarray) -> dict[str, float]:
     }
 
 
+def judge(
+    labels: ndarray, predicted: ndarray, scores: ndarray | None = None, known: ndarray | None = None
+) -> dict[str, float]:
+    """The metrics of the answers; with `scores` and both labels, also AUC and the F1 that the best cut would reach."""
+    figures = {"true_share": float(labels.mean()), **decision_metrics(labels, predicted)}
+    if scores is not None and labels.any() and not labels.all():
+        best = classification_metrics(labels, scores if known is None else np.where(known, scores.max() + 1, scores))
+        figures |= {"auc": best["auc"], "best_f1": best["f1"]}
+    return figures
+
+
 def bootstrap_f1(
     labels: ndarray,
     decisions: list[ndarray],

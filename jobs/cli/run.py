@@ -15,5 +15,5 @@ from citehop.jobs.cli.ingest import inputs
 @options.together(options.store, options.threads, options.as_json)
 def command(data: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Do the whole job: ingest, materialize, train and score."""
-    summary = jobs.run(*data, **given).summary
-    print_figures(summary if as_json else {step: summary[step] for step in ("train", "score")}, as_json)
+    summary = jobs.run(*data, return_rows=False, **given).summary
+    print_figures(summary if as_json else {step: summary[step] for step in summary if step != "ingest"}, as_json)

@@ -15,4 +15,4 @@ from citehop.jobs.cli._printing import print_figures
 @options.together(options.store, options.threads, options.as_json)
 def command(model: str, as_json: bool, **given: Any) -> None:
     """Score a pair set with a trained model, and decide each row."""
-    print_figures(jobs.score(model, **given).summary, as_json)
+    print_figures(jobs.score(model, return_rows=False, **given).summary, as_json)

@@ -1,8 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection, column_names
@@ -10,6 +12,7 @@ from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.holdouts import ensure_holdouts
 from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.runs import Stopwatch, record_run
 from citehop.jobs.verbs.materialize import materialize_views, select_features
 from citehop.models.metrics import classification_metrics
 from citehop.models.stacker import train_stacker
@@ -19,6 +22,8 @@ from citehop.schemas.manifest import Model, check_name
 from citehop.schemas.progress import log
 from citehop.schemas.training import TrainConfig
 
+MAX_REPEATS = 100
+
 
 def train(
     features: str = "default",
@@ -26,6 +31,7 @@ def train(
     pairs: str | Sequence[str] = (),
     hide: str | Sequence[str] = (),
     name: str | None = None,
+    repeats: int = 1,
     store: StoreLike = DEFAULT_STORE,
     executor: str = "local",
     device: str = "cpu",
@@ -35,36 +41,63 @@ def train(
     """Train a stacker on a feature set, out of fold, and return its metrics. The model is named after the set.
 
     It learns from the labelled pair sets `pairs`, or else from a holdout of the graph that keeps clear of
-    the labelled pair sets `hide`. `settings` are those of `TrainConfig`.
+    the labelled pair sets `hide`. `settings` are those of `TrainConfig`. `repeats` does it all again with the
+    following seeds, as the models NAME_seedN, and adds the metrics' mean and standard deviation.
     """
     name, given_settings = name or features, {key: value for key, value in settings.items() if value is not None}
-    sources, hidden = ([given] if isinstance(given, str) else list(dict.fromkeys(given)) for given in (pairs, hide))
-    if sources and hidden:
+    given, hidden = ([some] if isinstance(some, str) else list(dict.fromkeys(some)) for some in (pairs, hide))
+    if given and hidden:
         raise ConfigError("--hide applies to drawn holdouts, so it cannot go with --pairs.")
     with writing_job(store, threads) as opened:
-        check_name("model", name, opened.manifest.models)
         catalog = Catalog(opened)
-        config = TrainConfig.parse({**catalog.training.get(features, {}), **given_settings}, "train")
+        configs = over_seeds(
+            TrainConfig.parse({**catalog.training.get(features, {}), **given_settings}, "train"), repeats
+        )
+        names = [name, *(f"{name}_seed{config.seed}" for config in configs[1:])]
+        for own in names:
+            check_name("model", own, opened.manifest.models)
+            if own in opened.manifest.models and (kind := opened.manifest.models[own].kind) != "stacker":
+                raise ConfigError(f"The name {own!r} is taken by a {kind}. Choose another with --name.")
         selection = select_features(catalog, features)
-        sources = sources or ensure_holdouts(opened, config, hidden)
-        for source in sources:
-            if not opened.manifest.pair_set(source).labelled:
-                raise ConfigError(f"The pair set {source!r} has no labels to train on. Add it with a column `label`.")
-            materialize_views(opened, catalog, selection, source, executor=executor, device=device)
-        trained_on = {source: opened.manifest.table_fingerprint(source, selection) for source in sources}
-        stamp = fingerprint(list(trained_on.items()), list(selection.items()), config)
-        model = opened.manifest.models.get(name)
-        if (
-            model
-            and model.fingerprint == stamp
-            and all(map(opened.files.is_intact, [*model.boosters, *model.files.values()]))
-        ):
-            log.info("Model %s is up to date.", name)
-        else:
-            model = _fit(opened, features, selection, trained_on, config, stamp)
-            with opened.editing() as draft:
-                draft.models[name] = model
-    return {"model": name, "features": len(column_names(selection)), "pairs": sources, **model.metrics}
+        models = []
+        for own, config in zip(names, configs, strict=True):
+            watch = Stopwatch()
+            sources = given or ensure_holdouts(opened, config, hidden)
+            watch.lap("holdouts")
+            materialize_labelled(opened, catalog, selection, sources, executor=executor, device=device)
+            watch.lap("features")
+            models.append(_ensure_model(opened, own, features, selection, sources, config, watch))
+    first = models[0]
+    summary = {"model": name, "features": len(column_names(selection)), "pairs": [*first.trained_on], **first.metrics}
+    if repeats > 1:
+        summary["repeats"] = {"models": names}
+        for metric in ("f1", "auc"):
+            values = [model.metrics[metric] for model in models]
+            summary["repeats"] |= {f"{metric}_mean": fmean(values), f"{metric}_sd": stdev(values)}
+    return summary
+
+
+def over_seeds(config: TrainConfig, repeats: int) -> list[TrainConfig]:
+    """The config, and copies with the seeds that follow its own."""
+    if not 1 <= repeats <= MAX_REPEATS:
+        raise ConfigError(f"--repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
+    return [config.model_copy(update={"seed": (config.seed + step) % 2**31}) for step in range(repeats)]
+
+
+def materialize_labelled(
+    store: Store,
+    catalog: Catalog,
+    views: Iterable[str],
+    sources: Sequence[str],
+    *,
+    executor: str = "local",
+    device: str = "cpu",
+) -> None:
+    for source in sources:
+        if not store.manifest.pair_set(source).labelled:
+            raise ConfigError(f"The pair set {source!r} has no labels to train on. Add it with a column `label`.")
+    for source in sources:
+        materialize_views(store, catalog, views, source, executor=executor, device=device)
 
 
 def training_table(store: Store, selection: Selection, sources: Sequence[str]) -> tuple[pa.Table, np.ndarray]:
@@ -94,6 +127,45 @@ def fold_groups(rows: pa.Table, *, by_author: bool) -> np.ndarray:
     return author if by_author else author * (paper.max() + 1) + paper
 
 
+def _ensure_model(
+    store: Store,
+    name: str,
+    features: str,
+    selection: Selection,
+    sources: Sequence[str],
+    config: TrainConfig,
+    watch: Stopwatch,
+) -> Model:
+    trained_on = {source: store.manifest.table_fingerprint(source, selection) for source in sources}
+    stamp = fingerprint(list(trained_on.items()), list(selection.items()), config)
+    model = store.manifest.models.get(name)
+    if (
+        model
+        and model.fingerprint == stamp
+        and all(map(store.files.is_intact, [*model.boosters, *model.files.values()]))
+    ):
+        log.info("Model %s is up to date.", name)
+        return model
+    model = _fit(store, features, selection, trained_on, config, stamp)
+    with store.editing() as draft:
+        draft.models[name] = model
+    watch.lap("fit")
+    inputs = {"model": stamp, "pairs": trained_on, "views": model.definitions}
+    settings = {"features": features, **model.config}
+    record_run(store, "train", name, config=settings, inputs=inputs, metrics=model.metrics, timings=watch.laps)
+    return model
+
+
+def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np.ndarray:
+    """Whether each row is an edge of the snapshot that its features came from."""
+    author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
+    remain = np.zeros(len(rows), bool)
+    for source in sources:
+        own = pc.equal(rows["pairs"], source).to_numpy()
+        remain[own] = store.graph(store.manifest.pairs[source].snapshot, ()).has_read(author[own], paper[own])
+    return remain
+
+
 def _fit(
     store: Store,
     features: str,
@@ -117,6 +189,14 @@ def _fit(
     )
     metrics = classification_metrics(labels, stacker.scores)
     out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", pa.array(stacker.scores))
+    if any(store.manifest.pairs[source].snapshot.by_row for source in trained_on):
+        known = _remain_in_graph(store, rows, trained_on)
+        out_of_fold = out_of_fold.append_column("known", pa.array(known))
+        metrics["remain_in_graph"] = float(known[labels == 1].mean())
+        log.info(
+            "%.1f%% of the held-out pairs remain in the graph, which inflates the metrics.",
+            100 * metrics["remain_in_graph"],
+        )
     return Model(
         fingerprint=stamp,
         feature_set=features,
@@ -129,6 +209,9 @@ def _fit(
         ],
         files={"oof": store.files.write_table(f"models/{stamp}/oof", out_of_fold)},
         config=config.model_dump(),
-        decision={"threshold": metrics["threshold"]},
+        decision={
+            "threshold": metrics["threshold"],
+            "drawn": all(store.manifest.pairs[source].drawn for source in trained_on),
+        },
         metrics={"rows": len(rows), **metrics},
     )
