@@ -29,6 +29,11 @@ def fast_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
+def inner_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing and is called only by kernels, so it need not count references to arrays."""
+    return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
 class _CompileNotice(event.Listener):
     def __init__(self) -> None:
         self.announced: set[str] = set()

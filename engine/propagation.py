@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import ndarray
+from numpy import ndarray, uint64
 from scipy.sparse import csr_array
 
-from citehop.engine.compiling import kernel
+from citehop.engine.compiling import inner_kernel, kernel
+from citehop.engine.packing import GROUP, PACKINGS, RUN, SLACK, copy_run, fill_run, pack_group, prefetch
 
 TIE_TOLERANCE = 1 - 2.0**-16
+
+_QUEUE = 128  # rows whose entries are laid out together; all of it stays in the first cache
+_SMALLEST = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +99,7 @@ def _pack(matrices: list[tuple[Step, bool]], width: int) -> tuple[ndarray, ndarr
         column_scale[number, : len(step.column_scale)] = step.column_scale
         indices.append(pattern.indices.astype(np.uint32))
         offset += pattern.nnz
-    return indptr, np.concatenate(indices), row_scale, column_scale
+    return indptr, np.concatenate([*indices, np.zeros(SLACK, np.uint32)]), row_scale, column_scale
 
 
 @kernel
@@ -113,12 +117,14 @@ def _propagate(
     width = row_scale.shape[1]
     depths = nodes[:, _DEPTH].max() + 1
     # Nodes come depth first, so one sparse row per depth holds every prefix still needed.
-    columns = np.empty((depths, width + 1), np.uint32)
-    values = np.empty((depths, width + 1), np.float32)
+    columns = np.empty((depths, width + SLACK), np.uint32)
+    values = np.empty((depths, width + SLACK), np.float32)
     sizes = np.ones(depths, np.int64)
     sums = np.zeros(width, np.float64)
-    histogram = np.zeros(4096, np.uint32)
-    scratch = np.empty(width + 1, np.uint32)
+    scratch = np.empty(width + SLACK, np.int32)
+    queue = np.empty(_QUEUE, np.int64), np.empty(_QUEUE, np.int64), np.empty(_QUEUE, np.float32)
+    room = _QUEUE * RUN + SLACK
+    terms = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.float32)
     values[0, 0] = 1
     for run in range(len(rows)):
         columns[0, 0] = rows[run]
@@ -133,7 +139,7 @@ def _propagate(
                 _pull(source, mass, indptr[matrix], indices, row_scale[matrix], scale, sums, asked, answer)
                 continue
             reached, weights = columns[depth], values[depth]
-            size = _push(source, mass, indptr[matrix], indices, row_scale[matrix], sums, reached)
+            size = _push(source, mass, indptr[matrix], indices, row_scale[matrix], sums, reached, queue, terms)
             if node[_SCALES_COLUMNS]:
                 for i in range(size):
                     sums[reached[i]] *= scale[reached[i]]
@@ -145,17 +151,17 @@ def _propagate(
                 weights[i] = sums[column]
                 sums[column] = 0
             if 0 < node[_TOP_K] < size:
-                kth = _kth_largest(weights[:size], node[_TOP_K], histogram, scratch)
+                kth = _kth_largest(weights.view(np.int32), size, node[_TOP_K], scratch)
                 floor = np.float32(kth * TIE_TOLERANCE)
                 if node[_OUTPUT] >= 0:
                     for i in range(len(answer)):
                         answer[i] = answer[i] if answer[i] >= floor else np.float32(0)
                 if node[_HAS_CHILDREN]:
-                    size = _keep_from(floor, reached, weights[:size])
+                    size = _keep_from(floor, reached, weights, size)
             sizes[depth] = size
 
 
-@kernel
+@inner_kernel
 def _push(
     source: ndarray,
     mass: ndarray,
@@ -164,24 +170,47 @@ def _push(
     row_scale: ndarray,
     sums: ndarray,
     reached: ndarray,
+    queue: tuple[ndarray, ndarray, ndarray],
+    terms: tuple[ndarray, ndarray, ndarray],
 ) -> int:
-    size = np.uint64(0)
-    for i in range(len(source)):
-        row = np.uint64(source[i])
-        share = np.float64(mass[i] * row_scale[row])
-        if share == 0:  # underflow: a zero sum must keep meaning "not reached yet"
-            continue
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
-            column = indices[entry]
-            before = sums[column]
-            # Always write, and advance only for a new column: a branch here would be unpredictable.
-            reached[size] = column
-            size += np.uint64(before == 0)
-            sums[column] = before + share
-    return int(np.int64(size))
+    """Add each source row's share to its columns' sums; list the columns reached, and return their number.
+
+    Rows are short and of any length, so a loop per row would mostly mispredict. Instead a fixed run is copied from
+    each queued row into one flat list of terms, and a row with more entries stays queued.
+    """
+    entry, left, share = queue
+    column, term, before = terms
+    size = 0
+    queued, taken, total = uint64(0), uint64(0), uint64(len(source))
+    while taken < total or queued > 0:
+        fresh = min(uint64(_QUEUE) - queued, total - taken)
+        for i in range(fresh):
+            row, slot = uint64(source[taken + i]), queued + i
+            start, stop = np.int64(indptr[row]), np.int64(indptr[row + uint64(1)])
+            # Never zero, since a zero sum means "not reached yet".
+            amount = max(mass[taken + i] * row_scale[row], _SMALLEST)
+            entry[slot], left[slot], share[slot] = start, stop - start, amount
+            prefetch(indices, start)
+        taken += fresh
+        count, unfinished = 0, uint64(0)
+        for i in range(queued + fresh):
+            start, remaining, amount = entry[i], left[i], share[i]
+            copy_run(column, count, indices, start)
+            fill_run(term, count, amount)
+            count += min(remaining, RUN)
+            entry[unfinished], left[unfinished], share[unfinished] = start + RUN, remaining - RUN, amount
+            unfinished += uint64(remaining > RUN)
+        queued = unfinished
+        for i in range(uint64(count)):
+            at = column[i]
+            earlier = sums[at]
+            sums[at] = earlier + term[i]
+            before[i] = earlier
+        size = _pack_between(reached, size, column, before, count, 0, 1)
+    return size
 
 
-@kernel
+@inner_kernel
 def _pull(
     source: ndarray,
     mass: ndarray,
@@ -196,45 +225,49 @@ def _pull(
     for i in range(len(source)):
         sums[source[i]] = mass[i] * row_scale[source[i]]
     for i in range(len(asked)):
-        column = np.uint64(asked[i])
+        column = uint64(asked[i])
         total = 0.0
-        for entry in range(indptr[column], indptr[column + np.uint64(1)]):
+        for entry in range(indptr[column], indptr[column + uint64(1)]):
             total += sums[indices[entry]]
         answer[i] = total * column_scale[column]
     for row in source:
         sums[row] = 0
 
 
-@kernel
-def _kth_largest(values: ndarray, k: int, histogram: ndarray, scratch: ndarray) -> float:
-    """Radix select: positive floats order as their bits do."""
-    bits = values.view(np.uint32)
-    for shift, digits in ((19, 4095), (9, 1023), (0, 511)):
-        highest = np.uint32(0)
-        for i in range(len(bits)):
-            digit = np.uint32((bits[i] >> shift) & digits)
-            histogram[digit] += 1
-            highest = max(highest, digit)
-        chosen = np.int64(highest)
-        while histogram[chosen] < k:
-            k -= histogram[chosen]
-            chosen -= 1
-        histogram[: digits + 1] = 0
-        size = np.uint64(0)
-        for i in range(len(bits)):
-            pattern = bits[i]
-            scratch[size] = pattern
-            size += np.uint64((pattern >> shift) & digits == chosen)
-        bits = scratch[:size]
-    return bits.view(np.float32)[0]
+@inner_kernel
+def _kth_largest(bits: ndarray, size: int, k: int, scratch: ndarray) -> np.float32:
+    """Bisection on the bits, as which positive floats order. Counting is vectorised, and the field soon shrinks."""
+    while True:
+        least, most = bits[0], bits[0]
+        for i in range(size):
+            least, most = min(least, bits[i]), max(most, bits[i])
+        low, high = np.int64(least), np.int64(most) + 1
+        from_low, from_high = np.int64(size), np.int64(0)
+        while high - low > 1 and (from_low - from_high) * 6 > size:
+            middle, count = np.int32((low + high) >> 1), np.int32(0)
+            for i in range(size):
+                count = np.int32(count + np.int32(bits[i] >= middle))
+            if count >= k:
+                low, from_low = np.int64(middle), np.int64(count)
+            else:
+                high, from_high = np.int64(middle), np.int64(count)
+        if high - low == 1:
+            return np.int32(low).view(np.float32)
+        size = _pack_between(scratch, 0, bits, bits, size, low, high - low)
+        bits, k = scratch, int(k - from_high)
 
 
-@kernel
-def _keep_from(floor: np.float32, columns: ndarray, values: ndarray) -> int:
-    size = np.uint64(0)
-    for i in range(len(values)):
-        value = values[i]
-        columns[size] = columns[i]
-        values[size] = value
-        size += np.uint64(value >= floor)
-    return int(np.int64(size))
+@inner_kernel
+def _keep_from(floor: np.float32, columns: ndarray, values: ndarray, size: int) -> int:
+    low = np.int64(np.float32(floor).view(np.int32))
+    _pack_between(columns, 0, columns, values, size, low, 2**31)
+    return _pack_between(values, 0, values, values, size, low, 2**31)
+
+
+@inner_kernel
+def _pack_between(target: ndarray, at: int, items: ndarray, keys: ndarray, size: int, low: Any, span: Any) -> int:
+    """Append to target[:at] the items whose key's bits lie in [low, low + span), and return the new length."""
+    whole = size - size % GROUP
+    for start in range(0, whole, GROUP):
+        at = pack_group(target, at, items, keys, start, low, span, -1, PACKINGS)
+    return pack_group(target, at, items, keys, whole, low, span, (1 << (size - whole)) - 1, PACKINGS)

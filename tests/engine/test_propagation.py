@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+from dense import graphs, normalise, prune, random_graph
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+
+from citehop.engine.propagation import Hop, Propagation, Step
+
+
+def step(matrix, how="row"):
+    ones = matrix != 0
+    rows, columns = np.maximum(ones.sum(1), 1.0), np.maximum(ones.sum(0), 1.0)
+    row_power, column_power = {"row": (1, 0), "column": (0, 1), "sym": (0.5, 0.5), "none": (0, 0)}[how]
+    return Step(csr_array(matrix), rows**-row_power, columns**-column_power)
+
+
+def read_all(paths):
+    rows, columns = paths[0][0].step.pattern.shape[0], paths[0][-1].step.pattern.shape[1]
+    starts, targets = np.arange(rows + 1) * columns, np.tile(np.arange(columns), rows)
+    return Propagation(paths).read(np.arange(rows), starts, targets).reshape(-1, rows, columns)
+
+
+@given(
+    graphs(), st.lists(st.integers(0, 12), min_size=1, max_size=4), st.sampled_from(["row", "column", "sym", "none"])
+)
+def test_every_prefix_matches_the_dense_definition(graph, top_ks, how):
+    reads, cites = graph.reads.toarray(), graph.cites.toarray()
+    paths, expected, citing = [(Hop(step(reads, how)),)], [normalise(reads, how)], step(cites, how)
+    for top_k in top_ks:
+        paths.append((*paths[-1], Hop(citing, top_k)))
+        expected.append(prune(expected[-1] @ normalise(cites, how), top_k))
+    assert_allclose(read_all(paths), expected, rtol=1e-5)
+
+
+def test_rows_longer_than_every_buffer():
+    graph = random_graph(0, 3, 3000, 0.01)
+    reads, cites = graph.reads.toarray(), graph.cites.toarray()
+    hop = Hop(step(cites), 700)
+    expected = prune(prune(normalise(reads) @ normalise(cites), 700) @ normalise(cites), 700)
+    assert_allclose(read_all([(Hop(step(reads)), hop, hop)])[0], expected, rtol=1e-5)
+
+
+def test_ties_at_the_cut_are_all_kept():
+    reads, cites = np.array([[1, 1, 0, 0, 0]]), np.zeros((5, 5))
+    cites[0, [2, 3]] = cites[1, [2, 4]] = 1
+    values = read_all([(Hop(step(reads)), Hop(step(cites), top_k)) for top_k in (1, 2)])
+    assert values[:, 0].tolist() == [[0, 0, 0.5, 0, 0], [0, 0, 0.5, 0.25, 0.25]]
+
+
+def test_renumbering_changes_no_bit():
+    graph = random_graph(1, 30, 900, 0.02)
+    reads, cites = graph.reads.toarray(), graph.cites.toarray()
+    order = np.random.default_rng(0).permutation(900)
+
+    def values(reads, cites):
+        return read_all([(Hop(step(reads)), *[Hop(step(cites), 100)] * 4)])[0]
+
+    assert_array_equal(values(reads[:, order], cites[order][:, order]), values(reads, cites)[:, order])
+
+
+def test_shared_prefixes_are_one_node_and_repeated_paths_one_column():
+    graph = random_graph(2, 4, 20, 0.2)
+    start, hop = Hop(step(graph.reads.toarray())), Hop(step(graph.cites.toarray()), 5)
+    paths = [(start, hop, hop), (start, hop), (start, hop, hop)]
+    assert len(Propagation(paths)._nodes) == 3
+    assert_array_equal(read_all(paths), [read_all([path])[0] for path in paths])
+
+
+def test_a_processor_without_avx2_gives_the_same_values(tmp_path):
+    test = f"{__file__}::test_renumbering_changes_no_bit", f"{__file__}::test_ties_at_the_cut_are_all_kept"
+    generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q", *test], env=generic, capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout

@@ -1,0 +1,28 @@
+import pytest
+
+from citehop.engine.threads import for_ranges, map_in_threads, thread_count, use_threads
+
+
+def test_results_keep_their_order_and_workers_do_not_nest():
+    with use_threads(3):
+        assert list(map_in_threads(lambda item: (item, thread_count()), range(50))) == [(i, 1) for i in range(50)]
+        assert thread_count() == 3
+
+
+def test_a_failure_stops_the_work_that_has_not_begun():
+    begun = []
+
+    def work(item):
+        begun.append(item)
+        raise ValueError(item)
+
+    with use_threads(2), pytest.raises(ValueError, match="0"):
+        list(map_in_threads(work, range(1000)))
+    assert len(begun) <= 5
+
+
+@pytest.mark.parametrize("total", [0, 1, 7, 8, 9, 100])
+def test_ranges_cover_everything_once(total):
+    covered = []
+    for_ranges(lambda start, stop: covered.extend(range(start, stop)), total, 8)
+    assert sorted(covered) == list(range(total))
