@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from citehop.engine.threads import map_in_threads
+from citehop.featurestore.budgets import require_disk
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import Part, read_part
 from citehop.schemas.errors import StaleError
@@ -18,6 +20,11 @@ Selection = Mapping[str, Sequence[str]]
 
 def column_names(selection: Selection) -> list[str]:
     return [column for columns in selection.values() for column in columns]
+
+
+def nullable(values: np.ndarray) -> pa.Array:
+    """NaN as null, since SQL takes NaN for a number above all others."""
+    return pa.array(values, from_pandas=bool(len(values) and np.isnan(values.max())))
 
 
 class FeatureReader:
@@ -46,7 +53,7 @@ class FeatureReader:
             column for parts, names in self._views for column in self._files.read_table(parts[number], names).columns
         )
         for row, column in zip(values, columns, strict=True):
-            np.concatenate([chunk.to_numpy() for chunk in column.chunks], out=row)
+            np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks], out=row)
         return part, values
 
     def in_row_order(self, values: np.ndarray | None = None) -> tuple[pa.Table, np.ndarray]:
@@ -67,10 +74,12 @@ class FeatureReader:
         return pa.concat_tables(self._slices(*self.in_row_order(), 16_384))
 
     def batches(self, batch_rows: int) -> Iterator[pa.Table]:
-        """The table in pieces. Features wait in a temporary file, not in memory."""
-        with tempfile.TemporaryFile() as file:
-            spill = np.memmap(file, np.float32, "w+", shape=(self.pair_set.rows, len(self.names)))
-            yield from self._slices(*self.in_row_order(spill), batch_rows)
+        """The table in pieces. All is read now, and waits in a temporary file rather than in memory."""
+        shape = (self.pair_set.rows, len(self.names))
+        require_disk(Path(tempfile.gettempdir()), 4 * shape[0] * shape[1])
+        with tempfile.TemporaryFile() as file:  # the mapping outlives the open file
+            spill = np.memmap(file, np.float32, "w+", shape=shape)
+        return self._slices(*self.in_row_order(spill), batch_rows)
 
     def _slices(self, rows: pa.Table, values: np.ndarray, size: int) -> Iterator[pa.Table]:
         def cut(start: int) -> pa.Table:

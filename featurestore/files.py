@@ -19,19 +19,26 @@ TEMPORARY_SUFFIX = ".citehop-tmp"
 # Small enough that SQL for one author decodes little else.
 ROW_GROUP_ROWS = 16_384
 
+unfinished: set[Path] = set()
+"""Temporary files being written, for a process that is about to end at once to remove."""
+
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """A temporary path that becomes `path` if the body succeeds. `durable` also outlasts a power cut."""
     temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+    unfinished.add(temporary)
     try:
         yield temporary
         if durable:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)
+        unfinished.discard(temporary)
 
 
 def hash_file(path: Path) -> str:
@@ -125,12 +132,6 @@ class Files:
 
     def is_intact(self, name: str) -> bool:
         return (self.root / name).is_file() and hash_file(self.root / name) == content_hash(name)
-
-    def find(self, stem: str) -> str | None:
-        """An intact file written under this stem, such as a part that an interrupted job finished."""
-        folder, _, prefix = stem.rpartition("/")
-        names = (f"{folder}/{path.name}" for path in (self.root / folder).glob(f"{prefix}-*"))
-        return next(filter(self.is_intact, names), None)
 
     def size(self, names: list[str]) -> int:
         return sum(path.stat().st_size for name in names if (path := self.root / name).is_file())

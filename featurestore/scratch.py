@@ -9,11 +9,13 @@ from pathlib import Path
 import duckdb
 
 from citehop.engine.threads import thread_count
+from citehop.featurestore.budgets import budget_bytes
 from citehop.featurestore.files import TEMPORARY_SUFFIX
+from citehop.schemas.errors import LimitError
 
 Connection = duckdb.DuckDBPyConnection
 
-_WORKBENCH_MEMORY = "1GB"
+_LEAST_MEMORY, _MOST_MEMORY = 1 << 28, 1 << 31
 
 
 def identifier(name: str) -> str:
@@ -46,8 +48,18 @@ def all_integers(connection: Connection, ids: str) -> bool:
 @contextmanager
 def workbench(root: Path) -> Iterator[tuple[Connection, Path]]:
     """A connection and a scratch folder inside the store, both gone afterwards."""
-    with (
-        tempfile.TemporaryDirectory(TEMPORARY_SUFFIX, ".", root) as folder,
-        connect(temp_directory=folder, memory_limit=_WORKBENCH_MEMORY) as connection,
-    ):
-        yield connection, Path(folder)
+    memory = min(max(budget_bytes() // 4, _LEAST_MEMORY), _MOST_MEMORY)
+    try:
+        with (
+            tempfile.TemporaryDirectory(TEMPORARY_SUFFIX, ".", root) as folder,
+            connect(
+                temp_directory=folder,
+                memory_limit=f"{memory}B",
+                threads=str(min(thread_count(), memory // _LEAST_MEMORY * 2)),
+            ) as connection,
+        ):
+            yield connection, Path(folder)
+    except duckdb.OutOfMemoryException as error:
+        raise LimitError(f"Sorting ran out of memory or disk ({str(error).splitlines()[0]}). Raise --memory.") from None
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from None

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array, diags_array, triu
 
+from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.errors import StoreError
@@ -19,6 +20,8 @@ from citehop.schemas.tables import ENDS
 
 MAX_TEAM = 50
 """A paper with more authors than this makes no co-authors: its pairs would be many and mean little."""
+
+_BYTES_PER_EDGE = 80  # at the peak of loading
 
 
 class _Edges(NamedTuple):
@@ -34,6 +37,7 @@ class _Edges(NamedTuple):
 def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Snapshot, uses: Collection[str]) -> Graph:
     """The relations of a snapshot, with content, years and events if `uses` names them."""
     dataset = manifest.dataset
+    require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "Loading this graph")
     stored = (name for name in RELATIONS if name in dataset.tables and name not in dataset.derived)
     edges = {name: _encode(name, files.read_table(dataset.tables[name]), ids) for name in stored}
     hidden = _hidden_pairs(files, manifest, ids, snapshot)

@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
@@ -16,7 +16,7 @@ from citehop.featurestore.files import TEMPORARY_SUFFIX, Files, replacing
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.sql import Database
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
-from citehop.schemas.errors import ConfigError, StoreError
+from citehop.schemas.errors import ConfigError, DamagedFileError, QueryError, StoreError
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
 from citehop.schemas.manifest import FORMAT, Manifest, Snapshot
 from citehop.schemas.progress import log
@@ -25,6 +25,7 @@ MANIFEST = "manifest.json"
 LOCK = "write.lock"
 
 TableKind = Literal["pandas", "arrow"]
+Result = TypeVar("Result")
 
 
 class Store:
@@ -43,23 +44,40 @@ class Store:
 
     def sql(self, query: str, parameters: Any = None, *, to: TableKind = "pandas") -> Any:
         """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text."""
-        manifest, opened = self.manifest, self._database
-        if opened is None or opened[0] is not manifest:
-            opened = self._database = (manifest, Database(self.files, manifest))
-        return _convert(opened[1].query(query, parameters), to)
+
+        def run(manifest: Manifest) -> pa.Table:
+            opened = self._database
+            if opened is None or opened[0] is not manifest:
+                opened = self._database = (manifest, Database(self.files, manifest))
+            return opened[1].query(query, parameters)
+
+        return _convert(self.read(run), to)
 
     def features(self, feature_set: str, pairs: str, *, batch_rows: int | None = None, to: TableKind = "pandas") -> Any:
         """A feature set or view with the pair set's keys and labels, in the input's row order.
 
         With `batch_rows`, an iterator of tables of that many rows.
         """
-        manifest = self.manifest
-        reader = FeatureReader(self.files, manifest, pairs, manifest.feature_set(feature_set))
-        if batch_rows is None:
-            return _convert(reader.table(), to)
-        if batch_rows < 1:
+        if batch_rows is not None and batch_rows < 1:
             raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
-        return (_convert(batch, to) for batch in reader.batches(batch_rows))
+
+        def pull(manifest: Manifest) -> Any:
+            reader = FeatureReader(self.files, manifest, pairs, manifest.feature_set(feature_set))
+            if batch_rows is None:
+                return _convert(reader.table(), to)
+            return (_convert(batch, to) for batch in reader.batches(batch_rows))
+
+        return self.read(pull)
+
+    def read(self, reader: Callable[[Manifest], Result]) -> Result:
+        """Read one whole version. If `gc` removes it meanwhile, read the version that replaced it."""
+        while True:
+            manifest = self.manifest
+            try:
+                return reader(manifest)
+            except (DamagedFileError, QueryError):
+                if self.manifest is manifest:
+                    raise
 
     @property
     def manifest(self) -> Manifest:
@@ -82,8 +100,9 @@ class Store:
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""
-        manifest = self.manifest
-        return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
+        return self.read(
+            lambda manifest: load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
+        )
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[None]:
@@ -99,6 +118,10 @@ class Store:
         except Timeout:
             log.info("Waiting for another job that is writing to %s.", self.path)
             self._lock.acquire()
+        except OSError as error:
+            raise StoreError(
+                f"{self.path} cannot be written ({error.strerror}). Copy it to a writable folder."
+            ) from None
         try:
             if is_new and not (self.path / MANIFEST).exists():
                 self._publish(Manifest())

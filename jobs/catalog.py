@@ -64,6 +64,10 @@ def remember_view(store: Store, view: View) -> None:
     _OBJECTS.setdefault(store.path, {})[view.name] = view
 
 
+def forget_view(store: Store, name: str) -> None:
+    _OBJECTS.get(store.path, {}).pop(name, None)
+
+
 class Catalog:
     """The declarations as they stand now. Users' files are read again, so that an edit is never missed."""
 

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+
+from threadpoolctl import threadpool_limits
 
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
@@ -23,5 +25,5 @@ def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = 
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise ConfigError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
     opened = open_store(store)
-    with opened.writing(create=create), use_threads(threads):
+    with opened.writing(create=create), use_threads(threads), threadpool_limits(threads) if threads else nullcontext():
         yield opened

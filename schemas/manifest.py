@@ -128,6 +128,30 @@ class Manifest(Record):
     scores: dict[str, dict[str, Scores]] = {}  # pair set → model
     tables: dict[str, list[str]] = {}  # further SQL tables, such as `runs`
 
+    def files(self) -> dict[str, str]:
+        """Every file that is referred to, and what it belongs to."""
+        owners = [(f"table {name}", [file]) for name, file in self.dataset.tables.items()]
+        owners += [
+            (f"source {source.origin or source.kind}", files)
+            for source in self.dataset.sources
+            for files in source.tables.values()
+        ]
+        owners += [(f"table {name}", files) for name, files in self.tables.items()]
+        owners += [(f"pair set {name}", pair_set.parts) for name, pair_set in self.pairs.items()]
+        owners += [
+            (f"view {pairs}.{view}", stored.parts)
+            for pairs, views in self.features.items()
+            for view, stored in views.items()
+        ]
+        owners += [
+            (f"scores {pairs}.{model}", stored.files)
+            for pairs, models in self.scores.items()
+            for model, stored in models.items()
+        ]
+        owners += [(f"fitted {fitted.name}", list(fitted.arrays.values())) for fitted in self.fitted.values()]
+        owners += [(f"model {name}", [*model.boosters, *model.files.values()]) for name, model in self.models.items()]
+        return {file: owner for owner, files in owners for file in files}
+
     def pair_set(self, name: str) -> PairSet:
         if name not in self.pairs:
             raise NotFoundError("pair set", name, self.pairs, "Add one with `citehop pairs add NAME FILE`.")
@@ -195,6 +219,10 @@ class Manifest(Record):
         if stored is None or model not in self.models or not self.models[model].columns.keys() <= self.views.keys():
             return False
         return stored.fingerprint == self.score_fingerprint(pairs, model)
+
+    def is_fitted_fresh(self, key: str) -> bool:
+        fitted = self.fitted[key]
+        return fitted.inputs == self.snapshot_inputs(fitted.snapshot, fitted.uses)
 
     def is_model_fresh(self, name: str) -> bool:
         """Whether training again would see the same table."""

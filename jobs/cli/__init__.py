@@ -9,9 +9,10 @@ from typing import Any
 
 import click
 
+from citehop.jobs.cli._interrupt import exit_on_interrupt
 from citehop.schemas.errors import CitehopError
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_BAD_INPUT = 2
 
 
 class _Verbs(click.Group):
@@ -32,12 +33,18 @@ class _Verbs(click.Group):
         except OSError as error:
             click.echo(f"{error.filename}: {error.strerror}." if error.filename else error, err=True)
             ctx.exit(_BAD_INPUT)
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted. Run the same command again to go on from here.", err=True)
-            ctx.exit(_INTERRUPTED)
+        except MemoryError:
+            click.echo("Out of memory. Try fewer --threads, or a smaller feature set.", err=True)
+            ctx.exit(_BAD_INPUT)
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="citehop")
 def main() -> None:
     """Predict which papers an author will want."""
+
+
+def launch() -> None:
+    """The `citehop` command."""
+    exit_on_interrupt()
+    main()

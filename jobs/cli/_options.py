@@ -29,6 +29,25 @@ def _show_progress(context: click.Context, _: click.Parameter, quiet: bool) -> N
     context.call_on_close(lambda: show_progress(False))
 
 
+def _limit_memory(context: click.Context, _: click.Parameter, size: str | None) -> None:
+    if size is not None:
+        context.with_resource(jobs.memory_budget(size))
+
+
+def _connecting(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def connected_first(address: str | None, **options: Any) -> Any:
+        if address is not None:
+            if options["executor"] != "ray":
+                raise click.UsageError("--address goes with --executor ray.")
+            from citehop.jobs.ray_executor import connect
+
+            connect(address)
+        return function(**options)
+
+    return connected_first
+
+
 def _assignments(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any] | None:
     """NAME=VALUE, where a value is JSON if it can be, and text otherwise."""
     settings = {}
@@ -76,11 +95,26 @@ quiet = click.option(
 store = together(
     click.option("--store", default=DEFAULT_STORE, show_default=True, metavar="DIR", help="The store's folder."), quiet
 )
-threads = click.option("--threads", type=click.IntRange(min=1), help="By default, one per core.")
+threads = together(
+    click.option("--threads", type=click.IntRange(min=1), help="By default, one per core."),
+    click.option(
+        "--memory",
+        metavar="SIZE",
+        expose_value=False,
+        callback=_limit_memory,
+        help="A budget, such as 6GiB. By default, the machine's memory.",
+    ),
+)
 seed = click.option("--seed", type=int, help="For everything random.  [default: 202]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 pairs = click.option("--pairs", default="test", show_default=True, metavar="NAME", help="The pair set.")
-executor = click.option("--executor", type=click.Choice(["local"]), default="local", help="Where blocks are computed.")
+executor = together(
+    click.option("--executor", type=click.Choice(["local", "ray"]), default="local", help="Where blocks are computed."),
+    click.option(
+        "--address", metavar="HOST:PORT", help="With --executor ray, a running cluster. By default, a local Ray."
+    ),
+    _connecting,
+)
 device = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where torch runs.")
 overrides = click.option(
     "--set",

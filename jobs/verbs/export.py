@@ -7,6 +7,7 @@ from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog, current_manifest
 from citehop.jobs.opening import StoreLike, open_store
 from citehop.jobs.verbs.materialize import materialize
+from citehop.schemas.manifest import Manifest
 
 
 def export(
@@ -30,10 +31,13 @@ def export(
     # With everything in place this is a plain read, which need not wait for a writer.
     if not all(current.is_fresh(pairs, view) for view in selection):
         materialize(features, pairs=pairs, store=opened, threads=threads)
-        current = opened.manifest
-    reader = FeatureReader(opened.files, current, pairs, selection)
-    with use_threads(threads):
+
+    def pull(manifest: Manifest) -> pa.Table | None:
+        reader = FeatureReader(opened.files, manifest, pairs, selection)
         if out is None:
             return reader.table()
         write_output(out, reader.batches(batch_rows))
-    return None
+        return None
+
+    with use_threads(threads):
+        return opened.read(pull)

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from citehop.featurestore import Store
+from citehop.featurestore.features import nullable
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
@@ -109,7 +110,7 @@ def _view_task(store: Store, workshop: Workshop, catalog: Catalog, name: str, pa
         tables = [files.read_table(parts[number], columns) for parts, columns in given]
         features = {column: table[column].to_numpy() for table in tables for column in table.column_names}
         columns = produce(replace(part.block(ids), features=features))
-        return pa.table([*part.keys.columns, *columns.values()], [*part.keys.column_names, *columns])
+        return pa.table([*part.keys.columns, *map(nullable, columns.values())], [*part.keys.column_names, *columns])
 
     return task
 

@@ -7,6 +7,7 @@ from citehop.featurestore.sql import Database
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import current_manifest
 from citehop.jobs.opening import StoreLike, open_store
+from citehop.schemas.manifest import Manifest
 
 
 def sql(
@@ -16,9 +17,13 @@ def sql(
     opened = open_store(store)
     if out is not None:
         check_output(out)
-    # Users' own files may have been edited since a job last looked at them.
-    manifest = current_manifest(opened) if opened.manifest.declarations.files else opened.manifest
-    table = Database(opened.files, manifest).query(query, parameters)
+
+    def run(manifest: Manifest) -> pa.Table:
+        # Users' own files may have been edited since a job last looked at them.
+        current = current_manifest(opened) if manifest.declarations.files else manifest
+        return Database(opened.files, current).query(query, parameters)
+
+    table = opened.read(run)
     if out is not None:
         write_output(out, [table])
     return table

@@ -59,9 +59,8 @@ def status(*, store: StoreLike = DEFAULT_STORE) -> pa.Table:
                 fresh=manifest.are_scores_fresh(pairs, name),
                 rows=pair_set.rows,
             )
-    for fitted in manifest.fitted.values():
-        fresh = fitted.inputs == manifest.snapshot_inputs(fitted.snapshot, fitted.uses)
-        add("fitted", fitted.name, list(fitted.arrays.values()), fresh=fresh)
+    for key, fitted in manifest.fitted.items():
+        add("fitted", fitted.name, list(fitted.arrays.values()), fresh=manifest.is_fitted_fresh(key))
     for name, model in manifest.models.items():
         width = sum(map(len, model.columns.values()))
         add(

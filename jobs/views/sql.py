@@ -4,6 +4,7 @@ import duckdb
 import pyarrow as pa
 from pydantic import Field
 
+from citehop.featurestore.features import nullable
 from citehop.featurestore.scratch import connect
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError
@@ -19,7 +20,9 @@ class Params(Config):
 def declare(name: str, params: Params) -> View:
     def produce(block: Block) -> Columns:
         with connect(enable_external_access="false") as connection:
-            rows = connection.from_arrow(pa.table(dict(block.features)))
+            rows = connection.from_arrow(
+                pa.table({column: nullable(values) for column, values in block.features.items()})
+            )
             columns = {}
             for column, text in params.columns.items():
                 try:

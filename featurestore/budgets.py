@@ -1,0 +1,58 @@
+"""Memory and disk: what a job may use, and refusal before it would run out."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+import psutil
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from citehop.schemas.errors import ConfigError, LimitError
+
+_LEAST_BUDGET = 1 << 29
+
+_budget: ContextVar[int | None] = ContextVar("memory", default=None)
+
+
+@contextmanager
+def memory_budget(size: str | int) -> Iterator[None]:
+    """Keep the jobs inside to `size`, such as "6GiB": sorts spill to disk sooner, and fewer blocks run at once."""
+    try:
+        budget = int(TypeAdapter(ByteSize).validate_python(size))
+    except ValidationError:
+        budget = 0
+    if budget < _LEAST_BUDGET:
+        raise ConfigError(f"--memory takes a size of 512MiB or more, such as 6GiB, not {size!r}.")
+    token = _budget.set(budget)
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+
+
+def budget_bytes() -> int:
+    return _budget.get() or int(psutil.virtual_memory().total)
+
+
+def spare_bytes() -> int:
+    """What is left of the budget."""
+    return budget_bytes() - int(psutil.Process().memory_info().rss)
+
+
+def require_memory(needed: int, purpose: str) -> None:
+    if needed > budget_bytes():
+        raise LimitError(
+            f"{purpose} needs about {needed / 2**30:,.1f} GiB, and the budget is {budget_bytes() / 2**30:,.1f} GiB. "
+            "Raise --memory, or use a larger machine."
+        )
+
+
+def require_disk(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise LimitError(
+            f"{folder} has {free / 1e6:,.0f} MB free, and about {needed / 1e6:,.0f} MB are still to be written. "
+            "Free some space (`citehop gc` may help) and run the same command again."
+        )

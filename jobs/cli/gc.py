@@ -1,0 +1,15 @@
+from typing import Any
+
+import click
+
+from citehop import jobs
+from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_figures
+
+
+@click.command("gc")
+@click.option("--dry-run", is_flag=True, help="Only count.")
+@options.together(options.store, options.as_json)
+def command(as_json: bool, **given: Any) -> None:
+    """Remove the store's files that nothing refers to."""
+    print_figures(jobs.gc(**given), as_json)

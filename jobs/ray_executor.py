@@ -1,0 +1,60 @@
+"""Tasks on Ray, which schedules them and repeats those of a lost node. Every node must see the store's path."""
+
+import logging
+import os
+from collections.abc import Callable, Generator
+from typing import Any
+
+from citehop.engine.threads import thread_count, use_threads
+from citehop.schemas.errors import ConfigError, require_extra
+from citehop.schemas.progress import log
+
+Work = Callable[[int], tuple[int, str]]
+
+# In a worker: the work that it unpacked last, since the next task is nearly always more of the same.
+_unpacked: dict[str, Work] = {}
+
+
+def connect(address: str | None = None) -> Any:
+    """Join the cluster at `address`, or start a Ray on loopback. A process that has joined one stays with it."""
+    require_extra("ray", "--executor ray")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address is None or address.startswith(("127.", "localhost")):
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this means loopback only
+    import ray
+
+    if not ray.is_initialized():
+        log.info("Starting a local Ray." if address is None else f"Joining the Ray cluster at {address}.")
+        local = {} if address else {"num_cpus": thread_count(), "include_dashboard": False}
+        try:
+            ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
+        except (ConnectionError, ValueError) as error:
+            raise ConfigError(f"Ray cannot be reached at {address}: {error}") from None
+    return ray
+
+
+def run_on_ray(work: Work, numbers: list[int]) -> Generator[tuple[int, str]]:
+    """Results as they finish. `work`, with the graph that it holds, goes into the object store once."""
+    ray = connect()
+    shared, task = ray.put(work), ray.remote(_run)
+    pending = [task.remote([shared], number) for number in numbers]
+    try:
+        while pending:
+            finished, pending = ray.wait(pending)
+            yield ray.get(finished[0])
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    finally:
+        for reference in pending:
+            ray.cancel(reference)
+
+
+def _run(wrapped: list[Any], number: int) -> tuple[int, str]:
+    import ray
+
+    [shared] = wrapped  # in a list, so that Ray does not unpack it for every task
+    if shared.hex() not in _unpacked:
+        _unpacked.clear()
+        _unpacked[shared.hex()] = ray.get(shared)
+    with use_threads(1):
+        return _unpacked[shared.hex()](number)

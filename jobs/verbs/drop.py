@@ -1,0 +1,72 @@
+from pathlib import Path
+
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.catalog import Catalog, forget_view
+from citehop.jobs.opening import StoreLike, writing_job
+from citehop.schemas.errors import ConfigError, NotFoundError
+from citehop.schemas.manifest import Manifest
+
+KINDS = ("pairs", "view", "model", "config", "stale")
+
+
+def drop(kind: str, name: str | None = None, *, store: StoreLike = DEFAULT_STORE) -> list[str]:
+    """Make the store forget something, and return all that went with it. `gc` then frees the space.
+
+    `kind` is `pairs`, `view` (its stored features), `model` or `config` (a defined TOML file), each with a
+    `name`; or `stale`, for all stale features, scores and fitted arrays.
+    """
+    if kind not in KINDS:
+        raise NotFoundError("kind of thing to drop", kind, KINDS)
+    if (name is None) != (kind == "stale"):
+        raise ConfigError("`drop stale` takes no name, and every other kind takes one.")
+    with writing_job(store) as opened, opened.editing() as draft:
+        before = set(draft.files().values())
+        if name is None:
+            Catalog(opened, draft).publish(draft)
+            _drop_stale(draft)
+        elif kind == "pairs":
+            _drop_pairs(draft, name)
+        elif kind == "view":
+            _drop_view(draft, name)
+            forget_view(opened, name)
+        elif kind == "model":
+            draft.model(name)
+            del draft.models[name]
+            for scores in draft.scores.values():
+                scores.pop(name, None)
+        elif draft.declarations.files.pop(str(Path(name).resolve()), None) is None:
+            raise NotFoundError("defined file", name, draft.declarations.files)
+        return sorted(before - set(draft.files().values()))
+
+
+def _drop_pairs(draft: Manifest, name: str) -> None:
+    draft.pair_set(name)
+    # A holdout that was drawn around this set has no snapshot without it.
+    for pairs in [
+        other for other, pair_set in draft.pairs.items() if other == name or name in pair_set.snapshot.without
+    ]:
+        del draft.pairs[pairs]
+        draft.features.pop(pairs, None)
+        draft.scores.pop(pairs, None)
+
+
+def _drop_view(draft: Manifest, name: str) -> None:
+    if name not in draft.views:
+        raise NotFoundError("stored view", name, draft.views)
+    if above := [other for other, record in draft.views.items() if name in record.depends]:
+        raise ConfigError(f"View {above[0]!r} depends on {name!r}. Drop that one first.")
+    del draft.views[name]
+    draft.declarations.overrides.pop(name, None)
+    draft.sets = {other: selection for other, selection in draft.sets.items() if name not in selection}
+    for views in draft.features.values():
+        views.pop(name, None)
+
+
+def _drop_stale(draft: Manifest) -> None:
+    for pairs, views in draft.features.items():
+        draft.features[pairs] = {view: stored for view, stored in views.items() if draft.is_fresh(pairs, view)}
+    for pairs, models in draft.scores.items():
+        draft.scores[pairs] = {
+            model: stored for model, stored in models.items() if draft.are_scores_fresh(pairs, model)
+        }
+    draft.fitted = {key: fitted for key, fitted in draft.fitted.items() if draft.is_fitted_fresh(key)}

@@ -1,0 +1,37 @@
+import re
+import shutil
+from pathlib import Path
+
+from citehop.featurestore.files import TEMPORARY_SUFFIX
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.opening import StoreLike, writing_job
+
+_STORED_FILE = re.compile(r"(sources|dataset|pairs|features|fitted|models|scores|runs|answers)/.*-[0-9a-f]{16}\.\w+")
+_TEMPORARY = re.compile(rf"(.*/)?\.\w+{re.escape(TEMPORARY_SUFFIX)}")
+
+
+def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False) -> dict[str, int]:
+    """Remove the files that citehop wrote and that nothing refers to any more, and return their count and size."""
+    with writing_job(store) as opened:
+        current = opened.manifest.files()
+        garbage = [
+            path
+            for path in opened.path.rglob("*")
+            if (name := path.relative_to(opened.path).as_posix()) not in current
+            and not path.is_symlink()
+            and (_TEMPORARY.fullmatch(name) or (_STORED_FILE.fullmatch(name) and path.is_file()))
+        ]
+        sizes = {file: file.stat().st_size for path in garbage for file in (path, *path.rglob("*")) if file.is_file()}
+        if not dry_run:
+            for path in garbage:
+                _remove(path, opened.path)
+    return {"files": len(sizes), "bytes": sum(sizes.values())}
+
+
+def _remove(path: Path, root: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+    if path.parent != root and path.parent.is_dir() and not any(path.parent.iterdir()):
+        path.parent.rmdir()

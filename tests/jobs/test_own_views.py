@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from citehop import jobs
+from citehop.schemas.errors import CitehopError, ViewError
+
+RECIPE = """
+[views.activity]
+kind = "python"
+file = "mine.py"
+function = "activity"
+params = { scale = 2 }
+columns = { twice = "Twice the author's reads" }
+
+[views.venue]
+kind = "parquet"
+file = "venue.parquet"
+
+[views.mixed]
+kind = "sql"
+depends = ["activity", "venue", "counts"]
+columns = { mixed = "twice + coalesce(impact, -1) * paper_readers" }
+
+[sets]
+mine = ["mixed", "activity", "venue", "counts.author_reads", "counts.paper_readers"]
+"""
+FUNCTION = """
+import numpy as np
+
+def activity(graph, block, scale):
+    return {"twice": scale * np.diff(graph.reads.indptr)[block.author]}
+"""
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    (tmp_path / "mine.py").write_text(FUNCTION)
+    pd.DataFrame({"paper": np.arange(600), "impact": np.arange(600) / 4, "venue": "x"}).to_parquet(
+        tmp_path / "venue.parquet"
+    )
+    (tmp_path / "mine.toml").write_text(RECIPE)
+    return tmp_path / "mine.toml"
+
+
+def test_python_parquet_and_sql_views(store, recipe, cli, tmp_path):
+    cli("define", recipe, "--store", store.path)
+    cli("export", "mine", "--out", tmp_path / "mine.parquet", "--store", store.path)
+    got = pd.read_parquet(tmp_path / "mine.parquet")
+    in_dataset = got["paper"].isin(store.sql("FROM papers")["paper"])
+    assert list(got) == ["author", "paper", "mixed", "twice", "impact", "author_reads", "paper_readers"]
+    assert_array_equal(got["twice"], 2 * got["author_reads"])
+    assert_array_equal(got["impact"], (got["paper"] / 4).where((got["paper"] < 600) & in_dataset))
+    assert_allclose(got["mixed"], got["twice"] + got["impact"].fillna(-1) * got["paper_readers"])
+
+
+def test_an_edited_function_is_stale_with_all_above_it(store, recipe):
+    jobs.define(recipe, store=store)
+    jobs.materialize("mine", store=store)
+    recipe.with_name("mine.py").write_text(FUNCTION.replace("scale *", "scale +"))
+    assert jobs.status(store=store).to_pandas().query("state == 'stale'")["name"].tolist() == [
+        "test.activity",
+        "test.mixed",
+    ]
+    assert set(jobs.materialize("mine", store=store)["computed"]) == {"activity", "mixed"}
+
+
+def test_stored_features_outlive_their_declarations(store, recipe):
+    jobs.define(recipe, store=store)
+    expected = jobs.export("mine", store=store)
+    for name in ("mine.py", "mine.toml", "venue.parquet"):
+        recipe.with_name(name).unlink()
+    assert jobs.export("mine", store=store).to_pandas().equals(expected.to_pandas())
+
+
+def test_a_function_in_memory_is_stale_when_a_value_that_it_uses_changes(store):
+    def constant(value):
+        jobs.define(lambda graph, block: {"c": np.full(len(block), value)}, name="c", columns={"c": "c"}, store=store)
+        redone = bool(jobs.materialize("c", store=store)["computed"])
+        return redone, store.features("c", "test")["c"].max()
+
+    assert [constant(1), constant(1), constant(2)] == [(True, 1), (False, 1), (True, 2)]
+
+
+def test_a_view_sees_only_what_it_declares(store):
+    def edges(graph, block):
+        return {"reads": np.full(len(block), graph.reads.nnz), "cites": np.full(len(block), graph.cites.nnz)}
+
+    jobs.define(edges, columns={"reads": "r", "cites": "c"}, uses=["reads"], store=store)
+    row = jobs.export("edges", store=store).to_pylist()[0]
+    assert (row["reads"], row["cites"]) == (store.manifest.dataset.rows["reads"], 0)
+
+
+@pytest.mark.parametrize("returned", [{"other": [1]}, {"x": [1]}, {"x": ["text"]}, [1]])
+def test_a_view_is_held_to_its_declaration(store, returned):
+    jobs.define(lambda graph, block: returned, name="wrong", columns={"x": "x"}, store=store)
+    with pytest.raises(ViewError, match="wrong"):
+        jobs.materialize("wrong", store=store)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[views.v]\nkind="sql"\ndepends=["counts"]\ncolumns.x="rank() OVER (ORDER BY aap)"', "other pairs"),
+        ('[views.v]\nkind="sql"\ndepends=["counts"]\ncolumns.x="avg(aap)"', "aggregates"),
+        ('[views.v]\nkind="sql"\ndepends=["counts"]\ncolumns.x="nope"', "nope"),
+        ('[views.v]\nkind="sql"\ndepends=["v"]\ncolumns.x="1"', "circle"),
+        ('[views.v]\nkind="highorder"\ntopk=3', "topk: unknown setting"),
+        ('[views.v]\nkind="paths"\npaths.label="R"', "cannot have a column"),
+        ('[views.w]\nkind="counts"\n[sets]\nv=["w", "counts"]', "both have a column"),
+        ('[sets]\nv=["counts.aapp"]', "aap"),
+        ("[views.v", "TOML"),
+    ],
+)
+def test_a_bad_declaration_names_its_cause(store, tmp_path, text, cause):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(CitehopError, match=cause):
+        jobs.define(tmp_path / "bad.toml", store=store)
+        jobs.materialize("v", store=store)
+    assert jobs.materialize("counts", store=store)["pairs"] == "test"
