@@ -1,14 +1,15 @@
 """Running views on a snapshot. The store is one consumer of their blocks; scoring on demand is another."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
+from citehop.featurestore.pairsets import read_part
 from citehop.jobs.catalog import Catalog
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ViewError, require_extra
@@ -26,6 +27,10 @@ class SnapshotContext:
     uses: tuple[str, ...]
     graph: Graph
     device: str
+    blocks: Callable[[], Iterable[Block]]
+
+    def keys(self) -> Iterable[Block]:
+        return self.blocks()
 
     def ids(self, side: str) -> pa.Array:
         return self.store.ids[side].ids
@@ -49,9 +54,22 @@ class SnapshotContext:
 class Workshop:
     """Prepares views on one snapshot, loading its graph when the first one needs it."""
 
-    def __init__(self, store: Store, snapshot: Snapshot, device: str = "cpu") -> None:
-        self._store, self._snapshot, self._device = store, snapshot, device
+    def __init__(
+        self, store: Store, snapshot: Snapshot, device: str = "cpu", keys: Callable[[], Iterable[Block]] = tuple
+    ) -> None:
+        self._store, self._snapshot, self._device, self._keys = store, snapshot, device, keys
         self._loaded: tuple[set[str], Graph] | None = None
+
+    @classmethod
+    def for_pairs(cls, store: Store, pairs: str, device: str = "cpu") -> Self:
+        """On a pair set's snapshot. Only a timed set shows its keys, since its candidates are part of the question."""
+        pair_set = store.manifest.pair_set(pairs)
+
+        def keys() -> Iterator[Block]:
+            for number in range(len(pair_set.parts) if "time" in pair_set.key_columns else 0):
+                yield read_part(store.files, pair_set, number).block(store.ids)
+
+        return cls(store, pair_set.snapshot, device, keys)
 
     def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
         if self._loaded is None or not set(uses) <= self._loaded[0]:
@@ -61,7 +79,7 @@ class Workshop:
 
     def context(self, uses: tuple[str, ...]) -> SnapshotContext:
         # A view sees only what it declares, so its fingerprint covers all that it can see.
-        return SnapshotContext(self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device)
+        return SnapshotContext(self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device, self._keys)
 
     def prepare(self, view: View) -> Producer:
         """The view's producer, held to its declaration: those columns, in order, as float32."""

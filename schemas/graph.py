@@ -85,6 +85,7 @@ class Block:
     paper: ndarray
     time: ndarray | None = None
     query: ndarray | None = None  # in a timed pair set, tells apart candidate lists of the same author and time
+    horizon: ndarray | None = None  # per key: events from this time on are not known yet; by default, the key's time
     features: Mapping[str, ndarray] = field(default_factory=dict)  # the columns of the views depended on
 
     def __len__(self) -> int:
@@ -98,3 +99,12 @@ class Block:
     @cached_property
     def authors(self) -> ndarray:
         return self.author[self.starts[:-1]]
+
+    @cached_property
+    def list_starts(self) -> ndarray:
+        """Bounds of the candidate lists: the runs of keys that share author, time and query."""
+        changes = np.diff(self.author, prepend=-1) != 0
+        for column in (self.time, self.query):
+            if column is not None:
+                changes[1:] |= column[1:] != column[:-1]
+        return np.r_[np.flatnonzero(changes), len(self)]

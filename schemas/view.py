@@ -1,7 +1,7 @@
 """A feature view: one producer, its parameters and its documented columns."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -30,6 +30,9 @@ class Context(Protocol):
 
     def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
         """The arrays that `fit` returns, computed once per snapshot, name and params and kept in the store."""
+
+    def keys(self) -> Iterable[Block]:
+        """Every block of a timed pair set, without labels. Only for statistics of how candidates are offered."""
 
     def ids(self, side: str) -> Any:
         """The users' ids of `author` or `paper` by index, as an Arrow array. Only for joining users' own tables."""

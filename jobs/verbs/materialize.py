@@ -70,7 +70,7 @@ def materialize_views(
         for view in ordered:
             if not draft.is_fresh(pairs, view) and view in catalog.settings and (extra := catalog.view(view).extra):
                 require_extra(extra, f"View {view!r}")
-    workshop = Workshop(store, pair_set.snapshot, device)
+    workshop = Workshop.for_pairs(store, pairs, device)
     computed: dict[str, float] = {}
 
     def make_task(view: str) -> Task:
