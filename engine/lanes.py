@@ -1,0 +1,137 @@
+"""Eight float32 as one value inside a kernel, so that a block of sums can stay in registers.
+
+The IR is portable: LLVM maps it to AVX2, to pairs of NEON or SSE registers, or to scalars. Offsets count
+elements from the start of a C-contiguous array, and are not checked. These intrinsics are compiled into
+their callers, and numba's cache misses edits here: after one, delete `engine/__pycache__`.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 8
+LINE = 16  # float32 in a cache line
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INT = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes_type: Any) -> None:
+        super().__init__(manager, lanes_type, _VECTOR)
+
+
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """A float32 matrix that starts on a cache line, so that no load straddles two."""
+    room = np.zeros(rows * columns + LINE, np.float32)
+    skip = -room.ctypes.data // 4 % LINE
+    return room[skip : skip + rows * columns].reshape(rows, columns)
+
+
+def padded(matrix: np.ndarray) -> np.ndarray:
+    """The matrix as C-contiguous float32, with columns of zeros up to a multiple of `WIDTH`."""
+    matrix = np.ascontiguousarray(matrix, np.float32)
+    return np.pad(matrix, ((0, 0), (0, missing))) if (missing := -matrix.shape[1] % WIDTH) else matrix
+
+
+def _is_floats(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any = _VECTOR) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, WIDTH), order))
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), typ=_VECTOR, align=4)
+
+    return (_LANES(array, types.int64), build) if _is_floats(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, types.int64, _LANES), build) if _is_floats(array) and array.mutable else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching a cache line."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.int64), build
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), arguments[0], _INT(0))
+        return _shuffle(builder, first, first, [0] * WIDTH)
+
+    return _LANES(types.float32), build
+
+
+@intrinsic
+def fma(_: Any, left: Any, right: Any, plus: Any) -> Any:
+    """left × right + plus."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v8f32"), arguments)
+
+    return _LANES(_LANES, _LANES, _LANES), build
+
+
+def _lanewise(instruction: str) -> Any:
+    def declare(_: Any, left: Any, right: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda context, builder, _, arguments: getattr(builder, instruction)(*arguments)
+
+    return intrinsic(declare)
+
+
+add, subtract, multiply, divide = map(_lanewise, ("fadd", "fsub", "fmul", "fdiv"))
+
+
+@intrinsic
+def totals(_: Any, eight: Any) -> Any:
+    """Lane i is the sum of the lanes of `eight[i]`, added in the same order for every i."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, arguments[0], WIDTH)
+        neighbours = [0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15]
+        halves = [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]
+        for orders in (neighbours, neighbours, halves):
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [builder.fadd(*(_shuffle(builder, *pair, order) for order in orders)) for pair in pairs]
+        return vectors[0]
+
+    return _LANES(types.UniTuple(_LANES, WIDTH)), build

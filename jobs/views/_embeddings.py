@@ -1,0 +1,100 @@
+"""From any embedding model to a view: its vectors cached per snapshot, its score, and that score's statistics."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from numpy import ndarray
+from pydantic import Field
+
+from citehop.engine.dots import pair_geometry
+from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned
+from citehop.models.relative import Relative, Statistic, relative_columns
+from citehop.schemas.config import Config
+from citehop.schemas.errors import require_extra
+from citehop.schemas.graph import Block, Graph
+from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.view import Columns, Context, Producer, View
+
+_GEOMETRY = {
+    "dot": "Product of the author's and the paper's input vectors",
+    "cos": "Their cosine",
+    "hadamard": "Mean absolute value of their elementwise product",
+    "absdiff": "Mean absolute value of their difference",
+    "l2": "Euclidean distance between them",
+}
+
+
+class Scored(Config):
+    """What a view's settings add to its model's."""
+
+    statistics: tuple[Statistic, ...] = ("z", "rank", "author_rank")
+    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+
+
+def model_of(params: EmbeddingModel) -> EmbeddingModel:
+    """The model alone, so that views which differ only in their columns share one fit."""
+    kind = next(base for base in type(params).__mro__ if not issubclass(base, Scored))
+    assert issubclass(kind, EmbeddingModel)
+    return kind(**{setting: getattr(params, setting) for setting in kind.model_fields})
+
+
+def learned(context: Context, model: EmbeddingModel) -> Learned:
+    def learn() -> Learned:
+        if model.extra:
+            require_extra(model.extra, type(model).__name__)
+        return model.learn(context.graph, context.device)
+
+    return context.fitted(type(model).__name__, model, learn)
+
+
+def fitted_embedding(context: Context, model: EmbeddingModel) -> Embedding:
+    return model.embed(context.graph, learned(context, model))
+
+
+def score_producer(graph: Graph, embeddings: Mapping[str, Embedding], statistics: Sequence[str], seed: int) -> Producer:
+    """For each embedding NAME, the columns NAME and NAME_STATISTIC."""
+
+    def score(block: Block) -> Columns:
+        return {name: embedding.score(block.author, block.paper) for name, embedding in embeddings.items()}
+
+    def score_all(authors: ndarray, papers: ndarray) -> Columns:
+        return {name: embedding.score_all(authors, papers) for name, embedding in embeddings.items()}
+
+    relative = Relative(graph, score, dict.fromkeys(embeddings, statistics), seed, score_all)
+
+    def produce(block: Block) -> Columns:
+        scores = score(block)
+        return {**scores, **relative(block, scores)}
+
+    return produce
+
+
+def embedding_view(name: str, params: EmbeddingModel, meaning: str, *, geometry: bool = False) -> View:
+    """The columns NAME_score and NAME_STATISTIC; with `geometry`, also those of skip-gram's input vectors."""
+    assert isinstance(params, Scored)
+    model, statistics, seed = model_of(params), params.statistics, params.seed
+    prefix = column_prefix(name)
+    columns = {f"{prefix}_score": meaning, **relative_columns({prefix: statistics})}
+    if geometry:
+        columns |= {f"{prefix}_{measure}": description for measure, description in _GEOMETRY.items()}
+
+    def prepare(context: Context) -> Producer:
+        embedding = fitted_embedding(context, model)
+        score = score_producer(context.graph, {prefix: embedding}, statistics, seed)
+
+        def produce(block: Block) -> Columns:
+            values = dict(score(block))
+            values[f"{prefix}_score"] = values.pop(prefix)
+            if geometry:
+                measures = pair_geometry(embedding.authors, embedding.papers, block.author, block.paper)
+                values |= {f"{prefix}_{measure}": column for measure, column in measures.items()}
+            return values
+
+        return produce
+
+    return View(name, columns, prepare, params, uses=model.uses, needs=model.needs, extra=model.extra)
+
+
+def column_prefix(view: str) -> str:
+    """A view's name is free text, and a column's is not."""
+    return re.sub(r"\W|^(?=\d)", "_", view)

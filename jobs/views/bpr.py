@@ -1,0 +1,13 @@
+"""BPR matrix factorisation of the reads."""
+
+from citehop.jobs.views._embeddings import Scored, embedding_view
+from citehop.models.embeddings.bpr import BprMf
+from citehop.schemas.view import View
+
+
+class Params(Scored, BprMf):
+    pass
+
+
+def declare(name: str, params: Params) -> View:
+    return embedding_view(name, params, "The author's factors · the paper's, plus the paper's bias")

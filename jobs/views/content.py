@@ -1,0 +1,13 @@
+"""The cosine between a paper's content and the mean of what the author has read."""
+
+from citehop.jobs.views._embeddings import Scored, embedding_view
+from citehop.models.embeddings.content import ContentProfile
+from citehop.schemas.view import View
+
+
+class Params(Scored, ContentProfile):
+    pass
+
+
+def declare(name: str, params: Params) -> View:
+    return embedding_view(name, params, "Cosine between the paper's content and the mean of the author's reads")

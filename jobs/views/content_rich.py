@@ -1,0 +1,47 @@
+"""How a paper's content compares with each of the author's reads, and with their co-authors' reading."""
+
+from pydantic import Field
+
+from citehop.jobs.views._embeddings import column_prefix, score_producer
+from citehop.models.embeddings.content import SIMILARITY_STATISTICS, ContentProfile, ReadSimilarities, unit_content
+from citehop.models.embeddings.interface import Embedding, mean_of_neighbours, unit_rows
+from citehop.models.relative import relative_columns
+from citehop.schemas.config import Config
+from citehop.schemas.graph import Block
+from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.view import Columns, Context, Producer, View
+
+_STATISTICS = ("author_z", "author_pct")
+
+
+class Params(Config):
+    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+
+
+def declare(name: str, params: Params) -> View:
+    prefix = column_prefix(name)
+    centred, coauthors = f"{prefix}_centred", f"{prefix}_coauthors"
+    columns = {
+        **{f"{prefix}_{statistic}": meaning for statistic, meaning in SIMILARITY_STATISTICS.items()},
+        centred: "Cosine between the paper and the mean of the author's reads, each less the mean of all papers",
+        **relative_columns({centred: _STATISTICS}),
+        coauthors: "The same cosine with the mean of the co-authors' profiles",
+    }
+
+    def prepare(context: Context) -> Producer:
+        graph = context.graph
+        similarities = ReadSimilarities(graph.reads, unit_content(graph))
+        own = ContentProfile(centred=True).fit(graph)
+        theirs = Embedding(unit_rows(mean_of_neighbours(graph.coauthors, own.authors)), own.papers)
+        score = score_producer(graph, {centred: own}, _STATISTICS, params.seed)
+
+        def produce(block: Block) -> Columns:
+            return {
+                **{f"{prefix}_{statistic}": values for statistic, values in similarities(block).items()},
+                **score(block),
+                coauthors: theirs.score(block.author, block.paper),
+            }
+
+        return produce
+
+    return View(name, columns, prepare, params, uses=("reads", "coauthors", "content"), needs=("content",))

@@ -1,0 +1,38 @@
+"""The mean, spread and agreement of other views' columns."""
+
+from pydantic import Field
+
+from citehop.jobs.views._given import ColumnOfView, given_column, split_column
+from citehop.models.relative import SUMMARIES, Summary, summarise
+from citehop.schemas.config import Config
+from citehop.schemas.graph import Block
+from citehop.schemas.view import Columns, View
+
+
+class Group(Config):
+    of: tuple[ColumnOfView, ...] = Field(min_length=1)
+    summaries: tuple[Summary, ...] = ("mean", "std", "agreement")
+    threshold: float = 0  # `agreement` is the share of the columns above it
+
+
+class Params(Config):
+    groups: dict[str, Group] = Field(min_length=1)
+
+
+def declare(name: str, params: Params) -> View:
+    columns = {
+        f"{prefix}_{summary}": f"{SUMMARIES[summary].replace('the threshold', f'{group.threshold:g}')} "
+        f"of {', '.join(split_column(member)[1] for member in group.of)}"
+        for prefix, group in params.groups.items()
+        for summary in group.summaries
+    }
+    depends = tuple(dict.fromkeys(split_column(member)[0] for group in params.groups.values() for member in group.of))
+
+    def produce(block: Block) -> Columns:
+        values = {}
+        for prefix, group in params.groups.items():
+            scores = [given_column(name, block, member) for member in group.of]
+            values |= {f"{prefix}_{each}": summarise(scores, each, group.threshold) for each in group.summaries}
+        return values
+
+    return View(name, columns, lambda _: produce, params, uses=(), depends=depends)

@@ -1,0 +1,42 @@
+"""z-scores, ranks and percentiles of another kind of view's columns, against the reference sample."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from citehop.jobs.catalog import declare_view
+from citehop.models.relative import Relative, Statistic, relative_columns
+from citehop.schemas.config import Config
+from citehop.schemas.errors import ConfigError, NotFoundError
+from citehop.schemas.graph import Block
+from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.view import Columns, Context, Producer, View
+
+
+class Params(Config):
+    of: dict[str, Any]  # the declaration of the view that gives the scores
+    columns: tuple[str, ...] = ()  # by default, all of its columns
+    statistics: tuple[Statistic, ...] = Field(default=("author_z", "author_pct"), min_length=1)
+    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+
+
+def declare(name: str, params: Params) -> View:
+    scores = declare_view(name, params.of)
+    if scores.depends or "events" in scores.uses:
+        raise ConfigError(f"View {name!r}: `of` must score any pair by itself, with no other view and no time.")
+    for column in params.columns:
+        if column not in scores.columns:
+            raise NotFoundError(f"column of {name!r}", column, scores.columns)
+    wanted = dict.fromkeys(params.columns or scores.columns, params.statistics)
+
+    def prepare(context: Context) -> Producer:
+        score = scores.prepare(context)
+        relative = Relative(context.graph, score, wanted, params.seed)
+
+        def produce(block: Block) -> Columns:
+            return relative(block, score(block))
+
+        return produce
+
+    return replace(scores, columns=relative_columns(wanted), prepare=prepare, params=[scores.record.code, params.seed])

@@ -1,0 +1,83 @@
+"""Negatives for pairwise training, and the slice of a snapshot that tells when to stop."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+from scipy.sparse import csr_array
+
+from citehop.engine.threads import map_in_threads
+from citehop.models.embeddings.interface import Embedding
+from citehop.schemas.graph import Graph, column_degrees
+
+_POPULAR_SHARE = 0.3
+_REDRAWS = 8
+_SLICE_SHARE, _SLICE_LIMIT, _SLICE_AUTHORS = 0.05, 10_000, 2048
+_RIVALS = {"auc": 256, "recall": 4096}
+_RECALL_AT = 20
+
+
+class NegativeSampler:
+    """Papers that an author has not read: random ones, much-read ones, and ones that a co-author has read."""
+
+    def __init__(self, graph: Graph, popular: float, coauthors: float) -> None:
+        self._graph, self._shares = graph, (popular, popular + coauthors)
+        readers = column_degrees(graph.reads)[1:]
+        self._popular = 1 + np.argsort(-readers, kind="stable")[: max(int(_POPULAR_SHARE * len(readers)), 1)]
+
+    def __call__(self, author: ndarray, rng: Generator) -> ndarray:
+        """One for each entry. A draw that the author has read is replaced by a random paper."""
+        graph, chance = self._graph, rng.random(len(author))
+        paper = rng.integers(1, graph.n_papers, len(author), np.int32)
+        popular = np.flatnonzero(chance < self._shares[0])
+        paper[popular] = rng.choice(self._popular, len(popular))
+        social = np.flatnonzero((chance >= self._shares[0]) & (chance < self._shares[1]))
+        # Index 0 has no edges, so an author with no co-author comes to no paper, and keeps the random one.
+        theirs = _random_neighbours(graph.reads, _random_neighbours(graph.coauthors, author[social], rng), rng)
+        paper[social[theirs > 0]] = theirs[theirs > 0]
+        doubtful = np.arange(len(author))
+        for _ in range(_REDRAWS):
+            doubtful = doubtful[graph.has_read(author[doubtful], paper[doubtful])]
+            paper[doubtful] = rng.integers(1, graph.n_papers, len(doubtful))
+        return paper
+
+
+def _random_neighbours(relation: csr_array, rows: ndarray, rng: Generator) -> ndarray:
+    first, found = relation.indptr[rows], np.zeros(len(rows), np.int32)
+    degree = relation.indptr[rows + 1] - first
+    linked = degree > 0
+    found[linked] = relation.indices[(first + (rng.random(len(rows)) * degree).astype(np.int64))[linked]]
+    return found
+
+
+class StoppingSlice:
+    """A few of a snapshot's reads, set aside. `rest` is the graph without them."""
+
+    def __init__(self, graph: Graph, measure: str, rng: Generator) -> None:
+        reads = graph.reads.tocoo()
+        authors = rng.permutation(graph.n_authors) < _SLICE_AUTHORS
+        eligible = np.flatnonzero(authors[reads.row])
+        size = min(int(_SLICE_SHARE * reads.nnz), _SLICE_LIMIT, len(eligible) // 5)
+        chosen = np.sort(rng.choice(eligible, size, replace=False))
+        self.author, self.paper = reads.row[chosen], reads.col[chosen]
+        rest = graph.reads.copy()
+        rest.data[chosen] = 0
+        rest.eliminate_zeros()
+        self.rest, self._measure = replace(graph, reads=rest), measure
+        self._rivals = 1 + rng.choice(graph.n_papers - 1, min(_RIVALS[measure], graph.n_papers - 1), replace=False)
+
+    def judge(self, embedding: Embedding) -> float:
+        """AUC, or a smooth Recall@20, from where each read stands among a fixed sample of unread papers."""
+
+        def share_above(first: int) -> ndarray:
+            author, paper = self.author[first : first + 1024], self.paper[first : first + 1024]
+            authors, row = np.unique(author, return_inverse=True)
+            rivals, own = embedding.score_all(authors, self._rivals), embedding.score(author, paper)
+            rivals[self.rest.reads[authors][:, self._rivals].nonzero()] = -np.inf
+            return np.count_nonzero(rivals[row] >= own[:, None], axis=1) / len(self._rivals)
+
+        above = np.concatenate(list(map_in_threads(share_above, range(0, len(self.author), 1024))))
+        if self._measure == "auc":
+            return float(1 - above.mean())
+        return float(np.mean(1 / (1 + above * self.rest.n_papers / _RECALL_AT)))
