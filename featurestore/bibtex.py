@@ -1,0 +1,76 @@
+"""Papers as BibTeX entries, in which every value is plain text to TeX."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.files import Files
+from citehop.schemas.manifest import Dataset
+
+# BibTeX counts even escaped braces, so they are spelt out.
+_ESCAPES = str.maketrans(
+    {char: rf"\{char}" for char in "#$%&_"}
+    | {
+        "\\": r"\textbackslash{}",
+        "{": r"\textbraceleft{}",
+        "}": r"\textbraceright{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+    }
+)
+# Styles print a DOI verbatim, where an escape would show; what could end the field or run is percent-encoded.
+_DOI_ESCAPES = str.maketrans({char: f"%{ord(char):02X}" for char in "\\{}"})
+
+
+def bibtex(files: Files, dataset: Dataset, lists: pa.Table) -> Iterator[str]:
+    """An entry for each distinct paper of a table with `paper`, `title`, `year`, `doi` and `reason`."""
+    papers: dict[str, dict[str, Any]] = {}
+    for row in lists.select(["paper", "title", "year", "doi", "reason"]).to_pylist():
+        papers.setdefault(str(row["paper"]), row)
+    bylines, keys = _bylines(files, dataset, pa.array(list(papers), pa.string())), set()
+    for paper, row in papers.items():
+        key = stem = re.sub(r"[^A-Za-z0-9.:/-]+", "-", paper)
+        while key.lower() in keys:
+            key = f"{stem}-{len(keys)}" if key == stem else f"{key}-"
+        keys.add(key.lower())
+        fields = {
+            "author": " and ".join(map(_person, bylines.get(paper, []))),
+            "title": row["title"] and f"{{{_text(row['title'])}}}",  # the inner braces keep its capitals
+            "year": row["year"],
+            "doi": row["doi"] and _one_line(row["doi"]).translate(_DOI_ESCAPES),
+            "howpublished": None if row["title"] else _text(paper),
+            "annote": _text(row["reason"]),
+        }
+        yield (
+            f"@misc{{{key},\n"
+            + "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
+            + "}\n\n"
+        )
+
+
+def _bylines(files: Files, dataset: Dataset, papers: pa.Array) -> dict[str, list[str]]:
+    """Each paper's authors. They come from the sources, since the dataset's table has lost their order."""
+    bylines: dict[str, dict[str, None]] = {}
+    for file in (file for source in dataset.sources for file in source.tables.get("wrote", [])):
+        for row in files.read_table(file, ["author", "paper"]).filter(pc.field("paper").isin(papers)).to_pylist():
+            bylines.setdefault(row["paper"], {})[row["author"]] = None
+    wanted = pa.array({author for byline in bylines.values() for author in byline}, pa.string())
+    authors = files.read_table(dataset.tables["authors"]).filter(pc.field("author").cast(pa.string()).isin(wanted))
+    names = {str(row["author"]): row["name"] for row in authors.to_pylist()}
+    return {paper: [names.get(author) or author for author in byline] for paper, byline in bylines.items()}
+
+
+def _person(name: str) -> str:
+    """Braces stop BibTeX from splitting a name at the word `and`, or refusing its third comma."""
+    return f"{{{_text(name)}}}" if re.search(r"(?i)\band\b|,.*,.*,|,\s*$", name) else _text(name)
+
+
+def _text(value: str) -> str:
+    return _one_line(value).translate(_ESCAPES)
+
+
+def _one_line(value: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", value).strip()

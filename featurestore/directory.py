@@ -1,0 +1,95 @@
+"""Finding authors and papers by what people call them: an id, a name, a DOI or a title."""
+
+import re
+import unicodedata
+from functools import cached_property
+
+import pyarrow as pa
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.works import short_id
+from citehop.featurestore.vocabulary import Vocabulary
+from citehop.schemas.errors import InputError
+from citehop.schemas.graph import UNKNOWN
+from citehop.schemas.manifest import Dataset
+
+_DETAILS = {"author": ["name"], "paper": ["title", "year", "doi"]}
+_SUGGESTIONS = 5
+
+
+class Directory:
+    """The authors or the papers of a dataset. Row i of `details` describes index i."""
+
+    def __init__(self, files: Files, dataset: Dataset, side: str, vocabulary: Vocabulary) -> None:
+        details = files.read_table(dataset.tables[f"{side}s"], _DETAILS[side])
+        self.details = pa.concat_tables([pa.Table.from_pylist([{}], details.schema), details]).combine_chunks()
+        self._side, self._vocabulary = side, vocabulary
+
+    def find(self, given: object, *, allow_unknown: bool = False) -> int:
+        """The index of what is called so. An id wins; else case, accents, spacing and punctuation are ignored."""
+        text = str(given).strip()
+        if index := self._by_id(text):
+            return index
+        matches = self._by_label.get(_plain(text), [])
+        if len(matches) > 1:
+            # Spelt exactly as one of them, it means that one.
+            matches = [index for index in matches if text == self._labels[index]] or matches
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            listed = "; ".join(map(self._shown, matches[:10]))
+            raise InputError(f"{text!r} fits {len(matches):,} {self._side}s: {listed}. Give the id of one.")
+        if allow_unknown:
+            return UNKNOWN
+        close = "; ".join(map(self._shown, self._near(text)))
+        advice = f"Did you mean {close}?" if close else f'`citehop sql "FROM {self._side}s"` lists them.'
+        guests = " For someone who is not in the data, use --like PAPER..." if self._side == "author" else ""
+        raise InputError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
+
+    def _by_id(self, text: str) -> int:
+        if not pa.types.is_integer(self._vocabulary.ids.type):
+            return int(self._vocabulary.encode(pa.array([text.encode(errors="replace").decode()]))[0])
+        if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < 2**63:
+            return int(self._vocabulary.encode(pa.array([int(text)]))[0])
+        return UNKNOWN
+
+    @cached_property
+    def _labels(self) -> list[str | None]:
+        return list(self.details.column(0).to_pylist())
+
+    @cached_property
+    def _by_label(self) -> dict[str, list[int]]:
+        columns = [self._vocabulary.ids, *self.details.columns]
+        found: dict[str, dict[int, None]] = {}
+        for column in columns:
+            if pa.types.is_string(column.type):
+                for index, label in enumerate(column.to_pylist()):
+                    if label and (plain := _plain(label)):
+                        found.setdefault(plain, {})[index] = None
+        return {plain: list(indices) for plain, indices in found.items()}
+
+    def _near(self, text: str) -> list[int]:
+        from rapidfuzz import fuzz, process
+
+        plain, labels = _plain(text[:500]), list(self._by_label)
+        # The first finds slips of the finger; the second, parts of a name in any order.
+        scores = process.cdist([plain], labels, scorer=fuzz.ratio)[0]
+        in_any_order = process.cdist([plain], labels, scorer=fuzz.token_set_ratio)[0]
+        if self._side == "author" and len(words := plain.split()) > 1:
+            abridged = (f"{words[-1]} {words[0][0]}", f"{words[0]} {words[1][0]}")  # as in "Heer, J."
+            in_any_order = in_any_order.clip(process.cdist(abridged, labels, scorer=fuzz.ratio).max(axis=0) * 0.95)
+        scores = scores.clip(in_any_order * 0.9) + scores / 1000
+        best = (-scores).argsort(kind="stable")[:_SUGGESTIONS]
+        close = (
+            index for at in best if scores[at] >= max(70, scores[best[0]] - 12) for index in self._by_label[labels[at]]
+        )
+        return list(dict.fromkeys(close))[:_SUGGESTIONS]
+
+    def _shown(self, index: int) -> str:
+        own, label = self._vocabulary.ids[index].as_py(), self._labels[index]
+        return repr(own) if label in (None, own) else f"{label!r} (id {own!r})"
+
+
+def _plain(text: str) -> str:
+    letters = (char for char in unicodedata.normalize("NFKD", short_id(text)) if not unicodedata.combining(char))
+    return " ".join(re.findall(r"[^\W_]+", "".join(letters).casefold()))

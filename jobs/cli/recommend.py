@@ -1,0 +1,44 @@
+import sys
+from typing import Any
+
+import click
+
+from citehop import jobs
+from citehop.jobs.cli import _lists
+from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_table
+
+
+@click.command("recommend")
+@click.argument("names", nargs=-1, metavar="[AUTHOR]...")
+@click.option("--all", is_flag=True, help="For every author.")
+@click.option(
+    "--like", multiple=True, metavar="PAPER...", help="For someone who likes these papers: ids, DOIs or titles."
+)
+@click.option("--top", type=int, default=10, show_default=True, help="Papers in each list.")
+@click.option("--since", type=int, metavar="YEAR", help="Only papers of this year or later.")
+@click.option("--until", type=int, metavar="YEAR", help="Only papers of this year or earlier.")
+@click.option("--allow-unknown", is_flag=True, help="Give an author who is not in the data the most-read papers.")
+@click.option(
+    "--format", "form", type=click.Choice(["table", "csv", "json", "bibtex"]), help="On stdout.  [default: table]"
+)
+@click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet, .json, .jsonl or .bib instead.")
+@options.together(_lists.training, options.store, options.threads)
+def command(names: tuple[str, ...], like: tuple[str, ...], form: str | None, **given: Any) -> None:
+    """Recommend papers to read, with reasons. Authors are given by id or name."""
+    from citehop.featurestore import Store
+    from citehop.jobs.verbs.recommend import as_bibtex
+    from citehop.schemas.progress import log
+
+    # After --like, every bare word is a paper.
+    lists = jobs.recommend(() if like else names, like=(*like, *names) if like else (), **given)
+    if given["out"] and not form:
+        log.info("Wrote %s rows to %s.", f"{len(lists):,}", given["out"])
+    elif form == "bibtex":
+        sys.stdout.buffer.write(as_bibtex(Store(given["store"]), lists).encode())
+    elif form in ("csv", "json"):
+        print_table(lists, form)
+    elif len(lists):
+        hidden = {"doi", *(["author"] if len(names) == 1 else [])}
+        shown = [name for name in lists.column_names if name not in hidden and lists[name].null_count < len(lists)]
+        print_table(lists.select(shown))

@@ -1,0 +1,23 @@
+from typing import Any
+
+import click
+
+from citehop import jobs
+from citehop.jobs.cli import _lists
+from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_figures
+
+
+@click.command("topn")
+@click.option(
+    "--protocol", type=click.Choice(["random", "year", "bfmr"]), help="By default `year` where reads are dated."
+)
+@click.option("--top", type=int, multiple=True, default=(10, 20, 30), show_default=True, help="N; may be repeated.")
+@click.option("--share", type=float, default=0.1, show_default=True, help="Of the data, to test on.")
+@click.option("--year", type=float, help="Test on all from this year on, instead.")
+@click.option("--validation", is_flag=True, help="Judge on a like split of what the test leaves; for tuning.")
+@click.option("--authors", type=int, help="Judge a sample of this many authors.")
+@options.together(_lists.training, options.store, options.threads, options.as_json)
+def command(as_json: bool, **given: Any) -> None:
+    """Evaluate reading lists: precision, recall, F1 and NDCG at N over the whole catalogue."""
+    print_figures(jobs.topn(**given), as_json)

@@ -1,0 +1,184 @@
+"""A loaded recommender: from users' names for people and papers to tables of papers to read."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from citehop.engine.retrieval import Vector
+from citehop.featurestore import Store
+from citehop.featurestore.directory import Directory
+from citehop.featurestore.store import TableKind
+from citehop.featurestore.store import _convert as convert
+from citehop.jobs.catalog import Catalog
+from citehop.jobs.lists import ListConfig, Lister, in_blocks
+from citehop.jobs.trained import load_boosters
+from citehop.models.profiles import Profile
+from citehop.models.reasons import Reasons
+from citehop.schemas.errors import ConfigError, LimitError
+from citehop.schemas.graph import UNKNOWN, Block
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import log
+
+MAX_TOP = 10_000
+
+Names = str | int | Iterable[Any]
+
+
+class Recommender:
+    """Answers from the dataset as it was when loaded. Calls may come from several threads.
+
+    A list has the columns author, rank, paper, score, title, year, doi and reason. `since` and `until` bound
+    the year, inclusively, and leave out papers that have none.
+    """
+
+    def __init__(self, store: Store, model: Model | None = None) -> None:
+        """Without a model it serves only `like`, which needs no training."""
+        self.model, self._ids, dataset = model, store.ids, store.manifest.dataset
+        self._authors, self._papers = (
+            Directory(store.files, dataset, side, self._ids[side]) for side in ("author", "paper")
+        )
+        config = ListConfig(**(model.config if model else {}))
+        self._lister = Lister(store, Catalog(store), Snapshot(), model.columns if model else {}, config.candidates)
+        self._ranker = load_boosters(store, model) if model and model.boosters else None
+        self._graph, self._reasons = self._lister.graph, Reasons(self._lister.graph)
+        if model and not model.boosters:
+            log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
+
+    def recommend(
+        self,
+        authors: Names | None = None,
+        top: int = 10,
+        *,
+        since: int | None = None,
+        until: int | None = None,
+        allow_unknown: bool = False,
+        to: TableKind = "pandas",
+    ) -> Any:
+        """The lists of one author or several, by id or name; None for all.
+
+        One with no history gets the most-read papers, as with `allow_unknown` does one who is not in the data.
+        """
+        allowed, asked = self._check(top, since, until), None
+        if authors is None:
+            indices = np.arange(1, self._graph.n_authors, dtype=np.int32)
+        else:
+            asked = [(self._authors.find(name, allow_unknown=allow_unknown), name) for name in listed(authors)]
+            asked = list(dict.fromkeys((index, "" if index else str(name)) for index, name in asked))
+            indices = np.array(list(dict.fromkeys(index for index, _ in asked)), np.int32)
+        blocks = in_blocks(partial(self._lists, top=top, allowed=allowed), indices, "recommend")
+        table = pa.concat_tables(blocks)
+        if asked and UNKNOWN in indices:
+            table = self._with_strangers(table, asked)
+        if fallen := sum(Profile.of(self._graph, index).is_empty for index in indices):
+            log.info(
+                "%s no history, so the most-read papers stand in.",
+                "One author has" if fallen == 1 else f"{fallen:,} authors have",
+            )
+        return convert(table, to)
+
+    def like(
+        self,
+        papers: Names,
+        top: int = 10,
+        *,
+        since: int | None = None,
+        until: int | None = None,
+        to: TableKind = "pandas",
+    ) -> Any:
+        """A list for someone who is not in the data and likes these papers, given by id, DOI or title."""
+        allowed = self._check(top, since, until)
+        profile = Profile.liking(np.array([self._papers.find(paper) for paper in listed(papers)]))
+        if profile.is_empty:
+            raise ConfigError("Name at least one paper to start from.")
+        return convert(self._table([profile], [self._lister.retriever.candidates(profile, top, allowed)]), to)
+
+    def features(self, authors: Names, papers: Names, *, to: TableKind = "pandas") -> Any:
+        """The ranker's features of each (author, paper), equal to the materialized ones. One of either goes with all.
+
+        Ids that the data lacks get the features of a cold start.
+        """
+        given = listed(authors), listed(papers)
+        if not all(given) or (len(given[0]) != len(given[1]) and 1 not in map(len, given)):
+            raise ConfigError(f"{len(given[0]):,} authors and {len(given[1]):,} papers do not make pairs.")
+        author, paper = np.broadcast_arrays(
+            *(
+                [directory.find(name, allow_unknown=True) for name in names]
+                for directory, names in zip((self._authors, self._papers), given, strict=True)
+            )
+        )
+        keys, key_of_row = np.unique(author * self._graph.n_papers + paper, return_inverse=True)
+        values = self._lister.features(Block(*np.array(np.divmod(keys, self._graph.n_papers), np.int32)))
+        ids = [self._ids["author"].decode(author), self._ids["paper"].decode(paper)]
+        return convert(pa.table([*ids, *values[:, key_of_row]], ["author", "paper", *self._lister.features.names]), to)
+
+    def _check(self, top: int, since: int | None, until: int | None) -> ndarray | None:
+        """Check a request, and return the mask of the papers in its years."""
+        years = self._graph.years
+        check_request(top, since, until, dated=years is not None)
+        if years is None or (since is None and until is None):
+            return None
+        return (years >= (-np.inf if since is None else since)) & (years <= (np.inf if until is None else until))
+
+    def _lists(self, authors: ndarray, top: int, allowed: ndarray | None) -> pa.Table:
+        profiles = [Profile.of(self._graph, author) for author in authors]
+        found = self._lister.retrieve(authors, allowed, top)
+        return self._table(profiles, self._lister.order(authors, found, top, self._ranker))
+
+    def _table(self, profiles: list[Profile], lists: list[Vector]) -> pa.Table:
+        sizes = [len(papers) for papers, _ in lists]
+        paper = np.concatenate([np.zeros(0, np.int32), *(papers for papers, _ in lists)])
+        details = self._papers.details.take(paper)
+        reasons = (
+            line for profile, own in zip(profiles, lists, strict=True) for line in self._why(profile, own.indices)
+        )
+        return pa.table(
+            {
+                "author": self._ids["author"].decode(
+                    np.repeat(np.array([p.author for p in profiles], np.int32), sizes)
+                ),
+                "rank": pa.array([rank + 1 for size in sizes for rank in range(size)], pa.int32()),
+                "paper": self._ids["paper"].decode(paper),
+                "score": np.concatenate([np.zeros(0), *(scores for _, scores in lists)]),
+                **{name: details[name] for name in details.column_names},
+                "reason": pa.array(reasons, pa.string()),
+            }
+        )
+
+    def _why(self, profile: Profile, papers: ndarray) -> list[str]:
+        retriever = self._lister.retriever
+        lines = self._reasons.summaries(profile, papers)
+        if pathless := [number for number, line in enumerate(lines) if not line]:
+            for number, alike in zip(pathless, retriever.are_alike(profile, papers[pathless]), strict=True):
+                readers = int(retriever.readers[papers[number]])
+                cause = "no history" if profile.is_empty else "no close link"
+                popular = f"{cause}, so chosen by popularity: {readers:,} reader{'s' * (readers != 1)}"
+                lines[number] = "close in content to your papers" if alike else popular
+        return lines
+
+    def _with_strangers(self, table: pa.Table, asked: list[tuple[int, str]]) -> pa.Table:
+        """Give each unknown author the list of the empty slot, under the name that was asked for."""
+        owner, pieces = self._ids["author"].encode(table["author"].cast(pa.string())), []
+        for index, name in asked:
+            own = table.filter(owner == index)
+            pieces.append(own.set_column(0, "author", own["author"].cast(pa.string()).fill_null(name)))
+        return pa.concat_tables(pieces)
+
+
+def check_request(top: int, since: int | None = None, until: int | None = None, *, dated: bool = True) -> None:
+    if not dated and (since is not None or until is not None):
+        raise ConfigError("The dataset has no years to filter by. Leave out --since and --until.")
+    if top < 1:
+        raise ConfigError(f"--top must be 1 or more, not {top}.")
+    if top > MAX_TOP:
+        raise LimitError(f"A list holds {MAX_TOP:,} papers at most, not {top:,}. Lower --top.")
+    if since is not None and until is not None and since > until:
+        raise ConfigError(f"No year is both since {since} and until {until}.")
+
+
+def listed(names: Names) -> list[Any]:
+    """One name, or any collection of names, as a list."""
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

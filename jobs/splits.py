@@ -1,0 +1,91 @@
+"""Splits for top-N work, as pair sets of a store."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+from numpy.random import Generator
+from scipy.sparse import csr_array
+
+from citehop.featurestore import Store
+from citehop.featurestore.pairsets import write_pair_set
+from citehop.models import splits
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.graph import RELATIONS, Graph, row_degrees
+from citehop.schemas.manifest import Snapshot
+
+Protocol = Literal["random", "year", "bfmr"]
+
+_USES = (*RELATIONS, "years", "events")
+# Time must be cut for a test, a validation and a training, and leave a past.
+_TIMES_NEEDED = 4
+
+
+@dataclass(frozen=True)
+class Split:
+    """A snapshot, and the reads that it does not show."""
+
+    name: str  # of the pair set that holds them
+    snapshot: Snapshot
+    graph: Graph
+    truth: csr_array  # authors × papers; none is read or written in the snapshot
+    allowed: ndarray | None  # a mask of the papers that exist in the snapshot; None for all
+
+    def authors(self, most: int | None = None, seed: int = 0) -> ndarray:
+        """Those with a read on each side of the split, or a sample of `most` of them."""
+        both = np.flatnonzero((row_degrees(self.truth) > 0) & (row_degrees(self.graph.reads) > 0))
+        return np.sort(np.random.default_rng(seed).permutation(both)[:most]).astype(np.int32)
+
+
+def default_protocol(store: Store) -> Protocol:
+    """By time where the reads are dated, else at random."""
+    dataset = store.manifest.dataset
+    if not dataset.inputs.keys() & {"years", "events"}:
+        return "random"
+    times = splits.read_times(store.graph(uses=_USES), derived="reads" in dataset.derived)
+    return "year" if len(np.unique(times)) >= _TIMES_NEEDED else "random"
+
+
+def draw_split(
+    store: Store, name: str, base: Snapshot, protocol: Protocol, share: float, rng: Generator, cut: float | None = None
+) -> Split | None:
+    """Hide about `share` of the snapshot `base`, or all from the time `cut` on. None if that leaves nothing to find."""
+    derived, whole, allowed = "reads" in store.manifest.dataset.derived, store.graph(base, _USES), None
+    if protocol == "year":
+        cut = splits.time_cut(splits.read_times(whole, derived=derived), share) if cut is None else cut
+        if cut is None:
+            return None
+        snapshot = base.model_copy(update={"before": cut, "events_before": cut})
+        graph = store.graph(snapshot, _USES)
+        allowed = splits.catalogue_before(graph, cut, derived=derived)
+        # An undated read is in neither the past nor the future.
+        dated = whole if base.before is not None else store.graph(base.model_copy(update={"before": np.inf}), ())
+        hidden = splits.less(dated.reads, graph.reads, graph.wrote)
+        hidden.data[~allowed[hidden.indices]] = 0
+        hidden.eliminate_zeros()
+    else:
+        snapshot = base.model_copy(update={"without": (*base.without, name)})
+        if protocol == "bfmr":
+            hidden = splits.reads_only_of(whole, splits.bfmr_test_papers(whole, rng))
+        else:
+            hidden = splits.random_reads(whole, share, rng, derived=derived)
+    if not hidden.nnz:
+        return None
+    _keep(store, name, hidden, snapshot)
+    if protocol != "year":
+        graph = store.graph(snapshot, _USES)
+    split = Split(name, snapshot, graph, splits.less(hidden, graph.wrote), allowed)
+    return split if len(split.authors()) else None
+
+
+def _keep(store: Store, name: str, positives: csr_array, snapshot: Snapshot) -> None:
+    if name in store.manifest.pairs and not store.manifest.pairs[name].drawn:
+        raise ConfigError(f"Your own pair set has the name {name!r}, which citehop needs. Add it under another.")
+    ends = zip(("author", "paper"), positives.tocoo().coords, strict=True)
+    rows = {side: store.ids[side].decode(indices) for side, indices in ends}
+    with store.editing() as draft:
+        table = pa.table({**rows, "label": np.ones(positives.nnz, np.int8)})
+        draft.pairs[name] = write_pair_set(store.files, name, [table], store.ids, snapshot)
+        draft.pairs[name].drawn = True

@@ -1,0 +1,67 @@
+from typing import Any
+
+import pyarrow as pa
+
+from citehop.engine.threads import use_threads
+from citehop.featurestore import Store
+from citehop.featurestore.bibtex import bibtex
+from citehop.featurestore.directory import Directory
+from citehop.featurestore.files import replacing
+from citehop.featurestore.outputs import FilePath, check_output, write_output
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.serving import Names, Recommender, check_request, listed
+from citehop.jobs.verbs.recommender import recommender
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.progress import log
+
+_FORMATS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".bib")
+
+
+def recommend(
+    authors: Names = (),
+    *,
+    all: bool = False,
+    like: Names = (),
+    top: int = 10,
+    since: int | None = None,
+    until: int | None = None,
+    allow_unknown: bool = False,
+    out: FilePath | None = None,
+    store: StoreLike = DEFAULT_STORE,
+    threads: int | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Reading lists for some authors, for `all`, or for a guest who would `like` some papers.
+
+    The recommender is trained on first use, with `settings` as for `recommender`. For many requests, load it once.
+    """
+    named, liked, opened = listed(authors), listed(like), open_store(store)
+    if bool(named) + all + bool(liked) != 1:
+        raise ConfigError("Say whom the list is for, in one way: AUTHOR..., --all or --like PAPER...")
+    # Whatever can be refused is refused before training.
+    check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
+    path = None if out is None else check_output(out, _FORMATS)
+    directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
+    for name in named:
+        directory.find(name, allow_unknown=allow_unknown)
+    with use_threads(threads):
+        if liked:
+            lists = Recommender(opened).like(liked, top, since=since, until=until, to="arrow")
+        else:
+            loaded = recommender(store=opened, threads=threads, **settings)
+            lists = loaded.recommend(
+                named or None, top, since=since, until=until, allow_unknown=allow_unknown, to="arrow"
+            )
+    if not len(lists):
+        log.info("No unread paper is left%s.", "" if since is None and until is None else " in those years")
+    if path is not None and path.suffix.lower() == ".bib":
+        with replacing(path) as temporary:
+            temporary.write_text(as_bibtex(opened, lists), "utf-8")
+    elif path is not None:
+        write_output(path, [lists])
+    return lists
+
+
+def as_bibtex(store: Store, lists: pa.Table) -> str:
+    return "".join(bibtex(store.files, store.manifest.dataset, lists))

@@ -1,0 +1,73 @@
+from typing import Any
+
+from citehop.featurestore import Store
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.catalog import Catalog
+from citehop.jobs.lists import ListConfig, train_lists, training_stamp
+from citehop.jobs.opening import StoreLike, open_store, writing_job
+from citehop.jobs.runs import Stopwatch, record_run
+from citehop.jobs.serving import Recommender
+from citehop.jobs.splits import default_protocol
+from citehop.jobs.verbs.materialize import select_features
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import log
+
+MODEL = KIND = "recommender"
+
+
+def recommender(*, store: StoreLike = DEFAULT_STORE, threads: int | None = None, **settings: Any) -> Recommender:
+    """Load the store's recommender, training it first if it is missing or stale.
+
+    `settings` are those of `ListConfig`. The store keeps them for later calls.
+    """
+    opened = open_store(store)
+    # A current model needs no lock, so requests are served while another job writes.
+    if not _is_current(opened, _plan(opened, settings)[1]):
+        with writing_job(opened, threads):
+            config, stamp = _plan(opened, settings)
+            if not _is_current(opened, stamp):
+                _train(opened, config, stamp)
+    return Recommender(opened, opened.manifest.models[MODEL])
+
+
+def _plan(store: Store, settings: dict[str, Any]) -> tuple[ListConfig, str]:
+    """The settings in force, and a hash of all that training would see."""
+    model = store.manifest.models.get(MODEL)
+    if model and model.kind != KIND:
+        raise ConfigError(f"Your own model has the name {MODEL!r}, which citehop needs. Train it under another.")
+    given = {name: value for name, value in settings.items() if value is not None}
+    config = ListConfig.parse({**(model.config if model else {}), **given}, "recommend")
+    return config, training_stamp(store, config)
+
+
+def _is_current(store: Store, stamp: str) -> bool:
+    model = store.manifest.models.get(MODEL)
+    return model is not None and model.fingerprint == stamp and all(map(store.files.is_intact, model.boosters))
+
+
+def _train(store: Store, config: ListConfig, stamp: str) -> None:
+    watch = Stopwatch()
+    catalog, protocol = Catalog(store), default_protocol(store)
+    selection = select_features(catalog, config.features)
+    log.info("Training the recommender on %s.", "the latest years" if protocol == "year" else "held-out reads")
+    trained = train_lists(store, catalog, selection, config, MODEL, Snapshot(), protocol)
+    with store.editing() as draft:
+        catalog.publish(draft, selection)
+        texts = [] if trained.booster is None else [trained.booster]
+        draft.models[MODEL] = Model(
+            kind=KIND,
+            fingerprint=stamp,
+            feature_set=config.features,
+            columns=selection,
+            definitions={view: draft.definition(view) for view in selection},
+            trained_on={name: draft.table_fingerprint(name, selection) for name in trained.splits},
+            boosters=[store.files.write_bytes(f"models/{stamp}/ranker", ".txt", text.encode()) for text in texts],
+            config=config.model_dump(exclude_unset=True),
+            metrics={"protocol": protocol, **trained.metrics},
+        )
+    watch.lap("train")
+    metrics = store.manifest.models[MODEL].metrics
+    record_run(
+        store, KIND, MODEL, config=config.model_dump(), inputs={"model": stamp}, metrics=metrics, timings=watch.laps
+    )

@@ -1,0 +1,38 @@
+"""How much the author has read of the circles that a paper is in: readers' lists, reference lists and citers."""
+
+import numpy as np
+
+from citehop.models import circles
+from citehop.models.profiles import row
+from citehop.schemas.config import Config
+from citehop.schemas.graph import Block
+from citehop.schemas.view import Columns, Context, Producer, View
+
+_COLUMNS = {
+    **circles.columns("by_readers", "the paper's other readers"),
+    **circles.columns("by_citers", "the reference lists that hold the paper"),
+    **circles.columns("by_references", "the citers of each of the paper's references"),
+}
+
+
+class Params(Config):
+    pass
+
+
+def declare(name: str, params: Params) -> View:
+    return View(name, _COLUMNS, _prepare, params, uses=("reads", "cites"))
+
+
+def _prepare(context: Context) -> Producer:
+    graph = context.graph
+    readers, citing, cited = map(circles.Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
+
+    def produce(block: Block) -> Columns:
+        values = np.empty((len(_COLUMNS), len(block)), np.float32)
+        for author, start, stop in zip(block.authors, block.starts[:-1], block.starts[1:], strict=True):
+            reads, asked = row(graph.reads, author), block.paper[start:stop]
+            parts = readers.describe(reads, asked, author), citing.describe(reads, asked), cited.describe(reads, asked)
+            np.concatenate(parts, out=values[:, start:stop])
+        return dict(zip(_COLUMNS, values, strict=True))
+
+    return produce

@@ -1,0 +1,36 @@
+"""What retrieval makes of a paper, measured against the author's best in the whole catalogue."""
+
+import numpy as np
+
+from citehop.models.profiles import Profile
+from citehop.models.retrieval import SOURCES, Retriever
+from citehop.schemas.config import Config
+from citehop.schemas.graph import RELATIONS, Block
+from citehop.schemas.view import Columns, Context, Producer, View
+
+_COLUMNS = {
+    **{f"retrieval_{name}": f"{meaning}, over the best unread paper's" for name, (_, meaning) in SOURCES.items()},
+    "retrieval_blend": "The weighted sum of the square roots of the retrieval sources",
+    "retrieval_rank": "The blend's rank among the papers that the author has not read, up to about 1,000",
+}
+
+
+class Params(Config):
+    pass
+
+
+def declare(name: str, params: Params) -> View:
+    return View(name, _COLUMNS, _prepare, params, uses=(*RELATIONS, "content"))
+
+
+def _prepare(context: Context) -> Producer:
+    graph = context.graph
+    retriever = Retriever(graph)
+
+    def produce(block: Block) -> Columns:
+        values = np.empty((len(_COLUMNS), len(block)), np.float32)
+        for author, start, stop in zip(block.authors, block.starts[:-1], block.starts[1:], strict=True):
+            values[:, start:stop] = retriever.describe(Profile.of(graph, author), block.paper[start:stop])
+        return dict(zip(_COLUMNS, values, strict=True))
+
+    return produce

@@ -1,0 +1,144 @@
+"""The few hundred papers of the whole catalogue that are worth ranking for a person."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.engine.retrieval import Pattern, Vector, fuse, look_up, spread
+from citehop.models.circles import Circles
+from citehop.models.profiles import Profile
+from citehop.schemas.graph import Graph, column_degrees
+
+# source → its weight in the blend, and what it scores
+SOURCES = {
+    "readers": (1.0, "Votes of the authors whose reads are most like this author's"),
+    "cocited": (0.7, "Votes of the papers whose references the author has largely read"),
+    "coupled": (0.2, "Votes of the papers whose citers the author has largely read"),
+    "cited": (0.4, "Citations from the author's papers"),
+    "citing": (0.3, "Citations to the author's papers"),
+    "coauthors": (0.3, "Reads by co-authors"),
+    "colleagues": (0.3, "Authorship by co-authors"),
+    "content": (0.4, "Likeness of content to the mean of the author's papers"),
+}
+_VOTERS = 200
+_ALIKE = 0.2  # the cosine from which content may be given as a reason
+_CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 4096, 500
+# In a larger catalogue, content is compared only with papers that the graph has reached, if it has reached enough.
+_CONTENT_SCANNED = 131_072
+
+
+class Found(NamedTuple):
+    blend: Vector
+    sources: list[Vector]
+    largest: ndarray  # per source, among the papers that the person has not read or written
+
+
+class Retriever:
+    """Blends several sources of evidence on one snapshot. Calls may come from several threads."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._width = graph.n_papers
+        self._readers, self._citing, self._cited = map(Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
+        self._wrote = Pattern(graph.wrote)
+        self._content = None if graph.content is None else _narrowed(graph.content)
+        self._weights = np.array([weight for weight, _ in SOURCES.values()], np.float32)
+        self.readers, self.citations = self._readers.memberships.degrees, self._citing.memberships.degrees
+        # Papers of the future have content too, and must not move the others' ranks.
+        self._linked = self.readers + self.citations + self._citing.members.degrees + column_degrees(graph.wrote) > 0
+        self._by_popularity = np.lexsort((-self.citations[1:], -self.readers[1:])) + 1
+
+    def candidates(self, profile: Profile, count: int, allowed: ndarray | None = None) -> Vector:
+        """The best `count` unread papers where the mask `allowed` holds, best first, with their blended scores.
+
+        If the evidence reaches too few, the most-read papers follow with the score 0.
+        """
+        blend = self.search(profile, allowed).blend
+        if allowed is not None:
+            blend = Vector(*(part[allowed[blend.indices]] for part in blend))
+        papers, scores = blend.top(count)
+        order = np.lexsort((papers, -self.readers[papers], -scores))[:count]
+        papers, scores = papers[order].astype(np.int32), scores[order]
+        if len(papers) < count:
+            popular = self.most_read(profile, count, allowed)
+            popular = popular[~np.isin(popular, papers)][: count - len(papers)]
+            papers, scores = np.r_[papers, popular].astype(np.int32), np.pad(scores, (0, len(popular)))
+        return Vector(papers, scores)
+
+    def most_read(self, profile: Profile, count: int, allowed: ndarray | None = None) -> ndarray:
+        """The unread papers with the most readers, then the most citations."""
+        known = np.r_[profile.reads, profile.wrote]
+        popular = self._by_popularity if allowed is None else self._by_popularity[allowed[self._by_popularity]]
+        popular = popular[: count + len(known)]
+        return popular[~np.isin(popular, known)][:count]
+
+    def are_alike(self, profile: Profile, papers: ndarray) -> ndarray:
+        """Whether each paper's content is close to the mean of the person's papers."""
+        if self._content is None:
+            return np.zeros(len(papers), bool)
+        return (
+            self._content[papers] @ unit(self._content[np.union1d(profile.reads, profile.wrote)].sum(axis=0)) > _ALIKE
+        )
+
+    def search(self, profile: Profile, allowed: ndarray | None = None) -> Found:
+        """Every source's scores, and their blend. `allowed` only steers the search of content."""
+        known = np.union1d(profile.reads, profile.wrote)
+        coauthors = Vector(profile.coauthors, np.ones(len(profile.coauthors)))
+        readers, citing, cited = self._readers, self._citing, self._cited
+        sources = [
+            readers.votes(readers.overlap(known, profile.author).by("rare4").top(_VOTERS), 0.1),
+            citing.votes(citing.overlap(known).by("covered").top(_VOTERS), 0.1),
+            cited.votes(cited.overlap(known).by("covered").top(_VOTERS), 0.1),
+            citing.votes(Vector(known, (citing.members.degrees[known] + 1) ** -0.5), 0.1),
+            cited.votes(Vector(known, (cited.members.degrees[known] + 1) ** -0.5), 0.1),
+            spread(coauthors, readers.members),
+            spread(coauthors, self._wrote),
+        ]
+        sources.append(self._alike(known, sources, allowed))
+        blend, largest = fuse(sources, self._weights, np.r_[0, known], self._width)
+        return Found(blend, sources, largest)
+
+    def describe(self, profile: Profile, asked: ndarray) -> ndarray:
+        """Each source's score over its best unread paper's, the blend, and the blend's rank; as (columns, asked)."""
+        blend, sources, largest = self.search(profile, self._linked)
+        shares = [
+            look_up(source, asked, self._width) / (best or 1) for source, best in zip(sources, largest, strict=True)
+        ]
+        blended, leading = look_up(blend, asked, self._width), np.sort(blend.top(1000).values)
+        return np.stack([*shares, blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")])
+
+    def _alike(self, known: ndarray, sources: list[Vector], allowed: ndarray | None) -> Vector:
+        if self._content is None or not len(known):
+            return Vector(np.zeros(0, np.uint32), np.zeros(0, np.float32))
+        pool = None
+        if self._width > _CONTENT_SCANNED:
+            pool = np.unique(np.concatenate([source.indices for source in sources]))
+        if pool is None or len(pool) < _CONTENT_MATCHES:
+            pool, vectors = np.arange(self._width, dtype=np.uint32), self._content
+        else:
+            vectors = self._content[pool]
+        # Not BLAS, whose threads would fight ours and change the last bit.
+        cosines = np.einsum("pd,d->p", vectors, self._content[known].sum(axis=0))
+        if allowed is not None:
+            cosines[~allowed[pool]] = 0
+        papers, best = Vector(pool, cosines).top(_CONTENT_MATCHES + len(known))
+        above = best - max(best.min(), 0)
+        return Vector(papers[above > 0], above[above > 0] ** 2)
+
+
+def unit(vectors: ndarray) -> ndarray:
+    """Rows of length 1; zero rows stay."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-20))
+
+
+def _narrowed(content: ndarray) -> ndarray:
+    """Centred unit vectors along the leading principal axes, so that a scan of the catalogue is quick."""
+    has = np.flatnonzero(content.any(axis=1))
+    vectors = unit(content[has])
+    vectors -= vectors.sum(axis=0) / max(len(has), 1)
+    if content.shape[1] > _CONTENT_DIMENSIONS:
+        sample = vectors[:: max(len(has) // _CONTENT_SAMPLE, 1)].astype(np.float64)
+        vectors = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -_CONTENT_DIMENSIONS:].astype(np.float32)
+    narrowed = np.zeros((len(content), vectors.shape[1]), np.float32)
+    narrowed[has] = unit(vectors)
+    return narrowed

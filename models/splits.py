@@ -1,0 +1,95 @@
+"""Dividing a graph for top-N work: into what a recommender may see, and the reads that it should find."""
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+from scipy.sparse import csr_array, diags_array
+
+from citehop.models.profiles import row
+from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
+
+TEST_PAPER_SHARE = 5
+"""BFMR2vec's protocol takes at most one in this many of each author's papers."""
+
+
+def random_reads(graph: Graph, share: float, rng: Generator, *, derived: bool) -> csr_array:
+    """A share of the reads; where they are `derived`, those that only a share of the citing papers make."""
+    if derived:
+        citing = np.flatnonzero(_are_citing(graph))
+        return reads_only_of(graph, rng.permutation(citing)[: max(round(share * len(citing)), 1)])
+    author, paper = graph.reads.tocoo().coords
+    chosen = rng.permutation(len(author))[: max(round(share * len(author)), 1)]
+    return csr_array((np.ones(len(chosen), np.float32), (author[chosen], paper[chosen])), shape=graph.reads.shape)
+
+
+def reads_only_of(graph: Graph, citing: ndarray) -> csr_array:
+    """The derived reads that would go if these papers did."""
+    kept = np.ones(graph.n_papers, np.float32)
+    kept[citing] = 0
+    return less(graph.reads, binary(graph.wrote) @ diags_array(kept) @ binary(graph.cites))
+
+
+def bfmr_test_papers(graph: Graph, rng: Generator) -> ndarray:
+    """As many papers as fit, such that no other paper cites one and none of their authors loses over a fifth."""
+    writers = graph.wrote.T.tocsr()
+    room = np.diff(graph.wrote.indptr) // TEST_PAPER_SHARE
+    waiting = column_degrees(graph.cites)  # citers that are not test papers
+    # A snapshot hides a paper by way of the reads that it makes, so a test paper needs one of its own.
+    once = graph.reads.copy()
+    once.data = (once.data == 1).astype(np.float32)
+    eligible = _are_citing(graph) & ((binary(writers) @ once).multiply(graph.cites).sum(axis=1) > 0)
+    chosen = []
+    while len(uncited := np.flatnonzero(eligible & (waiting == 0))):
+        eligible[uncited] = False
+        for paper in rng.permutation(uncited):
+            if room[row(writers, paper)].all():
+                room[row(writers, paper)] -= 1
+                waiting[row(graph.cites, paper)] -= 1
+                chosen.append(paper)
+    return np.array(chosen, np.int64)
+
+
+def read_times(graph: Graph, *, derived: bool) -> ndarray:
+    """When reads came about: the years of the citing papers if they are `derived`, else the reads' own times.
+
+    Empty unless most are dated, since a split by time cannot use the undated ones.
+    """
+    if derived and graph.years is not None:
+        times = graph.years[_are_citing(graph)].astype(np.float64)
+        dated, wanted = times[~np.isnan(times)], len(times)
+    elif not derived and graph.events is not None:
+        dated, wanted = graph.events.time, graph.reads.nnz
+    else:
+        return np.zeros(0)
+    return dated if 2 * len(dated) > wanted else np.zeros(0)
+
+
+def time_cut(times: ndarray, share: float) -> float | None:
+    """The time from which on lies about `share` of the times, with some before it; None if all are the same."""
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < 2:
+        return None
+    from_there = counts[::-1].cumsum()[::-1] / len(times)
+    return float(distinct[1 + np.abs(from_there[1:] - share).argmin()])
+
+
+def catalogue_before(graph: Graph, time: float, *, derived: bool) -> ndarray:
+    """A mask of the papers that were known to exist in a snapshot before `time`."""
+    linked = column_degrees(graph.reads) + column_degrees(graph.wrote) > 0
+    if not derived or graph.years is None:
+        return linked
+    return np.where(np.isnan(graph.years), linked | (column_degrees(graph.cites) > 0), graph.years < time)
+
+
+def less(reads: csr_array, *known: csr_array) -> csr_array:
+    """The binary matrix of those reads that are in none of `known`."""
+    left = binary(reads)
+    for matrix in known:
+        left = (left - binary(matrix)).maximum(0)
+    left.eliminate_zeros()
+    left.sort_indices()
+    return left
+
+
+def _are_citing(graph: Graph) -> ndarray:
+    return (row_degrees(graph.cites) > 0) & (column_degrees(graph.wrote) > 0)
