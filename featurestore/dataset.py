@@ -13,10 +13,12 @@ from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
 from citehop.featurestore.snapshots import derived_tables
 from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import InputError
+from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Dataset, Source, content_hash
 from citehop.schemas.tables import ENDS, SOURCE_TABLES
+
+MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
 
 Vectorize = Callable[[pa.Table, pa.Table | None], pa.Table | None]
 """From the table `papers`, and `words` if there is one, to the table `content`."""
@@ -138,6 +140,8 @@ def _ids_in(prefix: str, side: str, shared_ids: bool) -> str:
 def _collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
     """Make the table `{side}_ids`, and return the SQL type of these ids."""
     db.execute(f"CREATE TABLE {side}_ids AS {_ids_in('', side, shared_ids)}")
+    if db.execute(f"FROM {side}_ids LIMIT 1 OFFSET {MAX_IDS}").fetchall():
+        raise LimitError(f"The data has more than {MAX_IDS:,} {side}s, which is the limit. Ingest a part of it.")
     return "BIGINT" if all_integers(db, f"SELECT id FROM {side}_ids") else "TEXT"
 
 

@@ -2,6 +2,7 @@
 
 from citehop.featurestore.readers.works import DOI_PREFIX, DOI_START
 from citehop.featurestore.scratch import Connection, literal
+from citehop.schemas.errors import InputError
 
 # `raw_NAME` is a source table as it was read, and `spelt_papers` every paper id in any of them.
 _RENAMES = f"""
@@ -36,12 +37,23 @@ CREATE TABLE author_renames AS
 SELECT author AS spelling, first(author) OVER (
     PARTITION BY lower(author) ORDER BY author IN (upper(author), lower(author)), batch, author
 ) AS canonical
-FROM (SELECT author, min(batch) AS batch FROM raw_authors WHERE author = name GROUP BY author)
+FROM (
+    SELECT author, min(batch) AS batch FROM raw_authors WHERE author = name AND regexp_matches(name, '[ ,]') GROUP BY 1
+)
 QUALIFY canonical <> spelling;
+"""
+_CLASHES = """
+SELECT paper, min(doi), max(doi) FROM raw_papers WHERE try_cast(paper AS BIGINT) IS NOT NULL
+GROUP BY paper HAVING min(doi) <> max(doi) AND min(title) <> max(title) ORDER BY paper LIMIT 1
 """
 
 
 def find_renames(db: Connection) -> set[str]:
     """Make the tables `paper_renames` and `author_renames` (spelling, canonical), and name the sides that have any."""
+    if clash := db.execute(_CLASHES).fetchone():
+        raise InputError(
+            "The id {} is given to two papers, {} and {}. If it only numbers the rows of each file, "
+            "name the DOI column with --paper-column.".format(*clash)
+        )
     db.execute(_RENAMES)
     return {side for side in ("author", "paper") if db.execute(f"FROM {side}_renames LIMIT 1").fetchall()}

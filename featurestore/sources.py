@@ -9,13 +9,20 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, BY_ROW, IN_FOLDER, Input
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
+from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Source
 from citehop.schemas.progress import log, progress
 from citehop.schemas.tables import SOURCE_TABLES
 
 
-def merge_sources(files: Files, held: Sequence[Source], inputs: Sequence[Input], *, replace: bool) -> list[Source]:
-    """The sources after `inputs` join them, oldest first. Only inputs that the store does not hold yet are read."""
+def merge_sources(
+    files: Files, held: Sequence[Source], inputs: Sequence[Input], *, replace: bool, supersede: bool = False
+) -> list[Source]:
+    """The sources after `inputs` join them, oldest first. Only inputs that the store does not hold yet are read.
+
+    `replace` drops all that is held. `supersede` drops its edges if the inputs bring reads, and its content and
+    metadata too unless those reads were held before.
+    """
     known = {_identity(source): source for source in held}
     named: dict[tuple[str, str], Source] = {}
     for given in progress(inputs, "read", unit=" files"):
@@ -30,8 +37,12 @@ def merge_sources(files: Files, held: Sequence[Source], inputs: Sequence[Input],
     by_origin = {source.origin: source for source in named.values() if source.origin}
     sole_kinds = {_family(given.kind) for given in inputs if given.sole}
     has_folder = any(given.kind.startswith(IN_FOLDER) for given in inputs)
+    readings = [source for source in named.values() if source.tables.keys() & {"reads", "wrote"}]
+    is_same_graph = any(_is_held(source, held) for source in readings)
 
     def is_superseded(old: Source) -> bool:
+        if supersede and readings and (old.tables.keys() & set(RELATIONS) or not is_same_graph):
+            return True
         if old.origin in by_origin:
             return not _is_another_batch(files, old, by_origin[old.origin])
         return _family(old.kind) in sole_kinds or (has_folder and old.kind.startswith(IN_FOLDER))
@@ -50,6 +61,10 @@ def _identity(source: Source) -> tuple[str, str]:
     return source.kind, source.digest
 
 
+def _is_held(source: Source, held: Sequence[Source]) -> bool:
+    return any(old.origin == source.origin != "" or _identity(old) == _identity(source) for old in held)
+
+
 def _family(kind: str) -> str:
     return kind.removeprefix(IN_FOLDER).replace(BY_ROW, "content")
 
@@ -61,16 +76,16 @@ def _keep(files: Files, given: Input) -> Source:
         columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]
         if len(batch):
             tables.setdefault(name, []).append(files.write_table(f"sources/{name}", pa.table(columns, schema=schema)))
+    if not tables:
+        log.info("%s holds no rows.", given.origin or "The table")
     digest = given.digest or fingerprint(tables)
     return Source(origin=given.origin, kind=given.kind, digest=digest, tables=tables, columns=dict(given.columns))
 
 
 def _is_another_batch(files: Files, old: Source, new: Source) -> bool:
     """Vendors give every download the same name, so a file of mostly other papers is no edit of the earlier one."""
-    if not old.kind == new.kind == BIBLIOGRAPHY or (
-        old.columns.keys() & new.columns.keys()
-        and any(old.columns.get(role) != new.columns.get(role) for role in ("paper", "doi"))
-    ):
+    has_other_ids = old.columns and new.columns and old.columns.get("paper") != new.columns.get("paper")
+    if has_other_ids or not old.kind == new.kind == BIBLIOGRAPHY:
         return False
 
     def papers(source: Source) -> set[str]:
@@ -84,8 +99,7 @@ def _is_another_batch(files: Files, old: Source, new: Source) -> bool:
 def _refuse_mixed_numbering(held: Sequence[Source], named: Sequence[Source], staying: Sequence[Source]) -> None:
     """A folder's ids are positions within it, so it cannot join data that came before it."""
     for new in named:
-        is_held = any(old.origin == new.origin or _identity(old) == _identity(new) for old in held)
-        if new.kind == f"{IN_FOLDER}reads" and staying and not is_held:
+        if new.kind == f"{IN_FOLDER}reads" and staying and not _is_held(new, held):
             raise InputError(
                 f"The store holds other data ({staying[0].origin or 'a table'}), and the ids in "
                 f"{Path(new.origin).parent} would be mixed up with it. Name another --store, or give --replace."

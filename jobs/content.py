@@ -14,7 +14,7 @@ TFIDF, NO_MODEL = "tfidf", "none"
 
 
 def make_content(files: Files, old: Dataset, model: str, papers: pa.Table, words: pa.Table | None) -> pa.Table | None:
-    """All papers' vectors in one space. Those of the `old` dataset are used again where they would come out the same."""
+    """All papers' vectors in one space. Those of the `old` dataset are kept where they would come out the same."""
     if model == NO_MODEL:
         return None
     if words is not None:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import progress
@@ -25,7 +26,8 @@ class LatentSpace:
 
         self._tfidf = TfidfTransformer(sublinear_tf=True)
         weights = self._tfidf.fit_transform(counts)
-        _, _, axes = randomized_svd(weights, min(DIMENSIONS, *counts.shape), n_iter=3, random_state=0)
+        with threadpool_limits(1):  # the last bits would vary with the threads
+            _, _, axes = randomized_svd(weights, min(DIMENSIONS, *counts.shape), n_iter=3, random_state=0)
         self._axes = np.ascontiguousarray(axes.T)
 
     def project(self, counts: csr_array) -> ndarray:

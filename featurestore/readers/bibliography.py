@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from citehop.featurestore.readers.cells import ROUNDED_ID
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import Tabular, open_table, source_name
 from citehop.featurestore.readers.lists import cell_text, find_separator, split_cell
@@ -32,6 +33,7 @@ _RANKS = {
     ),
 }
 ROLES = tuple(_RANKS)
+_LIST_ROLES = ("authors", "names", "references")
 USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for name in rank.split())
 _WELL_FILLED = 0.95
 _YEAR = re.compile(r"(?<!\d)(1\d{3}|2[01]\d\d)(?!\d)|^(\d{4})[01]\d[0-3]\d$")
@@ -55,6 +57,8 @@ def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
     texts = {name for role in ("title", "abstract") for name in _RANKS[role][0].split()}
     readers = {"user", "userid", "reader", "readerid", "citing", "cited", "src", "dst"}
     is_edge = names & readers or (names & {"author", "authorid"} and names & {"paper", "paperid", "item", "itemid"})
+    if len(names) == 2 and names & {"papers", "items", "works"}:
+        return False
     is_named = layout.columns.keys() & (set(ROLES) - {"paper"})
     return bool(is_named or names & lists or (names & texts and not is_edge and "author" not in layout.columns))
 
@@ -74,55 +78,80 @@ def sample_table(source: Tabular, layout: Layout, other_names: Collection[str], 
 
 def choose_reading(where: str, sample: Sample, layout: Layout, earlier: Mapping[str, str]) -> Reading:
     """Give each role the column that an option names, or that it had `earlier`, or that fits best."""
-    named = {role: _named(where, sample, role, layout.columns[role]) for role in ROLES if role in layout.columns}
-    by_plain_name = {plain_name(name): name for name in sample}
-    columns = {
-        role: by_plain_name[plain_name(name)] for role, name in earlier.items() if plain_name(name) in by_plain_name
-    }
-    keeps_names = "names" in columns and "authors" not in earlier
+    cells = _Cells(sample, layout.list_separator)
+    named = _named_columns(where, sample, layout.columns)
+    spelling = {plain_name(name): name for name in sample}
+    columns = {role: spelling[plain_name(name)] for role, name in earlier.items() if plain_name(name) in spelling}
+    # Batches that went by names once must go on so, or each author would be there twice.
+    goes_by_names = "authors" not in named and ("names" in named or ("names" in columns and "authors" not in earlier))
+    goes_by_ids = "authors" in named or "authors" in columns
     columns |= named
-
-    def separator(role: str, name: str) -> re.Pattern[str]:
-        is_names = role == "names" or (role == "authors" and not _holds_ids(sample[name]))
-        return find_separator(sample[name], names=is_names, given=layout.list_separator)
-
-    def entries(role: str, name: str) -> list[str]:
-        if role not in ("authors", "names", "references"):
-            return list(filter(None, map(cell_text, sample[name])))
-        pattern = separator(role, name)
-        return [entry for cell in sample[name] for entry in split_cell(cell, pattern) if entry]
-
-    def worth(role: str, name: str) -> float:
-        found = entries(role, name)
-        if role != "references":
-            return len(found)
-        if plain_name(name) in ("citations", "cites") and all(cell_text(c).isdecimal() for c in sample[name] if c):
-            return 0  # a count
-        keys = {
-            short_id(key).lower() for own in ("paper", "doi") if own in columns for key in entries(own, columns[own])
-        }
-        return sum(short_id(entry).lower() in keys for entry in found) + len(found) / 1e9
-
     for role in ROLES:
         if role not in columns:
-            ranks = [[name for name in sample if plain_name(name) in rank.split()] for rank in _RANKS[role]]
-            worths = {name: worth(role, name) for rank in ranks for name in rank if name not in columns.values()}
+            ranks = [[name for name in rank if name not in columns.values()] for rank in cells.candidates(role)]
+            worths = {name: cells.worth(role, name, columns) for rank in ranks for name in rank}
             if best := _best(where, role, ranks, worths, sample):
                 columns[role] = best
-    if {"authors", "names"} <= columns.keys() and "authors" not in named and "authors" not in earlier:
-        is_sparse = worth("authors", columns["authors"]) < _WELL_FILLED * worth("names", columns["names"])
-        if is_sparse or keeps_names or "names" in named:
+    if {"authors", "names"} <= columns.keys():
+        ids, names = (len(cells.entries(role, columns[role])) for role in ("authors", "names"))
+        if goes_by_names or (not goes_by_ids and ids < _WELL_FILLED * names):
             del columns["authors"]
-    if not columns.keys() & {"paper", "doi"} and ("references" in columns or "title" not in columns):
+    if (
+        any(sample.values())
+        and not columns.keys() & {"paper", "doi"}
+        and ("references" in columns or "title" not in columns)
+    ):
         raise InputError(
             f"{where}: no column holds the papers' ids or DOIs. The columns are {', '.join(sample)}.\n"
             "Name it with --paper-column."
         )
-    lists = [role for role in ("authors", "names", "references") if role in columns]
     return Reading(
         {role: columns[role] for role in ROLES if role in columns},
-        {role: separator(role, columns[role]) for role in lists},
+        {role: cells.separator(role, columns[role]) for role in _LIST_ROLES if role in columns},
     )
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """What a sample's columns would give in one role or another."""
+
+    sample: Sample
+    list_separator: str | None
+
+    def candidates(self, role: str) -> list[list[str]]:
+        return [[name for name in self.sample if plain_name(name) in rank.split()] for rank in _RANKS[role]]
+
+    def separator(self, role: str, name: str) -> re.Pattern[str]:
+        are_names = role != "references" and not _holds_ids(self.sample[name])
+        return find_separator(self.sample[name], names=are_names, given=self.list_separator)
+
+    def entries(self, role: str, name: str) -> list[str]:
+        if role not in _LIST_ROLES:
+            return list(filter(None, map(cell_text, self.sample[name])))
+        separator = self.separator(role, name)
+        return [entry for cell in self.sample[name] for entry in split_cell(cell, separator) if entry]
+
+    def worth(self, role: str, name: str, chosen: Mapping[str, str]) -> float:
+        """How well filled the column is; for ids and references, first how many references find their paper."""
+        filled = len(self.entries(role, name))
+        if role == "paper":
+            lists = [other for rank in self.candidates("references") for other in rank]
+            lists = [chosen["references"]] if "references" in chosen else lists
+            return max((self._resolved(other, [name]) for other in lists), default=0) + filled / 1e9
+        if role == "references":
+            keys = [chosen[own] for own in ("paper", "doi") if own in chosen]
+            return 0 if self._is_count(name) else self._resolved(name, keys) + filled / 1e9
+        return filled
+
+    def _resolved(self, references: str, keys: Sequence[str]) -> int:
+        known = {short_id(key).lower() for name in keys for key in self.entries("paper", name)}
+        cited = [] if self._is_count(references) else self.entries("references", references)
+        return sum(short_id(entry).lower() in known for entry in cited)
+
+    def _is_count(self, name: str) -> bool:
+        """A column `Citations` or `Cites` mostly says how many."""
+        texts = filter(None, map(cell_text, self.sample[name]))
+        return plain_name(name) in ("citations", "cites") and all(map(str.isdecimal, texts))
 
 
 def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iterator[Work]:
@@ -149,12 +178,12 @@ def parse_year(text: str) -> int | None:
 def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
     paper, doi, title, year, abstract = (cell_text(cells.get(role)) for role in ROLES[:5])
     ids, names, references = (
-        split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in ROLES[5:]
+        split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in _LIST_ROLES
     )
     if not (paper or doi or title):
         raise ValueError("the row has no id, DOI or title. Fill one in or remove the row.")
     for key in (paper, *ids, *references):
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", key):
+        if "E+" in key and re.match(ROUNDED_ID, key):
             raise ValueError(f"the id {key!r} was rounded by a spreadsheet. Export the column as text.")
     if not any(ids):
         ids = [""] * len(names)
@@ -175,6 +204,13 @@ def _holds_ids(cells: Sequence[Any]) -> bool:
     return all(re.search(r"\d", text) for cell in cells if (text := cell_text(cell).strip(";|, ")))
 
 
+def _named_columns(where: str, sample: Sample, options: Mapping[str, str]) -> dict[str, str]:
+    named = {role: _named(where, sample, role, options[role]) for role in ("author", *ROLES) if role in options}
+    if given := named.pop("authors", None) or named.pop("author", None):
+        named["authors" if "names" in named or _holds_ids(sample[given]) else "names"] = given
+    return {role: name for role, name in named.items() if role in ROLES}
+
+
 def _named(where: str, sample: Sample, role: str, chosen: str) -> str:
     names = list(sample)
     if fits := [name for name in names if name == chosen] or [n for n in names if plain_name(n) == plain_name(chosen)]:
@@ -187,8 +223,8 @@ def _named(where: str, sample: Sample, role: str, chosen: str) -> str:
 def _best(where: str, role: str, ranks: list[list[str]], worths: Mapping[str, float], sample: Sample) -> str | None:
     """The column of the first rank that is about as good as any."""
     enough = _WELL_FILLED * max(worths.values(), default=0)
-    for number, rank in enumerate(ranks):
-        good = [name for name in rank if name in worths and worths[name] >= enough and (enough or not number)]
+    for rank in ranks:
+        good = [name for name in rank if name in worths and worths[name] >= enough > 0]
         if len(good) > 1 and sample[good[0]] != sample[good[1]]:
             raise InputError(
                 f"{where}: the columns {good[0]!r} and {good[1]!r} differ, and fit the {role} equally well. "
@@ -196,4 +232,5 @@ def _best(where: str, role: str, ranks: list[list[str]], worths: Mapping[str, fl
             )
         if good:
             return good[0]
-    return None
+    # The sample may be empty where later rows are not. An empty column of ids would hide the names.
+    return next((name for name in ranks[0] if role != "authors" and plain_name(name) != "cites"), None)

@@ -26,7 +26,7 @@ def course_files(folder: Path) -> dict[str, Path]:
 
 def course_inputs(files: dict[str, Path], layout: Layout) -> list[Input]:
     inputs = [
-        content_input(file, layout) if role == "content" else edge_list(role, file, layout)
+        content_input(file, layout) if role == "content" else edge_list(role, file, layout, numbered=True)
         for role, file in files.items()
         if role != "test"
     ]

@@ -128,7 +128,7 @@ def _find_header(sample: list[_Record], separator: str, usual_names: Collection[
         return Shape(separator, width, None, 0, 0)
 
     def is_text(row: list[str]) -> bool:
-        return not any(map(_NUMBER.fullmatch, row))
+        return len(row) == width and not any(cell[:1].isdecimal() or _NUMBER.fullmatch(cell) for cell in row)
 
     def is_title(row: list[str]) -> bool:
         has_words = any(re.search(r"[^\W\d_]{3}", cell) for cell in row)
@@ -160,7 +160,8 @@ def _find_header(sample: list[_Record], separator: str, usual_names: Collection[
     if forced or (is_text(rows[titles]) and is_over_numbers(titles)):
         return headed_by(records[titles], titles)
     # With no header, a line of words is a title only above numbers; among text ids it may be a broken edge.
-    if titles and all(map(_NUMBER.fullmatch, filter(None, rows[titles]))):
+    is_hint = titles == 1 and rows[0][0].lower().startswith("sep=")  # for spreadsheets
+    if is_hint or (titles and all(map(_NUMBER.fullmatch, filter(None, rows[titles])))):
         return Shape(separator, width, None, titles, records[titles - 1].last)
     return Shape(separator, width, None, 0, 0)
 
@@ -223,10 +224,10 @@ def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Ro
         filled = np.r_[0, np.cumsum(pc.binary_length(flat).to_numpy())]
         wrong |= filled[starts[1:]] > filled[np.minimum(starts[:-1] + shape.width, starts[1:])]
     if wrong.any():
-        row = wrong.argmax()
+        row, model = wrong.argmax(), "in the header" if shape.header else "on the other lines"
         raise InputError(
-            f"{path}, line {lines[row]}: expected {shape.width} columns as "
-            f"{'in the header' if shape.header else 'on the other lines'}, found {widths[row]}. Mend or remove the line."
+            f"{path}, line {lines[row]}: expected {shape.width} columns as {model}, found {widths[row]}. "
+            "Mend or remove the line."
         )
     columns = [flat.take(starts[:-1] + column) for column in range(shape.width)]
     if shape.header and len(lines):  # files that were joined end to end repeat it

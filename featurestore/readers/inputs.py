@@ -57,11 +57,19 @@ def files_by_stem(folder: Path, stems: Mapping[str, str]) -> dict[str, Path]:
     return found
 
 
-def edge_list(relation: str, source: Tabular, layout: Layout, *, sole: bool = False, third: str | None = None) -> Input:
+def edge_list(
+    relation: str,
+    source: Tabular,
+    layout: Layout,
+    *,
+    sole: bool = False,
+    third: str | None = None,
+    numbered: bool = False,
+) -> Input:
     """One relation, from an edge list or a table."""
 
     def read() -> Batches:
-        edges = read_edges(source, list(ENDS[relation]), ["time"], layout, third=third)
+        edges = read_edges(source, list(ENDS[relation]), ["time"], layout, third=third, numbered=numbered)
         return ((relation, table) for table in edges)
 
     if not isinstance(source, str | os.PathLike):

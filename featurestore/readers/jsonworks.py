@@ -26,8 +26,10 @@ _PAGE = re.compile(r'\s*\{\s*"(meta|results|group_by)"')
 _MONGO_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|Number(?:Int|Long)\("?(-?\d+)"?\)')
 
 
-def is_json(start: str) -> bool:
-    return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', start))
+def is_json(path: Path, start: str) -> bool:
+    return bool({".json", ".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes[-2:]))) or bool(
+        re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', start)
+    )
 
 
 def json_form(path: Path, start: str, layout: Layout) -> str | None:
@@ -56,20 +58,23 @@ def read_json_works(path: Path, start: str, layout: Layout) -> Iterator[Work]:
 
 def _records(path: Path, start: str, layout: Layout) -> Iterator[tuple[str, Any]]:
     """Each record, after where it is."""
+    if not start.strip():
+        return
     if re.match(r'\s*\{"', start) and not _PAGE.match(start) and not re.match(r"\s*.*[,\[{] *\n", start):
         for number, line in text_lines(path, layout.encoding):
             try:
-                yield f"line {number}", from_json(line.strip("\ufeff\x1a"), cache_strings="keys")
+                item = from_json(line.strip("\ufeff\x1a") or "[]", cache_strings="keys")
             except ValueError as error:
                 problem = str(error).replace("line 1 ", "")
                 raise InputError(f"{path}, line {number}: not valid JSON ({problem}). Mend or remove it.") from None
+            yield from ((f"line {number}", record) for record in _unpaged(item))
         return
     prefix = "results.item" if _PAGE.match(start) else "item" if start.lstrip().startswith("[") else ""
     number = 0
     with open_text(path, layout.encoding) as file:
         try:
             for item in ijson.items(_StrictJson(file), prefix, multiple_values=True, use_float=True):
-                for record in item["results"] if isinstance(item, dict) and "results" in item else [item]:
+                for record in _unpaged(item):
                     number += 1
                     yield f"record {number}", record
         except ijson.JSONError as error:
@@ -77,6 +82,11 @@ def _records(path: Path, start: str, layout: Layout) -> Iterator[tuple[str, Any]
             raise InputError(
                 f"{path}, record {number + 1}: not valid JSON ({problem}). Mend it, or download the file again."
             ) from None
+
+
+def _unpaged(item: Any) -> list[Any]:
+    found = item.get("results", item) if isinstance(item, dict) else item
+    return found if isinstance(found, list) else [found]
 
 
 class _StrictJson:

@@ -65,7 +65,7 @@ def recognise(sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, 
 
 
 def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
-    if isinstance(source, Path) and jsonworks.is_json(_start(source, layout)):
+    if isinstance(source, Path) and jsonworks.is_json(source, _start(source, layout)):
         raise InputError(f"{source} is JSON, but holds neither OpenAlex works nor AMiner records.")
     log.info("%s: read as (author, paper) edges; --cites, --coauthors and --wrote name others.", source_name(source))
     return edge_list("reads", source, layout)
@@ -100,7 +100,7 @@ class _Exports:
                 self._records["OpenAlex deletions", "these works are left out"].append(_deletions(source, layout))
                 return True
             start = _start(source, layout)
-            if jsonworks.is_json(start):
+            if jsonworks.is_json(source, start):
                 if form := jsonworks.json_form(source, start, layout):
                     read = partial(jsonworks.read_json_works, source, start, layout)
                     self._records[form, jsonworks.MAPPINGS[form]].append(_works(source, read, layout.encoding))

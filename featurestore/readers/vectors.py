@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from citehop.featurestore.readers.cells import checked_cells, parse_numbers
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, checked_cells, open_table, source_name
+from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, open_table, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Batches, Input, digest_files
 from citehop.featurestore.readers.pickles import read_pickled_array
 from citehop.featurestore.readers.works import short_id
@@ -70,7 +71,9 @@ def _matrix(name: str, columns: list[pa.Array], seen: int) -> np.ndarray:
     lists = [cells for cells in columns if pa.types.is_nested(cells.type)]
     try:
         if len(lists) != 1:
-            return np.column_stack([cells.cast(pa.float64()).to_numpy(zero_copy_only=False) for cells in columns])
+            if lists or not columns:
+                raise ValueError(f"it has {len(lists)} columns of lists")
+            return np.column_stack([parse_numbers(cells) for cells in columns])
         widths = pc.list_value_length(lists[0]).fill_null(0).to_numpy()
         if (odd := widths != widths.max()).any():
             raise InputError(
@@ -97,7 +100,7 @@ def _batches(name: str, matrix: np.ndarray, papers: pa.Array | None, seen: int) 
             block = np.ascontiguousarray(matrix[start : start + step], np.float32)
         if not (finite := np.isfinite(block).all(axis=1)).all():
             raise InputError(
-                f"{name}, row {seen + start + finite.argmin() + 1}: the vector holds NaN or infinity. "
+                f"{name}, row {seen + start + finite.argmin() + 1}: the vector holds a gap, text, NaN or infinity. "
                 "Write zeros for a paper without content."
             )
         ids = seen + start + np.arange(len(block)) if papers is None else papers[start : start + step]

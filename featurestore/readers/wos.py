@@ -7,6 +7,7 @@ from pathlib import Path
 from citehop.featurestore.readers.bibliography import parse_year
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import open_table
+from citehop.featurestore.readers.lists import cell_text
 from citehop.featurestore.readers.textfiles import text_lines
 from citehop.featurestore.readers.works import DOI_START, Work, bare_doi
 from citehop.schemas.errors import InputError
@@ -29,7 +30,7 @@ _TAG_OF = {
 _TAG_OF |= {tag.lower(): tag for tag in _TAG_OF.values()}
 USUAL_NAMES = frozenset(_TAG_OF)
 _LISTS = ("AU", "AF", "CR")
-_TAGGED = re.compile(r"([A-Z][A-Z0-9])(?: (.*))?")
+_TAGGED = re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?")
 _CITED_DOI = re.compile(rf"{DOI_START}\S+")
 
 Records = Iterator[tuple[int, Mapping[str, str]]]
@@ -37,7 +38,7 @@ Records = Iterator[tuple[int, Mapping[str, str]]]
 
 
 def is_tagged(start: str) -> bool:
-    return bool(re.match(r"\s*(FN .*\s+VR |PT [A-Z]\s+[A-Z]\w )", start))
+    return bool(re.match(r"\s*(FN\s.*\s+VR\s|PT [A-Z]\s+[A-Z]\w )", start))
 
 
 def is_wos_header(header: Iterable[str]) -> bool:
@@ -70,7 +71,7 @@ def _tagged(path: Path, layout: Layout) -> Records:
         elif tagged[1] == "ER":
             yield first, {tag: ("; " if tag in _LISTS else " ").join(values) for tag, values in fields.items()}
             fields = {}
-        elif tagged[1] in ("PT", "UT", "EF") and (tagged[1] == "EF" or tagged[1] in fields):
+        elif tagged[1] == "EF" or (tagged[1] in ("PT", "UT") and tagged[1] in fields):
             break
         else:
             first, tag = first if fields else number, tagged[1]
@@ -109,12 +110,13 @@ def _resaved(path: Path, layout: Layout) -> Records:
 
 
 def _work(record: Mapping[str, str]) -> Work:
+    record = {tag: cell_text(value) for tag, value in record.items()}
     doi = bare_doi(record.get("DI", ""))
-    if not (paper := doi or record.get("UT", "").strip()):
+    if not (paper := doi or record.get("UT")):
         raise ValueError("the record has neither UT nor DI. Export the full record.")
-    year = parse_year(record.get("PY", "").strip())
+    year = parse_year(record.get("PY", ""))
     names = (record.get("AF") or record.get("AU", "")).split(";")
-    aliases = [(record["UT"].strip(), paper)] if doi and record.get("UT") else []
+    aliases = [(record["UT"], paper)] if doi and record.get("UT") else []
     if all(record.get(tag) for tag in ("AU", "J9", "VL", "BP")):
         first_author = record["AU"].split(";")[0].replace(",", "")
         aliases.append((_key(f"{first_author}, {year}, {record['J9']}, V{record['VL']}, P{record['BP']}"), paper))

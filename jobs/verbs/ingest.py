@@ -35,6 +35,7 @@ def ingest(
     test: Tabular | None = None,
     text_model: str | None = None,
     replace: bool = False,
+    supersede: bool = False,
     header: bool | None = None,
     separator: str | None = None,
     list_separator: str | None = None,
@@ -45,6 +46,7 @@ def ingest(
     """Add files, folders or tables to the dataset, and return its sizes.
 
     A file that was ingested before takes the place of its earlier self; `replace` drops all earlier data.
+    With `supersede`, as in `run`, the graph is exactly the one given; content of the same graph stays.
     `test` becomes the pair set of that name. `columns` maps a role, such as `author`, to a name or number.
     `text_model` is `tfidf`, `none` or a sentence-transformers model; the store keeps it for later ingests.
     Nothing changes unless everything can be read.
@@ -55,7 +57,7 @@ def ingest(
     named = {"reads": reads, "cites": cites, "coauthors": coauthors, "wrote": wrote}
     with writing_job(store, threads, create=True) as opened:
         held = [] if replace else opened.manifest.dataset.sources
-        earlier = {role: name for source in held for role, name in source.columns.items()}
+        earlier = {role: name for source in held if not supersede for role, name in source.columns.items()}
         found = recognise(paths, layout, earlier, has_content=content is not None)
         inputs = found.inputs + [
             edge_list(name, source, layout) for name, source in named.items() if source is not None
@@ -65,7 +67,9 @@ def ingest(
         if not inputs and not (held and (text_model or test is not None)):
             raise InputError("There is nothing to ingest. Name a folder or a file, or give --reads.")
         test = found.test if test is None else test
-        return ingest_inputs(inputs, store=opened, test=test, layout=layout, text_model=text_model, replace=replace)
+        return ingest_inputs(
+            inputs, store=opened, test=test, layout=layout, text_model=text_model, replace=replace, supersede=supersede
+        )
 
 
 def ingest_inputs(
@@ -76,6 +80,7 @@ def ingest_inputs(
     layout: Layout | None = None,
     text_model: str | None = None,
     replace: bool = False,
+    supersede: bool = False,
     shared_ids: bool | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
@@ -85,7 +90,7 @@ def ingest_inputs(
         opened.files.undoing_on_error(),
     ):
         files, old = opened.files, draft.dataset
-        sources = merge_sources(files, old.sources, inputs, replace=replace)
+        sources = merge_sources(files, old.sources, inputs, replace=replace, supersede=supersede)
         shared = (old.shared_ids and not replace) if shared_ids is None else shared_ids
         model = text_model or (TFIDF if replace else old.text_model)
         if text_model not in (None, TFIDF, NO_MODEL) and any(s.tables.keys() & {"content", "words"} for s in sources):

@@ -1,0 +1,82 @@
+"""Files of yes-or-no answers: predictions, or the labels to judge them by."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, checked_cells, open_table, source_name
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import Layout
+
+PREDICTION_NAMES = ("predicted", "prediction", "expected")
+LABEL_NAMES = tuple(USUAL_NAMES["label"])
+_OTHER_NAMES = {
+    "author": USUAL_NAMES["author"],
+    "paper": USUAL_NAMES["paper"],
+    "index": ("index", "row", "id"),
+    "score": ("score", "probability"),
+    "known": ("known",),
+}
+_UNNAMED = {1: ("label",), 2: ("index", "label"), 3: ("author", "paper", "label")}
+
+
+def read_answers(source: Tabular, answer_names: Sequence[str], layout: Layout) -> pa.Table:
+    """The column `label`, from the first of `answer_names`, and any of author, paper, index, score and known."""
+    wanted = {"label": answer_names, **_OTHER_NAMES}
+    header, width, chunks, unit = open_table(source, layout, [name for names in wanted.values() for name in names])
+    names, place = [plain_name(name) for name in header or ()], f"{source_name(source)}, {unit}"
+    positions = {role: names.index(found) for role, usual in wanted.items() if (found := _first(usual, names))}
+    for role, chosen in layout.columns.items():
+        if plain_name(chosen) in names:
+            positions[role] = names.index(plain_name(chosen))
+        elif chosen.isdecimal() and 1 <= int(chosen) <= width:
+            positions[role] = int(chosen) - 1
+        else:
+            raise InputError(f"{source_name(source)} has no column {chosen!r} for --{role}-column.")
+    if all(name.isdecimal() for name in names) and not layout.columns and width in _UNNAMED:
+        positions = {role: position for position, role in enumerate(_UNNAMED[width])}
+    spare = [
+        position
+        for position in range(width)
+        if position not in positions.values() and names[position : position + 1] != [""]
+    ]
+    if "label" not in positions and len(spare) == 1:
+        positions["label"] = spare.pop()
+    # Columns that might be the keys must not be passed over, or rows would be matched by position in silence.
+    is_keyed = {"author", "paper"} <= positions.keys()
+    if width and (
+        "label" not in positions or not (is_keyed or "index" in positions or len(positions) + len(spare) == 1)
+    ):
+        raise InputError(
+            f"{source_name(source)}: cannot tell what its columns are ({', '.join(header or [f'{width} unnamed'])}). "
+            "It needs answers alone, or `Index,Predicted`, or `author,paper,label`."
+        )
+    tables = [
+        pa.table({role: _cells(role, rows.columns[i], rows.lines, place) for role, i in positions.items()})
+        for rows in chunks
+    ]
+    if not tables:
+        raise InputError(f"{source_name(source)} has no rows.")
+    return pa.concat_tables(tables)
+
+
+def _first(usual: Sequence[str], names: list[str]) -> str | None:
+    return next((name for name in usual if name in names), None)
+
+
+def _cells(role: str, cells: pa.Array, lines: np.ndarray, place: str) -> pa.Array:
+    if role in ("label", "known"):
+        return checked_cells("label", cells, lines, place)
+    if role in ("author", "paper"):
+        return checked_cells(role, cells, lines, place)
+    try:
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowException:
+        numbers = pd.to_numeric(cells.to_pandas().str.replace(",", "."), errors="coerce").to_numpy(float)
+    if not np.isfinite(numbers).all():
+        row = int(np.isfinite(numbers).argmin())
+        raise InputError(f"{place} {lines[row]}: the {role} {str(cells[row])[:60]!r} is not a number. Mend the line.")
+    return pa.array(numbers)
