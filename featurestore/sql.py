@@ -23,7 +23,7 @@ class Database:
     def __init__(self, files: Files, manifest: Manifest) -> None:
         self._files, self._manifest = files, manifest
         self._connection = connect()
-        self._connection.execute("SET parquet_metadata_cache = true")
+        self._connection.execute("SET GLOBAL parquet_metadata_cache = true")
         self._lock = threading.Lock()
         self._created: set[tuple[str, str]] = set()
         self._stale: list[str] = []

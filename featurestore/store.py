@@ -51,7 +51,7 @@ class Store:
                 opened = self._database = (manifest, Database(self.files, manifest))
             return opened[1].query(query, parameters)
 
-        return _convert(self.read(run), to)
+        return convert(self.read(run), to)
 
     def features(self, feature_set: str, pairs: str, *, batch_rows: int | None = None, to: TableKind = "pandas") -> Any:
         """A feature set or view with the pair set's keys and labels, in the input's row order.
@@ -64,8 +64,8 @@ class Store:
         def pull(manifest: Manifest) -> Any:
             reader = FeatureReader(self.files, manifest, pairs, manifest.feature_set(feature_set))
             if batch_rows is None:
-                return _convert(reader.table(), to)
-            return (_convert(batch, to) for batch in reader.batches(batch_rows))
+                return convert(reader.table(), to)
+            return (convert(batch, to) for batch in reader.batches(batch_rows))
 
         return self.read(pull)
 
@@ -187,7 +187,7 @@ class Store:
         return loaded[1]
 
 
-def _convert(table: pa.Table, to: TableKind) -> Any:
+def convert(table: pa.Table, to: TableKind) -> Any:
     if to not in ("pandas", "arrow"):
         raise ConfigError(f"`to` must be 'pandas' or 'arrow', not {to!r}.")
     return table if to == "arrow" else table.to_pandas()

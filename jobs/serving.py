@@ -12,7 +12,7 @@ from citehop.engine.retrieval import Vector
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.store import TableKind
-from citehop.featurestore.store import _convert as convert
+from citehop.featurestore.store import convert as convert
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.lists import ListConfig, Lister, in_blocks
 from citehop.jobs.trained import load_boosters
