@@ -17,7 +17,7 @@ class BprMf(EmbeddingModel):
 
     dimensions: int = Field(default=256, ge=1, le=2048)
     epochs: int = Field(default=40, ge=1, le=10_000)
-    learning_rate: float = Field(default=0.05, gt=0, le=1)
+    learning_rate: float = Field(default=0.15, gt=0, le=1)
     l2: float = Field(default=0.01, ge=0)
     seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
 

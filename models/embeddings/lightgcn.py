@@ -31,8 +31,8 @@ class LightGcn(EmbeddingModel):
     negatives: int = Field(default=1, ge=1, le=100)  # for each read
     popular_negatives: float = Field(default=0.25, ge=0, le=0.5)
     coauthor_negatives: float = Field(default=0.25, ge=0, le=0.5)
-    learning_rate: float = Field(default=0.03, gt=0, le=1)
-    l2: float = Field(default=1e-4, ge=0)
+    learning_rate: float = Field(default=0.04, gt=0, le=1)
+    l2: float = Field(default=0.005, ge=0)
     batches: int = Field(default=4, ge=1, le=100_000)  # in an epoch; each propagates the whole graph
     epochs: int = Field(default=40, ge=1, le=100_000)  # at most
     patience: int = Field(default=4, ge=1)

@@ -23,10 +23,10 @@ _STEPS_PER_CHUNK = 1 << 16
 
 class SkipGram(Config):
     dimensions: int = Field(default=128, ge=1, le=2048)
-    window: int = Field(default=10, ge=1, le=100)
+    window: int = Field(default=5, ge=1, le=100)
     negatives: int = Field(default=5, ge=1, le=100)
     epochs: int = Field(default=1, ge=1, le=1000)
-    learning_rate: float = Field(default=0.025, gt=0, le=0.2)
+    learning_rate: float = Field(default=0.06, gt=0, le=0.2)
     trainer: Literal["citehop", "gensim"] = "citehop"
     seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
 
