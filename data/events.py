@@ -1,0 +1,44 @@
+"""Generated events with habits, communities and fashions, and queries made from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+_COMMUNITIES = 16
+
+
+class Stream(NamedTuple):
+    """In time order. Sources are numbered from 0, and destinations after them."""
+
+    source: ndarray
+    destination: ndarray
+    time: ndarray
+
+
+def generate_events(count: int, sources: int, destinations: int, *, repeat: float = 0.5, seed: int = 0) -> Stream:
+    """With probability `repeat` a source goes back to one of its latest destinations."""
+    rng = np.random.default_rng(seed)
+    source = (sources * rng.random(count) ** 2).astype(np.int64)
+    time = np.sort(rng.integers(0, 10 * count, count))
+    # Each community works through its destinations as time passes, and some of them are favourites throughout.
+    in_fashion = (time / time[-1] + rng.normal(0, 0.05, count)) % 1
+    position = np.where(rng.random(count) < 0.5, in_fashion, rng.random(count) ** 4)
+    destination = ((position * destinations).astype(np.int64) // _COMMUNITIES * _COMMUNITIES) + source % _COMMUNITIES
+    by_source = np.argsort(source, kind="stable")
+    origin = np.arange(count) - rng.geometric(0.4, count) * (rng.random(count) < repeat)
+    origin = np.where((origin >= 0) & (source[by_source[origin.clip(0)]] == source[by_source]), origin, range(count))
+    while (origin != origin[origin]).any():
+        origin = origin[origin]
+    destination[by_source] = destination[by_source[origin]]
+    return Stream(source, sources + destination % destinations, time)
+
+
+def random_candidates(
+    true: ndarray, low: int, high: int, width: int, rng: np.random.Generator
+) -> tuple[ndarray, ndarray]:
+    """Lists of each true destination among others from `low` to before `high`; and its column in each."""
+    lists = low + (true[:, None] - low + rng.integers(1, high - low, (len(true), width))) % (high - low)
+    column = rng.integers(width, size=len(true))
+    lists[np.arange(len(true)), column] = true
+    return lists, column

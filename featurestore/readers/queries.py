@@ -1,0 +1,89 @@
+"""Wide tables of queries: a source, a time, and a column per candidate."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore.readers.delimited import Rows, plain_name
+from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, checked_cells, open_table, source_name
+from citehop.schemas.errors import InputError, LimitError
+from citehop.schemas.tables import Layout
+
+MAX_CANDIDATES = 10_000
+_SHARD_CELLS = 1 << 20
+_NUMBERED = re.compile(r"(c|cand|candidate|dst|dest|destination|target|item|paper)(id)?\d+")
+_NOT_CANDIDATES = {"", "id", "index", "row", "unnamed0", *USUAL_NAMES["query"], *USUAL_NAMES["label"]}
+
+
+def read_queries(source: Tabular, layout: Layout) -> Iterator[pa.Table]:
+    """Stream tables of `source, time, c1, c2, …` in the input's order. Ids are integers where that loses nothing."""
+    name = source_name(source)
+    header, width, chunks, unit = open_table(source, layout)
+    place = f"{name}, {unit}"
+
+    def pieces() -> Iterator[tuple[Rows, list[int]]]:
+        size, positions = max(_SHARD_CELLS // max(width, 1), 1), []
+        for rows in chunks:
+            positions = positions or _positions(name, header, rows, layout)
+            for start in range(0, len(rows.lines), size):
+                some = slice(start, start + size)
+                yield Rows([column[some] for column in rows.columns], rows.lines[some]), positions
+        if not positions:
+            raise InputError(f"{name} holds no queries.")
+
+    def convert(piece: tuple[Rows, list[int]]) -> pa.Table:
+        rows, positions = piece
+        asker, time, *offered = (rows.columns[position] for position in positions)
+        if len({column.type for column in offered}) > 1:
+            offered = [checked_cells("candidate", column, rows.lines, place) for column in offered]
+        cells = _ids("candidate", pa.concat_arrays(offered), np.tile(rows.lines, len(offered)), place)
+        return pa.table(
+            {
+                "source": _ids("source", asker, rows.lines, place),
+                "time": checked_cells("time", time, rows.lines, place),
+                **{f"c{number + 1}": cells.slice(number * len(time), len(time)) for number in range(len(offered))},
+            }
+        )
+
+    return map_in_threads(convert, pieces())
+
+
+def _positions(name: str, header: list[str] | None, rows: Rows, layout: Layout) -> list[int]:
+    """The columns of the source, the time and the candidates."""
+    names = [plain_name(column) for column in header or ()]
+    if not header or all(column.isdecimal() for column in names):
+        spare = [at for at, cells in enumerate(rows.columns) if set(cells[:200].to_pylist()) != {""}]
+    else:
+        spare = [at for at, column in enumerate(names) if column not in _NOT_CANDIDATES]
+    found: dict[str, int] = {}
+    for role in ("author", "time"):
+        fits = [plain_name(layout.columns.get(role, "")), *USUAL_NAMES[role]]
+        if (usual := next((fit for fit in fits if fit and fit in names), None)) is not None:
+            found[role] = names.index(usual)
+    spare = [at for at in spare if at not in found.values()]
+    if len(spare) + len(found) < 4:
+        raise InputError(
+            f"{name} has {len(rows.columns)} columns, but a query is a source, a time and at least two candidates. "
+            "Write a row per query, as src,time,c1,c2,…"
+        )
+    keys = [found[role] if role in found else spare.pop(0) for role in ("author", "time")]
+    numbered = [at for at in spare if names and _NUMBERED.fullmatch(names[at])]
+    if len(numbered or spare) > MAX_CANDIDATES:
+        raise LimitError(f"{name} has {len(numbered or spare):,} candidates a query; the limit is {MAX_CANDIDATES:,}.")
+    return keys + (numbered or spare)
+
+
+def _ids(role: str, cells: pa.Array, lines: np.ndarray, place: str) -> pa.Array:
+    if not pa.types.is_signed_integer(cells.type) or cells.null_count:
+        cells = checked_cells(role, cells, lines, place)
+        lengths = pc.binary_length(cells)
+        padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+        if pc.max(lengths).as_py() > 18 or pc.any(padded).as_py() or not pc.all(pc.ascii_is_decimal(cells)).as_py():
+            return cells
+        cells = cells.cast(pa.int64())
+    bounds = pc.min_max(cells).as_py()
+    return cells.cast(pa.int32() if max(-bounds["min"], bounds["max"]) < 2**31 else pa.int64())

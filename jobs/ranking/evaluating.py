@@ -1,0 +1,43 @@
+"""Without queries: train on the earliest events, and rank the later ones against all destinations."""
+
+from typing import Any
+
+import numpy as np
+
+from citehop.engine.rules import Replay
+from citehop.jobs.ranking.features import Features
+from citehop.jobs.ranking.judging import judge_against_all
+from citehop.jobs.ranking.lists import Past, Trial, make_trial
+from citehop.jobs.ranking.settings import RankConfig
+from citehop.jobs.ranking.training import Fit, fit, joined, labelled_lists, stored_model
+from citehop.jobs.runs import Stopwatch
+from citehop.models.folds import Fold, evaluation_folds
+
+
+def evaluate(
+    past: Past, features: Features, config: RankConfig, *, name: str, feature_set: str, keep: int, watch: Stopwatch
+) -> dict[str, Any]:
+    features = features.without("offers")  # every destination is offered every time
+    *earlier, validation, test = evaluation_folds(past.events.time, past.events.repeats, config.update_every)
+
+    def trial(fold: Fold, most: int) -> Trial:
+        return make_trial(past, fold, "retrieved", config.shortlist, config.seed, most)
+
+    def train() -> Fit:
+        groups, shares, most = [], [], -(-config.training_lists // len(earlier))
+        for fold in earlier:
+            some, share = labelled_lists(trial(fold, most), features.prepare(fold.start), most, config.training_width)
+            groups, shares = groups + some, [*shares, share]
+        watched, _ = labelled_lists(trial(validation, most), features.prepare(validation.start), most, config.shortlist)
+        model, figures = fit(joined(groups), joined(watched), features, config)
+        made = {"candidates": "retrieved", "natural_positives": 1.0, "inserted_positives": 0.0}
+        return model, {"training": {**figures, **made, "lists_dropped": 1 - float(np.mean(shares))}}
+
+    model, record = stored_model(name, feature_set, features, config, "evaluation", train)
+    watch.lap("train")
+    replay, figures = Replay(*past.events), dict(record.metrics)
+    for split, fold in (("validation", validation), ("test", test)):
+        figures[split] = judge_against_all(trial(fold, len(fold)), features.prepare(fold.start), model, replay)
+    watch.lap("rank")
+    features.keep(trial(test, len(test)).queries(), keep, test.start)
+    return figures

@@ -1,0 +1,166 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import softmax
+
+from citehop.featurestore import Store
+from citehop.featurestore.answers import add_to_archive, check_archive, record_answers, write_answer
+from citehop.featurestore.outputs import FilePath, check_output
+from citehop.featurestore.queries import store_queries
+from citehop.featurestore.readers.edges import Tabular
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.catalog import Catalog
+from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.ranking.answering import ScoreShards, answer
+from citehop.jobs.ranking.evaluating import evaluate
+from citehop.jobs.ranking.features import Features
+from citehop.jobs.ranking.inputs import ingest_events, survey_queries
+from citehop.jobs.ranking.lists import Past
+from citehop.jobs.ranking.settings import RankConfig
+from citehop.jobs.ranking.training import KIND
+from citehop.jobs.runs import Stopwatch, record_run
+from citehop.jobs.verbs.define import define
+from citehop.jobs.verbs.materialize import select_features
+from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
+from citehop.schemas.manifest import check_name
+from citehop.schemas.progress import log
+from citehop.schemas.tables import Layout
+
+_ROLES = {"source": "author", "destination": "paper"}
+
+
+@dataclass(frozen=True)
+class Ranked:
+    summary: dict[str, Any]
+    scores: ScoreShards | None = None
+
+    @property
+    def table(self) -> pa.Table:
+        """A row per query and a probability per candidate, `c1` onward. It is read from the store when asked for."""
+        if self.scores is None:
+            raise ConfigError("There are probabilities only for queries, and `rank` was given none.")
+        scores = np.concatenate([self.scores.read(part) for part in self.scores.parts], dtype=np.float64)
+        return pa.table({f"c{at + 1}": column for at, column in enumerate(softmax(scores, 1).T)})
+
+
+def rank(
+    events: Tabular | None = None,
+    *,
+    queries: Tabular | None = None,
+    out: FilePath | None = None,
+    zip: FilePath | None = None,
+    features: str = "temporal",
+    name: str = "rank",
+    one_kind: bool | None = None,
+    keep: int = 1000,
+    config: FilePath | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    store: StoreLike = DEFAULT_STORE,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Ranked:
+    """Learn from timed events of (source, destination, time), and rank each query's candidates.
+
+    Without `queries`, evaluate on the latest events instead; without `events`, use the store's timed reads.
+    `out` gets the answer, which `zip` then holds too, beside any others. The first `keep` ranked lists are stored
+    with their features as the pair set `ranked`. `settings` are those of `RankConfig`.
+    """
+    watch = Stopwatch()
+    layout = Layout.of(
+        header, separator, encoding, {_ROLES.get(role, role): at for role, at in (columns or {}).items()}
+    )
+    given = {key: value for key, value in settings.items() if value is not None}
+    _check_settings(RankConfig.parse(given, "rank"), keep, has_queries=queries is not None)
+    out, archive = _check_outputs(out, zip, events, queries)
+    with writing_job(store, threads, create=events is not None) as opened:
+        check_name("model", name, opened.manifest.models)
+        if name in opened.manifest.models and opened.manifest.models[name].kind != KIND:
+            raise ConfigError(f"The store's model {name!r} is not a ranker. Choose another name with --name.")
+        if events is not None:
+            ingest_events(opened, events, layout, one_kind)
+        if "events" not in opened.manifest.dataset.inputs:
+            raise InputError(f"The reads in {opened.path} have no times. Give a file of src,dst,time.")
+        if config is not None or overrides:
+            define(config, overrides=overrides, store=opened)
+        chosen, tuned = _features(opened, features, given)
+        shared = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
+        if queries is None:
+            watch.lap("read")
+            scores, figures = None, evaluate(_past(opened), chosen, tuned, **shared)
+        else:
+            shards = store_queries(opened, queries, layout)
+            survey = survey_queries(opened, shards)
+            watch.lap("read")
+            scores, figures = answer(_past(opened), chosen, tuned, shards, survey, **shared)
+            figures["answer"] = {"rows": survey.queries, "columns": survey.lists.shape[1]}
+        model = opened.manifest.models[name]
+        if scores and out:
+            written = write_answer(out, scores.texts(), **figures["answer"], model=model.fingerprint)
+            if archive:
+                add_to_archive(archive, out, written)
+            with opened.editing() as draft:
+                record_answers(opened.files, draft, filter(None, (out, archive)))
+            figures["answer"] |= {"crc32": written.crc32, "sha256": written.sha256}
+        watch.lap("write")
+        inputs = {"model": model.fingerprint}
+        record_run(opened, "rank", name, config=model.config, inputs=inputs, metrics=figures, timings=watch.laps)
+    summary = {
+        "model": name,
+        "ranker": tuned.ranker,
+        "features": sum(map(len, model.columns.values())),
+        "views": list(model.columns),
+        "label_free_views": [view for view in chosen.of_kind("offers") if view in model.columns],
+    }
+    return Ranked({**summary, **figures, "seconds": watch.laps}, scores)
+
+
+def _check_settings(config: RankConfig, keep: int, *, has_queries: bool) -> None:
+    for setting in ("shortlist", "update_every") if has_queries else ("lists",):
+        if setting in config.model_fields_set:
+            raise ConfigError(
+                f"--{setting.replace('_', '-')} applies only {'without' if has_queries else 'with'} --queries."
+            )
+    if keep < 0:
+        raise ConfigError(f"keep must be 0 or more, not {keep}.")
+    if config.ranker == "network":
+        require_extra("gnn", "The set network")
+
+
+def _check_outputs(
+    out: FilePath | None, archive: FilePath | None, events: Tabular | None, queries: Tabular | None
+) -> tuple[Path | None, Path | None]:
+    if out is None:
+        if archive is not None:
+            raise ConfigError("--zip holds the answer under the name that --out gives it. Give both.")
+        return None, None
+    if queries is None:
+        raise ConfigError("--out is the answer to queries. Give them with --queries, or leave --out out to evaluate.")
+    path = check_output(out, (".csv",))
+    if path.resolve() in (Path(given).resolve() for given in (events, queries) if isinstance(given, str | Path)):
+        raise ConfigError(f"--out would overwrite the input {path}. Name another file.")
+    return path, None if archive is None else check_archive(archive)
+
+
+def _features(store: Store, name: str, settings: Mapping[str, Any]) -> tuple[Features, RankConfig]:
+    catalog = Catalog(store)
+    features = Features(store, catalog, select_features(catalog, name))
+    own = {key: value for key, value in catalog.training.get(name, {}).items() if key in RankConfig.model_fields}
+    config = RankConfig.parse({**own, **settings}, "rank")
+    if config.ranker == "fusion" and not has_extra("gnn"):
+        log.warning('torch is not installed, so the tree model runs alone. For the fusion: pip install ".[gnn]"')
+        config = config.model_copy(update={"ranker": "tree"})
+    return features if store.manifest.dataset.shared_ids else features.without("social"), config
+
+
+def _past(store: Store) -> Past:
+    graph = store.graph(uses=("events",))
+    assert graph.events is not None
+    return Past(graph, graph.events)
