@@ -1,5 +1,7 @@
 """How good some scores are, and how sure we can be of a difference."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy import ndarray
 
@@ -7,6 +9,7 @@ from citehop.schemas.training import DEFAULT_SEED
 
 RESAMPLES = 2000
 _CELLS_AT_ONCE = 4_000_000
+_SAMPLE_ROWS = 20_000
 
 
 def classification_metrics(labels: ndarray, scores: ndarray, weights: ndarray | None = None) -> dict[str, float]:
@@ -118,3 +121,46 @@ def paired_bootstrap(
         "less_error_low": cut_low,
         "less_error_high": cut_high,
     }
+
+
+def side_by_side(
+    labels: ndarray, entries: Sequence[Sequence[ndarray]], groups: ndarray, seed: int = DEFAULT_SEED
+) -> tuple[list[dict[str, float]], list[ndarray]]:
+    """Per entry, F1 at the best threshold, AUC and the gain over the first, with 95% intervals; and the decisions.
+
+    An entry is the scores of one or more repeats. Their metrics are averaged, and `f1_sd` is their spread.
+    """
+    repeats = [scores for entry in entries for scores in entry]
+    found = [classification_metrics(labels, scores) for scores in repeats]
+    decisions = [scores >= metrics["threshold"] for scores, metrics in zip(repeats, found, strict=True)]
+    ends = np.cumsum([len(entry) for entry in entries])[:-1]
+    resampled = [own.mean(1) for own in np.split(bootstrap_f1(labels, decisions, groups=groups, seed=seed), ends, 1)]
+    f1s, aucs = (np.split(np.array([metrics[name] for metrics in found]), ends) for name in ("f1", "auc"))
+    rows = [
+        {
+            "f1": float(f1.mean()),
+            **dict(zip(("f1_low", "f1_high"), interval(own), strict=True)),
+            **({"f1_sd": float(f1.std(ddof=1)) if len(f1) > 1 else 0.0} if len(repeats) > len(entries) else {}),
+            "auc": float(auc.mean()),
+            "gain": float(f1.mean() - f1s[0].mean()),
+            **dict(zip(("gain_low", "gain_high"), interval(own - resampled[0]), strict=True)),
+        }
+        for f1, auc, own in zip(f1s, aucs, resampled, strict=True)
+    ]
+    return rows, decisions
+
+
+def strongest_column(labels: ndarray, values: ndarray) -> tuple[int, ndarray]:
+    """Which column of `values` ranks a sample of the labels best, upward or downward, and its scores."""
+    from scipy.stats import rankdata
+
+    rows = np.random.default_rng(DEFAULT_SEED).permutation(len(labels))[:_SAMPLE_ROWS]
+    # The covariance of rank and label is proportional to AUC − ½.
+    strength = (labels[rows] - labels[rows].mean()) @ rankdata(_finite(values[rows]), axis=0)
+    best = int(np.abs(strength).argmax())
+    return best, _finite(values[:, best]) * (1 if strength[best] >= 0 else -1)
+
+
+def _finite(values: ndarray) -> ndarray:
+    """A missing value ranks lowest."""
+    return np.nan_to_num(values, nan=np.finfo(np.float32).min).astype(float)

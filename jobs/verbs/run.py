@@ -16,7 +16,7 @@ from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.training import TrainConfig
 
-_HOW_TO_READ = ("replace", "header", "separator", "encoding", "columns")
+_HOW_TO_READ = ("replace", "header", "separator", "list_separator", "encoding", "columns")
 _TOP = 10
 
 
@@ -38,7 +38,8 @@ def run(
 ) -> Scored:
     """Ingest, materialize, train, and score the pair set `test`. Steps that are up to date are skipped.
 
-    With no data named, it runs on what the store holds. `options` are the training settings of
+    The graph is exactly the data named; with none, it is what the store holds.
+    `options` are the training settings of
     `TrainConfig`, and the arguments of `ingest`. Where there are no pairs to score, the model is still trained
     and measured, and `out` gets every author's top papers instead.
     """
@@ -47,7 +48,11 @@ def run(
     TrainConfig.parse(settings, "train")
     with writing_job(store, threads, create=True) as opened:
         is_given = data or any(value is not None for name, value in options.items() if name not in _HOW_TO_READ)
-        dataset = ingest(*data, store=opened, **options) if is_given or not opened.manifest.dataset.tables else {}
+        dataset = {}
+        if is_given or not opened.manifest.dataset.tables:
+            # A union with earlier edge lists, such as another fold's, would put this one's answers in the graph.
+            is_graph = bool(data) or any(options.get(name) is not None for name in ("reads", "wrote"))
+            dataset = ingest(*data, store=opened, **{"supersede": is_graph, **options})
         test = opened.manifest.pairs.get("test")
         if test is None and any(option is not None for option in (scores, positive_rate, threshold)):
             raise InputError(

@@ -161,7 +161,7 @@ def store_scores(
         materialize_views(store, catalog, trained.columns, pairs, executor=executor, device=device)
 
     def make_task() -> Task:
-        workshop = Workshop(store, pair_set.snapshot, device)
+        workshop = Workshop.for_pairs(store, pairs, device)
         files, ids, boosters, graph = (
             store.files,
             store.ids,

@@ -265,3 +265,13 @@ def test_run_without_pairs_measures_a_model_and_recommends(scholarly, tmp_path):
         jobs.run(threshold=0.5, **options)
     jobs.run(out=tmp_path / "top.csv", **options)
     assert pd.read_csv(tmp_path / "top.csv").groupby("author")["rank"].max().max() == 10
+
+
+def test_run_on_a_second_fold_forgets_the_first(scholarly, tmp_path):
+    reads = pd.DataFrame(scholarly.reads, columns=["author", "paper"])
+    for fold in (0, 1):
+        held_out = reads.index % 5 == fold
+        reads[~held_out].to_csv(tmp_path / f"train{fold}.csv", index=False)
+        options = {"test": reads[held_out], "features": "counts", "store": tmp_path / "store", "trees": 5}
+        assert jobs.run(reads=tmp_path / f"train{fold}.csv", **options).summary["score"]["known"] == 0
+    assert jobs.run(**options).summary["ingest"]["reads"]["distinct"] == (~held_out).sum()

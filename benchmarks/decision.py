@@ -1,0 +1,71 @@
+"""How much F1 the default decision loses to the best cut, on an outer holdout at several shares of positives.
+
+Beside it: label-shift EM on the out-of-fold scores alone, and the threshold that was best in training.
+"""
+
+import tempfile
+
+import numpy as np
+import pyarrow as pa
+from measure import arguments, show
+
+from citehop import jobs
+from citehop.featurestore import Store
+from citehop.jobs.calibrating import default_cut
+from citehop.jobs.catalog import Catalog
+from citehop.models.calibration import Calibration, histogram
+from citehop.models.decision import best_cut
+from citehop.models.holdouts import draw_non_edges
+from citehop.models.metrics import classification_metrics, decision_metrics
+
+SHARES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
+NEGATIVES_PER_POSITIVE = 19
+
+
+def add_outer_holdout(store: Store, seed: int) -> int:
+    """A tenth of the reads, then random non-edges, then as many hard non-edges as reads. Returns that number."""
+    graph, rng = store.graph(uses=()), np.random.default_rng(seed)
+    size = graph.reads.nnz // 10
+    edges = rng.choice(np.column_stack(graph.reads.tocoo().coords), size, replace=False).T
+    random = draw_non_edges(graph, NEGATIVES_PER_POSITIVE * size, 0, graph.reads, rng)
+    author, paper = np.hstack([edges, random, draw_non_edges(graph, size, 1, graph.reads, rng)])
+    ids = {"author": store.ids["author"].decode(author), "paper": store.ids["paper"].decode(paper)}
+    jobs.add_pairs("outer", pa.table({**ids, "label": np.arange(len(author)) < size}), store=store)
+    return size
+
+
+def measure(store: Store, features: str, seed: int, threads: int) -> None:
+    size = add_outer_holdout(store, seed)
+    jobs.train(features, hide="outer", store=store, threads=threads)
+    scores = jobs.score(features, pairs="outer", store=store, threads=threads).table["score"].to_numpy()
+    model, snapshot = store.manifest.models[features], store.manifest.pairs["outer"].snapshot
+    oof = store.files.read_table(model.files["oof"]).to_pandas()
+    plain = Calibration.fit(oof.score[oof.label == 1].to_numpy(), oof.score[oof.label == 0].to_numpy())
+    cases = {f"{share:.0%}": scores[: round(size / share)] for share in SHARES}
+    cases["50%, hard negatives"] = np.r_[scores[:size], scores[-size:]]
+    rows = []
+    for name, candidates in cases.items():
+        labels, counts = np.arange(len(candidates)) < size, histogram(candidates)
+        cut = default_cut(store, Catalog(store), model, snapshot, counts, 0, "cpu")
+        best = classification_metrics(labels, candidates)["f1"]
+        thresholds = {
+            "default": cut.threshold,
+            "EM alone": best_cut(plain, counts).threshold,
+            "training threshold": model.metrics["threshold"],
+        }
+        lost = {rule: best - decision_metrics(labels, candidates >= at)["f1"] for rule, at in thresholds.items()}
+        figures = {"estimated": cut.share, "misfit": cut.misfit, "best F1": best, **lost}
+        rows.append({"positives": name, **{figure: round(value, 4) for figure, value in figures.items()}})
+    show(rows)
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__, "anything that `citehop ingest` reads")
+    parser.add_argument("--features", default="default")
+    parser.add_argument("--seed", type=int, default=11, help="of the outer holdout")
+    parser.add_argument("--store", help="a folder to keep the work in")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        opened = Store(given.store or folder)
+        jobs.ingest(given.data, store=opened, threads=given.threads)
+        measure(opened, given.features, given.seed, given.threads)

@@ -1,0 +1,17 @@
+from typing import Any
+
+import click
+
+from citehop import jobs
+from citehop.jobs.cli import _options as options
+
+
+@click.command("report")
+@click.argument("model", required=False)
+@click.option("--out", default="report.html", show_default=True, metavar="FILE")
+@click.option("--pairs", metavar="NAME", help="The scored pairs to check for drift.  [default: test]")
+@click.option("--ablation/--no-ablation", default=True, help="The ablation trains two small models per view.")
+@options.together(options.device, options.store, options.threads)
+def command(model: str | None, **given: Any) -> None:
+    """Write one HTML page on the data and a model."""
+    click.echo(jobs.report(model, **given))

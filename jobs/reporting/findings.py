@@ -1,0 +1,141 @@
+"""What the report shows, as arrays and rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore import Store
+from citehop.featurestore.features import FeatureReader, column_names
+from citehop.jobs.baselines import classic_baselines, single_sources
+from citehop.jobs.catalog import Catalog, current_manifest
+from citehop.jobs.trained import check_features, lightgbm_boosters, stacker
+from citehop.jobs.verbs.score import columns_by_row, decide, store_scores
+from citehop.jobs.verbs.train import fold_groups, materialize_labelled, training_table
+from citehop.models.drift import feature_drift
+from citehop.models.metrics import side_by_side
+from citehop.schemas.errors import StaleError
+from citehop.schemas.graph import RELATIONS, column_degrees, row_degrees
+from citehop.schemas.manifest import Model
+from citehop.schemas.training import DEFAULT_SEED
+
+_DRIFT_ROWS = 20_000
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class DatasetFindings:
+    name: str
+    sizes: dict[str, int]
+    degrees: dict[str, ndarray]
+
+
+@dataclass(frozen=True)
+class Drift:
+    pairs: str
+    rule: Row  # the default decision's figures
+    scores: ndarray  # of the unknown pairs
+    columns: list[Row]  # view, column, distance; the furthest first
+
+
+@dataclass(frozen=True)
+class ModelFindings:
+    name: str
+    model: Model
+    labels: ndarray
+    scores: ndarray  # out of fold
+    baselines: dict[str, ndarray]
+    comparison: list[Row]
+    importance: list[Row]  # view, column, share of the trees' gain; the largest first
+    cohorts: dict[str, ndarray]  # counts per row, to split the errors by
+    drift: Drift | None
+
+
+def dataset_findings(store: Store) -> DatasetFindings:
+    graph = store.graph(uses=RELATIONS)
+    sizes = {
+        "authors": graph.n_authors - 1,
+        "papers": graph.n_papers - 1,
+        "reads": graph.reads.nnz,
+        "citations": graph.cites.nnz,
+        "co-author pairs": graph.coauthors.nnz // 2,
+        "authorships": graph.wrote.nnz,
+    }
+    degrees = {
+        "Reads per author": row_degrees(graph.reads),
+        "Readers per paper": column_degrees(graph.reads),
+        "Citations per paper": column_degrees(graph.cites),
+        "Co-authors per author": row_degrees(graph.coauthors),
+    }
+    return DatasetFindings(
+        store.path.name,
+        {name: size for name, size in sizes.items() if size},
+        {name: own[1:] for name, own in degrees.items() if own.any()},
+    )
+
+
+def model_findings(store: Store, name: str, pairs: str | None, device: str) -> ModelFindings:
+    catalog, model = Catalog(store), stacker(store.manifest, name)
+    check_features(store, catalog, name)
+    if not current_manifest(store).is_model_fresh(name):
+        raise StaleError(f"The data or pairs of model {name!r} have changed since it was trained. Train it again.")
+    sources = list(model.trained_on)
+    materialize_labelled(store, catalog, model.columns, sources, device=device)
+    rows = store.files.read_table(model.files["oof"])
+    labels, scores = rows["label"].to_numpy() == 1, rows["score"].to_numpy()
+    baselines = classic_baselines(store, catalog, sources)
+    others = baselines | single_sources(store, model.columns, sources, labels)
+    found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], fold_groups(rows, by_author=True))
+    gain = np.sum([booster.feature_importance("gain") for booster in lightgbm_boosters(store, model)], axis=0)
+    author, reads = store.ids["author"].encode(rows["author"]), np.zeros(len(rows))
+    for source in sources:
+        own = pc.equal(rows["pairs"], source).to_numpy()
+        reads[own] = row_degrees(store.graph(store.manifest.pairs[source].snapshot, ()).reads)[author[own]]
+    return ModelFindings(
+        name,
+        model,
+        labels,
+        scores,
+        baselines,
+        comparison=[{"name": own, **figures} for own, figures in zip([name, *others], found, strict=True)],
+        importance=_by_column(model, "share", gain / max(gain.sum(), 1e-300)),
+        cohorts={
+            "Author's reads": reads,
+            "Paper's readers": baselines["popularity"],
+            "Local evidence: common neighbours": baselines["common neighbours"],
+        },
+        drift=None if pairs is None else _drift(store, catalog, name, pairs, device),
+    )
+
+
+def _by_column(model: Model, figure: str, values: ndarray) -> list[Row]:
+    owners = [view for view, own in model.columns.items() for _ in own]
+    columns = zip(owners, column_names(model.columns), values.tolist(), strict=True)
+    return sorted(({"view": v, "column": c, figure: x} for v, c, x in columns), key=lambda row: -row[figure])
+
+
+def _drift(store: Store, catalog: Catalog, name: str, pairs: str, device: str) -> Drift | None:
+    model = store.manifest.models[name]
+    columns = columns_by_row(store, pairs, store_scores(store, catalog, name, pairs, device=device))
+    unknown = np.flatnonzero(~columns["known"])
+    if not len(unknown):
+        return None
+    _, rule = decide(store, catalog, model, pairs, columns, device=device)
+    rng, chosen = np.random.default_rng(DEFAULT_SEED), np.zeros(len(columns["known"]), bool)
+    chosen[rng.choice(unknown, min(len(unknown), _DRIFT_ROWS), replace=False)] = True
+    reader = FeatureReader(store.files, store.manifest, pairs, model.columns)
+
+    def sample(number: int) -> ndarray:
+        part, values = reader.part(number)
+        return values[:, part.key_of_row[chosen[part.rows["row"].to_numpy()]]].T
+
+    scored = np.concatenate(list(map_in_threads(sample, range(len(reader)))))
+    rows, trained = training_table(store, model.columns, list(model.trained_on))
+    labels = rows["label"].to_numpy()
+    some = np.concatenate([rng.permutation(np.flatnonzero(labels == label))[:_DRIFT_ROWS] for label in (0, 1)])
+    distances = feature_drift(trained[some], labels[some], scored, rule["estimated_share"])
+    return Drift(pairs, rule, columns["score"][unknown], _by_column(model, "distance", distances))

@@ -1,0 +1,138 @@
+"""The report's charts. Each function fills the panels that it is given."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+from numpy import ndarray
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from citehop.jobs.reporting.findings import DatasetFindings, Drift, ModelFindings, Row
+
+BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#8a94a0"
+_BASELINE_COLOURS = (GREY, "#2a9d8f", ORANGE)
+_CURVE_POINTS, _MIN_COHORT = 400, 20
+BARS_SHOWN = 12
+
+
+def degrees(panels: Sequence[Axes], dataset: DatasetFindings) -> None:
+    for panel, (title, own) in zip(panels, dataset.degrees.items(), strict=True):
+        values, counts = np.unique(own[own > 0], return_counts=True)
+        panel.loglog(values, counts[::-1].cumsum()[::-1] / len(own), color=BLUE, marker="." if len(values) < 9 else "")
+        panel.set(title=title, xlabel="degree")
+    panels[0].set_ylabel("share with at least that")
+
+
+def curves(panels: Sequence[Axes], found: ModelFindings) -> None:
+    lines = zip({"model": found.scores, **found.baselines}.items(), (BLUE, *_BASELINE_COLOURS), strict=True)
+    for (name, scores), colour in lines:
+        precision, recall, _ = precision_recall_curve(found.labels, scores)
+        false_rate, true_rate, _ = roc_curve(found.labels, scores)
+        panels[0].plot(*_thinned(recall[:-1], precision[:-1]), color=colour, label=name)
+        panels[1].plot(*_thinned(false_rate, true_rate), color=colour, label=name)
+    panels[0].set(title="Precision and recall", xlabel="recall", ylabel="precision")
+    panels[1].set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
+    panels[1].legend(loc="lower right")
+    band = (found.scores * 12).astype(int)
+    means = [(found.scores[band == b].mean(), found.labels[band == b].mean()) for b in np.unique(band)]
+    panels[2].plot([0, 1], [0, 1], color=GREY, linestyle=":")
+    panels[2].plot(*zip(*means, strict=True), color=BLUE, marker="o", markersize=4)
+    panels[2].set(title="Calibration", xlabel="mean score", ylabel="share that is positive")
+
+
+def f1_by_rate(panels: Sequence[Axes], found: ModelFindings) -> None:
+    false_rate, true_rate, thresholds = roc_curve(found.labels, found.scores)
+
+    def f1(share: float) -> tuple[ndarray, ndarray]:
+        called = share * true_rate + (1 - share) * false_rate
+        return called, 2 * share * true_rate / (called + share)
+
+    for share, colour in zip((0.5, 0.2, 0.05), (BLUE, _BASELINE_COLOURS[1], ORANGE), strict=True):
+        panels[0].plot(*_thinned(*f1(share)), color=colour, label=f"{share:.0%} true")
+    panels[0].set(
+        title="F1 against positive rate", xlabel="share called positive", ylabel="F1", xlim=(0, 1.0), ylim=(0, 1)
+    )
+    shares, fixed = np.linspace(0.02, 0.9, 45), np.flatnonzero(thresholds >= found.model.metrics["threshold"])[-1]
+    panels[1].plot(shares, [f1(share)[1].max() for share in shares], color=BLUE, label="the best cut for that share")
+    panels[1].plot(shares, [f1(share)[1][fixed] for share in shares], color=ORANGE, label="the training threshold")
+    panels[1].set(title="Why the cut moves", xlabel="share that is positive", ylabel="F1")
+    for panel in panels:
+        panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].legend(loc="lower center", ncols=3, borderaxespad=0)
+    panels[1].legend(loc="lower right")
+
+
+def ablation(panels: Sequence[Axes], variants: list[Row]) -> None:
+    without, alone = ([row for row in variants if row["variant"].startswith(word)] for word in ("without ", "only "))
+    names = [row["variant"].removeprefix("without ") for row in without]
+    _bars(panels[0], names, [-row["gain"] for row in without])
+    lows, highs = ([-row[end] for row in without] for end in ("gain_high", "gain_low"))
+    panels[0].hlines(range(len(without)), lows, highs, color="black", linewidth=1)
+    panels[0].set(title="F1 lost without the view")
+    panels[0].locator_params("x", nbins=5)
+    _bars(panels[1], names, [1 - row["f1"] for row in alone])
+    panels[1].axvline(1 - variants[0]["f1"], color=ORANGE)
+    panels[1].set(title="Error (1 − F1) of the view alone, and of all")
+
+
+def importance(panels: Sequence[Axes], found: ModelFindings) -> None:
+    views: dict[str, float] = defaultdict(float)
+    for row in found.importance:
+        views[row["view"]] += row["share"]
+    names, top = sorted(views, key=lambda view: -views[view]), found.importance[:BARS_SHOWN]
+    _bars(panels[0], names, [views[name] for name in names])
+    _bars(panels[1], [row["column"] for row in top], [row["share"] for row in top])
+    for panel, title in zip(panels, ("By view", "Leading columns"), strict=True):
+        panel.set(title=title, xlabel="share of the trees' gain")
+        panel.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def errors(panels: Sequence[Axes], found: ModelFindings) -> None:
+    wrong = (found.scores >= found.model.metrics["threshold"]) != found.labels
+    kinds = ((found.labels, ORANGE, "positives missed"), (~found.labels, BLUE, "negatives called"))
+    for panel, (title, counts) in zip(panels, found.cohorts.items(), strict=False):
+        octave = np.frexp(counts)[1]  # 0, 1, 2–3, 4–7, …
+        for rows, colour, name in kinds:
+            sizes = np.bincount(octave[rows])
+            shown = np.flatnonzero(sizes >= min(_MIN_COHORT, sizes.max()))
+            rates = np.bincount(octave[rows], wrong[rows])[shown] / sizes[shown]
+            panel.plot(shown, rates, color=colour, marker="o", markersize=4, label=name)
+        ticks = np.arange(octave.min(), octave.max() + 1, 1 + np.ptp(octave) // 12)
+        panel.set_xticks(ticks, [f"{2**tick // 2:,}" for tick in ticks.tolist()])
+        panel.set(title=title, xlabel="from this count to its double", ylim=(0, None))
+        panel.yaxis.set_major_formatter(PercentFormatter(1))
+    panels[0].legend()
+    for rows, colour, _ in kinds:
+        panels[-1].hist(found.scores[rows & wrong], np.linspace(0, 1, 21), color=colour)
+    panels[-1].set(title="Errors by score band", xlabel="score", ylabel="pairs")
+
+
+def drift(panels: Sequence[Axes], found: ModelFindings, seen: Drift) -> None:
+    edges, share = np.linspace(0, 1, 41), seen.rule["estimated_share"]
+    weights = np.where(found.labels, share / found.labels.sum(), (1 - share) / (~found.labels).sum())
+    panels[0].stairs(np.histogram(seen.scores, edges)[0] / len(seen.scores), edges, color=BLUE, label="scored pairs")
+    trained = np.histogram(found.scores, edges, weights=weights)[0]
+    panels[0].stairs(trained, edges, color=ORANGE, label="training pairs at that share")
+    panels[0].axvline(seen.rule["threshold"], color=GREY, linestyle=":", label="the cut")
+    panels[0].set(title="Scores", xlabel="score", ylabel="share of pairs", yscale="log")
+    panels[0].legend()
+    top = seen.columns[:BARS_SHOWN]
+    _bars(panels[1], [row["column"] for row in top], [row["distance"] for row in top])
+    panels[1].set(title="Columns that differ most", xlabel="Kolmogorov–Smirnov distance")
+
+
+def _bars(panel: Axes, names: list[str], values: list[float]) -> None:
+    panel.barh(range(len(names)), values, height=0.6, color=BLUE, alpha=0.85)
+    # Names are users' text, in which a dollar sign is not mathematics.
+    panel.set_yticks(range(len(names)), [n if len(n) <= 32 else f"{n[:31]}…" for n in names], parse_math=False)
+    panel.set_ylim(max(len(names), 6) - 0.5, -0.5)
+    panel.grid(axis="y", visible=False)
+
+
+def _thinned(x: ndarray, y: ndarray) -> tuple[ndarray, ndarray]:
+    """Points evenly spaced along the curve, so that the page does not grow with the rows."""
+    length = np.r_[0, np.hypot(np.diff(x), np.diff(y)).cumsum()]
+    kept = np.unique(np.searchsorted(length, np.linspace(0, length[-1], _CURVE_POINTS)))
+    return x[kept], y[kept]

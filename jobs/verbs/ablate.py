@@ -1,0 +1,153 @@
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.baselines import BASELINES, classic_baselines
+from citehop.jobs.catalog import Catalog
+from citehop.jobs.holdouts import ensure_holdouts
+from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.runs import Stopwatch, record_run, recorded_metrics
+from citehop.jobs.trained import stacker
+from citehop.jobs.verbs.materialize import select_features
+from citehop.jobs.verbs.train import fold_groups, materialize_labelled, over_seeds, training_table
+from citehop.models.metrics import side_by_side
+from citehop.models.stacker import train_stacker
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.progress import log
+from citehop.schemas.training import HoldoutConfig, TrainConfig
+
+_QUICK_TREES, _QUICK_FOLDS, _MAX_QUICK_RATE = 200, 3, 0.12
+
+Column = tuple[str, str]  # view, name
+
+
+def ablate(
+    features: str = "default",
+    *,
+    drop: str | Sequence[str] = (),
+    add: str | Sequence[str] = (),
+    pairs: str | Sequence[str] = (),
+    repeats: int = 1,
+    full: bool = False,
+    store: StoreLike = DEFAULT_STORE,
+    executor: str = "local",
+    device: str = "cpu",
+    threads: int | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """Train variants of a model or feature set on the same stored features, and set them beside the whole of it.
+
+    Each of `drop` and `add` is one variant: a view, a feature set or `view.column`, or several joined by commas.
+    With neither, each view is dropped in turn. Each view alone and the baselines are always there.
+    Unless `full`, all variants train on a short schedule. `repeats` averages over seeds. No model is stored.
+    """
+    given = {key: value for key, value in settings.items() if value is not None}
+    drops, adds, sources = (
+        [some] if isinstance(some, str) else list(dict.fromkeys(some)) for some in (drop, add, pairs)
+    )
+    with writing_job(store, threads) as opened:
+        watch, catalog = Stopwatch(), Catalog(opened)
+        if features in opened.manifest.models:
+            model = stacker(opened.manifest, features)
+            selection, own = model.columns, model.config
+            # Its own rows serve, unless a setting asks for other ones.
+            if not given.keys() & HoldoutConfig.model_fields.keys() - {"seed"}:
+                sources = sources or list(model.trained_on)
+        else:
+            selection, own = select_features(catalog, features), catalog.training.get(features, {})
+        config = TrainConfig.parse(own, "ablate")
+        config = TrainConfig.parse({**(config if full else _shortened(config)).model_dump(), **given}, "ablate")
+        configs, variants = over_seeds(config, repeats), _variants(catalog, _flat(selection), drops, adds)
+        columns = list(dict.fromkeys(column for variant in variants.values() for column in variant))
+        views = list(dict.fromkeys([*(view for view, _ in columns), BASELINES]))
+        sources = sources or ensure_holdouts(opened, config)
+        materialize_labelled(opened, catalog, views, sources, executor=executor, device=device)
+        watch.lap("features")
+        asked = {**config.model_dump(), "repeats": repeats, "drop": drops, "add": adds}
+        inputs = {
+            "pairs": {source: opened.manifest.table_fingerprint(source, views) for source in sources},
+            "variants": fingerprint(variants),
+        }
+        found = recorded_metrics(opened, "ablate", features, config=asked, inputs=inputs)
+        if found is None:
+            found = {"rows": _measure(opened, catalog, sources, columns, variants, configs)}
+            watch.lap("fit")
+            record_run(opened, "ablate", features, config=asked, inputs=inputs, metrics=found, timings=watch.laps)
+    return pa.Table.from_pylist(found["rows"])
+
+
+def _shortened(config: TrainConfig) -> TrainConfig:
+    """Fewer and larger steps: the order of the variants holds, at a small part of the cost."""
+    trees = min(config.trees, _QUICK_TREES)
+    rate = max(min(config.learning_rate * config.trees / trees, _MAX_QUICK_RATE), config.learning_rate)
+    return config.model_copy(update={"trees": trees, "learning_rate": rate, "folds": min(config.folds, _QUICK_FOLDS)})
+
+
+def _flat(selection: Selection) -> list[Column]:
+    return [(view, name) for view, names in selection.items() for name in names]
+
+
+def _variants(catalog: Catalog, whole: list[Column], drops: list[str], adds: list[str]) -> dict[str, list[Column]]:
+    def named(entry: str) -> list[Column]:
+        names = [entry] if entry in catalog.view_names or entry in catalog.sets else entry.split(",")
+        return list(dict.fromkeys(column for name in names for column in _flat(catalog.select(name.strip()))))
+
+    views = list(dict.fromkeys(view for view, _ in whole))
+    variants = {"all": whole}
+    for entry in drops or ([] if adds or len(views) == 1 else views):
+        gone = set(named(entry))
+        kept = variants[f"without {entry}"] = [column for column in whole if column not in gone]
+        if len(kept) == len(whole):
+            raise ConfigError(f"{entry!r} cannot be dropped: it is not among the views, {', '.join(views)}.")
+        if not kept:
+            raise ConfigError(f"Dropping {entry!r} would leave no feature.")
+    for entry in adds:
+        more = variants[f"with {entry}"] = list(dict.fromkeys([*whole, *named(entry)]))
+        if len(more) == len(whole):
+            raise ConfigError(f"{entry!r} cannot be added: all its columns are there already.")
+    if len(views) > 1:
+        variants |= {f"only {view}": [column for column in whole if column[0] == view] for view in views}
+    return variants
+
+
+def _measure(
+    store: Store,
+    catalog: Catalog,
+    sources: list[str],
+    columns: list[Column],
+    variants: dict[str, list[Column]],
+    configs: list[TrainConfig],
+) -> list[dict[str, Any]]:
+    selection: dict[str, list[str]] = {}
+    for view, name in columns:
+        selection.setdefault(view, []).append(name)
+    position = {column: number for number, column in enumerate(_flat(selection))}
+    rows, values = training_table(store, selection, sources)
+    labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
+    groups = fold_groups(rows, by_author=configs[0].group_by_author)
+
+    @cache
+    def out_of_fold(variant: tuple[Column, ...]) -> list[np.ndarray]:
+        chosen = values.take([position[column] for column in variant], axis=1)
+        names = [f"column{number}" for number in range(len(variant))]  # views that share no set may share names
+        return [train_stacker(chosen, labels, groups, names, config, weights).scores for config in configs]
+
+    entries = {}
+    for number, (name, variant) in enumerate(variants.items(), 1):
+        log.info(
+            "Variant %d of %d, %s: %d features, %d trees.", number, len(variants), name, len(variant), configs[0].trees
+        )
+        entries[name] = out_of_fold(tuple(variant))
+    entries |= {name: [scores] for name, scores in classic_baselines(store, catalog, sources).items()}
+    found, _ = side_by_side(labels, list(entries.values()), fold_groups(rows, by_author=True), configs[0].seed)
+    return [
+        {"variant": name, "features": len(variants[name]) if name in variants else 1, **figures}
+        for name, figures in zip(entries, found, strict=True)
+    ]

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from citehop.featurestore.files import replacing
+from citehop.featurestore.outputs import FilePath, check_output
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.reporting.findings import dataset_findings, model_findings
+from citehop.jobs.reporting.page import render
+from citehop.jobs.verbs.ablate import ablate
+
+
+def report(
+    model: str | None = None,
+    *,
+    out: FilePath = "report.html",
+    pairs: str | None = None,
+    ablation: bool = True,
+    store: StoreLike = DEFAULT_STORE,
+    device: str = "cpu",
+    threads: int | None = None,
+) -> Path:
+    """Write one self-contained HTML page on the dataset and a model, and return its path.
+
+    The model is `default`, or else the last one that `train` made. Drift is measured on `pairs`, or on `test`.
+    """
+    path = check_output(out, (".html", ".htm"))
+    with writing_job(store, threads) as opened:
+        manifest = opened.manifest
+        stackers = [name for name, trained in manifest.models.items() if trained.kind == "stacker"]
+        if model is None and stackers:
+            model = "default" if "default" in stackers else stackers[-1]
+        if pairs is not None:
+            manifest.pair_set(pairs)
+        elif "test" in manifest.pairs:
+            pairs = "test"
+        dataset = dataset_findings(opened)
+        findings = None if model is None else model_findings(opened, model, pairs, device)
+        variants = ablate(model, store=opened, device=device).to_pylist() if model and ablation else []
+    with replacing(path) as temporary:
+        temporary.write_text(render(dataset, findings, variants), "utf-8")
+    return path
