@@ -1,6 +1,7 @@
 """Holdouts as pair sets of a store."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
-from citehop.schemas.training import HoldoutConfig
+from citehop.schemas.training import MAX_HOLDOUTS, HoldoutConfig
 
 
 def ensure_holdouts(
@@ -22,24 +23,23 @@ def ensure_holdouts(
 
     The positives of the labelled pair sets `hide` are neither drawn nor seen.
     """
-    settings = {setting: getattr(config, setting) for setting in HoldoutConfig.model_fields}
+    settings = _what_is_drawn(config)
     manifest, base = store.manifest, Snapshot(without=tuple(hide))
     for hidden in hide:
         if not manifest.pair_set(hidden).labelled:
             raise ConfigError(f"The pair set {hidden!r} has no labels, so there is nothing of it to hide.")
     if name is None:
-        is_default = not hide and {**settings, "holdouts": 1} == HoldoutConfig().model_dump()
-        name = "holdout" if is_default else f"holdout_{fingerprint({**settings, 'holdouts': 1}, hide)[:6]}"
-    names = [name if number == 1 else f"{name}_{number}" for number in range(1, config.holdouts + 1)]
-    # The first holdouts do not depend on how many follow.
-    origin = fingerprint({**settings, "holdouts": 1}, manifest.snapshot_inputs(base, RELATIONS))
-    stored = [manifest.pairs[taken] for taken in names if taken in manifest.pairs]
-    if any(not pair_set.drawn for pair_set in stored):
-        raise ConfigError(f"Your own pair set has the name {name!r}. Train on it with --pairs {name}, or drop it.")
-    if len(stored) == len(names) and all(
-        s.origin == origin and all(map(store.files.is_intact, s.parts)) for s in stored
-    ):
-        return names
+        is_default = not hide and settings == _what_is_drawn(HoldoutConfig())
+        name = "holdout" if is_default else f"holdout_{fingerprint(settings, hide)[:6]}"
+    origin = fingerprint(settings, manifest.snapshot_inputs(base, RELATIONS))
+    names, sizes = [name, *(f"{name}_{number}" for number in range(2, MAX_HOLDOUTS + 1))], []
+    for own in names:
+        stored = manifest.pairs.get(own)
+        if not (stored and stored.drawn and stored.origin == origin and all(map(store.files.is_intact, stored.parts))):
+            break
+        sizes.append(stored.rows)
+        if config.is_enough(sizes):
+            return names[: len(sizes)]
     derived = "reads" in manifest.dataset.derived
     drawn = draw_holdouts(
         store.graph(base, RELATIONS),
@@ -47,12 +47,14 @@ def ensure_holdouts(
         derived=derived,
         also_true=store.graph(uses=()).reads if hide else None,
     )
+    if not drawn[0].label.any() or (config.holdouts and not all(holdout.label.any() for holdout in drawn)):
+        raise InputError("The graph is too small to hold anything out. Bring more data, or raise --holdout-share.")
+    wanted = {own: holdout for own, holdout in zip(names, drawn, strict=False) if holdout.label.any()}
+    for own in wanted:
+        if own in manifest.pairs and not manifest.pairs[own].drawn:
+            raise ConfigError(f"Your own pair set has the name {own!r}. Train on it with --pairs {own}, or drop it.")
     with store.editing() as draft:
-        for own, holdout in zip(names, drawn, strict=True):
-            if not holdout.label.any():
-                raise InputError(
-                    "The graph is too small to hold anything out. Bring more data, or raise --holdout-share."
-                )
+        for own, holdout in list(wanted.items())[len(sizes) :]:
             rows = {side: store.ids[side].decode(getattr(holdout, side)) for side in ("author", "paper")}
             snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows")
             pair_set = write_pair_set(
@@ -65,4 +67,10 @@ def ensure_holdouts(
                 f"{holdout.label.sum():,}",
                 f"{(holdout.label == 0).sum():,}",
             )
-    return names
+    return list(wanted)
+
+
+def _what_is_drawn(config: HoldoutConfig) -> dict[str, Any]:
+    """The settings that decide the first holdout. No holdout depends on how many follow it."""
+    deciding = HoldoutConfig.model_fields.keys() - {"wanted_rows", "most_holdouts"}
+    return {**config.model_dump(include=deciding), "holdouts": 1}

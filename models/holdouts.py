@@ -28,7 +28,7 @@ def draw_holdouts(
     Where reads are `derived` from who wrote what, citing papers are held out, and the positives are the
     pairs that only they make.
     """
-    if config.holdout_share * config.holdouts > 1:
+    if config.holdout_share * (config.holdouts or 1) > 1:
         raise ConfigError(f"{config.holdouts} disjoint holdouts of {config.holdout_share:.0%} do not fit in the graph.")
     rng = np.random.default_rng(config.seed)
     author, paper = graph.reads.tocoo().coords
@@ -40,9 +40,9 @@ def draw_holdouts(
         units = np.arange(len(author))
     units, size = rng.permutation(units), max(round(config.holdout_share * len(units)), 1)
     taken = binary(graph.reads) if also_true is None else binary(graph.reads) + also_true
-    holdouts = []
-    for number in range(config.holdouts):
-        chosen = units[number * size : (number + 1) * size]
+    holdouts: list[Holdout] = []
+    while not config.is_enough([len(holdout.label) for holdout in holdouts]):
+        chosen = units[len(holdouts) * size :][:size]
         positives = _made_only_by(graph, chosen) if derived else (author[chosen], paper[chosen])
         negatives = draw_non_edges(graph, len(positives[0]), config.hard_negatives, taken, rng)
         taken = taken + csr_array((np.ones(len(negatives[0]), np.float32), negatives), shape=taken.shape)

@@ -13,6 +13,9 @@ from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import StackerConfig
 
+PILOT_ROWS = 40_000
+_EASY_ERROR = 0.05
+
 
 @dataclass(frozen=True)
 class Stacker:
@@ -84,7 +87,17 @@ def train_stacker(
         binned = lightgbm.Dataset(
             features, labels, weight=weights, feature_name=names, params={**params, "num_threads": threads}
         ).construct()
-        subsets = [binned.subset(np.flatnonzero(folds != fold).tolist()).construct() for fold in range(config.folds)]
+        kept = np.ones(len(labels), bool)
+        if config.easy_share < 1 and len(labels) > PILOT_ROWS:
+            rng = np.random.default_rng(config.seed)
+            errors = abs(labels - _pilot_scores(binned, features, {**params, "num_threads": threads}, rng))
+            chances = np.clip(errors / _EASY_ERROR, config.easy_share, 1)
+            kept = rng.random(len(labels)) < chances
+            # Each kept row stands for those like it that were dropped, so the expected loss is unchanged.
+            binned.set_weight((1 if weights is None else weights) / chances)
+        subsets = [
+            binned.subset(np.flatnonzero(kept & (folds != fold)).tolist()).construct() for fold in range(config.folds)
+        ]
         with progress_counter("train", config.folds * config.trees, "tree") as advance:
             boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
     except lightgbm.basic.LightGBMError as error:
@@ -93,3 +106,12 @@ def train_stacker(
     for fold, text in enumerate(boosters):
         scores[folds == fold] = Boosters([text]).predict(features[folds == fold].T)
     return Stacker(boosters, folds, scores)
+
+
+def _pilot_scores(binned: Any, features: ndarray, params: dict[str, Any], rng: np.random.Generator) -> ndarray:
+    """Every row's score from a few trees on a sample."""
+    import lightgbm
+
+    sample = binned.subset(np.sort(rng.choice(len(features), PILOT_ROWS, replace=False)).tolist())
+    pilot = lightgbm.train({**params, "learning_rate": 0.3}, sample, 30, keep_training_booster=True)
+    return Boosters([pilot.model_to_string()]).predict(features.T)

@@ -1,5 +1,6 @@
 """How a stacker is trained."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
@@ -7,16 +8,26 @@ from pydantic import Field
 from citehop.schemas.config import Config
 
 DEFAULT_SEED = 202
+MAX_HOLDOUTS = 10
 
 
 class HoldoutConfig(Config):
     """Which edges become training positives, and which non-edges go with them."""
 
     holdout_share: float = Field(default=0.1, gt=0, le=0.5)
-    holdouts: int = Field(default=1, ge=1, le=10)  # disjoint, each with its own snapshot
+    holdouts: int | None = Field(default=None, ge=1, le=MAX_HOLDOUTS)  # disjoint, each with its own snapshot
+    # Where `holdouts` is not given, they are drawn until they hold `wanted_rows`, or there are `most_holdouts`.
+    wanted_rows: int = Field(default=1, ge=1)
+    most_holdouts: int = Field(default=3, ge=1, le=MAX_HOLDOUTS)
     hard_negatives: float = Field(default=0.0, ge=0, le=1)  # the share drawn from popular and co-authors' papers
     protocol: Literal["pairs", "rows"] = "pairs"  # `rows` leaves a repeated edge in the graph, which leaks
     seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+
+    def is_enough(self, sizes: Sequence[int]) -> bool:
+        """Whether holdouts of these numbers of rows are all that is asked for."""
+        if self.holdouts is not None:
+            return len(sizes) >= self.holdouts
+        return sum(sizes) >= self.wanted_rows or len(sizes) >= min(self.most_holdouts, int(1 / self.holdout_share))
 
 
 class StackerConfig(Config):
@@ -27,6 +38,7 @@ class StackerConfig(Config):
     leaves: int = Field(default=15, ge=2, le=131_072)
     l2: float = Field(default=8.0, ge=0)
     min_leaf_rows: int = Field(default=100, ge=1)
+    easy_share: float = Field(default=1.0, gt=0, le=1)  # of the rows that a pilot model gets right, the share kept
     lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
     seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
 

@@ -1,0 +1,350 @@
+"""Mass spread from many rows over weighted links, with any arithmetic between the hops.
+
+A `Frontier` is sparse and pruned, so a hop costs a row the same on a graph of any size. `Lanes` are dense and exact:
+one pass over a link's entries moves 16 rows. In both, a row's values never depend on the rows beside it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.engine.compiling import kernel
+from citehop.engine.lanes import LINE, WIDTH, fma, load, splat, store
+
+LANES = 2 * WIDTH
+MAX_FAN = 2000
+"""A pruned hop follows at most this many of a node's entries, so that a hub is no dearer to pass than this."""
+
+_SORTED_RUN = 4096
+_BUCKET_SHIFT = 19  # leaves a float's exponent and four more bits: buckets 1/16 of an octave wide
+
+
+class Packed(NamedTuple):
+    """CSR arrays, in the one set of types that the kernels are compiled for."""
+
+    indptr: ndarray
+    indices: ndarray
+    values: ndarray
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> "Packed":
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
+
+
+class Gathered(NamedTuple):
+    """Over the nodes that link to a target."""
+
+    total: ndarray  # Σ weight × value: the hop's value at the target
+    peak: ndarray  # the largest value
+    breadth: ndarray  # the mean of the values' fourth roots, which is high only if most of them are
+
+
+class Asked(NamedTuple):
+    """Row i is read at `targets[starts[i]:starts[i + 1]]`."""
+
+    starts: ndarray
+    targets: ndarray
+
+    @classmethod
+    def of(cls, starts: ndarray, targets: ndarray) -> "Asked":
+        return cls(starts.astype(np.int64), targets.astype(np.uint32))
+
+    @property
+    def rows(self) -> ndarray:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+def thinned(matrix: csr_array, most: int = MAX_FAN) -> csr_array:
+    """The matrix with each row's `most` heaviest entries; among equals, a fixed scatter of columns decides."""
+    lengths = np.diff(matrix.indptr)
+    if lengths.max(initial=0) <= most:
+        return matrix
+    kept = np.ones(matrix.nnz, bool)
+    for row in np.flatnonzero(lengths > most):
+        span = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        scatter = matrix.indices[span].astype(np.uint32) * np.uint32(2654435761)
+        kept[span.start + np.lexsort((scatter, -matrix.data[span]))[most:]] = False
+    indptr = np.r_[0, np.minimum(lengths, most).cumsum()]
+    return csr_array((matrix.data[kept], matrix.indices[kept], indptr), shape=matrix.shape)
+
+
+class Link:
+    """A weighted matrix to hop over. Each layout is built when it is first used."""
+
+    def __init__(self, matrix: csr_array) -> None:
+        self.matrix = csr_array(matrix, dtype=np.float32)
+        self.sources, self.targets = matrix.shape
+
+    @cached_property
+    def outgoing(self) -> Packed:
+        return Packed.of(thinned(self.matrix))
+
+    @cached_property
+    def incoming(self) -> Packed:
+        return Packed.of(thinned(self.matrix.T.tocsr()))
+
+    @cached_property
+    def swept(self) -> tuple[ndarray, Packed]:
+        """The targets and all their incoming entries, with equal lengths together so that branches are predicted."""
+        incoming = self.matrix.T.tocsr()
+        order = np.lexsort((np.diff(incoming.indptr), np.arange(self.targets) // _SORTED_RUN))
+        return order, Packed.of(incoming[order])
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """Sparse rows. A hop keeps at most `top_k` entries a row, the largest in size, and never cuts through a tie."""
+
+    rows: Packed
+    width: int
+    top_k: int
+
+    @classmethod
+    def start(cls, seeds: Link, rows: ndarray, top_k: int) -> "Frontier":
+        """These rows of `seeds`."""
+        units = Packed(np.arange(len(rows) + 1), rows.astype(np.uint32), np.ones(len(rows), np.float32))
+        return replace(cls(units, seeds.sources, MAX_FAN).hop(seeds), top_k=top_k)
+
+    def __len__(self) -> int:
+        return len(self.rows.indptr) - 1
+
+    @property
+    def owners(self) -> ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.rows.indptr))
+
+    def hop(self, link: Link, top_k: int | None = None) -> "Frontier":
+        """The product with `link`. A `top_k` given here holds for later hops too."""
+        _check(self.width, link)
+        top_k = top_k or self.top_k
+        room = len(self) * min(top_k, link.targets) + 1
+        indptr, indices, values = np.zeros(len(self) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, "f")
+        scratch = np.zeros(link.targets, "f"), np.empty(link.targets + 1, np.uint32), np.zeros(4096, np.int64)
+        _hop_pruned(*self.rows, *link.outgoing, top_k, *scratch, np.zeros(link.targets, bool), indptr, indices, values)
+        return Frontier(Packed(indptr, indices[: indptr[-1]], values[: indptr[-1]]), link.targets, top_k)
+
+    def hop_into_lanes(self, link: Link) -> "Lanes":
+        """The hop with nothing pruned. From a few entries it is far cheaper than a sweep."""
+        _check(self.width, link)
+        if len(self) > LANES:
+            raise ValueError(f"{len(self)} rows do not fit in {LANES} lanes.")
+        values = _aligned(link.targets, WIDTH if len(self) <= WIDTH else LANES)
+        values.fill(0)
+        _scatter(*self.rows, *link.outgoing, values)
+        return Lanes(values)
+
+    def with_values(self, values: ndarray) -> "Frontier":
+        return replace(self, rows=self.rows._replace(values=values.astype(np.float32, copy=False)))
+
+    def map(self, function: Callable[[ndarray], ndarray]) -> "Frontier":
+        return self.with_values(function(self.rows.values))
+
+    def without(self, columns: ndarray) -> "Frontier":
+        """With row i's entry in `columns[i]` set to 0."""
+        own = np.repeat(columns.astype(np.uint32), np.diff(self.rows.indptr))
+        return self.with_values(np.where(self.rows.indices == own, 0, self.rows.values))
+
+    def reduce(self, function: np.ufunc) -> ndarray:
+        """Each row's sum or maximum, say; 0 for an empty row."""
+        filled, result = np.diff(self.rows.indptr) > 0, np.zeros(len(self), np.float32)
+        result[filled] = function.reduceat(self.rows.values, self.rows.indptr[:-1][filled], dtype=np.float64)
+        return result
+
+    def at(self, asked: Asked) -> ndarray:
+        values = np.empty(len(asked.targets), np.float32)
+        _read_rows(*self.rows, np.zeros(self.width, np.float32), *asked, values)
+        return values
+
+    def gather(self, link: Link, asked: Asked) -> Gathered:
+        """One more hop, unpruned, at the asked targets alone."""
+        _check(self.width, link)
+        out = np.empty((3, len(asked.targets)), np.float32)
+        _gather_rows(*self.rows, np.zeros(self.width, np.float32), *link.incoming, *asked, out)
+        return Gathered(*out)
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Dense rows, stored as (nodes, lanes) so that a node's 16 values are one cache line."""
+
+    values: ndarray
+
+    def hop(self, link: Link) -> "Lanes":
+        _check(len(self.values), link)
+        out = _aligned(link.targets, self.values.shape[1])
+        order, incoming = link.swept
+        _sweep(order, *incoming, self.values, out)
+        return Lanes(out)
+
+    def at(self, asked: Asked) -> ndarray:
+        return self.values[asked.targets, asked.rows]
+
+    def gather(self, link: Link, asked: Asked) -> Gathered:
+        """One more hop, at the asked targets alone."""
+        _check(len(self.values), link)
+        out = np.empty((3, len(asked.targets)), np.float32)
+        _gather_lanes(self.values.ravel(), self.values.shape[1], *link.incoming, *asked, out)
+        return Gathered(*out)
+
+
+def _check(width: int, link: Link) -> None:
+    if width != link.sources:
+        raise ValueError(f"Rows over {width} nodes cannot hop over a link from {link.sources}.")
+
+
+def _aligned(nodes: int, lanes: int) -> ndarray:
+    """Uninitialised, since zeroing would add a fifth to a sweep."""
+    memory = np.empty(nodes * lanes + LINE, np.float32)
+    first = -memory.ctypes.data // 4 % LINE
+    return memory[first : first + nodes * lanes].reshape(nodes, lanes)
+
+
+@kernel
+def _sweep(order: ndarray, indptr: ndarray, indices: ndarray, weights: ndarray, values: ndarray, out: ndarray) -> None:
+    lanes = values.shape[1]
+    for i in range(len(order)):
+        low = high = splat(0)
+        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            weight, at = splat(weights[entry]), np.int64(indices[entry]) * lanes
+            low = fma(weight, load(values, at), low)
+            if lanes == LANES:
+                high = fma(weight, load(values, at + WIDTH), high)
+        store(out, order[i] * lanes, low)
+        if lanes == LANES:
+            store(out, order[i] * lanes + WIDTH, high)
+
+
+@kernel
+def _scatter(
+    starts: ndarray, nodes: ndarray, mass: ndarray, indptr: ndarray, indices: ndarray, weights: ndarray, out: ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            for entry in range(indptr[nodes[i]], indptr[nodes[i] + 1]):
+                out[indices[entry], row] += mass[i] * weights[entry]
+
+
+@kernel
+def _hop_pruned(
+    starts: ndarray,
+    nodes: ndarray,
+    mass: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray,
+    top_k: int,
+    sums: ndarray,
+    reached: ndarray,
+    histogram: ndarray,
+    seen: ndarray,
+    out_starts: ndarray,
+    out_nodes: ndarray,
+    out_mass: ndarray,
+) -> None:
+    bits, written = sums.view(np.uint32), np.uint64(0)
+    for row in range(len(starts) - 1):
+        size = np.uint64(0)
+        for i in range(starts[row], starts[row + 1]):
+            share = mass[i]
+            if share == 0:
+                continue
+            for entry in range(np.uint64(indptr[nodes[i]]), np.uint64(indptr[nodes[i] + 1])):
+                node = indices[entry]
+                # Always write, and advance only for a new node: a branch here would be unpredictable.
+                reached[size] = node
+                size += np.uint64(not seen[node])
+                seen[node] = True
+                sums[node] += share * weights[entry]
+        lowest = 0
+        if size > np.uint64(top_k):
+            for i in range(size):
+                histogram[bits[reached[i]] >> _BUCKET_SHIFT & 4095] += 1
+            lowest, room = 4096, top_k
+            while histogram[lowest - 1] <= room:
+                lowest -= 1
+                room -= histogram[lowest]
+            for bucket in range(4096):
+                histogram[bucket] = 0
+        for i in range(size):
+            node = reached[i]
+            out_nodes[written], out_mass[written] = node, sums[node]
+            written += np.uint64(np.int64(bits[node] >> _BUCKET_SHIFT & 4095) >= lowest)
+            sums[node], seen[node] = 0, False
+        out_starts[row + 1] = written
+
+
+@kernel
+def _read_rows(
+    starts: ndarray, nodes: ndarray, mass: ndarray, dense: ndarray, asked: ndarray, targets: ndarray, out: ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            dense[nodes[i]] = mass[i]
+        for i in range(asked[row], asked[row + 1]):
+            out[i] = dense[targets[i]]
+        for i in range(starts[row], starts[row + 1]):
+            dense[nodes[i]] = 0
+
+
+@kernel
+def _gather_rows(
+    starts: ndarray,
+    nodes: ndarray,
+    mass: ndarray,
+    dense: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray,
+    asked: ndarray,
+    targets: ndarray,
+    out: ndarray,
+) -> None:
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            dense[nodes[i]] = mass[i]
+        _gather(dense, len(dense[:1]), indptr, indices, weights, targets, asked[row], asked[row + 1], out)
+        for i in range(starts[row], starts[row + 1]):
+            dense[nodes[i]] = 0
+
+
+@kernel
+def _gather_lanes(
+    values: ndarray,
+    lanes: int,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray,
+    asked: ndarray,
+    targets: ndarray,
+    out: ndarray,
+) -> None:
+    for row in range(len(asked) - 1):
+        _gather(values[row:], lanes, indptr, indices, weights, targets, asked[row], asked[row + 1], out)
+
+
+@kernel
+def _gather(
+    values: ndarray,
+    stride: int,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray,
+    targets: ndarray,
+    first: int,
+    last: int,
+    out: ndarray,
+) -> None:
+    for i in range(first, last):
+        begin, end = indptr[targets[i]], indptr[targets[i] + 1]
+        total = peak = roots = np.float32(0)
+        for entry in range(np.uint64(begin), np.uint64(end)):
+            value = values[np.uint64(indices[entry] * stride)]
+            total += weights[entry] * value
+            peak = max(peak, value)
+            roots += np.sqrt(np.sqrt(abs(value)))
+        out[0, i], out[1, i], out[2, i] = total, peak, roots / np.float32(max(end - begin, 1))

@@ -1,0 +1,32 @@
+"""An embedding with nothing to train: noise, smoothed over the graph until only its broad structure is left."""
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
+
+from citehop.engine.lanes import aligned_zeros
+from citehop.engine.spmm import spmm
+
+_PAIRS_OF_STEPS = 5
+
+
+def smooth_directions(adjacency: csr_array, dimensions: int, rounds: int, seed: int) -> ndarray:
+    """Unit vectors by node, or 0 for a node with no edges: subspace iteration on a symmetric, normalised matrix.
+
+    A round applies (A² + A)⁵, which damps negative eigenvalues too, and makes the columns orthonormal.
+    """
+    vectors, spare = (aligned_zeros(adjacency.shape[0], dimensions) for _ in range(2))
+    np.random.default_rng(seed).standard_normal(dtype=np.float32, out=vectors)
+    for _ in range(rounds):
+        for _ in range(_PAIRS_OF_STEPS):
+            spmm(adjacency, vectors, plus=vectors, out=spare)
+            spmm(adjacency, spare, out=vectors)
+        with threadpool_limits(1):  # BLAS rounds differently on other numbers of threads
+            spread, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+            # A small graph has fewer smooth directions than columns; the others hold only rounding errors.
+            scale = np.where(spread > 1e-6 * spread[-1], np.maximum(spread, 1e-30) ** -0.5, 0)
+            np.matmul(vectors, (axes * scale).astype(np.float32), out=spare)
+        vectors, spare = spare, vectors
+    vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-30)[:, None]
+    return vectors
