@@ -2,7 +2,10 @@
 
 import logging
 import os
-from collections.abc import Callable, Generator
+import socket
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 from citehop.engine.threads import thread_count, use_threads
@@ -18,19 +21,42 @@ _unpacked: dict[str, Work] = {}
 def connect(address: str | None = None) -> Any:
     """Join the cluster at `address`, or start a Ray on loopback. A process that has joined one stays with it."""
     require_extra("ray", "--executor ray")
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if address is None or address.startswith(("127.", "localhost")):
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this means loopback only
-    import ray
+    with loopback_only() if address is None or address.startswith(("127.", "localhost")) else nullcontext():
+        import ray
 
-    if not ray.is_initialized():
-        log.info("Starting a local Ray." if address is None else f"Joining the Ray cluster at {address}.")
-        local = {} if address else {"num_cpus": thread_count(), "include_dashboard": False}
-        try:
-            ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
-        except (ConnectionError, ValueError) as error:
-            raise ConfigError(f"Ray cannot be reached at {address}: {error}") from None
+        if not ray.is_initialized():
+            log.info("Starting a local Ray." if address is None else f"Joining the Ray cluster at {address}.")
+            local = {} if address else {"num_cpus": thread_count(), "include_dashboard": False}
+            try:
+                ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
+            except (ConnectionError, ValueError) as error:
+                raise ConfigError(f"Ray cannot be reached at {address}: {error}") from None
     return ray
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Import and start Ray in here, and it listens and talks on loopback alone."""
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    # Even with usage statistics off, Ray asks the clouds' metadata services over HTTP where it runs.
+    # Its processes get a proxy on which nothing listens.
+    proxy = {"http_proxy": f"http://127.0.0.1:{_dead_end().getsockname()[1]}", "no_proxy": "127.0.0.1,localhost"}
+    earlier = {name: os.environ[name] for name in proxy if name in os.environ}
+    os.environ.update(proxy)
+    try:
+        yield
+    finally:
+        for name in proxy:
+            del os.environ[name]
+        os.environ.update(earlier)
+
+
+@cache
+def _dead_end() -> socket.socket:
+    """A port that refuses connections, and that no other program can take while this one lives."""
+    held = socket.socket()
+    held.bind(("127.0.0.1", 0))
+    return held
 
 
 def run_on_ray(work: Work, numbers: list[int]) -> Generator[tuple[int, str]]:

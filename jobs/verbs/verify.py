@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import pyarrow as pa
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore import Store
+from citehop.featurestore.answers import recorded_answers, verify_answer
+from citehop.featurestore.outputs import FilePath
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.opening import StoreLike, open_store
+from citehop.schemas.progress import log, progress
+
+_SCHEMA = pa.schema({"file": pa.string(), "of": pa.string(), "problem": pa.string()})
+
+
+def verify(*answers: FilePath, store: StoreLike = DEFAULT_STORE) -> pa.Table:
+    """Problems, a row each (file, of, problem): of these answers of `rank`, or else of a store and its answers."""
+    problems = []
+    if not answers:
+        opened = open_store(store)
+        problems = _damaged_files(opened)
+        if not any(problem["of"] == "table answers" for problem in problems):
+            answers = tuple(recorded_answers(opened.files, opened.manifest))
+    for answer in answers:
+        problems += [
+            {"file": str(answer), "of": "answer", "problem": problem} for problem in verify_answer(Path(answer))
+        ]
+        log.info("Checked %s.", answer)
+    return pa.Table.from_pylist(problems, _SCHEMA)
+
+
+def _damaged_files(store: Store) -> list[dict[str, str]]:
+    owners = store.manifest.files()
+    intact = list(progress(map_in_threads(store.files.is_intact, owners), "verify", len(owners), "file"))
+    log.info("Checked %s files of %s.", f"{len(owners):,}", store.path)
+    current = store.manifest.files()  # what a writer has replaced and collected meanwhile is no damage
+    return [
+        {"file": file, "of": owner, "problem": "truncated or altered" if (store.path / file).exists() else "missing"}
+        for (file, owner), sound in zip(owners.items(), intact, strict=True)
+        if not sound and file in current
+    ]
