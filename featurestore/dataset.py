@@ -151,7 +151,7 @@ def _describe(db: Connection, table: str, side: str, id_type: str) -> pa.Table:
     latest = ", ".join(f"arg_max({name}, (batch, {name})) AS {name}" for name in details)
     db.execute(f"CREATE TABLE {side}_details AS SELECT {side} AS id, {latest} FROM {table} GROUP BY ALL")
     query = f"SELECT id::{id_type} AS {side}, {', '.join(details)} FROM {side}_ids LEFT JOIN {side}_details USING (id)"
-    return db.sql(query + " ORDER BY 1").to_arrow_table()
+    return db.sql(query + " ORDER BY 1").to_arrow_table(1 << 16)  # a chunk of text holds 2 GiB at most
 
 
 def _collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bool) -> pa.Table:
@@ -190,10 +190,15 @@ def _content(db: Connection, files: Files, sources: list[Source], id_type: str) 
 def tally(files: Files, dataset: Dataset) -> dict[str, Tally]:
     tallies = {}
     for relation in RELATIONS:
-        if relation in dataset.tables:
-            table = files.read_table(dataset.tables[relation])
+        if relation in dataset.derived and relation in dataset.tables:
+            tallies[relation] = Tally(dataset.rows[relation], dataset.rows[relation], 0)
+        elif relation in dataset.tables:
             (first, first_side), (second, second_side) = ENDS[relation].items()
-            edges = table.group_by([first, second]).aggregate([])
-            loops = pc.sum(pc.equal(edges[first], edges[second])).as_py() if first_side == second_side else 0
-            tallies[relation] = Tally(pc.sum(table["count"]).as_py(), len(edges), loops)
+            table = files.read_table(dataset.tables[relation], [first, second, "count"])
+            # Rows are sorted, and an edge has one for each of its times.
+            differs = [pc.not_equal(table[end][1:], table[end][:-1]).to_numpy() for end in (first, second)]
+            is_first = np.r_[True, differs[0] | differs[1]]
+            is_loop = first_side == second_side and pc.equal(table[first], table[second]).to_numpy()
+            rows = pc.sum(table["count"]).as_py()
+            tallies[relation] = Tally(rows, int(is_first.sum()), int((is_first & is_loop).sum()))
     return tallies

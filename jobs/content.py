@@ -33,10 +33,10 @@ def make_content(files: Files, old: Dataset, model: str, papers: pa.Table, words
     elif model == TFIDF:  # new texts change the words' weights and the axes, so every vector is made again
         vectors = text_vectors(texts)
     else:
-        known = pc.index_in(texts, old_texts.combine_chunks()).fill_null(-1).to_numpy().copy()
-        new = np.flatnonzero(known < 0)
-        known[new] = len(old_texts) + np.arange(len(new))
-        made = [sentence_vectors(texts.take(new), model)] if len(new) else []
+        known = pc.index_in(texts, old_texts).fill_null(-1).to_numpy().copy()
+        is_new = known < 0
+        known[is_new] = len(old_texts) + np.arange(is_new.sum())
+        made = [sentence_vectors(texts.filter(is_new), model)] if is_new.any() else []
         vectors = np.concatenate(made if old_vectors is None else [old_vectors, *made])[known]
     how = "TF-IDF and SVD" if model == TFIDF else model
     return None if vectors is None else _table(ids, vectors, f"titles and abstracts, by {how}")

@@ -1,9 +1,10 @@
 """Content vectors from words: TF-IDF and SVD, or a sentence-transformers model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
@@ -14,7 +15,6 @@ from citehop.schemas.progress import progress
 DIMENSIONS = 128
 _FITTED_DOCUMENTS = 50_000  # the space is learned from this many, evenly spaced; the rest are projected into it
 _MAX_WORDS = 50_000
-_BATCH_DOCUMENTS = 10_000
 
 
 class LatentSpace:
@@ -44,17 +44,29 @@ def text_vectors(texts: pa.ChunkedArray) -> ndarray | None:
     """A float32 vector per text, or None if no two texts share a word."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    counter = CountVectorizer(
-        stop_words="english", strip_accents="unicode", min_df=2, max_features=_MAX_WORDS, dtype=np.float32
-    )
+    counter = CountVectorizer(stop_words="english", strip_accents="unicode", dtype=np.float32)
     try:
-        counts = counter.fit_transform(texts.take(_sample(len(texts))).to_pylist())
-    except ValueError:  # an empty vocabulary
+        counts = _count_words(texts.filter(_sample(len(texts))), counter.fit_transform)
+    except ValueError:  # nothing but stop words
         return None
-    space = LatentSpace(counts)
+    documents = np.bincount(counts.indices, minlength=counts.shape[1])
+    words = np.sort(np.argsort(-documents, kind="stable")[: min(_MAX_WORDS, (documents > 1).sum())])
+    if not len(words):
+        return None
+    space = LatentSpace(counts[:, words])
     if counts.shape[0] == len(texts):
-        return space.project(counts)
-    return np.concatenate([space.project(counter.transform(batch)) for batch in _batches(texts, _BATCH_DOCUMENTS)])
+        return space.project(counts[:, words])
+    batches = _batches(texts, _FITTED_DOCUMENTS)
+    return np.concatenate([space.project(_count_words(batch, counter.transform)[:, words]) for batch in batches])
+
+
+def _count_words(texts: pa.ChunkedArray, count: Callable[[list[str]], csr_array]) -> csr_array:
+    """What `count` gives for the texts. It is slow, so it sees each distinct run of non-spaces only once."""
+    runs = pc.ascii_split_whitespace(texts.combine_chunks())
+    coded = runs.flatten().dictionary_encode()
+    ones = np.ones(len(coded), np.float32)
+    by_run = csr_array((ones, coded.indices.to_numpy(), runs.offsets.to_numpy()), (len(texts), len(coded.dictionary)))
+    return by_run @ csr_array(count(coded.dictionary.to_pylist()))
 
 
 def sentence_vectors(texts: pa.ChunkedArray, model: str) -> ndarray:
@@ -70,15 +82,18 @@ def sentence_vectors(texts: pa.ChunkedArray, model: str) -> ndarray:
             "Name a sentence-transformers model or its folder, or use --text-model tfidf."
         ) from None
     vectors = [
-        encoder.encode(batch, normalize_embeddings=True, show_progress_bar=False) for batch in _batches(texts, 256)
+        encoder.encode(batch.to_pylist(), normalize_embeddings=True, show_progress_bar=False)
+        for batch in _batches(texts, 256)
     ]
     return np.concatenate(vectors, dtype=np.float32)
 
 
 def _sample(documents: int) -> ndarray:
-    return np.linspace(0, documents - 1, min(documents, _FITTED_DOCUMENTS)).round().astype(np.int64)
+    chosen = np.zeros(documents, bool)
+    chosen[np.linspace(0, documents - 1, min(documents, _FITTED_DOCUMENTS)).round().astype(np.int64)] = True
+    return chosen
 
 
-def _batches(texts: pa.ChunkedArray, size: int) -> Iterator[list[str]]:
+def _batches(texts: pa.ChunkedArray, size: int) -> Iterator[pa.ChunkedArray]:
     for start in progress(range(0, len(texts), size), "content vectors", unit=" batches"):
-        yield texts[start : start + size].to_pylist()
+        yield texts[start : start + size]

@@ -53,6 +53,7 @@ class Layout(Config):
     @classmethod
     def _known(cls, encoding: str) -> str:
         try:
+            "".encode(encoding)  # `lookup` also knows codecs that are not for text
             return codecs.lookup(encoding).name
         except LookupError:
             raise ValueError(f"{encoding!r} is unknown; usual ones are utf-8, cp1252 and latin-1") from None

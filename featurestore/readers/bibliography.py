@@ -7,6 +7,7 @@ from typing import Any
 
 from citehop.featurestore.readers.cells import ROUNDED_ID
 from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import USUAL_NAMES as EDGE_NAMES
 from citehop.featurestore.readers.edges import Tabular, open_table, source_name
 from citehop.featurestore.readers.lists import cell_text, find_separator, split_cell
 from citehop.featurestore.readers.works import Work, short_id
@@ -29,12 +30,14 @@ _RANKS = {
     ),
     "references": (
         "references referencedworks internalreferences citedreferences referenceids referencedois refs cites",
-        "reference citedpapers citations",
+        "reference cited citedpapers citations",
     ),
 }
 ROLES = tuple(_RANKS)
 _LIST_ROLES = ("authors", "names", "references")
 USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for name in rank.split())
+_MAYBE_COUNTS = {"citations", "cites", "cited"}
+_EDGE_ENDS = {*EDGE_NAMES["author"], "citing", "cited"}
 _WELL_FILLED = 0.95
 _YEAR = re.compile(r"(?<!\d)(1\d{3}|2[01]\d\d)(?!\d)|^(\d{4})[01]\d[0-3]\d$")
 
@@ -53,14 +56,17 @@ class Reading:
 def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
     """Whether the columns describe papers, and are not just the two ends of an edge."""
     names = set(map(plain_name, header))
-    lists = {"authors", "authornames", "authorids", "references", "referencedworks", "refs"}
-    texts = {name for role in ("title", "abstract") for name in _RANKS[role][0].split()}
-    readers = {"user", "userid", "reader", "readerid", "citing", "cited", "src", "dst"}
-    is_edge = names & readers or (names & {"author", "authorid"} and names & {"paper", "paperid", "item", "itemid"})
+    roles = {role for role, ranks in _RANKS.items() if names & set(" ".join(ranks).split()) - _MAYBE_COUNTS}
+    if layout.columns.keys() & (set(ROLES) - {"paper"}):
+        return True
     if len(names) == 2 and names & {"papers", "items", "works"}:
         return False
-    is_named = layout.columns.keys() & (set(ROLES) - {"paper"})
-    return bool(is_named or names & lists or (names & texts and not is_edge and "author" not in layout.columns))
+    if names & {"authors", "authornames", "authorids", "references", "referencedworks", "refs"}:
+        return True
+    if "references" in roles and roles & {"authors", "names"} and roles & {"paper", "doi"}:
+        return True
+    is_edge = names & _EDGE_ENDS or "author" in layout.columns
+    return bool(roles & {"title", "abstract", "year"} and roles & {"paper", "doi"} and not is_edge)
 
 
 def sample_table(source: Tabular, layout: Layout, other_names: Collection[str], size: int) -> Sample:
@@ -151,12 +157,15 @@ class _Cells:
     def _is_count(self, name: str) -> bool:
         """A column `Citations` or `Cites` mostly says how many."""
         texts = filter(None, map(cell_text, self.sample[name]))
-        return plain_name(name) in ("citations", "cites") and all(map(str.isdecimal, texts))
+        return plain_name(name) in _MAYBE_COUNTS and all(map(str.isdecimal, texts))
 
 
 def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iterator[Work]:
     header, _, chunks, unit = open_table(source, layout, USUAL_NAMES, announce=False)
-    positions = {role: (header or []).index(name) for role, name in reading.columns.items()}
+    header = header or []
+    if twice := [name for name in reading.columns.values() if header.count(name) > 1]:
+        raise InputError(f"{source_name(source)}: two columns are named {twice[0]!r}. Rename or remove one.")
+    positions = {role: header.index(name) for role, name in reading.columns.items()}
     for rows in chunks:
         columns = [rows.columns[position].to_pylist() for position in positions.values()]
         for line, *cells in zip(rows.lines, *columns, strict=True):

@@ -111,7 +111,7 @@ def parse_times(cells: pa.Array) -> np.ndarray:
     forms = ["ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)]
     readings = [_seconds(dates, form) for form in forms if not np.isnan(_seconds(dates[:1], form)).any()]
     readings.sort(key=lambda times: np.isnan(times).sum())
-    is_ambiguous = len(readings) > 1 and np.isfinite(readings[1]).all() and not np.array_equal(*readings[:2])
+    is_ambiguous = len(readings) > 1 and np.isfinite(readings[1]).all() and not (readings[0] == readings[1]).all()
     return readings[0] if readings and not is_ambiguous else np.full(len(cells), np.nan)
 
 

@@ -36,6 +36,7 @@ _USUAL = {
 }
 USUAL_NAMES = {role: [spelling for name in names for spelling in (name, name + "id")] for role, names in _USUAL.items()}
 _ALL_USUAL_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in names)
+_NO_IDS = ("name", "year", "count", "score", "rating", "label", "weight", "affiliation")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH_ROWS = 1 << 19
 
@@ -159,6 +160,11 @@ def _assign_roles(
     unnamed = not header or all(name.isdecimal() for name in names)
     if unnamed and third and third not in positions and len(spare) == len(missing) + 1:
         missing.append(third)
+    if missing and header and (odd := [header[i] for i in spare if names[i] in _NO_IDS]) and len(spare) == len(missing):
+        raise InputError(
+            f"{where}: the column {odd[0]!r} does not look like the {missing[-1]}. "
+            f"If it is, say so with --{missing[-1]}-column."
+        )
     if missing and len(spare) != len(missing):
         raise InputError(
             f"{where}: expected {len(ends)} columns ({', '.join(ends)}), found {width}"

@@ -73,7 +73,7 @@ def _records(path: Path, start: str, layout: Layout) -> Iterator[tuple[str, Any]
     number = 0
     with open_text(path, layout.encoding) as file:
         try:
-            for item in ijson.items(_StrictJson(file), prefix, multiple_values=True, use_float=True):
+            for item in ijson.items(_StrictJson(file), prefix, multiple_values=True):
                 for record in _unpaged(item):
                     number += 1
                     yield f"record {number}", record
@@ -118,7 +118,7 @@ def _openalex(record: Mapping[str, Any]) -> Work:
         cell_text(record.get("id")),
         cell_text(record.get("doi")),
         str(record.get("title") or record.get("display_name") or ""),
-        parse_year(cell_text(record.get("publication_year") or record.get("publication_date"))),
+        _year(record.get("publication_year") or record.get("publication_date")),
         _uninverted(record.get("abstract_inverted_index")),
         authors,
         _ids(record.get("referenced_works")),
@@ -136,11 +136,18 @@ def _aminer(record: Mapping[str, Any]) -> Work:
         _id_of(record),
         cell_text(record.get("doi")),
         str(record.get("title") or ""),
-        parse_year(cell_text(record.get("year"))),
+        _year(record.get("year")),
         str(record.get("abstract") or _uninverted(inverted)),
         authors,
         _ids(record.get("references")),
     )
+
+
+def _year(value: Any) -> int | None:
+    """A number that cannot be a year counts as unknown: nobody can mend a vendor's dump."""
+    if isinstance(value, int):
+        return value if 1000 <= value < 2200 else None
+    return parse_year(cell_text(value))
 
 
 def _id_of(record: Mapping[str, Any]) -> str:
@@ -148,9 +155,9 @@ def _id_of(record: Mapping[str, Any]) -> str:
 
 
 def _ids(values: Any) -> list[str]:
-    if any(isinstance(value, dict | list) for value in _listed(values)):
+    if {dict, list} & set(map(type, listed := _listed(values))):
         raise TypeError
-    return list(map(cell_text, _listed(values)))
+    return [value.strip() if isinstance(value, str) else cell_text(value) for value in listed]
 
 
 def _listed(values: Any) -> list[Any]:

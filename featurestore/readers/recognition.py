@@ -67,6 +67,8 @@ def recognise(sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, 
 def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
     if isinstance(source, Path) and jsonworks.is_json(source, _start(source, layout)):
         raise InputError(f"{source} is JSON, but holds neither OpenAlex works nor AMiner records.")
+    if isinstance(source, Path) and source.suffix.lower() in (".bib", ".ris", ".xml"):
+        raise InputError(f"{source} is of a form that is not read. Export a table with authors and references as CSV.")
     log.info("%s: read as (author, paper) edges; --cites, --coauthors and --wrote name others.", source_name(source))
     return edge_list("reads", source, layout)
 

@@ -43,6 +43,7 @@ def bare_doi(text: str) -> str:
 
 def short_id(text: str) -> str:
     """An id as users type it: a DOI or an OpenAlex id without its URL."""
+    text = text.removeprefix("https://openalex.org/")  # the usual case, without a pattern
     if "/" not in text:
         return text
     found = _OPENALEX.fullmatch(text)

@@ -139,8 +139,7 @@ def _summarise(files: Files, dataset: Dataset) -> dict[str, Any]:
     untitled = f", {summary['papers'] - titled:,} of them without a title" if 0 < titled < summary["papers"] else ""
     log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{summary['papers']:,}", untitled)
     for relation, counted in tally(files, dataset).items():
-        repeats = 0 if relation in dataset.derived else counted.rows - counted.distinct
-        rows = counted.distinct + repeats
+        rows, repeats = counted.rows, counted.rows - counted.distinct
         summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
         how = "derived" if relation in dataset.derived else f"{repeats:,} repeated rows collapsed"
         loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""

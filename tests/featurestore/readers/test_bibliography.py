@@ -64,6 +64,11 @@ def test_references_by_doi_find_papers_with_other_ids(write, ingest):
     assert rows("SELECT citing, cited FROM cites") == [("P2", "P1")]
 
 
+def test_a_table_of_papers_describes_an_edge_list(write, ingest):
+    rows = ingest(write("p.csv", "id,year\n2,2000\n"), write("r.csv", "user,paper,title\n1,2,Two\n"))
+    assert rows("SELECT author, paper, year FROM reads JOIN papers USING (paper)") == [(1, 2, 2000)]
+
+
 def test_frames_and_parquet_may_hold_real_lists(write, ingest):
     frame = pd.DataFrame({"id": [1, 2], "year": [2000, None], "authors": [["a1"], ["a2"]], "references": [[], [1]]})
     for source in (frame, write("p.parquet", frame.to_parquet()), write("p.csv", frame.to_csv())):
@@ -82,6 +87,8 @@ def test_a_huge_team_reads_but_makes_no_coauthors(write, ingest):
     ("table", "message"),
     [
         ("id,paper id,authors,references\n1,2,a1,2\n2,1,a2,1\n", "fit the paper equally well.*--paper-column"),
+        ("id,authors,authors,references\n1,a1,a2,2\n", "two columns are named 'authors'"),
+        ("author,name\n1,Alpha\n", "the column 'name' does not look like the paper"),
         ("title,authors,references\nOne,a1,2\n", "no column holds the papers' ids"),
         ("id,year,authors,references\n1,2000,a1,2\n2,99,a2,\n", "line 3: the year '99'"),
         ("id,authors,references\n1,a1,2\n,a2,1\n", "line 3: the row has no id"),

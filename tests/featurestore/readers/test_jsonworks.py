@@ -77,7 +77,7 @@ def test_openalex_csv_and_other_forms_join_by_id_and_doi(write, ingest):
     [
         (
             '[\n{"id": 1, "title": "NumberInt(1)", "year": 2011, "authors": [{"id": 7, "name": "Author 7"}], '
-            '"references": [9007199254740993]}\n,{"id": 9007199254740993, "title": "Bare"}\n]',
+            '"references": [9007199254740993]}\n,{"id": 9007199254740993, "year": 13}\n]',
             (7, 9007199254740993),
         ),
         (

@@ -8,7 +8,12 @@ from numpy.testing import assert_allclose
 from citehop.jobs import content
 from citehop.models import text
 
-TITLES = ["Volume rendering of scans", "Fast volume rendering", "Graph layout by forces", "Fast graph layout of scans"]
+TITLES = [
+    "Volume rendering of scans",
+    "Fast volume-rendering, VOLUME first",
+    "Gráph layout by forces",
+    "Fast graph layout of scans",
+]
 
 
 def bibliography(titles, first=0):
@@ -22,7 +27,11 @@ def test_at_full_rank_cosines_are_those_of_tfidf(ingest):
     ingest(bibliography(TITLES[:2]), text_model=None)
     ingest(bibliography(TITLES[2:], 2), text_model=None)
     vectors = ingest.store.graph().content[1:]
-    weights = TfidfVectorizer(stop_words="english", min_df=2, sublinear_tf=True).fit_transform(TITLES).toarray()
+    weights = (
+        TfidfVectorizer(stop_words="english", strip_accents="unicode", min_df=2, sublinear_tf=True)
+        .fit_transform(TITLES)
+        .toarray()
+    )
     assert_allclose(vectors[:4] @ vectors[:4].T, weights @ weights.T, atol=1e-5)
     assert not vectors[4].any()  # known only as a reference
 
