@@ -114,3 +114,10 @@ def test_aminer(write, ingest, text, ids):
 def test_broken_json_is_named(write, ingest, name, content, message):
     with pytest.raises(InputError, match=message):
         ingest(write(name, content))
+
+
+@pytest.mark.parametrize("joint", [",\n", ","], ids=["lines", "one line"])
+def test_an_array_longer_than_the_parsers_buffer(write, ingest, joint):
+    record = '{"_id": "p%d", "title": "é", "year": NumberInt(2011), "authors": [{"_id": "a"}], "references": ["r%d"]}'
+    rows = ingest(write("dblp.json", "[" + joint.join(record % (i, i) for i in range(3000)) + "]"))
+    assert rows("SELECT count(*), min(time), max(time) FROM cites") == [(3000, 2011, 2011)]
