@@ -163,4 +163,4 @@ def strongest_column(labels: ndarray, values: ndarray) -> tuple[int, ndarray]:
 
 def _finite(values: ndarray) -> ndarray:
     """A missing value ranks lowest."""
-    return np.nan_to_num(values, nan=np.finfo(np.float32).min).astype(float)
+    return np.nan_to_num(values, nan=float(np.finfo(np.float32).min)).astype(float)

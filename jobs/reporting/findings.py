@@ -12,9 +12,9 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, column_names
 from citehop.jobs.baselines import classic_baselines, single_sources
 from citehop.jobs.catalog import Catalog, current_manifest
+from citehop.jobs.labelled import author_groups, materialize_labelled, training_table
 from citehop.jobs.trained import check_features, lightgbm_boosters, stacker
 from citehop.jobs.verbs.score import columns_by_row, decide, store_scores
-from citehop.jobs.verbs.train import fold_groups, materialize_labelled, training_table
 from citehop.models.drift import feature_drift
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError
@@ -89,7 +89,7 @@ def model_findings(store: Store, name: str, pairs: str | None, device: str) -> M
     labels, scores = rows["label"].to_numpy() == 1, rows["score"].to_numpy()
     baselines = classic_baselines(store, catalog, sources)
     others = baselines | single_sources(store, model.columns, sources, labels)
-    found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], fold_groups(rows, by_author=True))
+    found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], author_groups(rows))
     gain = np.sum([booster.feature_importance("gain") for booster in lightgbm_boosters(store, model)], axis=0)
     author, reads = store.ids["author"].encode(rows["author"]), np.zeros(len(rows))
     for source in sources:

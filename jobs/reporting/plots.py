@@ -105,7 +105,7 @@ def errors(panels: Sequence[Axes], found: ModelFindings) -> None:
         panel.yaxis.set_major_formatter(PercentFormatter(1))
     panels[0].legend()
     for rows, colour, _ in kinds:
-        panels[-1].hist(found.scores[rows & wrong], np.linspace(0, 1, 21), color=colour)
+        panels[-1].hist(found.scores[rows & wrong], bins=20, range=(0, 1), color=colour)
     panels[-1].set(title="Errors by score band", xlabel="score", ylabel="pairs")
 
 

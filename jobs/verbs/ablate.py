@@ -11,11 +11,12 @@ from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.baselines import BASELINES, classic_baselines
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.holdouts import ensure_holdouts
+from citehop.jobs.labelled import author_groups, fold_groups, materialize_labelled, training_table
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.trained import stacker
 from citehop.jobs.verbs.materialize import select_features
-from citehop.jobs.verbs.train import fold_groups, materialize_labelled, over_seeds, training_table
+from citehop.jobs.verbs.train import over_seeds
 from citehop.models.metrics import side_by_side
 from citehop.models.stacker import train_stacker
 from citehop.schemas.config import fingerprint
@@ -131,7 +132,7 @@ def _measure(
     position = {column: number for number, column in enumerate(_flat(selection))}
     rows, values = training_table(store, selection, sources)
     labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
-    groups = fold_groups(rows, by_author=configs[0].group_by_author)
+    groups = fold_groups(store, rows, by_author=configs[0].group_by_author)
 
     @cache
     def out_of_fold(variant: tuple[Column, ...]) -> list[np.ndarray]:
@@ -146,7 +147,7 @@ def _measure(
         )
         entries[name] = out_of_fold(tuple(variant))
     entries |= {name: [scores] for name, scores in classic_baselines(store, catalog, sources).items()}
-    found, _ = side_by_side(labels, list(entries.values()), fold_groups(rows, by_author=True), configs[0].seed)
+    found, _ = side_by_side(labels, list(entries.values()), author_groups(rows), configs[0].seed)
     return [
         {"variant": name, "features": len(variants[name]) if name in variants else 1, **figures}
         for name, figures in zip(entries, found, strict=True)

@@ -8,11 +8,11 @@ from citehop.featurestore.features import FeatureReader
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.baselines import classic_baselines, single_sources
 from citehop.jobs.catalog import Catalog
+from citehop.jobs.labelled import author_groups
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run
 from citehop.jobs.trained import check_features, stacker
 from citehop.jobs.verbs.score import columns_by_row, decide, store_scores
-from citehop.jobs.verbs.train import fold_groups
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import InputError, NotFoundError
 from citehop.schemas.progress import log
@@ -92,6 +92,6 @@ def _with_labels(
     named = [{"name": name, "kind": kind} for kind, some in kinds.items() for name in some]
     entries, labels = [scores[unknown] for some in kinds.values() for scores in some.values()], labels[unknown]
     keys, _ = FeatureReader(store.files, store.manifest, pairs, {}).in_row_order()
-    authors = fold_groups(keys, by_author=True)[unknown]
+    authors = author_groups(keys)[unknown]
     found, decisions = side_by_side(labels, [[scores] for scores in entries], authors, seed)
     return [names | figures for names, figures in zip(named, found, strict=True)], decisions

@@ -49,11 +49,11 @@ def explain(
         *shares, base = np.mean([booster.predict(values.T, pred_contrib=True)[0] for booster in boosters], axis=0)
         score = load_boosters(opened, trained).predict(values)[0]
     owners = [(view, column) for view, own in trained.columns.items() for column in own]
-    columns = [
+    columns: list[dict[str, Any]] = [
         {"view": view, "column": column, "value": float(value), "contribution": float(share)}
         for (view, column), value, share in zip(owners, values[:, 0], shares, strict=True)
     ]
-    views = [
+    views: list[dict[str, Any]] = [
         {"view": view, "contribution": sum(own["contribution"] for own in columns if own["view"] == view)}
         for view in trained.columns
     ]

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore import Store
-from citehop.featurestore.features import FeatureReader, Selection, column_names
+from citehop.featurestore.features import Selection, column_names
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.holdouts import ensure_holdouts
+from citehop.jobs.labelled import fold_groups, materialize_labelled, training_table
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run
-from citehop.jobs.verbs.materialize import materialize_views, select_features
+from citehop.jobs.verbs.materialize import select_features
 from citehop.models.metrics import classification_metrics
 from citehop.models.stacker import train_stacker
 from citehop.schemas.config import fingerprint
@@ -84,49 +85,6 @@ def over_seeds(config: TrainConfig, repeats: int) -> list[TrainConfig]:
     return [config.model_copy(update={"seed": (config.seed + step) % 2**31}) for step in range(repeats)]
 
 
-def materialize_labelled(
-    store: Store,
-    catalog: Catalog,
-    views: Iterable[str],
-    sources: Sequence[str],
-    *,
-    executor: str = "local",
-    device: str = "cpu",
-) -> None:
-    for source in sources:
-        if not store.manifest.pair_set(source).labelled:
-            raise ConfigError(f"The pair set {source!r} has no labels to train on. Add it with a column `label`.")
-    for source in sources:
-        materialize_views(store, catalog, views, source, executor=executor, device=device)
-
-
-def training_table(store: Store, selection: Selection, sources: Sequence[str]) -> tuple[pa.Table, np.ndarray]:
-    """The rows of labelled pair sets (pairs, row, author, paper, label, weight), and their features by row."""
-    tables, features = [], []
-    for source in sources:
-        rows, values = FeatureReader(store.files, store.manifest, source, selection).in_row_order()
-        weight = rows["weight"] if "weight" in rows.column_names else np.ones(len(rows))
-        own = {column: rows[column] for column in ("author", "paper", "label")}
-        tables.append(
-            pa.table({"pairs": pa.repeat(source, len(rows)), "row": np.arange(len(rows)), **own, "weight": weight})
-        )
-        features.append(values)
-    for side in ("author", "paper"):
-        if len({table[side].type for table in tables}) > 1:
-            position = tables[0].column_names.index(side)
-            tables = [table.set_column(position, side, table[side].cast(pa.string())) for table in tables]
-    return pa.concat_tables(tables), features[0] if len(features) == 1 else np.concatenate(features)
-
-
-def fold_groups(rows: pa.Table, *, by_author: bool) -> np.ndarray:
-    """Rows that must share a fold: an author's, or at least the repeats of a pair."""
-    author, paper = (
-        rows[side].combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
-        for side in ("author", "paper")
-    )
-    return author if by_author else author * (paper.max() + 1) + paper
-
-
 def _ensure_model(
     store: Store,
     name: str,
@@ -183,7 +141,7 @@ def _fit(
         f"{len(rows):,}",
         values.shape[1],
     )
-    groups = fold_groups(rows, by_author=config.group_by_author)
+    groups = fold_groups(store, rows, by_author=config.group_by_author)
     stacker = train_stacker(
         values, labels, groups, column_names(selection), config, None if (weights == 1).all() else weights
     )

@@ -275,3 +275,18 @@ def test_run_on_a_second_fold_forgets_the_first(scholarly, tmp_path):
         options = {"test": reads[held_out], "features": "counts", "store": tmp_path / "store", "trees": 5}
         assert jobs.run(reads=tmp_path / f"train{fold}.csv", **options).summary["score"]["known"] == 0
     assert jobs.run(**options).summary["ingest"]["reads"]["distinct"] == (~held_out).sum()
+
+
+def test_the_pairs_that_one_citing_paper_makes_share_a_fold(scholarly, tmp_path):
+    store = Store(tmp_path / "store")
+    wrote = pd.DataFrame(scholarly.wrote, columns=["author", "paper"])
+    jobs.ingest(wrote=wrote, cites=pd.DataFrame(scholarly.cites, columns=["citing", "cited"]), store=store)
+    jobs.train("counts", store=store, trees=3)
+    papers = store.sql(
+        "SELECT citing, count(*) AS pairs, count(DISTINCT fold) AS folds FROM ("
+        "  SELECT min(citing) AS citing, fold FROM oof JOIN wrote USING (author)"
+        "  JOIN cites ON citing = wrote.paper AND cited = oof.paper WHERE label = 1 GROUP BY oof.row, fold"
+        ") GROUP BY citing"
+    )
+    assert papers.pairs.max() > 5
+    assert (papers.folds == 1).all()
