@@ -1,4 +1,5 @@
 PYTHON ?= python3
+TORCH := 2.13.0
 FOLDERS := jobs models featurestore engine schemas data
 
 .PHONY: demo test lint lock
@@ -22,6 +23,13 @@ lint: .venv-test/installed build/mypy/citehop
 	$(@D)/bin/pip install --quiet -r $<
 	$(@D)/bin/pip install --quiet --no-deps --editable .
 	touch $@
+
+# Pins the newest versions that fit. What torch needs depends on the machine's build of it, so pip decides that.
+lock:
+	$(call pin,.,requirements/demo.txt)
+	$(call pin,".[test]" torch==$(TORCH),requirements/test.txt)
+
+pin = $(PYTHON) -m pip install --quiet --dry-run --ignore-installed --report - $(1) | $(PYTHON) requirements/pins.py > $(2)
 
 # mypy sees the folders under their namespace through links.
 build/mypy/citehop:

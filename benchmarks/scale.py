@@ -1,0 +1,55 @@
+"""Time and peak memory on generated graphs of several times geo's authors, papers and pairs."""
+
+import shutil
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
+from pathlib import Path
+
+from measure import arguments, citehop, show
+
+from citehop.data.scholarly import generate
+
+AUTHORS, PAPERS, PAIRS = 6611, 79_937, 2_047_262
+
+
+def generated(work, times):
+    folder = work / f"graph-{times:g}"
+    if not (folder / "author_file_ann.txt").exists():
+        generate(int(AUTHORS * times), int(PAPERS * times), seed=7).write_course_layout(folder, int(PAIRS * times))
+    return folder
+
+
+def measure(work, job, times, threads):
+    data, store = work / f"graph-{times:g}", work / "store"
+    shared = ("--store", store, "--threads", threads, "--memory", "6GiB")
+    steps = {
+        "run": [("run", data, "--out", work / "predictions.csv")],
+        "highorder": [("ingest", data), ("materialize", "highorder")],
+    }
+    shutil.rmtree(store, ignore_errors=True)
+    for words in steps[job]:
+        done = citehop(*words, *shared)
+        size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
+        yield {
+            "size": f"{times:g}×",
+            "command": words[0],
+            "seconds": done.seconds,
+            "peak GiB": done.peak_gib,
+            "store GB": size / 1e9,
+        }
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--run", type=float, nargs="*", default=[1, 10], help="sizes for the whole default job")
+    parser.add_argument("--highorder", type=float, nargs="*", default=[1, 10, 30], help="sizes for that view alone")
+    parser.add_argument("--work", type=Path, help="a folder that keeps the generated graphs")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = given.work or Path(scratch)
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            list(pool.map(generated, repeat(work), {*given.run, *given.highorder}))
+        jobs = [(job, times) for job in ("run", "highorder") for times in getattr(given, job)]
+        show([row for job, times in jobs for row in measure(work, job, times, given.threads)])
