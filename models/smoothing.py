@@ -7,8 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from citehop.engine.lanes import aligned_zeros
 from citehop.engine.spmm import spmm
+from citehop.models.embeddings.interface import unit_rows
 
 _PAIRS_OF_STEPS = 5
+_KMEANS_ROUNDS = 5
 
 
 def smooth_directions(adjacency: csr_array, dimensions: int, rounds: int, seed: int) -> ndarray:
@@ -30,3 +32,20 @@ def smooth_directions(adjacency: csr_array, dimensions: int, rounds: int, seed: 
         vectors, spare = spare, vectors
     vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-30)[:, None]
     return vectors
+
+
+def cluster_directions(vectors: ndarray, weights: ndarray, clusters: int, seed: int) -> ndarray:
+    """Each unit vector's cluster by spherical k-means, started from vectors drawn in proportion to `weights`."""
+    chances = weights.astype(np.float64) + 1e-9
+    centres = vectors[np.random.default_rng(seed).choice(len(vectors), clusters, p=chances / chances.sum())]
+    with threadpool_limits(1):
+        for _ in range(_KMEANS_ROUNDS):
+            pieces = np.array_split(vectors, len(vectors) // 4096 + 1)
+            chosen = np.concatenate([(piece @ centres.T).argmax(axis=1) for piece in pieces])
+            centres = unit_rows(spmm(membership(chosen, clusters).T.tocsr(), vectors))
+    return chosen
+
+
+def membership(chosen: ndarray, clusters: int) -> csr_array:
+    """Nodes × clusters, with a 1 in each row."""
+    return csr_array((np.ones(len(chosen), np.float32), chosen, np.arange(len(chosen) + 1)), (len(chosen), clusters))

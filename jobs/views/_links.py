@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import block_array, csr_array, diags_array
 
 from citehop.engine.spreading import Asked, Gathered
 from citehop.schemas.graph import Block, Graph, binary
@@ -26,6 +26,12 @@ def divided(matrix: csr_array, rows: ndarray | None = None, columns: ndarray | N
 
 def undirected(graph: Graph) -> csr_array:
     return binary(csr_array(graph.cites + graph.cites.T))
+
+
+def whole_graph(graph: Graph) -> csr_array:
+    """R, S and C as one symmetric binary matrix over the authors and then the papers."""
+    reads = binary(graph.reads)
+    return block_array([[binary(graph.coauthors), reads], [reads.T, undirected(graph)]], format="csr")
 
 
 def weighted_reads(graph: Graph) -> csr_array:

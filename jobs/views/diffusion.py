@@ -4,6 +4,7 @@ Dividing by the degree compares the walk with one that has run for ever, so it m
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy import ndarray
@@ -17,12 +18,14 @@ from citehop.schemas.graph import Block, Graph, binary
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _SAMPLE = 1024
+_SAMPLE_AUTHORS = 256
 _DISCOUNT = 0.7
+_FAINTEST = np.float32(1e-11)
 
 
 class Params(Config):
     steps: int = Field(default=4, ge=2, le=32)
-    citation_steps: int = Field(default=6, ge=2, le=32)
+    citation_steps: int = Field(default=4, ge=2, le=32)
     # Exact walks cost authors × edges. The limit counts nodes, which all snapshots of a dataset share,
     # so that a model never trains on exact values and scores pruned ones.
     exact_up_to: float = Field(default=2e9, ge=0)  # authors × (authors + papers)
@@ -39,13 +42,25 @@ def declare(name: str, params: Params) -> View:
         columns[f"{name}_{depth}_pct"] = f"Share of a fixed sample of papers with less {value}"
         columns |= described(f"{name}_{depth}_linked", value, "the papers linked to the paper")
         columns |= described(f"{name}_{depth}_readers", f"nearness after {steps - 1} step(s)", "the paper's readers")
+    for side, others in (("author", "papers"), ("paper", "authors")):
+        usual = f"of log nearness after {params.steps} steps, between the {side} and a fixed sample of {others}"
+        columns |= {f"{name}_{side}_mean": f"Mean {usual}", f"{name}_{side}_sd": f"Standard deviation {usual}"}
+    columns[f"{name}_paper_z"] = "The pair's log nearness, standardised by the paper's mean and standard deviation"
     columns |= {f"{name}_cite{k}": f"Nearness after {k} {hops}" for k in range(1, params.citation_steps + 1)}
     columns[f"{name}_cite_sum"] = f"The sum of those, discounted by {_DISCOUNT} a hop"
     columns[f"{name}_cite_pct"] = f"Share of a fixed sample of papers that are less near after all {hops}"
 
     def prepare(context: Context) -> Producer:
         walker = _Walker.on(context.graph, params)
-        return lambda block: {f"{name}_{column}": values for column, values in walker.read(block).items()}
+        usual = context.fitted("diffusion", params, walker.usual_nearness)
+
+        def produce(block: Block) -> Columns:
+            values, mean, sd = walker.read(block), usual["mean"][block.paper], usual["sd"][block.paper]
+            z = (np.log(values[f"walk{params.steps}"] + _FAINTEST) - mean) / (sd + np.float32(0.1))
+            values |= {"paper_mean": mean, "paper_sd": sd, "paper_z": z}
+            return {f"{name}_{column}": own for column, own in values.items()}
+
+        return produce
 
     return View(name, columns, prepare, params, uses=("reads", "cites"))
 
@@ -84,7 +99,24 @@ class _Walker:
             readers=Link(vstack([scaled(reads, 0, 1), no_papers], format="csr")),
         )
 
-    def read(self, block: Block) -> Columns:
+    def usual_nearness(self) -> Columns:
+        """By paper, the mean and standard deviation of log nearness to a sample of authors. It is never pruned."""
+        sample = np.random.default_rng(self.params.seed).permutation(np.arange(1, self.seeds.sources))
+        sample = sample[:_SAMPLE_AUTHORS]
+        total, squares = np.zeros((2, len(self.degree)))
+        for first in range(0, len(sample), LANES):
+            authors = sample[first : first + LANES]
+            front = Frontier.start(self.seeds, authors, 0).hop_into_lanes(self.outward).hop(self.onward)
+            for _ in range(1, self.params.steps):
+                front = front.hop(self.outward).hop(self.onward)
+            logs = np.log(front.values[:, : len(authors)] + _FAINTEST)
+            total += np.einsum("ij->i", logs)
+            squares += np.einsum("ij,ij->i", logs, logs)
+        mean = total / max(len(sample), 1)
+        sd = np.sqrt(np.maximum(squares / max(len(sample), 1) - mean**2, 0))
+        return {"mean": mean.astype(np.float32), "sd": sd.astype(np.float32)}
+
+    def read(self, block: Block) -> dict[str, ndarray]:
         # Pruned rows go in larger batches, to share the cost of their scratch space.
         size = LANES if self.exact else 512
         batches = []
@@ -102,13 +134,15 @@ class _Walker:
             front = middle.hop(self.onward)
             columns[f"walk{step}"] = nearness = self._at(front, middle, self.onward, asked)
             for depth in ["near"] * (step == 2) + ["far"] * (step == self.params.steps):
+                sampled = self._sampled(front, len(authors))
                 columns[f"{depth}_mass"] = nearness * self.degree[asked.targets]
-                columns[f"{depth}_pct"] = self._percentile(front, nearness, asked)
+                columns[f"{depth}_pct"] = _share_below(sampled, nearness, asked)
                 columns |= named(f"{depth}_linked", front.gather(self.linked, asked))
                 columns |= named(f"{depth}_readers", middle.gather(self.readers, asked))
             if step < self.params.steps:
                 middle = front.hop(self.outward)
-        return columns
+        logs, rows = np.log(sampled + _FAINTEST), asked.rows
+        return {**columns, "author_mean": logs.mean(axis=1)[rows], "author_sd": logs.std(axis=1)[rows]}
 
     def _cite(self, authors: ndarray, asked: Asked) -> dict[str, ndarray]:
         front = self._leave(self.citation_seeds, authors, self.linked)
@@ -118,8 +152,8 @@ class _Walker:
             hops.append(self._at(front, before, self.linked, asked))
         return {
             **{f"cite{k}": nearness for k, nearness in enumerate(hops, 1)},
-            "cite_sum": np.sum([np.float32(_DISCOUNT**k) * nearness for k, nearness in enumerate(hops, 1)], axis=0),
-            "cite_pct": self._percentile(front, hops[-1], asked),
+            "cite_sum": reduce(lambda later, nearness: nearness + np.float32(_DISCOUNT) * later, reversed(hops)),
+            "cite_pct": _share_below(self._sampled(front, len(authors)), hops[-1], asked),
         }
 
     def _leave(self, seeds: Link, authors: ndarray, link: Link) -> Frontier | Lanes:
@@ -130,11 +164,14 @@ class _Walker:
         """A pruned front has lost its faint values, which the one before it can still give."""
         return front.at(asked) if self.exact else before.gather(link, asked).total
 
-    def _percentile(self, front: Frontier | Lanes, values: ndarray, asked: Asked) -> ndarray:
-        rows, size = len(asked.starts) - 1, len(self.sample)
-        sampled = front.at(Asked.of(np.arange(rows + 1) * size, np.tile(self.sample, rows))).reshape(rows, size)
-        below = np.empty(len(values), np.float32)
-        for row, ordered in enumerate(np.sort(sampled)):
-            own = slice(asked.starts[row], asked.starts[row + 1])
-            below[own] = ordered.searchsorted(values[own])
-        return below / max(size, 1)
+    def _sampled(self, front: Frontier | Lanes, rows: int) -> ndarray:
+        size = len(self.sample)
+        return front.at(Asked.of(np.arange(rows + 1) * size, np.tile(self.sample, rows))).reshape(rows, size)
+
+
+def _share_below(sampled: ndarray, values: ndarray, asked: Asked) -> ndarray:
+    below = np.empty(len(values), np.float32)
+    for row, ordered in enumerate(np.sort(sampled)):
+        own = slice(asked.starts[row], asked.starts[row + 1])
+        below[own] = ordered.searchsorted(values[own])
+    return below / sampled.shape[1]

@@ -1,0 +1,55 @@
+"""Where a paper lies among an author's reads, in any embedding of the whole graph as unit vectors."""
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.engine.dots import cross_dots, pair_dots
+from citehop.engine.spmm import spmm
+from citehop.engine.spreading import thinned
+from citehop.jobs.views._links import scaled, whole_graph
+from citehop.schemas.graph import Block, Graph, binary
+from citehop.schemas.view import Columns, Producer
+
+_COLUMNS = {
+    "cos": "Cosine of the author's and the paper's vectors",
+    "reads": "Mean cosine of the paper with the author's reads",
+    "context": "Mean cosine of the paper's neighbours with the author's reads",
+    "nearest": "Largest cosine of the paper with one of the author's reads",
+    "crowd": "Sum of the fourth powers of the paper's positive cosines with the author's reads",
+    "author_focus": "Length of the mean vector of the author's reads: 1 if they are all on one topic",
+    "paper_focus": "Length of the mean vector of the paper's readers and linked papers",
+}
+_SAMPLED_READS = 256
+
+
+def nearness_columns(name: str) -> dict[str, str]:
+    return {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
+
+
+def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
+    """`vectors` holds the authors and then the papers."""
+    authors, papers = np.split(vectors, [graph.n_authors])
+    read = spmm(scaled(binary(graph.reads)), papers)
+    around = spmm(scaled(whole_graph(graph)[graph.n_authors :]), vectors)
+    author_focus, paper_focus = (np.sqrt(np.einsum("ij,ij->i", mean, mean)) for mean in (read, around))
+    some_reads, columns = thinned(graph.reads, _SAMPLED_READS), nearness_columns(name)
+
+    def produce(block: Block) -> Columns:
+        nearest, crowd = np.empty((2, len(block)), np.float32)
+        for author, first, last in zip(block.authors, block.starts, block.starts[1:], strict=False):
+            own = some_reads.indices[some_reads.indptr[author] : some_reads.indptr[author + 1]]
+            cosines = np.maximum(cross_dots(papers, papers, block.paper[first:last], own), 0)
+            nearest[first:last] = cosines.max(axis=1, initial=0)
+            crowd[first:last] = np.square(np.square(cosines)).sum(axis=1)
+        values = (
+            pair_dots(authors, papers, block.author, block.paper),
+            pair_dots(read, papers, block.author, block.paper),
+            pair_dots(read, around, block.author, block.paper),
+            nearest,
+            crowd,
+            author_focus[block.author],
+            paper_focus[block.paper],
+        )
+        return dict(zip(columns, values, strict=True))
+
+    return produce

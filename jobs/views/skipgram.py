@@ -1,0 +1,34 @@
+"""Skip-gram's score, and where the paper lies among the author's reads by its input vectors."""
+
+import numpy as np
+
+from citehop.jobs.views._embeddings import fitted_embedding
+from citehop.jobs.views._nearness import nearness_columns, nearness_producer
+from citehop.models.embeddings.interface import unit_rows
+from citehop.models.embeddings.walks import Walks
+from citehop.schemas.graph import RELATIONS, Block
+from citehop.schemas.view import Columns, Context, Producer, View
+
+Params = Walks
+
+
+def declare(name: str, params: Params) -> View:
+    columns = {
+        f"{name}_score": "The author's input vector · the paper's output vector, plus the reverse",
+        **nearness_columns(name),
+    }
+
+    def prepare(context: Context) -> Producer:
+        embedding = fitted_embedding(context, params)
+        inputs = embedding.inputs()
+        vectors = np.r_[inputs.authors, inputs.papers]
+        # Negative sampling pushes all vectors one way, which says nothing of topics.
+        vectors[vectors.any(axis=1)] -= vectors.mean(axis=0)
+        nearness = nearness_producer(name, context.graph, unit_rows(vectors))
+
+        def produce(block: Block) -> Columns:
+            return {f"{name}_score": embedding.score(block.author, block.paper), **nearness(block)}
+
+        return produce
+
+    return View(name, columns, prepare, params, uses=RELATIONS, needs=params.needs, extra=params.extra)
