@@ -1,7 +1,6 @@
 """What every benchmark shares: its arguments, clocks, and a table of results."""
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -11,6 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print("", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, sep="\\0", end="")
+sys.exit(status)
+"""
 
 
 def arguments(description: str | None, data: str | None = None) -> argparse.ArgumentParser:
@@ -41,15 +49,11 @@ class Process:
 
 def run_process(*command: object) -> Process:
     """Wall time and peak resident memory of a whole process. Its stderr passes through."""
-    started = time.perf_counter()
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout is not None
-        stdout = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    done = subprocess.run([sys.executable, "-S", "-c", _WATCHER, *map(str, command)], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
         raise SystemExit(f"{command} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Process(time.perf_counter() - started, usage.ru_maxrss * unit / 2**30, stdout)
+    stdout, seconds, peak = done.stdout.rsplit("\0", 2)
+    return Process(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 2**30, stdout)
 
 
 def citehop(*words: object) -> Process:

@@ -2,8 +2,6 @@
 
 import shutil
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
 from pathlib import Path
 
 from measure import arguments, citehop, show
@@ -48,8 +46,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work = given.work or Path(scratch)
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as pool:
-            list(pool.map(generated, repeat(work), {*given.run, *given.highorder}))
+        for times in {*given.run, *given.highorder}:
+            generated(work, times)
         jobs = [(job, times) for job in ("run", "highorder") for times in getattr(given, job)]
         show([row for job, times in jobs for row in measure(work, job, times, given.threads)])
