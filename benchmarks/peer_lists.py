@@ -5,7 +5,7 @@ A peer takes the binary reads and its settings, and returns a function from some
 
 import numpy as np
 from scipy.linalg import inv
-from scipy.sparse import diags_array
+from scipy.sparse import csr_matrix, diags_array
 
 
 def popularity(reads):
@@ -33,13 +33,12 @@ def rp3beta(reads, alpha, beta, neighbours):
         return lambda authors: (reads[authors] @ back @ out).toarray()
     from sparse_dot_topn import sp_matmul_topn
 
-    similar = sp_matmul_topn(back, out, neighbours + 1)  # and the paper itself
+    similar = sp_matmul_topn(csr_matrix(back), csr_matrix(out), neighbours + 1)  # and the paper itself
     return lambda authors: (reads[authors] @ similar).toarray()
 
 
 def als(reads, factors, regularization, alpha):
     from implicit.als import AlternatingLeastSquares
-    from scipy.sparse import csr_matrix
 
     model = AlternatingLeastSquares(factors, regularization, alpha, iterations=12, random_state=0, use_gpu=False)
     model.fit(csr_matrix(reads), show_progress=False)
@@ -55,14 +54,14 @@ PEERS = {
         {
             "beta": [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6],
             "alpha": [0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.2],
-            "neighbours": [50, 200, 0, 1000],
+            "neighbours": [20, 50, 200, 1000, 0],
         },
     ),
     "ALS": (
         als,
         {
             "alpha": [1, 3, 10, 30, 100],
-            "regularization": [0.1, 1, 10, 30, 100, 300],
+            "regularization": [1, 10, 30, 100, 300],
             "factors": [16, 32, 64, 128, 256, 512],
         },
     ),

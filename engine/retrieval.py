@@ -80,11 +80,11 @@ def closest(matrix: Pattern, rows: ndarray, among: ndarray, skipped: int) -> nda
 
 
 def _indices(array: ndarray) -> ndarray:
-    return np.require(array, np.uint32, "CW")
+    return np.require(array, np.uint32, ["C", "W"])
 
 
 def _floats(array: ndarray) -> ndarray:
-    return np.require(array, np.float32, "CW")
+    return np.require(array, np.float32, ["C", "W"])
 
 
 def _work(width: int) -> tuple[ndarray, ndarray]:

@@ -30,7 +30,8 @@ def bibtex(files: Files, dataset: Dataset, lists: pa.Table) -> Iterator[str]:
     papers: dict[str, dict[str, Any]] = {}
     for row in lists.select(["paper", "title", "year", "doi", "reason"]).to_pylist():
         papers.setdefault(str(row["paper"]), row)
-    bylines, keys = _bylines(files, dataset, pa.array(list(papers), pa.string())), set()
+    bylines = _bylines(files, dataset, pa.array(list(papers), pa.string()))
+    keys: set[str] = set()
     for paper, row in papers.items():
         key = stem = re.sub(r"[^A-Za-z0-9.:/-]+", "-", paper)
         while key.lower() in keys:

@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress
 
+import numpy as np
 import pyarrow as pa
+from numpy import ndarray
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.works import short_id
@@ -27,9 +31,18 @@ class Directory:
 
     def find(self, given: object, *, allow_unknown: bool = False) -> int:
         """The index of what is called so. An id wins; else case, accents, spacing and punctuation are ignored."""
-        text = str(given).strip()
-        if index := self._by_id(text):
-            return index
+        return int(self.find_all([given], allow_unknown=allow_unknown)[0])
+
+    def find_all(self, given: Iterable[object], *, allow_unknown: bool = False) -> ndarray:
+        """`find` for each, with the ids looked up together."""
+        # pandas turns a column of integers into floats when it lacks one.
+        texts = [str(int(name) if isinstance(name, float) and name.is_integer() else name).strip() for name in given]
+        indices = self._by_id(texts)
+        for position in np.flatnonzero(indices == UNKNOWN):
+            indices[position] = self._by_name(texts[position], allow_unknown)
+        return indices
+
+    def _by_name(self, text: str, allow_unknown: bool) -> int:
         matches = self._by_label.get(_plain(text), [])
         if len(matches) > 1:
             # Spelt exactly as one of them, it means that one.
@@ -46,12 +59,14 @@ class Directory:
         guests = " For someone who is not in the data, use --like PAPER..." if self._side == "author" else ""
         raise InputError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
 
-    def _by_id(self, text: str) -> int:
+    def _by_id(self, texts: list[str]) -> ndarray:
         if not pa.types.is_integer(self._vocabulary.ids.type):
-            return int(self._vocabulary.encode(pa.array([text.encode(errors="replace").decode()]))[0])
-        if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < 2**63:
-            return int(self._vocabulary.encode(pa.array([int(text)]))[0])
-        return UNKNOWN
+            valid = [text.encode(errors="replace").decode() for text in texts]  # a shell may pass any bytes
+            return self._vocabulary.encode(pa.array(valid, pa.string()))
+        fits = [bool(re.fullmatch(r"-?[0-9]{1,19}", text)) and abs(int(text)) < 2**63 for text in texts]
+        indices = np.full(len(texts), UNKNOWN, np.int32)
+        indices[fits] = self._vocabulary.encode(pa.array(map(int, compress(texts, fits)), pa.int64()))
+        return indices
 
     @cached_property
     def _labels(self) -> list[str | None]:

@@ -16,7 +16,7 @@ from citehop.jobs.catalog import Catalog, current_manifest
 from citehop.jobs.producing import OnDemand, Workshop
 from citehop.jobs.splits import Protocol, Split, draw_split
 from citehop.models.boosters import Boosters
-from citehop.models.profiles import Profile, row
+from citehop.models.profiles import Profile
 from citehop.models.ranker import MAX_GROUP, Groups, RankerConfig, train_ranker
 from citehop.models.retrieval import Retriever
 from citehop.schemas.config import fingerprint
@@ -30,7 +30,9 @@ _VERSION = "1"  # changes whenever retrieval or training would give another rank
 _BLOCK_AUTHORS = 64
 _TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
 # With fewer lists, or fewer than this per tree, a ranker learns noise.
-_LISTS_NEEDED, _LISTS_PER_TREE = 100, 8
+_LISTS_NEEDED, _LISTS_PER_TREE = 100, 10
+# On a few true papers per list, the plain log loss orders them as well as LambdaRank does, in less time.
+_LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63}
 
 
 class ListConfig(RankerConfig):
@@ -38,7 +40,11 @@ class ListConfig(RankerConfig):
 
     features: str = "recommend"
     candidates: int = Field(default=300, ge=10, le=MAX_GROUP)  # retrieved for each author
-    lists: int = Field(default=5000, ge=1)  # to train on, at most
+    lists: int = Field(default=6000, ge=1)  # to train on, at most
+    negative_share: float = Field(default=0.25, gt=0, le=1)  # of a list's false candidates, drawn to train on
+    trees: int = Field(default=400, ge=1, le=100_000)  # at most
+    min_leaf_rows: int = Field(default=200, ge=1)
+    feature_share: float = Field(default=0.2, gt=0, le=1)
 
 
 class Lister:
@@ -67,15 +73,16 @@ class Lister:
         orders = (np.argsort(-scores, kind="stable")[:top] for _, scores in found)
         return [Vector(papers[order], scores[order]) for (papers, scores), order in zip(found, orders, strict=True)]
 
-    def examples(self, split: Split, authors: ndarray) -> Groups:
+    def examples(self, split: Split, config: ListConfig, authors: ndarray) -> Groups:
         """The lists as retrieval makes them. One that misses all of the truth is dropped, never repaired."""
-        found = self.retrieve(authors, split.allowed)
-        labels = [np.isin(papers, row(split.truth, author)) for author, (papers, _) in zip(authors, found, strict=True)]
-        useful = [number for number, own in enumerate(labels) if own.any()]
-        if not useful:
+        block = _block(authors, self.retrieve(authors, split.allowed))
+        true = split.truth[block.author, block.paper] != 0
+        drawn = np.random.default_rng([config.seed, authors[0]]).random(len(block)) < config.negative_share
+        kept = (true | drawn) & np.isin(block.author, block.author[true])
+        if not kept.any():
             return Groups(np.zeros((0, len(self.features.names)), np.float32), np.zeros(0, bool), np.zeros(0, int))
-        block = _block(authors[useful], [found[number] for number in useful])
-        return Groups(self.features(block).T, np.concatenate([labels[n] for n in useful]), np.diff(block.starts))
+        block = Block(block.author[kept], block.paper[kept])
+        return Groups(self.features(block).T, true[kept], np.diff(block.starts))
 
 
 class Trained(NamedTuple):
@@ -102,27 +109,32 @@ def train_lists(
     protocol: Protocol,
 ) -> Trained:
     """Train a ranker on what splits of the snapshot `base` hide. Splits by year step further and further back."""
-    rng, names = np.random.default_rng([config.seed, 1]), []
+    rng, snapshot = np.random.default_rng([config.seed, 1]), base
+    names: list[str] = []
     pieces: list[Groups] = []
     lists = wanted = 0
     while len(names) < _MAX_SPLITS and lists < config.lists * 0.8:
-        split = draw_split(store, f"{name}_{len(names) + 1}", base, protocol, _TRAINING_SHARE, rng)
+        split = draw_split(store, f"{name}_{len(names) + 1}", snapshot, protocol, _TRAINING_SHARE, rng)
         if split is None:
             break
         names.append(split.name)
-        base = split.snapshot if protocol == "year" else base
+        snapshot = split.snapshot if protocol == "year" else base
         authors = split.authors(config.lists - lists, config.seed + len(names))
         lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
-        pieces += in_blocks(partial(lister.examples, split), authors, f"candidates of {split.name}")
+        pieces += in_blocks(partial(lister.examples, split, config), authors, f"candidates of {split.name}")
         lists, wanted = sum(len(piece.sizes) for piece in pieces), wanted + split.truth[authors].nnz
-    if lists < min(_LISTS_NEEDED, config.lists):
-        return Trained(None, names, {"lists": lists})
+    if lists < min(_LISTS_NEEDED, config.lists / 2):
+        if protocol == "year":  # too few authors return in later years
+            return train_lists(store, catalog, selection, config, name, base, "random")
+        return Trained(None, names, {"protocol": protocol, "lists": lists})
     training = Groups(*map(np.concatenate, zip(*pieces, strict=True)))
     del pieces
     trees = min(config.trees, max(lists // _LISTS_PER_TREE, 1))
     log.info("Training a ranker of %d trees on %s retrieved lists.", trees, f"{lists:,}")
-    ranker = train_ranker(training, column_names(selection), config.model_copy(update={"trees": trees}))
-    metrics = {"lists": lists, "rows": len(training.labels), "retrieved_share": float(training.labels.sum() / wanted)}
+    settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
+    ranker = train_ranker(training, column_names(selection), config.model_copy(update=settings))
+    retrieved = float(training.labels.sum() / wanted)
+    metrics = {"protocol": protocol, "lists": lists, "rows": len(training.labels), "retrieved_share": retrieved}
     return Trained(ranker.booster, names, metrics)
 
 

@@ -50,7 +50,7 @@ class Recommender:
 
     def recommend(
         self,
-        authors: Names | None = None,
+        authors: Names,
         top: int = 10,
         *,
         since: int | None = None,
@@ -58,27 +58,21 @@ class Recommender:
         allow_unknown: bool = False,
         to: TableKind = "pandas",
     ) -> Any:
-        """The lists of one author or several, by id or name; None for all.
+        """The lists of one author or several, by id or name.
 
         One with no history gets the most-read papers, as with `allow_unknown` does one who is not in the data.
         """
-        allowed, asked = self._check(top, since, until), None
-        if authors is None:
-            indices = np.arange(1, self._graph.n_authors, dtype=np.int32)
-        else:
-            asked = [(self._authors.find(name, allow_unknown=allow_unknown), name) for name in listed(authors)]
-            asked = list(dict.fromkeys((index, "" if index else str(name)) for index, name in asked))
-            indices = np.array(list(dict.fromkeys(index for index, _ in asked)), np.int32)
-        blocks = in_blocks(partial(self._lists, top=top, allowed=allowed), indices, "recommend")
-        table = pa.concat_tables(blocks)
-        if asked and UNKNOWN in indices:
-            table = self._with_strangers(table, asked)
-        if fallen := sum(Profile.of(self._graph, index).is_empty for index in indices):
-            log.info(
-                "%s no history, so the most-read papers stand in.",
-                "One author has" if fallen == 1 else f"{fallen:,} authors have",
-            )
-        return convert(table, to)
+        names = listed(authors)
+        indices = self._authors.find_all(names, allow_unknown=allow_unknown)
+        asked = dict.fromkeys((index, "" if index else str(name)) for index, name in zip(indices, names, strict=True))
+        table = self._for_authors(np.array(list(dict.fromkeys(indices)), np.int32), top, since, until)
+        return convert(self._with_strangers(table, asked) if UNKNOWN in indices else table, to)
+
+    def recommend_all(
+        self, top: int = 10, *, since: int | None = None, until: int | None = None, to: TableKind = "pandas"
+    ) -> Any:
+        """Every author's list."""
+        return convert(self._for_authors(np.arange(1, self._graph.n_authors, dtype=np.int32), top, since, until), to)
 
     def like(
         self,
@@ -91,7 +85,7 @@ class Recommender:
     ) -> Any:
         """A list for someone who is not in the data and likes these papers, given by id, DOI or title."""
         allowed = self._check(top, since, until)
-        profile = Profile.liking(np.array([self._papers.find(paper) for paper in listed(papers)]))
+        profile = Profile.liking(self._papers.find_all(listed(papers)))
         if profile.is_empty:
             raise ConfigError("Name at least one paper to start from.")
         return convert(self._table([profile], [self._lister.retriever.candidates(profile, top, allowed)]), to)
@@ -105,15 +99,20 @@ class Recommender:
         if not all(given) or (len(given[0]) != len(given[1]) and 1 not in map(len, given)):
             raise ConfigError(f"{len(given[0]):,} authors and {len(given[1]):,} papers do not make pairs.")
         author, paper = np.broadcast_arrays(
-            *(
-                [directory.find(name, allow_unknown=True) for name in names]
-                for directory, names in zip((self._authors, self._papers), given, strict=True)
-            )
+            self._authors.find_all(given[0], allow_unknown=True).astype(np.int64),
+            self._papers.find_all(given[1], allow_unknown=True),
         )
         keys, key_of_row = np.unique(author * self._graph.n_papers + paper, return_inverse=True)
         values = self._lister.features(Block(*np.array(np.divmod(keys, self._graph.n_papers), np.int32)))
-        ids = [self._ids["author"].decode(author), self._ids["paper"].decode(paper)]
+        ids = [self._as_asked(*side) for side in zip(("author", "paper"), (author, paper), given, strict=True)]
         return convert(pa.table([*ids, *values[:, key_of_row]], ["author", "paper", *self._lister.features.names]), to)
+
+    def _as_asked(self, side: str, indices: ndarray, names: list[Any]) -> pa.Array:
+        """The ids of these indices. Unknown ones keep the name that was asked for, which makes them all text."""
+        ids = self._ids[side].decode(indices)
+        if not ids.null_count:
+            return ids
+        return ids.cast(pa.string()).fill_null(pa.array(np.resize(list(map(str, names)), len(ids))))
 
     def _check(self, top: int, since: int | None, until: int | None) -> ndarray | None:
         """Check a request, and return the mask of the papers in its years."""
@@ -122,6 +121,13 @@ class Recommender:
         if years is None or (since is None and until is None):
             return None
         return (years >= (-np.inf if since is None else since)) & (years <= (np.inf if until is None else until))
+
+    def _for_authors(self, authors: ndarray, top: int, since: int | None, until: int | None) -> pa.Table:
+        work = partial(self._lists, top=top, allowed=self._check(top, since, until))
+        if cold := sum(Profile.of(self._graph, author).is_empty for author in authors):
+            who = "One author has" if cold == 1 else f"{cold:,} authors have"
+            log.info("%s no history, so the most-read papers stand in.", who)
+        return pa.concat_tables(in_blocks(work, authors, "recommend"))
 
     def _lists(self, authors: ndarray, top: int, allowed: ndarray | None) -> pa.Table:
         profiles = [Profile.of(self._graph, author) for author in authors]
@@ -159,7 +165,7 @@ class Recommender:
                 lines[number] = "close in content to your papers" if alike else popular
         return lines
 
-    def _with_strangers(self, table: pa.Table, asked: list[tuple[int, str]]) -> pa.Table:
+    def _with_strangers(self, table: pa.Table, asked: Iterable[tuple[int, str]]) -> pa.Table:
         """Give each unknown author the list of the empty slot, under the name that was asked for."""
         owner, pieces = self._ids["author"].encode(table["author"].cast(pa.string())), []
         for index, name in asked:

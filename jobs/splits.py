@@ -62,9 +62,7 @@ def draw_split(
         allowed = splits.catalogue_before(graph, cut, derived=derived)
         # An undated read is in neither the past nor the future.
         dated = whole if base.before is not None else store.graph(base.model_copy(update={"before": np.inf}), ())
-        hidden = splits.less(dated.reads, graph.reads, graph.wrote)
-        hidden.data[~allowed[hidden.indices]] = 0
-        hidden.eliminate_zeros()
+        hidden = splits.less(splits.within(dated.reads, allowed), graph.reads, graph.wrote)
     else:
         snapshot = base.model_copy(update={"without": (*base.without, name)})
         if protocol == "bfmr":
@@ -76,7 +74,9 @@ def draw_split(
     _keep(store, name, hidden, snapshot)
     if protocol != "year":
         graph = store.graph(snapshot, _USES)
-    split = Split(name, snapshot, graph, splits.less(hidden, graph.wrote), allowed)
+        # A paper known only as a hidden paper's reference would give itself away by having no edges.
+        allowed = splits.catalogue_before(graph, np.inf, derived=True) if derived else None
+    split = Split(name, snapshot, graph, splits.less(splits.within(hidden, allowed), graph.wrote), allowed)
     return split if len(split.authors()) else None
 
 

@@ -8,7 +8,7 @@ from numpy import ndarray
 from citehop.engine.retrieval import Pattern, Vector, fuse, look_up, spread
 from citehop.models.circles import Circles
 from citehop.models.profiles import Profile
-from citehop.schemas.graph import Graph, column_degrees
+from citehop.schemas.graph import UNKNOWN, Graph, column_degrees
 
 # source → its weight in the blend, and what it scores
 SOURCES = {
@@ -38,7 +38,7 @@ class Retriever:
     """Blends several sources of evidence on one snapshot. Calls may come from several threads."""
 
     def __init__(self, graph: Graph) -> None:
-        self._width = graph.n_papers
+        self._width, self._shared_ids = graph.n_papers, graph.shared_ids
         self._readers, self._citing, self._cited = map(Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
         self._wrote = Pattern(graph.wrote)
         self._content = None if graph.content is None else _narrowed(graph.content)
@@ -67,7 +67,7 @@ class Retriever:
 
     def most_read(self, profile: Profile, count: int, allowed: ndarray | None = None) -> ndarray:
         """The unread papers with the most readers, then the most citations."""
-        known = np.r_[profile.reads, profile.wrote]
+        known = self._banned(profile)
         popular = self._by_popularity if allowed is None else self._by_popularity[allowed[self._by_popularity]]
         popular = popular[: count + len(known)]
         return popular[~np.isin(popular, known)][:count]
@@ -95,7 +95,7 @@ class Retriever:
             spread(coauthors, self._wrote),
         ]
         sources.append(self._alike(known, sources, allowed))
-        blend, largest = fuse(sources, self._weights, np.r_[0, known], self._width)
+        blend, largest = fuse(sources, self._weights, self._banned(profile), self._width)
         return Found(blend, sources, largest)
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
@@ -106,6 +106,10 @@ class Retriever:
         ]
         blended, leading = look_up(blend, asked, self._width), np.sort(blend.top(1000).values)
         return np.stack([*shares, blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")])
+
+    def _banned(self, profile: Profile) -> ndarray:
+        """The empty slot, what the person has read or written, and the person, where people are papers too."""
+        return np.concatenate([[UNKNOWN, profile.author * self._shared_ids], profile.reads, profile.wrote])
 
     def _alike(self, known: ndarray, sources: list[Vector], allowed: ndarray | None) -> Vector:
         if self._content is None or not len(known):

@@ -76,9 +76,16 @@ def time_cut(times: ndarray, share: float) -> float | None:
 def catalogue_before(graph: Graph, time: float, *, derived: bool) -> ndarray:
     """A mask of the papers that were known to exist in a snapshot before `time`."""
     linked = column_degrees(graph.reads) + column_degrees(graph.wrote) > 0
+    if derived:
+        linked |= column_degrees(graph.cites) > 0
     if not derived or graph.years is None:
         return linked
-    return np.where(np.isnan(graph.years), linked | (column_degrees(graph.cites) > 0), graph.years < time)
+    return np.where(np.isnan(graph.years), linked, graph.years < time)
+
+
+def within(reads: csr_array, allowed: ndarray | None) -> csr_array:
+    """The reads of the papers in a mask; None for all."""
+    return reads if allowed is None else reads @ diags_array(allowed.astype(np.float32))
 
 
 def less(reads: csr_array, *known: csr_array) -> csr_array:

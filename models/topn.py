@@ -25,7 +25,7 @@ def by_author(lists: ndarray, truth: csr_array, top: int) -> dict[str, ndarray]:
 
 def list_metrics(lists: ndarray, truth: csr_array, tops: Iterable[int]) -> dict[str, float]:
     """`precision@N`, `recall@N` and `ndcg@N` as means over authors, and `f1@N` from the first two means."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for top in tops:
         precision, recall, ndcg = (float(values.mean()) for values in by_author(lists, truth, top).values())
         f1 = 2 * precision * recall / (precision + recall) if precision else 0.0

@@ -43,16 +43,16 @@ def recommend(
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
     directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
-    for name in named:
-        directory.find(name, allow_unknown=allow_unknown)
+    directory.find_all(named, allow_unknown=allow_unknown)
+    request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
     with use_threads(threads):
+        loaded = Recommender(opened) if liked else recommender(store=opened, threads=threads, **settings)
         if liked:
-            lists = Recommender(opened).like(liked, top, since=since, until=until, to="arrow")
+            lists = loaded.like(liked, **request)
+        elif all:
+            lists = loaded.recommend_all(**request)
         else:
-            loaded = recommender(store=opened, threads=threads, **settings)
-            lists = loaded.recommend(
-                named or None, top, since=since, until=until, allow_unknown=allow_unknown, to="arrow"
-            )
+            lists = loaded.recommend(named, allow_unknown=allow_unknown, **request)
     if not len(lists):
         log.info("No unread paper is left%s.", "" if since is None and until is None else " in those years")
     if path is not None and path.suffix.lower() == ".bib":

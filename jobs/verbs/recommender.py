@@ -50,7 +50,7 @@ def _train(store: Store, config: ListConfig, stamp: str) -> None:
     watch = Stopwatch()
     catalog, protocol = Catalog(store), default_protocol(store)
     selection = select_features(catalog, config.features)
-    log.info("Training the recommender on %s.", "the latest years" if protocol == "year" else "held-out reads")
+    log.info("Training the recommender; the store keeps it for later requests.")
     trained = train_lists(store, catalog, selection, config, MODEL, Snapshot(), protocol)
     with store.editing() as draft:
         catalog.publish(draft, selection)
@@ -64,7 +64,7 @@ def _train(store: Store, config: ListConfig, stamp: str) -> None:
             trained_on={name: draft.table_fingerprint(name, selection) for name in trained.splits},
             boosters=[store.files.write_bytes(f"models/{stamp}/ranker", ".txt", text.encode()) for text in texts],
             config=config.model_dump(exclude_unset=True),
-            metrics={"protocol": protocol, **trained.metrics},
+            metrics=trained.metrics,
         )
     watch.lap("train")
     metrics = store.manifest.models[MODEL].metrics

@@ -1,0 +1,230 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from citehop import jobs
+from citehop.featurestore import Store
+from citehop.jobs.lists import ListConfig
+from citehop.jobs.verbs.topn import judging_split, lists_on
+from citehop.schemas.errors import ConfigError, InputError
+
+QUICK = {"lists": 60, "candidates": 60, "threads": 1}
+HOSTILE = "=HYPERLINK(1) 100% of {R&D} \\input{x}\n\x1b[2J_"
+
+
+@pytest.fixture(scope="module")
+def papers(scholarly):
+    """The generated graph as a bibliography."""
+    table = pd.DataFrame({"id": [f"10.1000/P{n}" for n in range(scholarly.n_papers)], "year": scholarly.year})
+    wrote, cites = (pd.DataFrame(edges, columns=["from", "to"]) for edges in (scholarly.wrote, scholarly.cites))
+    table["authors"] = wrote.groupby("to")["from"].agg(lambda team: "; ".join(f"Writer{n}, A." for n in team))
+    table["references"] = cites.groupby("from")["to"].agg(lambda cited: "; ".join(f"10.1000/P{n}" for n in cited))
+    return table.assign(title=scholarly.titles()).fillna("")
+
+
+@pytest.fixture(scope="module")
+def trained(papers, tmp_path_factory):
+    path = tmp_path_factory.mktemp("trained") / "store"
+    jobs.ingest(papers, store=path)
+    return Store(path), jobs.recommender(store=path, **QUICK)
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    rows = [
+        ("10.1000/a", 2001, "Zoë Müller; Ann Lee", "", HOSTILE),
+        ("10.1000/b", 2002, "Ann Lee; Bo Chen", "10.1000/a; 10.1000/elsewhere", "Second"),
+        ("10.1000/c", 2003, "Cy Diaz", "10.1000/b", "Third"),
+    ]
+    table = pd.DataFrame(rows, columns=["id", "year", "authors", "references", "title"])
+    jobs.ingest(table, store=tmp_path / "tiny", text_model="none")
+    return tmp_path / "tiny"
+
+
+def test_lists_are_ranked_and_hold_nothing_read_or_written(trained):
+    store, loaded = trained
+    lists = loaded.recommend_all(top=5)
+    assert loaded.model.boosters and loaded.model.metrics["protocol"] == "year"
+    assert lists["rank"].tolist() == [1, 2, 3, 4, 5] * (len(store.ids["author"]) - 1)
+    assert (lists.groupby("author")["score"].diff().dropna() <= 0).all()
+    assert lists.merge(store.sql("SELECT author, paper FROM reads UNION SELECT author, paper FROM wrote")).empty
+    assert lists["reason"].str.len().all()
+
+
+def test_one_request_equals_its_part_of_all(trained):
+    _, loaded = trained
+    everyone = loaded.recommend_all(top=5)
+    for author in everyone["author"].unique()[::25]:
+        assert loaded.recommend(author, 5).equals(everyone[everyone["author"] == author].reset_index(drop=True))
+
+
+def test_a_reason_counts_what_sql_counts(trained):
+    store, loaded = trained
+    lists = loaded.recommend_all(top=3)
+    counted = store.sql(
+        "SELECT author, cited AS paper, count(*) n FROM reads JOIN cites ON paper = citing GROUP BY ALL"
+    )
+    said = lists["reason"].str.extract(r"^cited by (\d+) papers? you cite")[0].fillna("0").astype(int)
+    assert said.any()
+    assert said.tolist() == lists.merge(counted, how="left")["n"].fillna(0).tolist()
+
+
+def test_a_filter_by_year_still_fills_the_list(trained):
+    years = trained[1].recommend("Writer3, A.", 15, since=2000, until=2002)["year"]
+    assert len(years) == 15 and years.between(2000, 2002).all()
+
+
+def test_features_on_demand_equal_the_materialized_ones(trained, tmp_path):
+    store, loaded = Store(shutil.copytree(trained[0].path, tmp_path / "store")), trained[1]
+    pairs = loaded.recommend(["Writer3, A.", "Writer9, A."], 4)[["author", "paper"]]
+    pairs = pd.concat([pairs[::-1], pairs[:1], pd.DataFrame({"author": ["Nobody"], "paper": ["10.1000/P1"]})])
+    jobs.add_pairs("asked", pairs, store=store)
+    jobs.materialize("recommend", pairs="asked", store=store)
+    stored, computed = store.features("recommend", "asked"), loaded.features(pairs["author"], pairs["paper"])
+    assert computed.columns.tolist() == stored.columns.tolist()
+    assert computed["author"].tolist() == pairs["author"].tolist()
+    assert_array_equal(computed.iloc[:, 2:], stored.iloc[:, 2:])
+    assert_array_equal(loaded.features(*pairs.iloc[2]).iloc[0, 2:], stored.iloc[2, 2:])
+
+
+def test_training_is_redone_only_for_new_data(trained, papers, tmp_path):
+    store = Store(shutil.copytree(trained[0].path, tmp_path / "store"))
+    before = store.manifest
+    jobs.recommend("Writer3, A.", store=store)
+    assert store.manifest == before
+    jobs.ingest(papers[-1:].assign(id="10.1000/new", authors="Newcomer, N."), store=store)
+    assert len(jobs.recommend("Newcomer, N.", store=store, threads=1)) == 10
+    assert store.manifest.models["recommender"].fingerprint != before.models["recommender"].fingerprint
+
+
+def test_threads_change_no_list(store, tmp_path):
+    other = shutil.copytree(store.path, tmp_path / "other")
+    settings = {"all": True, "lists": 100, "candidates": 40, "features": "circles", "trees": 5, "min_leaf_rows": 5}
+    assert jobs.recommend(store=store, threads=1, **settings) == jobs.recommend(store=other, threads=2, **settings)
+    assert store.manifest.models["recommender"].boosters
+
+
+def test_a_guest_gets_papers_on_the_same_topic(trained, scholarly):
+    liked = np.flatnonzero(scholarly.topic == 2)[20:23]
+    found = trained[1].like([f"https://doi.org/10.1000/p{n}" for n in liked])
+    numbers = found["paper"].str.removeprefix("10.1000/P").astype(int)
+    assert not set(numbers) & set(liked)
+    assert (scholarly.topic[numbers] == 2).mean() >= 0.8
+
+
+def test_names_ignore_case_and_accents_and_a_near_miss_gets_suggestions(tiny, cli):
+    assert set(jobs.recommend("zoe muller", store=tiny)["author"].to_pylist()) == {"Zoë Müller"}
+    assert "Did you mean 'Bo Chen'?" in cli("recommend", "Bo Chan", "--store", tiny, status=2).stderr
+    assert "Did you mean 'Second'" in cli("recommend", "--like", "Secnd", "--store", tiny, status=2).stderr
+
+
+def test_a_name_that_two_share_is_refused(tmp_path):
+    table = pd.DataFrame({"id": ["a", "b"], "authors": ["Li, X.", "Y. Wu"], "references": ["c", "a"], "title": "Same"})
+    jobs.ingest(table, store=tmp_path / "store", text_model="none")
+    with pytest.raises(InputError, match="fits 2 papers"):
+        jobs.recommend(like="same", store=tmp_path / "store")
+
+
+def test_no_history_gets_the_most_read_papers_and_is_told_so(tmp_path, cli):
+    reads = pd.DataFrame({"author": [1, 2, 2, 3, 3, 3], "paper": [7, 7, 8, 7, 8, 9]})
+    jobs.ingest(reads=reads, coauthors=pd.DataFrame({"author": [4], "coauthor": [4]}), store=tmp_path / "store")
+    result = cli("recommend", 4, 99, "--allow-unknown", "--format", "json", "--store", tmp_path / "store")
+    rows = json.loads(result.stdout)
+    assert [(row["author"], row["paper"]) for row in rows] == [(a, p) for a in ("4", "99") for p in (7, 8, 9)]
+    assert rows[0]["reason"] == "no history, so chosen by popularity: 3 readers"
+    assert "no history" in result.stderr
+    loaded = jobs.recommender(store=tmp_path / "store")
+    assert loaded.recommend(3).empty and loaded.recommend([]).empty
+    assert loaded.recommend([2.0, "2"])[["author", "paper"]].to_numpy().tolist() == [[2, 9]]
+
+
+def test_text_stays_text_in_every_format(tiny, cli, tmp_path):
+    def shown(*options):
+        return cli("recommend", "Cy Diaz", "--until", 2001, "--store", tiny, *options).stdout
+
+    stored = Store(tiny).sql("SELECT title FROM papers WHERE year = 2001")["title"][0]
+    assert json.loads(shown("--format", "json"))[0]["title"] == stored
+    header, first = csv.reader(io.StringIO(shown("--format", "csv")))
+    assert header[:4] == ["author", "rank", "paper", "score"] and first[4] == f"'{stored}"
+    assert "\x1b" not in shown()
+    shown("--out", tmp_path / "list.bib")
+    entry = (tmp_path / "list.bib").read_text("utf-8")
+    assert entry == shown("--format", "bibtex")
+    assert "author = {Zoë Müller and Ann Lee}" in entry
+    assert r"100\% of \textbraceleft{}R\&D\textbraceright{} \textbackslash{}input" in entry
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "whom the list is for"),
+        (["--all", "3"], "whom the list is for"),
+        (["3", "--top", "0"], "1 or more"),
+        (["3", "--top", "10001"], "at most"),
+        (["3", "--since", "2000"], "no years"),
+        (["3", "--out", "list.docx"], "extension"),
+        (["3", "--features", "nothing"], "nothing"),
+        (["9" * 30], "No author"),
+    ],
+)
+def test_a_bad_request_is_refused_before_training(store, cli, options, message):
+    assert message in cli("recommend", *options, "--store", store.path, status=2).stderr
+    assert not store.manifest.models
+
+
+def test_the_future_cannot_change_a_list_judged_by_year(papers, tmp_path):
+    future = papers["year"] >= 2022
+    rewritten = papers.copy()
+    for column in ("references", "authors"):
+        rewritten.loc[future, column] = papers.loc[future, column].sample(frac=1, random_state=0).to_numpy()
+    lists = []
+    for name, table in (("real", papers), ("rewritten", rewritten)):
+        store = Store(tmp_path / name)
+        jobs.ingest(table, store=store, text_model="none")
+        split = judging_split(store, "year", year=2022)
+        lists.append(lists_on(store, split, "year", np.arange(1, 40), 10, ListConfig(lists=60, min_leaf_rows=10)))
+        assert (store.graph().years[lists[-1]["recommender"]] < 2022).all()
+    assert (lists[0]["recommender"] != lists[0]["retrieval"]).any()
+    assert_array_equal(lists[0]["recommender"], lists[1]["recommender"])
+
+
+def test_bfmr_test_papers_keep_both_rules(trained, tmp_path):
+    store = Store(shutil.copytree(trained[0].path, tmp_path / "store"))
+    split, whole = judging_split(store, "bfmr"), store.graph()
+    wrote, cites = whole.wrote.toarray() > 0, whole.cites.toarray() > 0
+    test = wrote.any(axis=0) & (split.graph.wrote.sum(axis=0) == 0)
+    assert test.sum() > 20 and not split.graph.cites.toarray()[test].any()
+    assert not cites[~test][:, test].any()
+    assert (5 * wrote[:, test].sum(axis=1) <= wrote.sum(axis=1)).all()
+    cited, known = (wrote[:, some] @ cites[some] for some in (test, ~test))
+    assert_array_equal(split.truth.toarray() > 0, cited & ~known & ~(wrote & ~test))
+
+
+def test_topn_beats_popularity_and_is_recorded(store, cli):
+    figures = json.loads(
+        cli("topn", "--top", 10, "--lists", 100, "--threads", 1, "--json", "--store", store.path).stdout
+    )
+    assert figures["protocol"] == "random"
+    assert figures["recall@10"] > 1.5 * figures["baselines"]["most_read"]["recall@10"]
+    assert store.sql("SELECT verb FROM runs WHERE verb = 'topn'").shape == (1, 1)
+
+
+@pytest.mark.parametrize("protocol", ["year", "bfmr", "other"])
+def test_a_protocol_that_the_data_cannot_serve_is_refused(store, protocol):
+    with pytest.raises(ConfigError, match="protocol"):
+        jobs.topn(protocol=protocol, store=store)
+
+
+def test_a_reference_of_hidden_papers_alone_is_not_in_the_catalogue(papers, tmp_path):
+    own_reference = papers["references"] + "; 10.1000/only-" + papers["id"]
+    jobs.ingest(papers.assign(references=own_reference), store=tmp_path / "store", text_model="none")
+    split = judging_split(Store(tmp_path / "store"), "random")
+    unseen = np.isnan(split.graph.years) & (split.graph.cites.sum(axis=0) == 0)
+    assert unseen.sum() > 20
+    assert not split.allowed[unseen].any() and not unseen[split.truth.indices].any()
