@@ -19,7 +19,8 @@ class HeldOut:
         with TemporaryDirectory() as folder:
             jobs.ingest(data, store=folder)
             with writing_job(Store(folder)) as store:
-                pairs = store.manifest.pairs[ensure_holdouts(store, HoldoutConfig())[0]]
+                (name,) = ensure_holdouts(store, HoldoutConfig(holdouts=1))
+                pairs = store.manifest.pairs[name]
                 rows = pa.concat_tables(map(store.files.read_table, pairs.parts))
                 self.graph = store.graph(pairs.snapshot)
                 self.author, self.paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))

@@ -5,7 +5,6 @@ making walks and batches, early stopping, CIR, path counts or any statistic rela
 """
 
 import json
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +12,10 @@ from tempfile import TemporaryDirectory
 import lightgbm
 import numpy as np
 import torch
-from measure import arguments, best_of, citehop, run_process, show
+from measure import arguments, best_of, citehop, show
 from peer_embeddings import PlainLightGcn, gensim_skipgram
+from peer_highorder import load, products, topn_multiply
+from scipy import sparse
 
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
@@ -27,7 +28,7 @@ from citehop.models.embeddings.walks import Walks
 SNAPSHOTS = 2  # the holdout's and the whole graph
 
 
-def peer_stages(store: Store, data: Path, folder: Path, threads: int):
+def peer_stages(store: Store, data: Path, threads: int):
     """(stage, the share of it that was timed, the seconds that share took)."""
     catalog, manifest = Catalog(store), store.manifest
     params = {view: catalog.view(view).params for view in catalog.select("seed259")}
@@ -65,12 +66,11 @@ def peer_stages(store: Store, data: Path, folder: Path, threads: int):
         seconds += time.perf_counter() - started
     yield "numpy: the embeddings' scores", 1 / 50, seconds
 
-    script = Path(__file__).with_name("peer_highorder.py")
-    yield (
-        "sparse_dot_topn: highorder, test only",
-        1,
-        run_process(sys.executable, script, data, folder / "peer.parquet", threads).seconds,
-    )
+    r, s, directions, _ = load(data)
+    tenth = sparse.diags((np.arange(r.shape[0]) % 10 == 0).astype(np.float32), format="csr")
+    multiply = topn_multiply(threads)
+    seconds, _ = best_of(1, lambda: list(products(r, s, directions, lambda left, right: multiply(tenth @ left, right))))
+    yield "sparse_dot_topn: highorder's products", 0.1 / SNAPSHOTS, seconds
 
     model = manifest.models["seed259"]
     rows = store.features("seed259", "holdout")
@@ -109,7 +109,7 @@ def main() -> None:
         )
         stages = [
             {"stage": stage, "share timed": share, "seconds": seconds, "scaled": seconds / share}
-            for stage, share, seconds in peer_stages(Store(store), given.data, Path(scratch), given.threads)
+            for stage, share, seconds in peer_stages(Store(store), given.data, given.threads)
         ]
     show(stages)
     total = sum(stage["scaled"] for stage in stages)

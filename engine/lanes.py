@@ -76,17 +76,21 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return (types.void(array, types.int64, _LANES), build) if _is_floats(array) and array.mutable else None
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start fetching a cache line."""
-
+def _prefetcher(*, to_write: bool) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+        builder.call(function, [address, _INT(int(to_write)), _INT(3), _INT(1)])
 
-    return types.void(array, types.int64), build
+    def declare(_: Any, array: Any, offset: Any) -> Any:
+        return types.void(array, types.int64), build
+
+    return intrinsic(declare)
+
+
+# Both start fetching a cache line. `claim` also takes it from other cores, which a later store would wait for.
+prefetch, claim = _prefetcher(to_write=False), _prefetcher(to_write=True)
 
 
 @intrinsic

@@ -8,11 +8,11 @@ from citehop.engine.lanes import (
     LINE,
     WIDTH,
     add,
+    claim,
     divide,
     fma,
     load,
     multiply,
-    prefetch,
     splat,
     store,
     subtract,
@@ -106,9 +106,9 @@ def _train(
 
                 for d in range(0, size, WIDTH):
                     if d % LINE == 0:
-                        prefetch(inputs, ahead + d)
+                        claim(inputs, ahead + d)
                         for k in range(_GROUP):
-                            prefetch(outputs, upcoming[k] + d)
+                            claim(outputs, upcoming[k] + d)
                     o0, o1, o2 = load(outputs, t0 + d), load(outputs, t1 + d), load(outputs, t2 + d)
                     o3, o4, o5 = load(outputs, t3 + d), load(outputs, t4 + d), load(outputs, t5 + d)
                     a0 = a1 = a2 = a3 = a4 = a5 = zero

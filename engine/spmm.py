@@ -14,9 +14,15 @@ _WORK_PER_THREAD = 1 << 21
 
 
 def spmm(
-    matrix: csr_array, dense: ndarray, *, plus: ndarray | None = None, times: float = 1, out: ndarray | None = None
+    matrix: csr_array,
+    dense: ndarray,
+    *,
+    scale: float = 1,
+    plus: ndarray | None = None,
+    times: float = 1,
+    out: ndarray | None = None,
 ) -> ndarray:
-    """`matrix @ dense + times * plus` in float32, the same on any number of threads. `out` must not be `dense`."""
+    """`scale * matrix @ dense + times * plus`, the same on any number of threads. `out` must not be `dense`."""
     dense = np.ascontiguousarray(dense, np.float32)
     shape = (matrix.shape[0], dense.shape[1])
     out = aligned_zeros(*shape) if out is None else out
@@ -24,6 +30,7 @@ def spmm(
     if matrix.shape[1] != len(dense) or out.shape != shape or (plus is not None and added.shape != shape):
         raise ValueError(f"The shapes do not fit a product of {matrix.shape} and {dense.shape}.")
     weights = matrix.data.astype(np.float32, copy=False)
+    factors = np.float32(scale), np.float32(times)
     work = (matrix.nnz + shape[0]) * shape[1]
     pieces = min(work // _WORK_PER_THREAD + 1, max(4 * thread_count(), work >> 28))
     # A row costs about as much to write as four entries cost to read.
@@ -32,7 +39,7 @@ def spmm(
 
     def multiply_rows(piece: int) -> None:
         first, last = bounds[piece : piece + 2]
-        _spmm(matrix.indptr, matrix.indices, weights, dense, added, np.float32(times), first, last, out)
+        _spmm(matrix.indptr, matrix.indices, weights, dense, added, factors, first, last, out)
 
     list((map if pieces == 1 else map_in_threads)(multiply_rows, range(pieces)))
     return out
@@ -45,13 +52,14 @@ def _spmm(
     weights: ndarray,
     dense: ndarray,
     plus: ndarray,
-    times: np.float32,
+    factors: tuple[np.float32, np.float32],
     first: int,
     last: int,
     out: ndarray,
 ) -> None:
     size, final = dense.shape[1], len(indices) - 1
-    banded, laned, scale = size - size % _BAND, size - size % WIDTH, splat(times)
+    banded, laned = size - size % _BAND, size - size % WIDTH
+    scale, times = splat(factors[0]), splat(factors[1])
     for row in range(first, last):
         begin, end = indptr[row], indptr[row + 1]
         for d in range(0, banded, _BAND):
@@ -67,15 +75,15 @@ def _spmm(
                 a6, a7 = fma(weight, load(dense, at + 48), a6), fma(weight, load(dense, at + 56), a7)
             at = row * size + d
             for total in (a0, a1, a2, a3, a4, a5, a6, a7):
-                store(out, at, fma(scale, load(plus, at), total) if len(plus) else total)
+                store(out, at, fma(scale, total, multiply(times, load(plus, at)) if len(plus) else splat(0)))
                 at += WIDTH
         for d in range(banded, laned, WIDTH):
-            total = multiply(scale, load(plus, row * size + d)) if len(plus) else splat(0)
+            at, total = row * size + d, splat(0)
             for entry in range(begin, end):
                 total = fma(splat(weights[entry]), load(dense, indices[entry] * size + d), total)
-            store(out, row * size + d, total)
+            store(out, at, fma(scale, total, multiply(times, load(plus, at)) if len(plus) else splat(0)))
         for d in range(laned, size):
-            single = times * plus[row, d] if len(plus) else np.float32(0)
+            single = np.float32(0)
             for entry in range(begin, end):
                 single += weights[entry] * dense[indices[entry], d]
-            out[row, d] = single
+            out[row, d] = factors[0] * single + (factors[1] * plus[row, d] if len(plus) else 0)

@@ -80,8 +80,8 @@ def mix_layers(
         return np.float32(weights[0]) * vectors
     mixed = vectors
     for layer in reversed(range(len(weights) - 1)):
-        step = adjacency * np.float32(weights[-1]) if mixed is vectors else adjacency
-        mixed = spmm(step, mixed, plus=vectors, times=weights[layer], out=buffers[layer % 2])
+        scale = weights[-1] if mixed is vectors else 1
+        mixed = spmm(adjacency, mixed, scale=scale, plus=vectors, times=weights[layer], out=buffers[layer % 2])
     return mixed
 
 

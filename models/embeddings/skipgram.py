@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,8 @@ from citehop.schemas.training import DEFAULT_SEED
 
 _FINAL_RATE = 0.0001
 _STEPS_PER_CHUNK = 1 << 16
+# Unrelated walks reuse negatives while these are in this core's cache, which spares most traffic between cores.
+_WALKS_PER_DRAW = 8
 
 
 class SkipGram(Config):
@@ -81,20 +84,24 @@ def train_skipgram(corpus: Corpus, settings: SkipGram) -> tuple[ndarray, ndarray
 def _with_kernel(corpus: Corpus, counts: ndarray, settings: SkipGram) -> tuple[ndarray, ndarray]:
     size = settings.dimensions
     inputs, outputs = (aligned_zeros(corpus.nodes, size + -size % WIDTH) for _ in range(2))
-    np.random.default_rng(settings.seed).random(out=inputs, dtype=np.float32)
+    rng = np.random.default_rng(settings.seed)
+    rng.random(out=inputs, dtype=np.float32)
     inputs -= 0.5
     inputs *= 2 / size
     inputs[:, size:], inputs[counts == 0] = 0, 0
     # Each node fills a share of the table that is its count to the power 3/4.
     cumulative = np.cumsum(counts**0.75)
     slots = np.diff(np.rint(cumulative / cumulative[-1] * max(8 * corpus.nodes, 1 << 16)), prepend=0)
-    table = np.repeat(np.arange(corpus.nodes, dtype=np.int32), slots.astype(np.int64))
+    table = rng.permutation(np.repeat(np.arange(corpus.nodes, dtype=np.int32), slots.astype(np.int64)))
+    draws = (-(-corpus.chunk_size // _WALKS_PER_DRAW), corpus.length, settings.negatives)
     steps = len(corpus.chunks) * settings.epochs
 
     def train(step: int) -> None:
-        walks, rng = corpus.chunk(step % len(corpus.chunks)), np.random.default_rng([settings.seed, step])
-        reaches = rng.integers(1, settings.window + 1, walks.shape, np.int32)
-        negatives = table.take(rng.integers(len(table), size=(*walks.shape, settings.negatives)))
+        walks = corpus.chunk(step % len(corpus.chunks))
+        reaches = np.random.default_rng([settings.seed, step]).integers(1, settings.window + 1, walks.shape, np.int32)
+        # Going round the shuffled table gives each node its exact share.
+        drawn = table.take(step * prod(draws) % len(table) + np.arange(prod(draws)), mode="wrap").reshape(draws)
+        negatives = np.repeat(drawn, _WALKS_PER_DRAW, axis=0)[: len(walks)]
         rate = settings.learning_rate + (_FINAL_RATE - settings.learning_rate) * step / steps
         train_on_walks(inputs, outputs, walks, reaches, negatives, rate)
 

@@ -1,0 +1,179 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array, diags_array
+from sklearn.metrics import roc_auc_score
+
+from citehop.engine.threads import use_threads
+from citehop.models.embeddings.bpr import BprMf
+from citehop.models.embeddings.content import ContentProfile, ReadSimilarities, unit_content
+from citehop.models.embeddings.lightgcn import LightGcn
+from citehop.models.embeddings.sampling import NegativeSampler, StoppingSlice
+from citehop.models.embeddings.walks import Walks
+from citehop.schemas.errors import ConfigError, has_extra
+from citehop.schemas.graph import Block, Graph, column_degrees
+
+WALKS, GCN = {"dimensions": 20, "length": 20, "walks": 4}, {"dimensions": 16, "epochs": 8}
+MODELS = {
+    "deepwalk": Walks(**WALKS),
+    "gensim": Walks(**WALKS, trainer="gensim"),
+    "node2vec": Walks(**WALKS, p=0.5, q=2),
+    "citations": Walks(**WALKS, over=["cites"]),
+    **{path: Walks(**WALKS | {"walks": 10}, bfmr=path) for path in ("bfs", "app", "pp", "papp")},
+    "bpr": BprMf(dimensions=16),
+    "content": ContentProfile(centred=True),
+    "lightgcn": LightGcn(**GCN),
+    "hinge": LightGcn(**GCN, loss="hinge", content=False, layer_weights="learned", stop_on="recall"),
+    "bce": LightGcn(**GCN, loss="bce", negatives=2, layers=0),
+    "cagcn": LightGcn(**GCN, weighting="cagcn", similarity="sc"),
+    "cagcn*": LightGcn(**GCN, weighting="cagcn*", layers=3),
+}
+
+
+@pytest.fixture(scope="module")
+def split(scholarly):
+    """A graph without a tenth of its reads, whose last author and paper are cold; and labelled pairs."""
+    authors, papers = scholarly.n_authors + 2, scholarly.n_papers + 2
+
+    def matrix(edges, *shape):
+        return csr_array((np.ones(len(edges), np.float32), tuple(edges.T + 1)), shape=shape)
+
+    rng = np.random.default_rng(0)
+    held = rng.random(len(scholarly.reads)) < 0.1
+    coauthors = matrix(scholarly.coauthors, authors, authors)
+    graph = Graph(
+        matrix(scholarly.reads[~held], authors, papers),
+        matrix(scholarly.cites, papers, papers),
+        coauthors + coauthors.T,
+        matrix(scholarly.wrote, authors, papers),
+        np.pad(scholarly.content(), ((1, 1), (0, 0))),
+    )
+    author, paper = scholarly.reads[held].T + 1
+    others = rng.integers(1, papers, len(author))
+    return graph, np.r_[author, author], np.r_[paper, others], np.repeat([1, 0], len(author))
+
+
+def installed(model):
+    if model.extra and not has_extra(model.extra):
+        pytest.skip(f"needs the extra {model.extra}")
+    return model
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_contract(split, name):
+    model, (graph, author, paper, label) = installed(MODELS[name]), split
+    with use_threads(1):
+        embedding, again = model.fit(graph), model.fit(graph.only(model.uses))
+    assert (len(embedding.authors), len(embedding.papers)) == graph.reads.shape
+    for vectors, repeated in ((embedding.authors, again.authors), (embedding.papers, again.papers)):
+        assert vectors.dtype == np.float32 and np.isfinite(vectors).all()
+        assert not vectors[[0, -1]].any(), "unknown and cold nodes have zeros"
+        assert_array_equal(vectors, repeated, "it is seeded, and sees only what it says it uses")
+    scores = embedding.score(author, paper)
+    assert_allclose(scores, (embedding.authors[author] * embedding.papers[paper]).sum(1), atol=1e-4)
+    assert_allclose(embedding.score_all(author[:9], paper[:9]).diagonal(), scores[:9], atol=1e-4)
+    assert roc_auc_score(label, scores) > 0.7
+
+
+@pytest.mark.parametrize("name", ["deepwalk", "gensim", "app", "bpr", "content", "lightgcn", "cagcn"])
+@pytest.mark.parametrize("edges", [0, 1])
+def test_a_graph_with_next_to_nothing_in_it(name, edges):
+    reads = csr_array(np.array([[0, 0], [0, edges]], np.float32))
+    empty = csr_array((2, 2), dtype=np.float32)
+    embedding = installed(MODELS[name]).fit(Graph(reads, empty, empty, reads, np.zeros((2, 3), np.float32)))
+    assert np.isfinite(embedding.score(np.array([0, 1]), np.array([1, 1]))).all()
+
+
+def test_without_authors_on_the_walks_an_author_is_the_mean_of_their_papers(split):
+    graph = split[0]
+    vectors = MODELS["app"].fit(graph).inputs()
+    assert_allclose(vectors.authors[5], vectors.papers[graph.wrote[[5]].indices].mean(0), atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", [{"bfmr": "app", "p": 2}, {"restart": 0.5}])
+def test_settings_of_another_kind_of_walk_are_refused(settings):
+    with pytest.raises(ConfigError, match="bfmr"):
+        Walks.parse(settings, "here")
+
+
+def test_cagcn_weights_on_a_graph_done_by_hand():
+    # Author 1 reads papers 1 and 2; author 2 reads 2 and 3; author 3 reads 2, 3 and 1.
+    reads = csr_array(np.array([[0, 0, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1], [0, 1, 1, 1]], np.float32))
+    empty = csr_array((4, 4), dtype=np.float32)
+    graph = Graph(reads, empty, empty, empty)
+    phi = np.array([1 + 2 / 3 + 1 / 3, 2 / 3 + 1 + 2 / 3, 1 / 3 + 2 / 3 + 1])
+    share, plain = phi / phi.sum(), 1 / np.sqrt(3 * np.array([2, 3, 2]))
+    for weighting, expected in (("lightgcn", plain), ("cagcn", 2 * share * plain.sum()), ("cagcn*", 2 * share + plain)):
+        assert_allclose(LightGcn(weighting=weighting, gamma=2).adjacency(graph).toarray()[3, 5:], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("layers", "learned"), [(0, False), (2, False), (3, False), (2, True)])
+def test_the_engines_gradients_are_torchs(split, layers, learned):
+    torch = pytest.importorskip("torch")
+    from citehop.models.embeddings.lightgcn_training import EngineOperations, TorchOperations, pairwise_loss
+
+    adjacency, rng = LightGcn(weighting="cagcn*").adjacency(split[0]), np.random.default_rng(0)
+    assert abs(adjacency - adjacency.T).max() > 0.1
+    author, papers = np.sort(rng.integers(120, size=300)), rng.integers(122, 1300, (300, 3))
+    vectors = torch.tensor(rng.normal(size=(adjacency.shape[0], 12)), dtype=torch.float32, requires_grad=True)
+    weights = torch.tensor(rng.random(layers + 1), dtype=torch.float32, requires_grad=learned)
+    results = []
+    for operations in (EngineOperations(adjacency, 12), TorchOperations(adjacency, "cpu")):
+        scores = operations.scores(vectors, weights, author, papers)
+        slopes = torch.autograd.grad(pairwise_loss("bpr", scores), [vectors, weights][: 1 + learned])
+        results.append([scores.detach(), *slopes])
+    for ours, theirs in zip(*results, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5 * float(theirs.abs().max()))
+
+
+def test_content_tells_who_would_read_a_paper_with_no_edge(split):
+    graph = split[0]
+    cold = np.arange(5, graph.n_papers, 10)
+    kept = diags_array(np.isin(np.arange(graph.n_papers), cold, invert=True).astype(np.float32))
+    without = replace(graph, reads=(graph.reads @ kept).tocsr(), cites=(kept @ graph.cites @ kept).tocsr())
+    scores = installed(MODELS["lightgcn"]).fit(without).score_all(np.arange(graph.n_authors), cold)
+    assert roc_auc_score(graph.reads[:, cold].toarray().ravel() > 0, scores.ravel()) > 0.7
+
+
+def test_negatives_are_unread_and_come_from_their_pools(split):
+    graph, rng = split[0], np.random.default_rng(0)
+    author = int(np.diff(graph.coauthors.indptr).argmax())
+    read, readers = graph.reads[[author]].indices, column_degrees(graph.reads)
+    theirs = graph.reads[graph.coauthors[[author]].indices].indices
+
+    def draw(popular, coauthors):
+        return NegativeSampler(graph, popular, coauthors)(np.full(5000, author), rng)
+
+    assert not np.isin(draw(0.25, 0.25), [0, *read]).any()
+    assert np.isin(draw(0, 0.5), theirs).mean() > np.isin(draw(0, 0), theirs).mean() + 0.15
+    high = np.quantile(readers, 0.75)
+    assert (readers[draw(0.5, 0)] > high).mean() > (readers[draw(0, 0)] > high).mean() + 0.15
+
+
+def test_the_stopping_slice_is_out_of_the_training_graph(split):
+    graph = split[0]
+    held = StoppingSlice(graph, "auc", np.random.default_rng(0))
+    assert graph.has_read(held.author, held.paper).all() and not held.rest.has_read(held.author, held.paper).any()
+    assert held.rest.reads.nnz + len(held.author) == graph.reads.nnz and len(held.author) > 100
+
+
+def test_similarity_statistics_match_numpy(split):
+    graph = split[0]
+    unit, block = unit_content(graph), Block(np.array([0, 7, 7]), np.array([3, 3, 900]))
+    found = ReadSimilarities(graph.reads, unit)(block)
+    read = unit[graph.reads[[7]].indices]
+    cosines, among = np.sort(read @ unit[900]), ((read @ read.T).sum(1) - 1) / (len(read) - 1)
+    expected = {
+        **{f"top{k}": cosines[-k:].mean() for k in (1, 3, 5, 10)},
+        **dict(zip(["min", "q25", "median", "q75", "q90"], np.percentile(cosines, [0, 25, 50, 75, 90]), strict=True)),
+        **{f"above{level}": np.mean(cosines > level / 100) for level in (30, 50, 70)},
+        "mean": cosines.mean(),
+        "std": cosines.std(),
+        "peak": (cosines.max() - cosines.mean()) / cosines.std(),
+        "local_pct": np.mean(among < cosines.mean()),
+        "coherence": among.mean(),
+    }
+    assert {name: values[2] for name, values in found.items()} == pytest.approx(expected, abs=1e-5)
+    assert not any(values[0] for values in found.values())
