@@ -127,7 +127,8 @@ def train_lists(
         if protocol == "year":  # too few authors return in later years
             return train_lists(store, catalog, selection, config, name, base, "random")
         return Trained(None, names, {"protocol": protocol, "lists": lists})
-    training = Groups(*map(np.concatenate, zip(*pieces, strict=True)))
+    parts = ((piece.features, piece.labels, piece.sizes) for piece in pieces)
+    training = Groups(*map(np.concatenate, zip(*parts, strict=True)))
     del pieces
     trees = min(config.trees, max(lists // _LISTS_PER_TREE, 1))
     log.info("Training a ranker of %d trees on %s retrieved lists.", trees, f"{lists:,}")
