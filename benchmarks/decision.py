@@ -13,6 +13,7 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.jobs.calibrating import default_cut
 from citehop.jobs.catalog import Catalog
+from citehop.jobs.drifting import graph_misfit
 from citehop.models.calibration import Calibration, histogram
 from citehop.models.decision import best_cut
 from citehop.models.holdouts import draw_non_edges
@@ -41,12 +42,13 @@ def measure(store: Store, features: str, seed: int, threads: int) -> None:
     model, snapshot = store.manifest.models[features], store.manifest.pairs["outer"].snapshot
     oof = store.files.read_table(model.files["oof"]).to_pandas()
     plain = Calibration.fit(oof.score[oof.label == 1].to_numpy(), oof.score[oof.label == 0].to_numpy())
-    cases = {f"{share:.0%}": scores[: round(size / share)] for share in SHARES}
-    cases["50%, hard negatives"] = np.r_[scores[:size], scores[-size:]]
+    row, catalog = np.arange(len(scores)), Catalog(store)
+    cases = {f"{share:.0%}": row < round(size / share) for share in SHARES}
+    cases["50%, hard negatives"] = (row < size) | (row >= len(scores) - size)
     rows = []
-    for name, candidates in cases.items():
-        labels, counts = np.arange(len(candidates)) < size, histogram(candidates)
-        cut = default_cut(store, Catalog(store), model, snapshot, counts, 0, "cpu")
+    for name, chosen in cases.items():
+        labels, candidates, counts = row[chosen] < size, scores[chosen], histogram(scores[chosen])
+        cut = default_cut(store, catalog, model, snapshot, counts, 0, "cpu")
         best = classification_metrics(labels, candidates)["f1"]
         thresholds = {
             "default": cut.threshold,
@@ -54,7 +56,11 @@ def measure(store: Store, features: str, seed: int, threads: int) -> None:
             "training threshold": model.metrics["threshold"],
         }
         lost = {rule: best - decision_metrics(labels, candidates >= at)["f1"] for rule, at in thresholds.items()}
-        figures = {"estimated": cut.share, "misfit": cut.misfit, "best F1": best, **lost}
+        misfits = {
+            "score misfit": cut.misfit,
+            "graph misfit": graph_misfit(store, catalog, model, "outer", chosen, cut.share),
+        }
+        figures = {"estimated": cut.share, "best F1": best, **lost, **misfits}
         rows.append({"positives": name, **{figure: round(value, 4) for figure, value in figures.items()}})
     show(rows)
 

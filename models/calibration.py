@@ -9,6 +9,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.special import expit, logit
 
+from citehop.models.drift import beyond_chance
+
 _REACH, _STEP = 16.0, 0.01
 _EDGES = np.linspace(-_REACH, _REACH, round(2 * _REACH / _STEP) + 1)  # in log-odds of the score
 _CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
@@ -64,16 +66,12 @@ class Calibration:
         return share
 
     def misfit(self, candidates: ndarray, share: float) -> float:
-        """How far the candidates' scores are from such a mix of positives and negatives, from 0 to 1.
-
-        It is the Kolmogorov–Smirnov distance, less what chance alone gives 99 times in 100.
-        """
+        """How far the candidates' scores are from such a mix of positives and negatives, from 0 to 1."""
         if not candidates.any():
             return 0.0
         mix = share * _density(self.positives, self.blur) + (1 - share) * _density(self.negatives, self.blur)
         distance = np.abs((mix - _density(candidates, self.blur)).cumsum()).max()
-        variance = 1 / candidates.sum() + share**2 / self.positives.sum() + (1 - share) ** 2 / self.negatives.sum()
-        return max(float(distance - 1.63 * np.sqrt(variance)), 0.0)
+        return beyond_chance(distance, candidates.sum(), self.positives.sum(), self.negatives.sum(), share)
 
 
 def _density(counts: ndarray, blur: float) -> ndarray:

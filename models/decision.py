@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from citehop.models.calibration import LOWEST_SCORES, Calibration
 
-MAX_MISFIT = 0.025
+MAX_MISFIT = 0.05
 
 
 @dataclass(frozen=True)

@@ -18,3 +18,9 @@ def feature_drift(trained: ndarray, labels: ndarray, scored: ndarray, share: flo
             for before, now in zip(trained.T, scored.T, strict=True)
         ]
     )
+
+
+def beyond_chance(distance: float, scored: int, positives: int, negatives: int, share: float) -> float:
+    """Such a distance between samples of these sizes, less what chance alone gives 99 times in 100."""
+    variance = 1 / scored + share**2 / positives + (1 - share) ** 2 / negatives
+    return max(float(distance - 1.63 * np.sqrt(variance)), 0.0)

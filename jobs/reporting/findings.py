@@ -12,6 +12,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, column_names
 from citehop.jobs.baselines import classic_baselines, single_sources
 from citehop.jobs.catalog import Catalog, current_manifest
+from citehop.jobs.drifting import sample_rows
 from citehop.jobs.labelled import author_groups, materialize_labelled, training_table
 from citehop.jobs.trained import check_features, lightgbm_boosters, stacker
 from citehop.jobs.verbs.score import columns_by_row, decide, store_scores
@@ -20,9 +21,6 @@ from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError
 from citehop.schemas.graph import RELATIONS, column_degrees, row_degrees
 from citehop.schemas.manifest import Model
-from citehop.schemas.training import DEFAULT_SEED
-
-_DRIFT_ROWS = 20_000
 
 Row = dict[str, Any]
 
@@ -125,8 +123,7 @@ def _drift(store: Store, catalog: Catalog, name: str, pairs: str, device: str) -
     if not len(unknown):
         return None
     _, rule = decide(store, catalog, model, pairs, columns, device=device)
-    rng, chosen = np.random.default_rng(DEFAULT_SEED), np.zeros(len(columns["known"]), bool)
-    chosen[rng.choice(unknown, min(len(unknown), _DRIFT_ROWS), replace=False)] = True
+    chosen = sample_rows(~columns["known"])
     reader = FeatureReader(store.files, store.manifest, pairs, model.columns)
 
     def sample(number: int) -> ndarray:
@@ -136,6 +133,6 @@ def _drift(store: Store, catalog: Catalog, name: str, pairs: str, device: str) -
     scored = np.concatenate(list(map_in_threads(sample, range(len(reader)))))
     rows, trained = training_table(store, model.columns, list(model.trained_on))
     labels = rows["label"].to_numpy()
-    some = np.concatenate([rng.permutation(np.flatnonzero(labels == label))[:_DRIFT_ROWS] for label in (0, 1)])
+    some = sample_rows(labels == 0) | sample_rows(labels == 1)
     distances = feature_drift(trained[some], labels[some], scored, rule["estimated_share"])
     return Drift(pairs, rule, columns["score"][unknown], _by_column(model, "distance", distances))

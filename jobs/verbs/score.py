@@ -14,6 +14,7 @@ from citehop.featurestore.scratch import parquet_source, workbench
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.calibrating import default_cut
 from citehop.jobs.catalog import Catalog
+from citehop.jobs.drifting import MAX_GRAPH_MISFIT, graph_misfit
 from citehop.jobs.executors import Task, write_parts
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.producing import OnDemand, Workshop
@@ -119,13 +120,16 @@ def decide(
         f"{candidates.sum():,}",
         cut.threshold,
     )
-    if cut.drift:
+    in_graph = graph_misfit(store, catalog, model, pairs, ~known, cut.share)
+    if drift := cut.drift or in_graph > MAX_GRAPH_MISFIT:
         log.warning(
-            "The pairs of %s do not score like any mix of the training pairs, so that share may be far off. See "
+            "The pairs of %s look unlike the training pairs in their %s, so that share may be far off. See "
             "`citehop report`. Train on pairs like these (--pairs, --hard-negatives), or give --positive-rate.",
             pairs,
+            "scores" if cut.drift else "popularity or common neighbours",
         )
-    estimates = {"estimated_share": cut.share, "expected_f1": cut.expected_f1, "misfit": cut.misfit, "drift": cut.drift}
+    estimates = {"estimated_share": cut.share, "expected_f1": cut.expected_f1, "drift": drift}
+    estimates |= {"score_misfit": cut.misfit, "graph_misfit": in_graph}
     return by_threshold(values, known, cut.threshold), {"threshold": cut.threshold, **estimates}
 
 

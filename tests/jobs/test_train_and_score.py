@@ -119,7 +119,7 @@ def test_strangers_get_a_cold_start_score_and_a_notice(trained, cli):
     assert table[["author", "paper"]].values.tolist() == rows.values.tolist()
     assert table.score.between(0, 0.5).all()
     assert not table.known.any()
-    assert "do not score like" in cli("score", "counts", "--pairs", "mine", "--store", trained.path).stderr
+    assert "look unlike" in cli("score", "counts", "--pairs", "mine", "--store", trained.path).stderr
 
 
 def test_order_and_repeats_change_no_score(trained, truth):
@@ -290,3 +290,10 @@ def test_the_pairs_that_one_citing_paper_makes_share_a_fold(scholarly, tmp_path)
     )
     assert papers.pairs.max() > 5
     assert (papers.folds == 1).all()
+
+
+def test_candidates_picked_for_their_popularity_get_the_notice(trained):
+    popular = "SELECT paper FROM reads GROUP BY paper ORDER BY count(*) DESC, paper LIMIT 50"
+    summary = score_of(trained, trained.sql(f"SELECT author, paper FROM authors, ({popular})")).summary
+    assert summary["drift"]
+    assert summary["graph_misfit"] > 0.3
