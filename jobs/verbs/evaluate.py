@@ -94,7 +94,10 @@ def _with_keys(made: pa.Table, store: Store, pairs: str) -> pa.Table:
             "Name the one that was scored with --pairs."
         )
     keys = keys.take(rows.astype(np.int64))
-    return made.append_column("author", keys["author"]).append_column("paper", keys["paper"])
+    sides = {side: keys[side] for side in ("author", "paper")}
+    graph = store.graph(store.manifest.pairs[pairs].snapshot, ())
+    known = graph.has_read(*(store.ids[side].encode(ids) for side, ids in sides.items()))
+    return pa.table({**dict(zip(made.column_names, made.columns, strict=True)), **sides, "known": known})
 
 
 def _matching_rows(made: pa.Table, truth: pa.Table, made_name: str, truth_name: str) -> Any:

@@ -157,8 +157,10 @@ def test_evaluate_matches_labels_however_they_are_saved(answered, tmp_path, pred
     found = jobs.evaluate(folder / predictions, tmp_path / "labels.csv", store=folder / "store")
     assert found["f1"] == pytest.approx(f1_score(rows.label, rows.predicted))
     assert found["f1_low"] < found["f1"] < found["f1_high"]
+    unknown = rows[~rows.known]
+    if "author" in columns:
+        assert found["unknown"]["f1"] == pytest.approx(f1_score(unknown.label, unknown.predicted))
     if predictions == "scores.csv":
-        unknown = rows[~rows.known]
         assert found["unknown"]["auc"] == pytest.approx(roc_auc_score(unknown.label, unknown.score))
 
 
