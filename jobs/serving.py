@@ -11,8 +11,7 @@ from numpy import ndarray
 from citehop.engine.retrieval import Vector
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
-from citehop.featurestore.store import TableKind
-from citehop.featurestore.store import convert as convert
+from citehop.featurestore.store import TableKind, convert
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.lists import ListConfig, Lister, in_blocks
 from citehop.jobs.trained import load_boosters
@@ -137,15 +136,14 @@ class Recommender:
     def _table(self, profiles: list[Profile], lists: list[Vector]) -> pa.Table:
         sizes = [len(papers) for papers, _ in lists]
         paper = np.concatenate([np.zeros(0, np.int32), *(papers for papers, _ in lists)])
+        author = np.repeat(np.array([profile.author for profile in profiles], np.int32), sizes)
         details = self._papers.details.take(paper)
         reasons = (
             line for profile, own in zip(profiles, lists, strict=True) for line in self._why(profile, own.indices)
         )
         return pa.table(
             {
-                "author": self._ids["author"].decode(
-                    np.repeat(np.array([p.author for p in profiles], np.int32), sizes)
-                ),
+                "author": self._ids["author"].decode(author),
                 "rank": pa.array([rank + 1 for size in sizes for rank in range(size)], pa.int32()),
                 "paper": self._ids["paper"].decode(paper),
                 "score": np.concatenate([np.zeros(0), *(scores for _, scores in lists)]),
@@ -160,18 +158,20 @@ class Recommender:
         if pathless := [number for number, line in enumerate(lines) if not line]:
             for number, alike in zip(pathless, retriever.are_alike(profile, papers[pathless]), strict=True):
                 readers = int(retriever.readers[papers[number]])
-                cause = "no history" if profile.is_empty else "no close link"
-                popular = f"{cause}, so chosen by popularity: {readers:,} reader{'s' * (readers != 1)}"
+                cause = "no history, so chosen by popularity:" if profile.is_empty else "no close link to your papers;"
+                popular = f"{cause} {readers:,} reader{'s' * (readers != 1)}"
                 lines[number] = "close in content to your papers" if alike else popular
         return lines
 
     def _with_strangers(self, table: pa.Table, asked: Iterable[tuple[int, str]]) -> pa.Table:
         """Give each unknown author the list of the empty slot, under the name that was asked for."""
-        owner, pieces = self._ids["author"].encode(table["author"].cast(pa.string())), []
-        for index, name in asked:
-            own = table.filter(owner == index)
-            pieces.append(own.set_column(0, "author", own["author"].cast(pa.string()).fill_null(name)))
-        return pa.concat_tables(pieces)
+        owner = self._ids["author"].encode(table["author"].cast(pa.string()))
+        runs = zip(*np.unique(owner, return_index=True, return_counts=True), strict=True)
+        lists = {index: table.slice(first, size) for index, first, size in runs}
+        pieces = ((lists.get(index, table[:0]), name) for index, name in asked)
+        return pa.concat_tables(
+            own.set_column(0, "author", own["author"].cast(pa.string()).fill_null(name)) for own, name in pieces
+        )
 
 
 def check_request(top: int, since: int | None = None, until: int | None = None, *, dated: bool = True) -> None:

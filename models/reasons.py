@@ -45,6 +45,7 @@ _PHRASES = {
     "R C.T C": "cited beside papers you {read} in {n} paper{s}",
     "R R.T R": "{read_by} by {n} author{s} with papers in common with you",
     "R C C.T": "shares {n} reference{s} with papers you {read}",
+    "W C.T C": "cited beside your papers in {n} paper{s}",
 }
 # Where every citation is stored both ways, its direction is unknown and must not be claimed.
 _UNDIRECTED_PHRASES = {

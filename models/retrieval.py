@@ -7,6 +7,8 @@ from numpy import ndarray
 
 from citehop.engine.retrieval import Pattern, Vector, fuse, look_up, spread
 from citehop.models.circles import Circles
+from citehop.models.embeddings.content import unit_content
+from citehop.models.embeddings.interface import unit_rows
 from citehop.models.profiles import Profile
 from citehop.schemas.graph import UNKNOWN, Graph, column_degrees
 
@@ -41,7 +43,7 @@ class Retriever:
         self._width, self._shared_ids = graph.n_papers, graph.shared_ids
         self._readers, self._citing, self._cited = map(Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
         self._wrote = Pattern(graph.wrote)
-        self._content = None if graph.content is None else _narrowed(graph.content)
+        self._content = None if graph.content is None else _narrowed(unit_content(graph, centred=True))
         self._weights = np.array([weight for weight, _ in SOURCES.values()], np.float32)
         self.readers, self.citations = self._readers.memberships.degrees, self._citing.memberships.degrees
         # Papers of the future have content too, and must not move the others' ranks.
@@ -76,9 +78,8 @@ class Retriever:
         """Whether each paper's content is close to the mean of the person's papers."""
         if self._content is None:
             return np.zeros(len(papers), bool)
-        return (
-            self._content[papers] @ unit(self._content[np.union1d(profile.reads, profile.wrote)].sum(axis=0)) > _ALIKE
-        )
+        taste = unit_rows(self._content[np.union1d(profile.reads, profile.wrote)].sum(axis=0, keepdims=True))
+        return self._content[papers] @ taste[0] > _ALIKE
 
     def search(self, profile: Profile, allowed: ndarray | None = None) -> Found:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
@@ -130,19 +131,10 @@ class Retriever:
         return Vector(papers[above > 0], above[above > 0] ** 2)
 
 
-def unit(vectors: ndarray) -> ndarray:
-    """Rows of length 1; zero rows stay."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-20))
-
-
-def _narrowed(content: ndarray) -> ndarray:
-    """Centred unit vectors along the leading principal axes, so that a scan of the catalogue is quick."""
-    has = np.flatnonzero(content.any(axis=1))
-    vectors = unit(content[has])
-    vectors -= vectors.sum(axis=0) / max(len(has), 1)
-    if content.shape[1] > _CONTENT_DIMENSIONS:
-        sample = vectors[:: max(len(has) // _CONTENT_SAMPLE, 1)].astype(np.float64)
-        vectors = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -_CONTENT_DIMENSIONS:].astype(np.float32)
-    narrowed = np.zeros((len(content), vectors.shape[1]), np.float32)
-    narrowed[has] = unit(vectors)
-    return narrowed
+def _narrowed(vectors: ndarray) -> ndarray:
+    """Unit vectors along the leading principal axes of centred ones, so that a scan of the catalogue is quick."""
+    if vectors.shape[1] <= _CONTENT_DIMENSIONS:
+        return vectors
+    described = np.flatnonzero(vectors.any(axis=1))
+    sample = vectors[described[:: max(len(described) // _CONTENT_SAMPLE, 1)]].astype(np.float64)
+    return unit_rows(vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -_CONTENT_DIMENSIONS:].astype(np.float32))

@@ -39,6 +39,7 @@ def command(names: tuple[str, ...], like: tuple[str, ...], form: str | None, **g
     elif form in ("csv", "json"):
         print_table(lists, form)
     elif len(lists):
-        hidden = {"doi", *(["author"] if len(names) == 1 else [])}
+        is_echo = len(names) == 1 and str(lists["author"][0]) == names[0]
+        hidden = {"doi", "author"} if is_echo else {"doi"}
         shown = [name for name in lists.column_names if name not in hidden and lists[name].null_count < len(lists)]
         print_table(lists.select(shown))

@@ -6,7 +6,7 @@ from scipy.sparse import diags_array
 
 from citehop.engine.propagation import Hop, Propagation, Step
 from citehop.jobs.views._steps import ratio, relation_matrix
-from citehop.models.retrieval import unit
+from citehop.models.embeddings.interface import unit_rows
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, binary, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View
@@ -80,12 +80,12 @@ def _prepare(context: Context, params: Params) -> Producer:
         "paper_team": team,
         "paper_team_momentum": ratio(ratio(wrote @ momentum, papers) @ wrote, team),
     }
-    content = np.zeros((graph.n_papers, 1), np.float32) if graph.content is None else unit(graph.content)
+    content = np.zeros((graph.n_papers, 1), np.float32) if graph.content is None else unit_rows(graph.content)
 
     def produce(block: Block) -> Columns:
         values = dict(zip(_PATHS, propagation.read(block.authors, block.starts, block.paper), strict=True))
         damping, own = 1 + momentum[block.paper], recent[block.authors]
-        tastes = unit(np.stack([own @ content, own @ cites @ content], axis=1))
+        tastes = np.stack([unit_rows(own @ content), unit_rows(own @ cites @ content)], axis=1)
         cosines = np.empty((2, len(block)), np.float32)
         for taste, start, stop in zip(tastes, block.starts[:-1], block.starts[1:], strict=True):
             cosines[:, start:stop] = (content[block.paper[start:stop]] * taste[:, None]).sum(axis=2)
