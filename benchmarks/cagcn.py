@@ -23,7 +23,7 @@ from citehop.schemas.graph import binary
 
 # Chosen with --validate.
 SETTINGS = {"over": ("reads",), "popular_negatives": 0, "coauthor_negatives": 0, "stop_on": "recall"}
-SETTINGS |= {"learning_rate": 0.01, "l2": 1e-3, "batches": 8, "epochs": 150, "patience": 15}
+SETTINGS |= {"negatives": 8, "learning_rate": 0.01, "l2": 0.01, "batches": 8, "epochs": 80, "patience": 8}
 MODELS = {
     "LightGCN": ({"layers": 1}, 0.0588),
     "CAGCN-jc": ({"layers": 3, "weighting": "cagcn"}, 0.0622),

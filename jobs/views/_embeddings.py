@@ -24,7 +24,7 @@ _GEOMETRY = {
 }
 
 
-class Scored(Config):
+class ScoreSettings(Config):
     """What a view's settings add to its model's."""
 
     statistics: tuple[Statistic, ...] = ("z", "rank", "author_rank")
@@ -33,7 +33,7 @@ class Scored(Config):
 
 def model_of(params: EmbeddingModel) -> EmbeddingModel:
     """The model alone, so that views which differ only in their columns share one fit."""
-    kind = next(base for base in type(params).__mro__ if not issubclass(base, Scored))
+    kind = next(base for base in type(params).__mro__ if not issubclass(base, ScoreSettings))
     assert issubclass(kind, EmbeddingModel)
     return kind(**{setting: getattr(params, setting) for setting in kind.model_fields})
 
@@ -71,7 +71,7 @@ def score_producer(graph: Graph, embeddings: Mapping[str, Embedding], statistics
 
 def embedding_view(name: str, params: EmbeddingModel, meaning: str, *, geometry: bool = False) -> View:
     """The columns NAME_score and NAME_STATISTIC; with `geometry`, also those of skip-gram's input vectors."""
-    assert isinstance(params, Scored)
+    assert isinstance(params, ScoreSettings)
     model, statistics, seed = model_of(params), params.statistics, params.seed
     prefix = column_prefix(name)
     columns = {f"{prefix}_score": meaning, **relative_columns({prefix: statistics})}

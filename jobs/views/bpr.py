@@ -1,11 +1,11 @@
 """BPR matrix factorisation of the reads."""
 
-from citehop.jobs.views._embeddings import Scored, embedding_view
+from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.bpr import BprMf
 from citehop.schemas.view import View
 
 
-class Params(Scored, BprMf):
+class Params(ScoreSettings, BprMf):
     pass
 
 

@@ -1,11 +1,11 @@
 """The cosine between a paper's content and the mean of what the author has read."""
 
-from citehop.jobs.views._embeddings import Scored, embedding_view
+from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.content import ContentProfile
 from citehop.schemas.view import View
 
 
-class Params(Scored, ContentProfile):
+class Params(ScoreSettings, ContentProfile):
     pass
 
 

@@ -1,12 +1,12 @@
 """LightGCN, CAGCN or CAGCN*."""
 
-from citehop.jobs.views._embeddings import Scored, embedding_view
+from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.relative import Statistic
 from citehop.schemas.view import View
 
 
-class Params(Scored, LightGcn):
+class Params(ScoreSettings, LightGcn):
     statistics: tuple[Statistic, ...] = ("rank", "author_pct", "author_rank")
 
 

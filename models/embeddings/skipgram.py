@@ -87,7 +87,7 @@ def _with_kernel(corpus: Corpus, counts: ndarray, settings: SkipGram) -> tuple[n
     rng = np.random.default_rng(settings.seed)
     rng.random(out=inputs, dtype=np.float32)
     inputs -= 0.5
-    inputs *= 2 / size
+    inputs *= size**-0.5  # wider than word2vec starts, which spends its first steps growing
     inputs[:, size:], inputs[counts == 0] = 0, 0
     # Each node fills a share of the table that is its count to the power 3/4.
     cumulative = np.cumsum(counts**0.75)
