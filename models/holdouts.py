@@ -87,13 +87,18 @@ def draw_non_edges(
 
 def _hard_papers(graph: Graph, author: ndarray, rng: Generator) -> ndarray:
     """Half from the most-read papers, and half from a co-author's reads where there are any."""
-    by_readers = np.argsort(-column_degrees(graph.reads)[1:], kind="stable") + 1
-    popular = rng.choice(by_readers[: max(int(POPULAR_SHARE * len(by_readers)), 1)], len(author))
-    borrowed = _neighbour(graph.reads, _neighbour(graph.coauthors, author, rng), rng)
+    popular = rng.choice(most_read(graph), len(author))
+    borrowed = random_neighbour(graph.reads, random_neighbour(graph.coauthors, author, rng), rng)
     return np.where((borrowed > 0) & (rng.random(len(author)) < 0.5), borrowed, popular)
 
 
-def _neighbour(matrix: csr_array, rows: ndarray, rng: Generator) -> ndarray:
+def most_read(graph: Graph) -> ndarray:
+    """The `POPULAR_SHARE` of papers with the most readers."""
+    by_readers = np.argsort(-column_degrees(graph.reads)[1:], kind="stable") + 1
+    return by_readers[: max(int(POPULAR_SHARE * len(by_readers)), 1)]
+
+
+def random_neighbour(matrix: csr_array, rows: ndarray, rng: Generator) -> ndarray:
     """A random column of each row, or 0 for an empty row."""
     degree = np.diff(matrix.indptr)[rows]
     entry = matrix.indptr[rows] + (rng.random(len(rows)) * degree).astype(np.int64)

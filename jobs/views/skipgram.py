@@ -31,4 +31,5 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    return View(name, columns, prepare, params, uses=RELATIONS, needs=params.needs, extra=params.extra)
+    needs = params.needs or (params.over if len(params.over) == 1 else ())
+    return View(name, columns, prepare, params, uses=RELATIONS, needs=needs, extra=params.extra)
