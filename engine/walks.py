@@ -141,17 +141,17 @@ def _second_order(
                     proposed[i] = indices[entries[i]]
                 rejected = 0
                 for i in range(count):
-                    walk, node, height = pending[i], proposed[i], heights[i]
+                    walk, reached, height = pending[i], proposed[i], heights[i]
                     accepted = True
                     if step > 1:
-                        previous = np.int64(walks[walk, step - 2])
+                        previous = int(walks[walk, step - 2])
                         if height >= ceiling:
-                            node = previous
-                        elif node == previous:
+                            reached = previous
+                        elif reached == previous:
                             accepted = height < back
                         elif height >= floor:
-                            accepted = _are_linked(indptr, indices, previous, node) == (outward < 1)
-                    walks[walk, step] = node
+                            accepted = _are_linked(indptr, indices, previous, reached) == (outward < 1)
+                    walks[walk, step] = reached
                     pending[rejected] = walk
                     rejected += not accepted
                 count = rejected

@@ -75,7 +75,8 @@ class Relative:
 
     def __call__(self, block: Block, scores: Columns) -> dict[str, ndarray]:
         """`scores` is what `produce` gave for the block."""
-        everything, columns = np.array([0, len(block)]), {}
+        everything = np.array([0, len(block)])
+        columns: dict[str, ndarray] = {}
         for score, statistics in self._overall.items():
             columns |= self._references[score].place(score, statistics, everything, scores[score])
         columns |= {name: np.empty(len(block), np.float32) for name in relative_columns(self._own)}

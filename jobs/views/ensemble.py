@@ -1,5 +1,6 @@
 """The mean, spread and agreement of other views' columns."""
 
+from numpy import ndarray
 from pydantic import Field
 
 from citehop.jobs.views._given import ColumnOfView, given_column, split_column
@@ -29,7 +30,7 @@ def declare(name: str, params: Params) -> View:
     depends = tuple(dict.fromkeys(split_column(member)[0] for group in params.groups.values() for member in group.of))
 
     def produce(block: Block) -> Columns:
-        values = {}
+        values: dict[str, ndarray] = {}
         for prefix, group in params.groups.items():
             scores = [given_column(name, block, member) for member in group.of]
             values |= {f"{prefix}_{each}": summarise(scores, each, group.threshold) for each in group.summaries}

@@ -50,7 +50,7 @@ def unit_content(graph: Graph, *, centred: bool = False) -> ndarray:
     if graph.content is None:
         raise InputError("The dataset has no content. Ingest vectors or text for its papers.")
     papers = unit_rows(graph.content)
-    if centred and (described := papers.any(axis=1)[:, None]).any():
+    if centred and (described := np.any(papers, axis=1, keepdims=True)).any():
         np.subtract(papers, papers.sum(axis=0, dtype=np.float64) / described.sum(), out=papers, where=described)
         papers = unit_rows(papers)
     return papers
@@ -60,7 +60,7 @@ class ReadSimilarities:
     """`SIMILARITY_STATISTICS` of a block; zeros for an author with no read that has content."""
 
     def __init__(self, reads: csr_array, unit_papers: ndarray) -> None:
-        self._reads, self._papers, self._described = reads, padded(unit_papers), unit_papers.any(axis=1)
+        self._reads, self._papers, self._described = reads, padded(unit_papers), np.asarray(unit_papers.any(axis=1))
 
     def __call__(self, block: Block) -> dict[str, ndarray]:
         columns = {name: np.zeros(len(block), np.float32) for name in SIMILARITY_STATISTICS}

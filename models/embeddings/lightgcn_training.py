@@ -108,6 +108,10 @@ class Training:
             self._content = torch.from_numpy(unit_content(graph, centred=True)).to(device)
             self._projection = self._random(self._content.shape[1], model.dimensions)
             groups.append({"params": [self._projection]})
+            # A paper with no reader is only ever a negative, and a vector learned from that would drown its content.
+            unread = (column_degrees(graph.reads) == 0) & graph.content.any(axis=1)
+            self._only_projected = torch.from_numpy(graph.n_authors + np.flatnonzero(unread)).to(device)
+            self._own.detach()[self._only_projected] = 0
         self._optimiser = torch.optim.Adam(groups, model.learning_rate, fused=True)
 
     def _random(self, rows: int, columns: int) -> torch.Tensor:
@@ -146,6 +150,8 @@ class Training:
             uses += np.bincount(papers[:, 1:].ravel(), minlength=nodes) / self._model.negatives
             weight = torch.from_numpy(uses[:, None]).to(self._device)
             self._own.grad.addcmul_(self._own.detach(), weight, value=self._model.l2 / len(author))
+            if self._content is not None:
+                self._own.grad[self._only_projected] = 0
             self._optimiser.step()
 
     def state(self) -> tuple[ndarray, ndarray]:

@@ -133,8 +133,12 @@ def test_content_tells_who_would_read_a_paper_with_no_edge(split):
     cold = np.arange(5, graph.n_papers, 10)
     kept = diags_array(np.isin(np.arange(graph.n_papers), cold, invert=True).astype(np.float32))
     without = replace(graph, reads=(graph.reads @ kept).tocsr(), cites=(kept @ graph.cites @ kept).tocsr())
-    scores = installed(MODELS["lightgcn"]).fit(without).score_all(np.arange(graph.n_authors), cold)
-    assert roc_auc_score(graph.reads[:, cold].toarray().ravel() > 0, scores.ravel()) > 0.7
+    read, authors = graph.reads[:, cold].toarray().ravel() > 0, np.arange(graph.n_authors)
+    learned, cosine = (
+        roc_auc_score(read, installed(MODELS[name]).fit(without).score_all(authors, cold).ravel())
+        for name in ("lightgcn", "content")
+    )
+    assert learned > cosine - 0.04 > 0.6
 
 
 def test_negatives_are_unread_and_come_from_their_pools(split):
