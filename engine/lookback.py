@@ -16,12 +16,16 @@ from citehop.engine.timelines import (
     NEW_SLOW,
     NEWCOMERS,
     PARTNERS,
+    PROMPTNESS,
+    REPLIES,
     RETURNS,
     RUN,
     SESSION,
     SESSION_BREAK,
     STAY_RATE,
+    STAYS,
     TYPICAL_GAP,
+    VISITOR_EVENTS,
     History,
     Moments,
 )
@@ -36,11 +40,13 @@ SOURCE_COLUMNS = {
     "source_new_rate": "Running share of the source's events that go to a new destination",
     "source_run": "The source's latest events in a row at one destination",
     "session_events": f"Events in the source's latest session, which a pause of {SESSION_BREAK:g} typical gaps ends",
+    "source_promptness": "From 0 to 1, how soon after another source this one tends to come to a destination",
     "source_age": "Time since the source's last event",
     "source_gap": "Time between the source's last two events",
     "source_overdue": "source_age / the source's typical gap",
     "source_first_age": "Time since the source's first event",
 }
+_SOURCE_STATE = (COUNT, PARTNERS, STAY_RATE, NEW_RATE, RUN, SESSION, PROMPTNESS)
 TARGET_COLUMNS = {
     "destination_events": "The destination's events; 0 for an unknown one",
     "destination_partners": "The destination's distinct sources",
@@ -49,6 +55,9 @@ TARGET_COLUMNS = {
     "new_pairs_slow": f"The destination's first events with a source, halved every {HALF_LIVES[1]:,} events",
     "new_pairs_fast": f"The same, halved every {HALF_LIVES[2]:,} events",
     "newcomers": f"Sources whose first event was at the destination, halved every {HALF_LIVES[1]:,} events",
+    "destination_stay_share": "The share of the destination's events that repeat their source's one before",
+    "last_visitor_events": "Events of the source that was last at the destination, up to then",
+    "follows_last_visitor": f"Of the source's last {RECENT} events, those at a destination right after that source",
     "destination_age": "Time since the destination's last event",
     "destination_gap": "Time between the destination's last two events",
     "destination_first_age": "Time since the destination's first event",
@@ -59,6 +68,7 @@ PAIR_COLUMNS = {
     "pair_destination_share": "pair_count / destination_events",
     "pair_returns": "Times that the source came back to the destination from elsewhere",
     "pair_run": "Events in a row in the pair's latest visit",
+    "pair_replies": "The pair's repeats that came after another source had been at the destination",
     "pair_age": "Time since the pair's last event",
     "pair_first_age": "Time since the pair's first event",
     "pair_gap": "Time between the pair's last two events",
@@ -74,6 +84,9 @@ VISIT_COLUMNS = {
     "visit_share_slow": "Its share of them, weighted by 0.95 per step back",
     "session_count": "Those of them at the destination that lie in the latest session",
     "own_transition_share": "The destination's share of those that followed a visit to the source's last destination",
+    "own_move_share": "The same among moves to another destination, weighted by 0.95 per step back and smoothed",
+    "like_pause_share": "Its smoothed share of them, weighted by how like source_age the pause before each was",
+    "like_pause_stay_rate": "The smoothed share of them, so weighted, that repeated the one before",
     "visit_order": "1 for the source's last destination, 2 for the distinct one before it, and so on",
 }
 STEP_COLUMNS = {
@@ -145,10 +158,9 @@ def _read_sources(history: History, lists: Moments, out: ndarray) -> None:
         if last < 0:
             continue
         state, age = history.of_source[last], now - time[last]
-        counts = (state[COUNT], state[PARTNERS], state[STAY_RATE], state[NEW_RATE], state[RUN], state[SESSION])
         times = (age, np.float64(state[GAP]), age / state[TYPICAL_GAP], now - time[events[starts[source]]])
         for column in range(len(out)):
-            value = counts[column] if column < len(counts) else times[column - len(counts)]
+            value = state[_SOURCE_STATE[column]] if column < len(_SOURCE_STATE) else times[column - len(_SOURCE_STATE)]
             for row in range(lists.starts[query], lists.starts[query + 1]):
                 out[column, row] = value
 
@@ -156,10 +168,14 @@ def _read_sources(history: History, lists: Moments, out: ndarray) -> None:
 @kernel
 def _read_targets(history: History, lists: Moments, out: ndarray) -> None:
     time, clock, state, (starts, events) = history.time, history.clock, history.of_target, history.by_target
-    candidates = lists.candidates
-    lasts = np.empty(len(candidates), np.int32)
+    candidates, visitors, (source_starts, source_events) = lists.candidates, history.source, history.by_source
+    lasts, follows = np.empty(len(candidates), np.int32), np.zeros(len(source_starts), np.uint8)
     for query in range(len(lists.source)):
-        now, known = lists.time[query], lists.known[query]
+        source, now, known = lists.source[query], lists.time[query], lists.known[query]
+        end = _first_from(source_events, source_starts[source], source_starts[source + 1], known)
+        followed = history.followed[max(source_starts[source], end - RECENT) : end]
+        for other in followed:
+            follows[other] += other > 0
         # Short loops of their own let the cache misses of different candidates overlap.
         for row in range(lists.starts[query], lists.starts[query + 1]):
             lasts[row] = _latest(starts, events, candidates[row], known)
@@ -169,15 +185,18 @@ def _read_targets(history: History, lists: Moments, out: ndarray) -> None:
                 out[0, row] = state[last, COUNT]
                 out[3, row] = known - clock[last]
                 out[10, row] = state[last, NEWCOMERS]
-                out[11, row] = now - time[last]
-                out[13, row] = now - time[events[starts[candidates[row]]]]
+                out[13, row] = follows[visitors[last]]
+                out[14, row] = now - time[last]
+                out[16, row] = now - time[events[starts[candidates[row]]]]
         for row in range(lists.starts[query], lists.starts[query + 1]):
             last = lasts[row]
             if last < 0:
                 continue
             out[1, row] = state[last, PARTNERS]
             out[2, row] = state[last, COUNT] / state[last, PARTNERS]
-            out[12, row] = state[last, GAP]
+            out[15, row] = state[last, GAP]
+            out[11, row] = state[last, STAYS] / state[last, COUNT]
+            out[12, row] = state[last, VISITOR_EVENTS]
             decay = np.exp(out[3, row] * (-np.log(2) / HALF_LIVES[0]))
             for scale in range(len(HALF_LIVES)):
                 out[3 + scale, row] = state[last, DECAYED + scale] * decay
@@ -187,6 +206,8 @@ def _read_targets(history: History, lists: Moments, out: ndarray) -> None:
                 elif scale == 2:
                     out[9, row] = state[last, NEW_FAST] * decay
                 decay = decay**8 if decay > 1e-3 else 0.0
+        for other in followed:
+            follows[other] = 0
 
 
 @kernel
@@ -211,46 +232,54 @@ def _read_pairs(history: History, lists: Moments, out: ndarray) -> None:
             out[2, row] = count / of_target[target_last, COUNT]
             out[3, row] = state[last, RETURNS]
             out[4, row] = state[last, RUN]
-            out[5, row] = age
-            out[6, row] = now - time[events[starts[pair]]]
-            out[7, row] = state[last, GAP]
-            out[8, row] = age / state[last, TYPICAL_GAP]
-            out[9, row] = age / (now - time[source_last])
-            out[10, row] = of_source[source_last, COUNT] - of_source[last, COUNT]
-            out[11, row] = of_target[target_last, COUNT] - of_target[last, COUNT]
-            out[12, row] = (now - time[target_last]) / age
+            out[5, row] = state[last, REPLIES]
+            out[6, row] = age
+            out[7, row] = now - time[events[starts[pair]]]
+            out[8, row] = state[last, GAP]
+            out[9, row] = age / state[last, TYPICAL_GAP]
+            out[10, row] = age / (now - time[source_last])
+            out[11, row] = of_source[source_last, COUNT] - of_source[last, COUNT]
+            out[12, row] = of_target[target_last, COUNT] - of_target[last, COUNT]
+            out[13, row] = (now - time[target_last]) / age
 
 
 @kernel
 def _read_visits(history: History, lists: Moments, out: ndarray) -> None:
     time, visited, (starts, events) = history.time, history.visited, history.by_source
     place = np.zeros(len(history.by_target.starts), np.int32)  # a target's visit order, while its source is read
-    sums = np.zeros((RECENT + 1, 5))  # row 0 holds the totals
+    sums = np.zeros((RECENT + 1, 7))  # row 0 holds the totals
     for query in range(len(lists.source)):
         source, now = lists.source[query], lists.time[query]
         end = _first_from(events, starts[source], starts[source + 1], lists.known[query])
         begin = max(starts[source], end - RECENT)
         if begin == end:
             continue
-        session = history.of_source[events[end - 1], SESSION]
-        distinct, fast, slow = 0, 1.0, 1.0
+        session, idle = history.of_source[events[end - 1], SESSION], now - time[events[end - 1]]
+        distinct, fast, slow, stays = 0, 1.0, 1.0, 0.0
         for slot in range(end - 1, begin - 1, -1):
             if not place[visited[slot]]:
                 distinct += 1
                 place[visited[slot]] = distinct
-            follows = slot > begin and visited[slot - 1] == visited[end - 1]
-            weights = (1 / np.sqrt(now - time[events[slot]]), fast, slow, 1.0 * (end - slot <= session), 1.0 * follows)
+            follows = alike = 0.0
+            if slot > begin:
+                follows = 1.0 * (visited[slot - 1] == visited[end - 1])
+                pause = time[events[slot]] - time[events[slot - 1]]
+                alike = min(pause, idle) / max(pause, idle)
+                stays += alike * (visited[slot - 1] == visited[slot])
+            pull, moved = 1 / np.sqrt(now - time[events[slot]]), follows * (visited[slot] != visited[end - 1])
+            weights = (pull, fast, slow, 1.0 * (end - slot <= session), follows, moved * slow, alike)
             for column in range(len(weights)):
                 sums[place[visited[slot]], column] += weights[column]
                 sums[0, column] += weights[column]
             fast, slow = fast * 0.7, slow * 0.95
-        sums[0, 3], sums[0, 4] = 1, max(sums[0, 4], 1)
+        sums[0, 3], sums[0, 4], sums[0, 5], sums[0, 6] = 1, max(sums[0, 4], 1), sums[0, 5] + 0.5, sums[0, 6] + 0.5
         for row in range(lists.starts[query], lists.starts[query + 1]):
+            out[7, row] = (stays + 0.25) / sums[0, 6]
             order = place[lists.candidates[row]]
             if order:
-                for column in range(5):
+                for column in range(7):
                     out[column, row] = sums[order, column] / sums[0, column]
-                out[5, row] = order
+                out[8, row] = order
         for slot in range(begin, end):
             place[visited[slot]] = 0
         sums[: distinct + 1] = 0

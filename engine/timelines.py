@@ -24,9 +24,12 @@ COUNT, GAP = 0, 1
 PARTNERS = 2  # of a source or a target
 TYPICAL_GAP = 3  # of a source or a pair: a running geometric mean
 RUN = 4  # of a source or a pair: the source's events in a row at this target
-STAY_RATE, NEW_RATE, SESSION = 5, 6, 7  # of a source
-RETURNS = 2  # of a pair
+STAY_RATE, NEW_RATE, SESSION, PROMPTNESS = 5, 6, 7, 8  # of a source
+RETURNS, REPLIES = 2, 5  # of a pair
 DECAYED, NEW_SLOW, NEW_FAST, NEWCOMERS = 3, 8, 9, 10  # of a target; DECAYED is the first of five
+STAYS, VISITOR_EVENTS = 11, 12  # of a target
+PROMPT_EVENTS = 16
+"""A source is prompt when it comes to another's target within about this many events."""
 
 
 class Timeline(NamedTuple):
@@ -58,6 +61,7 @@ class History(NamedTuple):
     by_step: PairTimeline  # from a source's previous target to a different one
     source_slot: ndarray  # each event's place in `by_source.events`
     visited: ndarray  # the targets of `by_source.events`
+    followed: ndarray  # for each of those, the source that was at the target before; 0 if none or itself
     of_source: ndarray
     of_target: ndarray
     of_pair: ndarray
@@ -85,12 +89,16 @@ def index_events(source: ndarray, target: ndarray, time: ndarray, repeats: ndarr
     previous = visited[source_slot - 1]
     is_step = (source_slot > by_source.starts[source]) & (previous != target)
     by_step = pair_timeline(previous, target, (shape[1], shape[1]), by_target.events[is_step[by_target.events]])
-    states = [np.zeros((len(time), width), np.float32) for width in (8, 11, 5)]
+    states = [np.zeros((len(time), width), np.float32) for width in (9, 13, 6)]
     latest = [np.full(size, -1, np.int32) for size in (*shape, len(by_pair.indices))]
     events = (source, target, pair_numbers(by_pair), time, clock, repeats.astype(np.float32))
     for start in range(0, len(time), 1 << 20):
         _sweep(start, min(start + (1 << 20), len(time)), *events, *latest, *states)
-    return History(source, target, time, clock, by_source, by_target, by_pair, by_step, source_slot, visited, *states)
+    visitors, followed = source[by_target.events], np.zeros(len(time), np.int32)
+    follows = (np.diff(target[by_target.events]) == 0) & (np.diff(visitors) != 0)
+    followed[source_slot[by_target.events[1:][follows]]] = visitors[:-1][follows]
+    timelines = (by_source, by_target, by_pair, by_step)
+    return History(source, target, time, clock, *timelines, source_slot, visited, followed, *states)
 
 
 def pair_timeline(row: ndarray, column: ndarray, shape: tuple[int, int], by_column: ndarray) -> PairTimeline:
@@ -158,6 +166,9 @@ def _sweep(
             state[NEW_RATE] += pace * (is_new - state[NEW_RATE])
         state[PARTNERS] += is_new
         state[SESSION] += 1
+        if target_before != pair_before:
+            prompt = PROMPT_EVENTS / (PROMPT_EVENTS + clock[event] - clock[target_before])
+            state[PROMPTNESS] += max(1 - _MEMORY, 1 / state[PARTNERS]) * (prompt - state[PROMPTNESS])
         run = state[RUN] = state[RUN] + 1 if stays else 1
 
         state = _carry(of_pair, event, pair_before, time, weight)
@@ -166,10 +177,13 @@ def _sweep(
         else:
             _note_gap(state, time[event] - time[pair_before])
             state[RETURNS] += not stays
+            state[REPLIES] += target_before != pair_before
         state[RUN] = run
 
         state = _carry(of_target, event, target_before, time, weight)
         state[PARTNERS] += is_new
+        state[STAYS] += stays
+        state[VISITOR_EVENTS] = of_source[event, COUNT]
         decay = 0.5 ** ((clock[event] - clock[target_before]) / HALF_LIVES[0]) if target_before >= 0 else 0.0
         for scale in range(len(HALF_LIVES)):
             state[DECAYED + scale] = state[DECAYED + scale] * decay + weight

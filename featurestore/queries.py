@@ -17,7 +17,7 @@ from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.progress import progress
 from citehop.schemas.tables import Layout
 
-TABLE = "rank_queries"
+TABLE, SCORES_TABLE = "rank_queries", "rank_scores"
 
 
 class Queries(NamedTuple):
@@ -57,6 +57,7 @@ def store_queries(store: Store, source: Tabular, layout: Layout) -> QueryShards:
     folder = f"pairs/queries-{digest_files([Path(source)], layout) if is_file else 'table'}"
     if not (is_file and parts and parts[0].startswith(folder) and all(map(files.is_intact, parts))):
         with store.editing() as draft, files.undoing_on_error():
+            draft.tables.pop(SCORES_TABLE, None)
             shards = progress(read_queries(source, layout), "read queries", unit=" shards")
             parts = draft.tables[TABLE] = [
                 files.write_table(f"{folder}/part-{number:05}", shard, durable=False)

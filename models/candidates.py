@@ -75,8 +75,9 @@ def random_pool(survey: Survey, events: ndarray, fold_events: ndarray, true: nda
     if is_uniform(survey, events):
         copies = np.ones(len(warm))
     else:
-        levels, level = np.unique(np.round(np.log2(events[is_warm] / events.sum())), return_inverse=True)
-        rates = np.bincount(level, offers) / np.bincount(level)
+        popularity = np.log2(events[is_warm] / events.sum())
+        _, level, sizes = np.unique(popularity.round(), return_inverse=True, return_counts=True)
+        levels, rates = np.bincount(level, popularity) / sizes, np.bincount(level, offers) / sizes
         copies = np.interp(np.log2(fold_events[warm] / fold_events.sum()), levels, rates) + 1e-9
         copies *= max(_POOL, 4 * len(warm)) / copies.sum()
     pool = warm.repeat((copies + rng.random(len(warm))).astype(np.int64))

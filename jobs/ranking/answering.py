@@ -10,7 +10,7 @@ import pyarrow as pa
 from citehop.engine.lists import probability_text
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore.files import Files
-from citehop.featurestore.queries import Queries, QueryShards
+from citehop.featurestore.queries import SCORES_TABLE, Queries, QueryShards
 from citehop.jobs.executors import Task, write_parts
 from citehop.jobs.ranking.features import Features, score_lists
 from citehop.jobs.ranking.judging import judge_within_lists
@@ -23,7 +23,8 @@ from citehop.models.folds import Fold, query_folds
 from citehop.schemas.manifest import Snapshot, content_hash
 from citehop.schemas.progress import log, progress
 
-SCORES = "rank_scores"
+_TRAINING_LISTS = 40_000
+_TRAINING_WIDTH = 32  # of a longer list, the true item and others at random are kept
 _ENOUGH_LISTS = 10_000  # per fold
 
 _MADE: dict[Mechanism, str] = {
@@ -61,7 +62,7 @@ def answer(
     watch: Stopwatch,
 ) -> tuple[ScoreShards, dict[str, Any]]:
     store, time = features.store, past.events.time
-    folds = query_folds(time, survey.first, survey.last, config.training_lists)
+    folds = query_folds(time, survey.first, survey.last, config.training_lists or _TRAINING_LISTS)
     mechanism = config.lists
     if mechanism == "auto":
         mechanism = tell_mechanism(survey, store.graph(Snapshot(before=survey.first), ()).reads, config.seed)
@@ -97,7 +98,7 @@ def answer(
     with model.scoring():
         parts = write_parts(store.files, f"scores/{record.fingerprint}", len(shards), make_task, "rank")
     with store.editing() as draft:
-        draft.tables[SCORES] = parts
+        draft.tables[SCORES_TABLE] = parts
     watch.lap("rank")
     features.keep(queries(), keep, survey.first)
     return ScoreShards(store.files, parts), dict(record.metrics)
@@ -117,12 +118,12 @@ def _train(
     past: Past, features: Features, config: RankConfig, survey: Survey, mechanism: Mechanism, folds: list[Fold]
 ) -> Fit:
     """Choose the model's size on the last fold, and then train it on all: the last is the most like the queries."""
-    most, groups, shares = -(-config.training_lists // len(folds)), [], []
+    most, groups, shares = -(-(config.training_lists or _TRAINING_LISTS) // len(folds)), [], []
     for fold in folds:
         asked = survey.queries if features.of_kind("offers") else most
         trial = make_trial(past, fold, mechanism, survey.lists.shape[1], config.seed, asked, survey)
         compute = features.prepare(fold.known_until, trial.queries)
-        some, share = labelled_lists(trial, compute, most, config.training_width)
+        some, share = labelled_lists(trial, compute, most, _TRAINING_WIDTH)
         groups.append(some)
         shares.append(share)
     earlier = [group for some in groups[:-1] for group in some]

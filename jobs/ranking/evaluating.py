@@ -13,6 +13,8 @@ from citehop.jobs.ranking.training import Fit, fit, joined, labelled_lists, stor
 from citehop.jobs.runs import Stopwatch
 from citehop.models.folds import Fold, evaluation_folds
 
+_TRAINING_LISTS = 80_000
+
 
 def evaluate(
     past: Past, features: Features, config: RankConfig, *, name: str, feature_set: str, keep: int, watch: Stopwatch
@@ -24,9 +26,9 @@ def evaluate(
         return make_trial(past, fold, "retrieved", config.shortlist, config.seed, most)
 
     def train() -> Fit:
-        groups, shares, most = [], [], -(-config.training_lists // len(earlier))
+        groups, shares, most = [], [], -(-(config.training_lists or _TRAINING_LISTS) // len(earlier))
         for fold in earlier:
-            some, share = labelled_lists(trial(fold, most), features.prepare(fold.start), most, config.training_width)
+            some, share = labelled_lists(trial(fold, most), features.prepare(fold.start), most, config.shortlist)
             groups, shares = groups + some, [*shares, share]
         watched, _ = labelled_lists(trial(validation, most), features.prepare(validation.start), most, config.shortlist)
         model, figures = fit(joined(groups), joined(watched), features, config)

@@ -1,7 +1,7 @@
 """The features of candidate lists, from the same views as any pair set's."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -17,7 +17,7 @@ from citehop.jobs.verbs.materialize import materialize_views
 from citehop.models.candidates import distinct_lists
 from citehop.models.fusion import Fusion
 from citehop.schemas.config import fingerprint
-from citehop.schemas.graph import Block
+from citehop.schemas.graph import RELATIONS, Block, Events, Graph
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
 
@@ -29,11 +29,12 @@ _BLOCK_KEYS = 1 << 15  # a block's features then stay in the processor's cache
 
 @dataclass(frozen=True)
 class Features:
-    """A selection of columns, on the store that has their views."""
+    """A selection of columns, with the store that has their views and the events that every fold shares."""
 
     store: Store
     catalog: Catalog
     selection: Selection
+    events: Events
 
     def of_kind(self, kind: str) -> list[str]:
         return [view for view in self.selection if self.catalog.settings.get(view, {}).get("kind") == kind]
@@ -42,11 +43,17 @@ class Features:
         """Less the views of a kind, and those that depend on them."""
         gone = set(self.of_kind(kind))
         kept = (view for view in self.selection if gone.isdisjoint(self.catalog.with_dependencies([view])))
-        return Features(self.store, self.catalog, {view: self.selection[view] for view in kept})
+        return replace(self, selection={view: self.selection[view] for view in kept})
 
     def prepare(self, before: float, offered: Callable[[], Iterable[Queries]] = tuple) -> OnDemand:
         """Graph views see the events earlier than `before`, and `offers` sees the lists `offered`."""
-        workshop = Workshop(self.store, Snapshot(before=before), keys=lambda: map(_as_offered, offered()))
+        events = self.events
+
+        class SharingEvents(Workshop):
+            def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
+                return replace(super().graph(set(uses) - {"events"}), events=events)
+
+        workshop = SharingEvents(self.store, Snapshot(before=before), keys=lambda: map(_as_offered, offered()))
         return OnDemand(workshop, self.catalog, self.selection)
 
     def keep(self, pieces: Iterable[Queries], count: int, before: float) -> None:

@@ -10,7 +10,6 @@ from citehop.engine import lookback
 from citehop.engine.lists import true_ranks
 from citehop.engine.rules import Replay
 from citehop.engine.threads import map_in_threads
-from citehop.engine.timelines import Moments
 from citehop.featurestore.queries import Queries
 from citehop.jobs.producing import OnDemand
 from citehop.jobs.ranking.features import score_lists
@@ -69,14 +68,8 @@ def _ranks(scores: ndarray, is_true: ndarray, rivals: ndarray) -> ndarray:
     return true_ranks(scores.ravel(), np.arange(len(scores) + 1) * scores.shape[1], is_true.ravel(), rivals.ravel())
 
 
-def _moments(past: Past, queries: Queries) -> Moments:
-    starts = np.arange(len(queries.time) + 1) * queries.lists.shape[1]
-    known = np.searchsorted(past.events.time, queries.horizon)
-    return Moments(queries.source.astype(np.int32), queries.time, known, starts, queries.lists.astype(np.int32).ravel())
-
-
 def _rule_scores(past: Past, queries: Queries) -> Ranks:
-    lists = _moments(past, queries)
+    lists = past.moments(queries)
     seen = lookback.pair_columns(past.history, lists) | lookback.target_columns(past.history, lists)
     is_own = seen["pair_count"] > 0
     recency = np.where(is_own, 1 / seen["pair_age"], np.nan_to_num(-seen["destination_age"], nan=-np.inf))
@@ -86,7 +79,7 @@ def _rule_scores(past: Past, queries: Queries) -> Ranks:
 
 def _kinds(past: Past, events: ndarray, queries: Queries) -> Ranks:
     """By what each query knows. A query with a cold source or destination is a new pair too."""
-    true = _moments(past, queries._replace(lists=past.events.paper[events, None]))
+    true = past.moments(queries._replace(lists=past.events.paper[events, None]))
     repeated = lookback.pair_columns(past.history, true)["pair_count"] > 0
     return {
         "repeated_pairs": repeated,

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
 from citehop.engine.nearby import shortlists
 from citehop.engine.threads import map_in_threads
-from citehop.engine.timelines import History
+from citehop.engine.timelines import History, Moments
 from citehop.featurestore.queries import Queries
 from citehop.jobs.views._timed import history_of
 from citehop.models.candidates import Mechanism, Survey, borrowed_lists, distinct_lists, random_lists, random_pool
@@ -27,14 +26,23 @@ class Past:
     graph: Graph
     events: Events
 
-    @cached_property
+    def __post_init__(self) -> None:
+        history_of(self.graph)  # indexed now, and not by several threads at once
+
+    @property
     def history(self) -> History:
         return history_of(self.graph)
 
-    @cached_property
+    @property
     def contacts(self) -> History:
         """What shortlists are drawn from. With one kind of node, whoever reached a source is a likely destination."""
         return history_of(self.graph, "both") if self.graph.shared_ids else self.history
+
+    def moments(self, queries: Queries) -> Moments:
+        """The queries, as `history` is asked them."""
+        source, time, lists, horizon = queries
+        starts, known = np.arange(len(time) + 1) * lists.shape[1], np.searchsorted(self.events.time, horizon)
+        return Moments(source.astype(np.int32), time, known, starts, lists.astype(np.int32).ravel())
 
     def counts(self, before: float) -> ndarray:
         """Each destination's events before a time."""

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
-from citehop.featurestore import Store
 from citehop.featurestore.answers import add_to_archive, check_archive, record_answers, write_answer
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
@@ -24,6 +23,7 @@ from citehop.jobs.ranking.settings import RankConfig
 from citehop.jobs.ranking.training import KIND
 from citehop.jobs.runs import Stopwatch, record_run
 from citehop.jobs.verbs.define import define
+from citehop.jobs.verbs.ingest import ingest_inputs
 from citehop.jobs.verbs.materialize import select_features
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
 from citehop.schemas.manifest import check_name
@@ -86,20 +86,28 @@ def rank(
             raise ConfigError(f"The store's model {name!r} is not a ranker. Choose another name with --name.")
         if events is not None:
             ingest_events(opened, events, layout, one_kind)
+        elif one_kind is not None:
+            ingest_inputs([], store=opened, shared_ids=one_kind)
         if "events" not in opened.manifest.dataset.inputs:
             raise InputError(f"The reads in {opened.path} have no times. Give a file of src,dst,time.")
         if config is not None or overrides:
             define(config, overrides=overrides, store=opened)
-        chosen, tuned = _features(opened, features, given)
-        shared = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
-        if queries is None:
-            watch.lap("read")
-            scores, figures = None, evaluate(_past(opened), chosen, tuned, **shared)
-        else:
+        catalog = Catalog(opened)
+        selection, tuned = select_features(catalog, features), _config(catalog, features, given)
+        if queries is not None:
             shards = store_queries(opened, queries, layout)
             survey = survey_queries(opened, shards)
-            watch.lap("read")
-            scores, figures = answer(_past(opened), chosen, tuned, shards, survey, **shared)
+        graph = opened.graph(uses=("events",)).only(["events"])
+        assert graph.events is not None
+        past, chosen = Past(graph, graph.events), Features(opened, catalog, selection, graph.events)
+        if not graph.shared_ids:
+            chosen = chosen.without("social")
+        watch.lap("read")
+        shared = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
+        if queries is None:
+            scores, figures = None, evaluate(past, chosen, tuned, **shared)
+        else:
+            scores, figures = answer(past, chosen, tuned, shards, survey, **shared)
             figures["answer"] = {"rows": survey.queries, "columns": survey.lists.shape[1]}
         model = opened.manifest.models[name]
         if scores and out:
@@ -149,18 +157,10 @@ def _check_outputs(
     return path, None if archive is None else check_archive(archive)
 
 
-def _features(store: Store, name: str, settings: Mapping[str, Any]) -> tuple[Features, RankConfig]:
-    catalog = Catalog(store)
-    features = Features(store, catalog, select_features(catalog, name))
-    own = {key: value for key, value in catalog.training.get(name, {}).items() if key in RankConfig.model_fields}
+def _config(catalog: Catalog, features: str, settings: Mapping[str, Any]) -> RankConfig:
+    own = {key: value for key, value in catalog.training.get(features, {}).items() if key in RankConfig.model_fields}
     config = RankConfig.parse({**own, **settings}, "rank")
     if config.ranker == "fusion" and not has_extra("gnn"):
         log.warning('torch is not installed, so the tree model runs alone. For the fusion: pip install ".[gnn]"')
-        config = config.model_copy(update={"ranker": "tree"})
-    return features if store.manifest.dataset.shared_ids else features.without("social"), config
-
-
-def _past(store: Store) -> Past:
-    graph = store.graph(uses=("events",))
-    assert graph.events is not None
-    return Past(graph, graph.events)
+        return config.model_copy(update={"ranker": "tree"})
+    return config
