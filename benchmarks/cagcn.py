@@ -66,6 +66,7 @@ def main() -> None:
     parser = arguments(__doc__, "the loseit folder")
     parser.add_argument("--only", choices=["weights", "recall"])
     parser.add_argument("--validate", action="store_true", help="judge on a tenth of the training pairs instead")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--seeds", type=int, default=1)
     given = parser.parse_args()
     graph, author, paper = load(given.data, given.validate)
@@ -73,13 +74,12 @@ def main() -> None:
         if given.only != "recall":
             time_weights(graph)
         if given.only != "weights":
-            rows = []
-            for name, (own, published) in MODELS.items():
+            for name in given.models:
+                own, published = MODELS[name]
                 models = [LightGcn(**SETTINGS, **own, seed=seed) for seed in range(given.seeds)]
                 found = [recall(model.fit(graph), graph, author, paper) for model in models]
                 figures = {"Recall@20": np.mean(found), "lowest": min(found), "highest": max(found)}
-                rows.append({"model": name, **figures, "published": published})
-            show(rows)
+                show([{"model": name, **figures, "published": published}])
 
 
 if __name__ == "__main__":

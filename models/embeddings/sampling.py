@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
-from scipy.sparse import csr_array
 
 from citehop.engine.threads import map_in_threads
 from citehop.models.embeddings.interface import Embedding
-from citehop.schemas.graph import Graph, column_degrees
+from citehop.models.holdouts import most_read, random_neighbour
+from citehop.schemas.graph import Graph
 
-_POPULAR_SHARE = 0.3
 _REDRAWS = 8
 _SLICE_SHARE, _SLICE_LIMIT, _SLICE_AUTHORS = 0.05, 10_000, 2048
 _RIVALS = {"auc": 256, "recall": 4096}
@@ -23,8 +22,7 @@ class NegativeSampler:
 
     def __init__(self, graph: Graph, popular: float, coauthors: float) -> None:
         self._graph, self._shares = graph, (popular, popular + coauthors)
-        readers = column_degrees(graph.reads)[1:]
-        self._popular = 1 + np.argsort(-readers, kind="stable")[: max(int(_POPULAR_SHARE * len(readers)), 1)]
+        self._popular = most_read(graph)
 
     def __call__(self, author: ndarray, rng: Generator) -> ndarray:
         """One for each entry. A draw that the author has read is replaced by a random paper."""
@@ -34,21 +32,13 @@ class NegativeSampler:
         paper[popular] = rng.choice(self._popular, len(popular))
         social = np.flatnonzero((chance >= self._shares[0]) & (chance < self._shares[1]))
         # Index 0 has no edges, so an author with no co-author comes to no paper, and keeps the random one.
-        theirs = _random_neighbours(graph.reads, _random_neighbours(graph.coauthors, author[social], rng), rng)
+        theirs = random_neighbour(graph.reads, random_neighbour(graph.coauthors, author[social], rng), rng)
         paper[social[theirs > 0]] = theirs[theirs > 0]
         doubtful = np.arange(len(author))
         for _ in range(_REDRAWS):
             doubtful = doubtful[graph.has_read(author[doubtful], paper[doubtful])]
             paper[doubtful] = rng.integers(1, graph.n_papers, len(doubtful))
         return paper
-
-
-def _random_neighbours(relation: csr_array, rows: ndarray, rng: Generator) -> ndarray:
-    first, found = relation.indptr[rows], np.zeros(len(rows), np.int32)
-    degree = relation.indptr[rows + 1] - first
-    linked = degree > 0
-    found[linked] = relation.indices[(first + (rng.random(len(rows)) * degree).astype(np.int64))[linked]]
-    return found
 
 
 class StoppingSlice:

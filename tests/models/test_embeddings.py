@@ -26,7 +26,7 @@ MODELS = {
     "content": ContentProfile(centred=True),
     "lightgcn": LightGcn(**GCN),
     "hinge": LightGcn(**GCN, loss="hinge", content=False, layer_weights="learned", stop_on="recall"),
-    "bce": LightGcn(**GCN, loss="bce", negatives=2, layers=0),
+    "bce": LightGcn(**GCN, loss="bce", negatives=2, layers=1),
     "cagcn": LightGcn(**GCN, weighting="cagcn", similarity="sc"),
     "cagcn*": LightGcn(**GCN, weighting="cagcn*", layers=3),
 }
