@@ -13,7 +13,7 @@ from citehop.schemas.errors import InputError
 
 ROUNDED_ID = r"^\d([.,]\d+)?E\+\d+$"
 
-_LABELS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
+_LABELS = {"1": 1, "0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 _WHOLE = r"^-?(\d+|\d{1,15}\.0+)$"  # pandas writes 12.0 once a column has held a missing value
 _NOT_AN_ID = (
     r"(?i)^(n/?a|nan|-?inf|null|none|<na>|\\N|[-?]|(grand |sub)?total:?|sum"
@@ -131,7 +131,10 @@ def _times(cells: pa.Array) -> pa.Array:
 
 
 def _labels(cells: pa.Array) -> pa.Array:
-    found = pc.index_in(pc.utf8_lower(_text(cells)), pa.array(list(_LABELS)))
+    plain = pc.replace_substring_regex(
+        pc.utf8_lower(_text(cells)), r"[.,]0{1,2}$|\.0+e\+00$", ""
+    )  # as floats are saved
+    found = pc.index_in(plain, pa.array(list(_LABELS)))
     _refuse(
         found.is_null(),
         "is neither 0 nor 1. "

@@ -141,8 +141,8 @@ decision = together(
     click.option("--threshold", type=float, help="Call scores from this one up positive."),
 )
 training = together(
-    click.option("--holdout-share", type=float, help="Of the distinct pairs.  [default: 0.1]"),
-    click.option("--holdouts", type=int, help="Disjoint holdouts to train on.  [default: 1]"),
+    click.option("--holdout-share", type=float, help="Of the distinct pairs.  [default: the set's own, else 0.1]"),
+    click.option("--holdouts", type=int, help="Disjoint holdouts to train on.  [default: the set's own, else 1]"),
     click.option(
         "--hard-negatives", type=float, help="The share of negatives that are popular or read by a co-author."
     ),
@@ -151,13 +151,13 @@ training = together(
         type=click.Choice(["pairs", "rows"]),
         help="`rows` holds out input rows, which leaks repeated pairs.",
     ),
-    click.option("--folds", type=int, help="[default: 5]"),
+    click.option("--folds", type=int, help="[default: the set's own, else 5]"),
     click.option("--group-by-author", is_flag=True, default=None, help="Keep each author in one fold."),
-    click.option("--trees", type=int, help="[default: 1400]"),
-    click.option("--learning-rate", type=float, help="[default: 0.022]"),
-    click.option("--leaves", type=int, help="[default: 15]"),
-    click.option("--l2", type=float, help="[default: 8]"),
-    click.option("--min-leaf-rows", type=int, help="[default: 100]"),
+    click.option("--trees", type=int, help="[default: the set's own, else 1400]"),
+    click.option("--learning-rate", type=float, help="[default: the set's own, else 0.022]"),
+    click.option("--leaves", type=int, help="[default: the set's own, else 15]"),
+    click.option("--l2", type=float, help="[default: the set's own, else 8]"),
+    click.option("--min-leaf-rows", type=int, help="[default: the set's own, else 100]"),
     click.option(
         "--lightgbm",
         multiple=True,

@@ -38,10 +38,9 @@ def run(
 ) -> Scored:
     """Ingest, materialize, train, and score the pair set `test`. Steps that are up to date are skipped.
 
-    The graph is exactly the data named; with none, it is what the store holds.
-    `options` are the training settings of
-    `TrainConfig`, and the arguments of `ingest`. Where there are no pairs to score, the model is still trained
-    and measured, and `out` gets every author's top papers instead.
+    The graph is exactly the data named; with none, it is what the store holds. `options` are the settings of
+    `TrainConfig` and the arguments of `ingest`. Where there are no pairs to score, the model is still trained and
+    measured, and `out` gets every author's top papers instead.
     """
     check_decision(out, scores, positive_rate, threshold)
     settings = {name: options.pop(name) for name in TrainConfig.model_fields if name in options}

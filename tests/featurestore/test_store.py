@@ -192,3 +192,10 @@ def test_what_is_not_a_store_of_this_format_is_refused(store, course_folder, tmp
         jobs.status(store=tmp_path / "absent")
     with pytest.raises(StoreError, match="other files"):
         jobs.ingest(course_folder, store=tmp_path)
+
+
+@pytest.mark.parametrize("spelling", ["{:d}", "{:.1f}", "{:.2f}", "{:.18e}"])
+def test_labels_saved_as_floats_are_labels(store, tmp_path, spelling):
+    (tmp_path / "pairs.txt").write_text("".join(f"3 {paper} {spelling.format(paper % 2)}\n" for paper in range(4)))
+    jobs.add_pairs("saved", tmp_path / "pairs.txt", store=store)
+    assert store.sql("FROM saved.labels ORDER BY paper")["label"].tolist() == [0, 1, 0, 1]
