@@ -1,0 +1,33 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+FOLDERS = ("jobs", "models", "featurestore", "engine", "schemas", "data")
+
+
+def test_an_installed_wheel_is_whole_and_runs_outside_the_checkout(tmp_path, course_folder):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for folder in FOLDERS:
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / file, source)
+    written = {path.relative_to(source) for folder in FOLDERS for path in (source / folder).rglob("*.*")}
+    install = ["install", "--quiet", "--no-deps", "--no-compile", "--no-build-isolation", "--target", site, source]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    assert {path.relative_to(site / "citehop") for path in (site / "citehop").rglob("*.*")} == written
+    program = f"""
+import sys
+from citehop import jobs
+from citehop.jobs.cli import main
+main(["--help"], standalone_mode=False)
+assert not {{"numpy", "pandas", "pyarrow", "numba", "pydantic"}} & sys.modules.keys(), "--help imports too much"
+print(jobs.ingest({str(course_folder)!r})["reads"], jobs.__file__)
+"""
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert str(site) in done.stdout, done.stderr
