@@ -32,6 +32,7 @@ def cosines(graph, settings, seed):
 def main():
     parser = arguments(__doc__, "a bibliography, such as vispub's papers.csv")
     parser.add_argument("--seeds", type=int, default=3, help="splits to average over")
+    parser.add_argument("--protocol", choices=["bfmr", "bfmr_loose"], default="bfmr")
     given = parser.parse_args()
     found = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
@@ -39,7 +40,7 @@ def main():
         with writing_job(Store(folder), given.threads) as store:
             papers = len(np.unique(store.graph().wrote.indices))
             for seed in range(given.seeds):
-                test = judging_split(store, "bfmr", seed=seed)
+                test = judging_split(store, given.protocol, seed=seed)
                 authors = test.authors()
                 held = papers - len(np.unique(test.graph.wrote.indices))
                 print(f"Seed {seed}: {held} test papers, {len(authors)} authors, {test.truth[authors].nnz} true pairs")
@@ -47,7 +48,7 @@ def main():
                     name: lists_of(cosines(test.graph, settings, seed), test, authors, max(TOPS))
                     for name, settings in WALKS.items()
                 }
-                own = lists_on(store, test, "bfmr", authors, max(TOPS), ListConfig(seed=seed))
+                own = lists_on(store, test, given.protocol, authors, max(TOPS), ListConfig(seed=seed))
                 for name, some in {**lists, "most read": own["most_read"], "citehop": own["recommender"]}.items():
                     found[name].append(list_metrics(some, test.truth[authors], TOPS))
     shown = [f"{metric}@{top}" for top in TOPS for metric in ("precision", "recall", "f1")]

@@ -16,7 +16,7 @@ from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import RELATIONS, Graph, row_degrees
 from citehop.schemas.manifest import Snapshot
 
-Protocol = Literal["random", "year", "bfmr"]
+Protocol = Literal["random", "year", "bfmr", "bfmr_loose"]
 
 _USES = (*RELATIONS, "years", "events")
 # Time must be cut for a test, a validation and a training, and leave a past.
@@ -65,10 +65,10 @@ def draw_split(
         hidden = splits.less(splits.within(dated.reads, allowed), graph.reads, graph.wrote)
     else:
         snapshot = base.model_copy(update={"without": (*base.without, name)})
-        if protocol == "bfmr":
-            hidden = splits.reads_only_of(whole, splits.bfmr_test_papers(whole, rng))
-        else:
+        if protocol == "random":
             hidden = splits.random_reads(whole, share, rng, derived=derived)
+        else:
+            hidden = splits.reads_only_of(whole, splits.bfmr_test_papers(whole, rng, loose=protocol == "bfmr_loose"))
     if not hidden.nnz:
         return None
     _keep(store, name, hidden, snapshot)
@@ -76,6 +76,8 @@ def draw_split(
         graph = store.graph(snapshot, _USES)
         # A paper known only as a hidden paper's reference would give itself away by having no edges.
         allowed = splits.catalogue_before(graph, np.inf, derived=True) if derived else None
+    if protocol == "bfmr_loose":  # the others may have lost more than a fifth
+        hidden = splits.within(hidden.T, splits.prolific(whole)).T.tocsr()
     split = Split(name, snapshot, graph, splits.less(splits.within(hidden, allowed), graph.wrote), allowed)
     return split if len(split.authors()) else None
 

@@ -29,9 +29,12 @@ def reads_only_of(graph: Graph, citing: ndarray) -> csr_array:
     return less(graph.reads, binary(graph.wrote) @ diags_array(kept) @ binary(graph.cites))
 
 
-def bfmr_test_papers(graph: Graph, rng: Generator) -> ndarray:
-    """As many papers as fit, such that no other paper cites one and none of their authors loses over a fifth."""
-    writers = graph.wrote.T.tocsr()
+def bfmr_test_papers(graph: Graph, rng: Generator, *, loose: bool = False) -> ndarray:
+    """As many papers as fit, such that no other paper cites one and none of their authors loses over a fifth.
+
+    If `loose`, only `prolific` authors count, and a test paper needs one.
+    """
+    writers = within(graph.wrote.T.tocsr(), prolific(graph) if loose else None)
     room = np.diff(graph.wrote.indptr) // TEST_PAPER_SHARE
     waiting = column_degrees(graph.cites)  # citers that are not test papers
     # A snapshot hides a paper by way of the reads that it makes, so a test paper needs one of its own.
@@ -47,6 +50,11 @@ def bfmr_test_papers(graph: Graph, rng: Generator) -> ndarray:
                 waiting[row(graph.cites, paper)] -= 1
                 chosen.append(paper)
     return np.array(chosen, np.int64)
+
+
+def prolific(graph: Graph) -> ndarray:
+    """A mask of the authors who can spare a test paper."""
+    return row_degrees(graph.wrote) >= TEST_PAPER_SHARE
 
 
 def read_times(graph: Graph, *, derived: bool) -> ndarray:
@@ -83,9 +91,9 @@ def catalogue_before(graph: Graph, time: float, *, derived: bool) -> ndarray:
     return np.where(np.isnan(graph.years), linked, graph.years < time)
 
 
-def within(reads: csr_array, allowed: ndarray | None) -> csr_array:
-    """The reads of the papers in a mask; None for all."""
-    return reads if allowed is None else reads @ diags_array(allowed.astype(np.float32))
+def within(matrix: csr_array, allowed: ndarray | None) -> csr_array:
+    """The matrix with only the columns in a mask left filled; None for all."""
+    return matrix if allowed is None else matrix @ diags_array(allowed.astype(np.float32))
 
 
 def less(reads: csr_array, *known: csr_array) -> csr_array:

@@ -10,7 +10,9 @@ from citehop.jobs.cli._printing import print_figures
 
 @click.command("topn")
 @click.option(
-    "--protocol", type=click.Choice(["random", "year", "bfmr"]), help="By default `year` where reads are dated."
+    "--protocol",
+    type=click.Choice(["random", "year", "bfmr", "bfmr_loose"]),
+    help="By default `year` where reads are dated.",
 )
 @click.option("--top", type=int, multiple=True, default=(10, 20, 30), show_default=True, help="N; may be repeated.")
 @click.option("--share", type=float, default=0.1, show_default=True, help="Of the data, to test on.")

@@ -35,9 +35,9 @@ def topn(
 ) -> dict[str, Any]:
     """Precision, recall, F1 and NDCG of lists from the whole catalogue, on reads that their recommender never saw.
 
-    `protocol` is `random`, `year` or `bfmr`; by default `year` where reads are dated. The test is about `share`
-    of the data, or all from `year` on. With `validation`, it is a like split of what is left: tune on that.
-    `authors` caps how many are judged, and `settings` are those of `ListConfig`.
+    `protocol` is `random`, `year`, `bfmr` or `bfmr_loose`; by default `year` where reads are dated.
+    The test is about `share` of the data, or all from `year` on. With `validation`, it is a like split of what is
+    left: tune on that. `authors` caps how many are judged, and `settings` are those of `ListConfig`.
     """
     tops, config = sorted({top} if isinstance(top, int) else set(top)), ListConfig.parse(settings, "topn")
     for length in tops or [0]:
@@ -84,7 +84,7 @@ def judging_split(
         raise ConfigError(f"--share must be above 0 and at most 0.5, not {share}.")
     if year is not None and protocol != "year":
         raise ConfigError(f"--year cannot go with --protocol {protocol}.")
-    if protocol == "bfmr" and "reads" not in dataset.derived:
+    if protocol.startswith("bfmr") and "reads" not in dataset.derived:
         raise ConfigError("BFMR2vec's protocol needs a bibliography, with who wrote what. Use --protocol random.")
     if protocol == "year" and not dataset.inputs.keys() & {
         "years" if "reads" in dataset.derived else "events",

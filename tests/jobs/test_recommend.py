@@ -194,16 +194,18 @@ def test_the_future_cannot_change_a_list_judged_by_year(papers, tmp_path):
     assert_array_equal(lists[0]["recommender"], lists[1]["recommender"])
 
 
-def test_bfmr_test_papers_keep_both_rules(trained, tmp_path):
+@pytest.mark.parametrize(("protocol", "fewest"), [("bfmr", 0), ("bfmr_loose", 5)])
+def test_bfmr_test_papers_keep_both_rules(trained, tmp_path, protocol, fewest):
     store = Store(shutil.copytree(trained[0].path, tmp_path / "store"))
-    split, whole = judging_split(store, "bfmr"), store.graph()
+    split, whole = judging_split(store, protocol), store.graph()
     wrote, cites = whole.wrote.toarray() > 0, whole.cites.toarray() > 0
     test = wrote.any(axis=0) & (split.graph.wrote.sum(axis=0) == 0)
     assert test.sum() > 20 and not split.graph.cites.toarray()[test].any()
     assert not cites[~test][:, test].any()
-    assert (5 * wrote[:, test].sum(axis=1) <= wrote.sum(axis=1)).all()
+    judged = wrote.sum(axis=1) >= fewest
+    assert (5 * wrote[:, test].sum(axis=1) <= wrote.sum(axis=1))[judged].all()
     cited, known = (wrote[:, some] @ cites[some] for some in (test, ~test))
-    assert_array_equal(split.truth.toarray() > 0, cited & ~known & ~(wrote & ~test))
+    assert_array_equal(split.truth.toarray() > 0, cited & ~known & ~(wrote & ~test) & judged[:, None])
 
 
 def test_topn_beats_popularity_and_is_recorded(store, cli):
