@@ -12,14 +12,14 @@ _COUNTED = 1024  # up to this length, comparing all pairs in vector lanes beats 
 def z_scores(values: ndarray, starts: ndarray) -> ndarray:
     """(value − mean) / deviation in each list, or 0 where all are equal. NaN takes no part, and stays NaN."""
     out = np.empty(len(values), values.dtype)
-    _z_scores(np.require(values, requirements="CW"), starts, out)
+    _z_scores(np.require(values, requirements=["C", "W"]), starts, out)
     return out
 
 
 def percentiles(values: ndarray, starts: ndarray) -> ndarray:
     """The share of each list that is lower, with ties counting half. NaN takes no part, and stays NaN."""
     out = np.empty(len(values), np.float32)
-    _percentiles(np.require(values, np.float32, "CW"), starts, out)
+    _percentiles(np.require(values, np.float32, ["C", "W"]), starts, out)
     return out
 
 

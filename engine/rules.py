@@ -5,7 +5,7 @@ popularity   by number of events
 EdgeBank     the source's own targets, tied, then all others, tied
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -47,10 +47,10 @@ class Replay:
         """
         out = np.empty((4, len(events)))
         rivals = np.zeros(shortlists.shape, bool)
-        asked = (events.astype(np.int64), known.astype(np.int64), shortlists)
-        self._known = _rank(
-            *self._events, *self._pairs, self._is_target, *self._state, self._known, *asked, out, rivals
-        )
+        asked = (events.astype(np.int64), known.astype(np.int64))
+        held = (*self._events, *self._pairs, self._is_target, *self._state)
+        given: tuple[Any, ...] = (*held, self._known, *asked, shortlists, out, rivals)
+        self._known = _rank(*given)
         return RuleRanks(*out), rivals
 
 

@@ -81,7 +81,7 @@ def network_scores(weights: Weights, features: ndarray, starts: ndarray) -> ndar
     for number in range(len(weights["out"])):
         layers = {name: torch.tensor(values[number]) for name, values in weights.items() if name not in _SCALING}
         scores.append(z_scores(_logits(layers, inputs, torch.from_numpy(present)).numpy()[present], starts))
-    return np.mean(scores, 0, np.float64)
+    return np.asarray(np.mean(scores, 0, np.float64))
 
 
 def list_loss(logits: Any, truth: Any) -> Any:
@@ -132,7 +132,7 @@ def _fit_scaling(sample: ndarray) -> dict[str, ndarray]:
     """Counts and ages span many powers of ten, so each column's logarithm is taken, from its small values up."""
     sizes = [np.abs(column[np.isfinite(column) & (column != 0)]) for column in sample.T]
     unit = np.array([max(np.quantile(some, 0.05), some.mean() * 1e-6) if len(some) else 1 for some in sizes])
-    plain = {"unit": unit.astype(np.float32), "flagged": np.flatnonzero(np.isnan(sample).any(0))}
+    plain: dict[str, ndarray] = {"unit": unit.astype(np.float32), "flagged": np.flatnonzero(np.isnan(sample).any(0))}
     logged = _logged(sample, plain)
     deviation = np.maximum(logged.std(0, np.float64), 0.05).astype(np.float32)
     return {**plain, "mean": logged.mean(0, np.float64).astype(np.float32), "deviation": deviation}

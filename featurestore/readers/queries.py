@@ -26,7 +26,8 @@ def read_queries(source: Tabular, layout: Layout) -> Iterator[pa.Table]:
     place = f"{name}, {unit}"
 
     def pieces() -> Iterator[tuple[Rows, list[int]]]:
-        size, positions = max(_SHARD_CELLS // max(width, 1), 1), []
+        size = max(_SHARD_CELLS // max(width, 1), 1)
+        positions: list[int] = []
         for rows in chunks:
             positions = positions or _positions(name, header, rows, layout)
             for start in range(0, len(rows.lines), size):

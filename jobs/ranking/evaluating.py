@@ -12,6 +12,7 @@ from citehop.jobs.ranking.settings import RankConfig
 from citehop.jobs.ranking.training import Fit, fit, joined, labelled_lists, stored_model
 from citehop.jobs.runs import Stopwatch
 from citehop.models.folds import Fold, evaluation_folds
+from citehop.models.ranker import Groups
 
 _TRAINING_LISTS = 80_000
 
@@ -26,10 +27,12 @@ def evaluate(
         return make_trial(past, fold, "retrieved", config.shortlist, config.seed, most)
 
     def train() -> Fit:
-        groups, shares, most = [], [], -(-(config.training_lists or _TRAINING_LISTS) // len(earlier))
+        groups: list[Groups] = []
+        shares, most = [], -(-(config.training_lists or _TRAINING_LISTS) // len(earlier))
         for fold in earlier:
             some, share = labelled_lists(trial(fold, most), features.prepare(fold.start), most, config.shortlist)
-            groups, shares = groups + some, [*shares, share]
+            groups += some
+            shares.append(share)
         watched, _ = labelled_lists(trial(validation, most), features.prepare(validation.start), most, config.shortlist)
         model, figures = fit(joined(groups), joined(watched), features, config)
         made = {"candidates": "retrieved", "natural_positives": 1.0, "inserted_positives": 0.0}

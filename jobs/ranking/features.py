@@ -91,7 +91,7 @@ def blocks(queries: Queries) -> Iterator[tuple[np.ndarray, Block, np.ndarray]]:
     Padding has no key, and what stands in its place means nothing. A list of nothing but padding is left out.
     """
     by_source = np.argsort(queries.source, kind="stable")
-    by_source = by_source[queries.lists.any(1)[by_source]]
+    by_source = by_source[np.count_nonzero(queries.lists, 1)[by_source] > 0]
     size = max(_BLOCK_KEYS // queries.lists.shape[1], 1)
     for start in range(0, len(by_source), size):
         rows = by_source[start : start + size]
@@ -101,8 +101,8 @@ def blocks(queries: Queries) -> Iterator[tuple[np.ndarray, Block, np.ndarray]]:
         keys = np.empty(lists.shape, np.int32)
         np.put_along_axis(keys, order, present.cumsum(dtype=np.int32).reshape(lists.shape) - 1, 1)
         sizes = present.sum(1)
-        per_key = {"time": time.repeat(sizes), "query": rows.repeat(sizes), "horizon": horizon.repeat(sizes)}
-        yield rows, Block(source.repeat(sizes), distinct[present], **per_key), keys
+        source, time, query, horizon = (column.repeat(sizes) for column in (source, time, rows, horizon))
+        yield rows, Block(source, distinct[present], time, query, horizon=horizon), keys
 
 
 def score_lists(compute: OnDemand, model: Fusion, queries: Queries) -> dict[str, np.ndarray]:

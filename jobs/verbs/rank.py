@@ -103,7 +103,7 @@ def rank(
         if not graph.shared_ids:
             chosen = chosen.without("social")
         watch.lap("read")
-        shared = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
+        shared: dict[str, Any] = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
         if queries is None:
             scores, figures = None, evaluate(past, chosen, tuned, **shared)
         else:

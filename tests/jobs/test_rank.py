@@ -171,3 +171,16 @@ def test_mistakes_are_refused_and_lose_nothing(task, store, tmp_path):
         jobs.rank(events, queries=queries + 10_000, store=tmp_path / "new")
     with pytest.raises(ConfigError, match="overwrite the input"):
         jobs.rank(events, queries=tmp_path / "q.csv", out=tmp_path / "q.csv", store=tmp_path / "new")
+
+
+def test_queries_among_the_events_see_nothing_from_their_time_on(stream, task, tmp_path):
+    queries = task[1][:200].assign(src=lambda table: table.src.where(table.index % 7 > 0, 9999))
+    changed = stream.copy()
+    later = (changed.time >= queries.time.iloc[100]).to_numpy()
+    changed.loc[later, "dst"] = changed.dst[later].to_numpy()[::-1]
+    first, second = (
+        jobs.rank(events, queries=queries, store=tmp_path / name, **SMALL).table.to_pandas()
+        for events, name in ((stream, "a"), (changed, "b"))
+    )
+    assert first[:101].equals(second[:101])
+    assert not first[101:].equals(second[101:])
