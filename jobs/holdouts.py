@@ -32,10 +32,14 @@ def ensure_holdouts(
         is_default = not hide and settings == _what_is_drawn(HoldoutConfig())
         name = "holdout" if is_default else f"holdout_{fingerprint(settings, hide)[:6]}"
     origin = fingerprint(settings, manifest.snapshot_inputs(base, RELATIONS))
-    names, sizes = [name, *(f"{name}_{number}" for number in range(2, MAX_HOLDOUTS + 1))], []
+    names = [name, *(f"{name}_{number}" for number in range(2, MAX_HOLDOUTS + 1))]
+    users_own = {own.lower() for own, pair_set in manifest.pairs.items() if not pair_set.drawn}
+    while users_own.intersection(names):
+        names = [f"drawn_{own}" for own in names]
+    sizes: list[int] = []
     for own in names:
         stored = manifest.pairs.get(own)
-        if not (stored and stored.drawn and stored.origin == origin and all(map(store.files.is_intact, stored.parts))):
+        if not (stored and stored.origin == origin and all(map(store.files.is_intact, stored.parts))):
             break
         sizes.append(stored.rows)
         if config.is_enough(sizes):
@@ -50,9 +54,6 @@ def ensure_holdouts(
     if not drawn[0].label.any() or (config.holdouts and not all(holdout.label.any() for holdout in drawn)):
         raise InputError("The graph is too small to hold anything out. Bring more data, or raise --holdout-share.")
     wanted = {own: holdout for own, holdout in zip(names, drawn, strict=False) if holdout.label.any()}
-    for own in wanted:
-        if own in manifest.pairs and not manifest.pairs[own].drawn:
-            raise ConfigError(f"Your own pair set has the name {own!r}. Train on it with --pairs {own}, or drop it.")
     with store.editing() as draft:
         for own, holdout in list(wanted.items())[len(sizes) :]:
             rows = {side: store.ids[side].decode(getattr(holdout, side)) for side in ("author", "paper")}

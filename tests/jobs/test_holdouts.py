@@ -35,7 +35,7 @@ def test_an_inner_holdout_neither_sees_nor_draws_the_outer_one(store):
 
 def test_a_users_pair_set_is_never_drawn_over(store):
     jobs.add_pairs("holdout_2", pd.DataFrame({"author": [1], "paper": [2]}), store=store)
-    with pytest.raises(ConfigError, match="Your own pair set has the name 'holdout_2'"):
-        ensure(store, holdouts=2)
+    assert ensure(store, holdouts=2) == ["drawn_holdout", "drawn_holdout_2"]
+    assert store.manifest.pairs["holdout_2"].rows == 1
     with pytest.raises(ConfigError, match="no labels"):
         ensure(store, ["test"])
