@@ -13,9 +13,10 @@ def ridge_weights(products: Frontier, atoms: Link, penalties: ndarray, iteration
     `products` holds y·atomₖ for the atoms that y may use. An entry of 0 rules its atom out.
     """
     weights = np.zeros(len(products.rows.values), np.float32)
-    work = np.zeros((3, len(weights)), np.float32)
+    residual, direction, image = np.zeros((3, len(weights)), np.float32)
     dense = np.zeros(atoms.targets, np.float32)
-    _solve(*products.rows, *atoms.outgoing, penalties.astype(np.float32), iterations, dense, *work, weights)
+    penalties = penalties.astype(np.float32)
+    _solve(*products.rows, *atoms.outgoing, penalties, iterations, dense, residual, direction, image, weights)
     return products.with_values(weights)
 
 
