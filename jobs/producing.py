@@ -28,6 +28,7 @@ class SnapshotContext:
     graph: Graph
     device: str
     blocks: Callable[[], Iterable[Block]]
+    version: str  # the view's, so that new code does not get arrays that old code fitted
 
     def keys(self) -> Iterable[Block]:
         return self.blocks()
@@ -38,7 +39,7 @@ class SnapshotContext:
     def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
         files, manifest = self.store.files, self.store.manifest
         inputs = manifest.snapshot_inputs(self.snapshot, self.uses) or ""
-        key = fingerprint(name, params, inputs)
+        key = fingerprint(name, params, inputs, self.version)
         stored = manifest.fitted.get(key)
         if stored and all(map(files.is_intact, stored.arrays.values())):
             return {label: files.read_array(file) for label, file in stored.arrays.items()}
@@ -77,15 +78,17 @@ class Workshop:
             self._loaded = (wanted, self._store.graph(self._snapshot, wanted))
         return self._loaded[1]
 
-    def context(self, uses: tuple[str, ...]) -> SnapshotContext:
+    def context(self, uses: tuple[str, ...], version: str = "1") -> SnapshotContext:
         # A view sees only what it declares, so its fingerprint covers all that it can see.
-        return SnapshotContext(self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device, self._keys)
+        return SnapshotContext(
+            self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device, self._keys, version
+        )
 
     def prepare(self, view: View) -> Producer:
         """The view's producer, held to its declaration: those columns, in order, as float32."""
         if view.extra:
             require_extra(view.extra, f"View {view.name!r}")
-        produce, name, declared = view.prepare(self.context(view.uses)), view.name, list(view.columns)
+        produce, name, declared = view.prepare(self.context(view.uses, view.version)), view.name, list(view.columns)
         return lambda block: _checked(name, declared, produce(block), len(block))
 
 

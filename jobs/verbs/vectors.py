@@ -47,7 +47,7 @@ def vectors(
             raise ConfigError(f"View {view!r} has no vectors. Name a view of kind walks, lightgcn, bpr or content.")
         if need := catalog.lacking(view):
             raise ConfigError(f"{view!r} needs {need}, which this dataset lacks.")
-        context = Workshop(opened, Snapshot(), device).context(declared.uses)
+        context = Workshop(opened, Snapshot(), device).context(declared.uses, declared.version)
         whole = fitted_embedding(context, model_of(declared.params))
         if (embedding := whole.outputs() if outputs else whole.inputs()) is None:
             raise ConfigError(f"View {view!r} has no output vectors: only skip-gram has.")

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from citehop import jobs
 from citehop.schemas.errors import CitehopError, ViewError
+from citehop.schemas.view import View
 
 RECIPE = """
 [views.activity]
@@ -119,3 +120,17 @@ def test_a_bad_declaration_names_its_cause(store, tmp_path, text, cause):
         jobs.define(tmp_path / "bad.toml", store=store)
         jobs.materialize("v", store=store)
     assert jobs.materialize("counts", store=store)["pairs"] == "test"
+
+
+def test_fitted_arrays_are_kept_until_the_views_version_changes(store):
+    fits = []
+
+    def prepare(context):
+        fitted = context.fitted("once", {}, lambda: fits.append(1) or {"value": np.array(len(fits))})
+        return lambda block: {"x": np.full(len(block), fitted["value"])}
+
+    def value(version, params):
+        jobs.define(View("fitted", {"x": "x"}, prepare, params, version), store=store)
+        return jobs.export("fitted", store=store)["x"][0].as_py()
+
+    assert [value("1", 0), value("1", 1), value("2", 1)] == [1, 1, 2]
