@@ -13,6 +13,7 @@ import numpy as np
 import peer_highorder as peer
 import peer_trees
 from measure import arguments, best_of, citehop, run_process, show
+from numba import njit
 
 from citehop import jobs
 from citehop.engine.threads import map_in_threads, use_threads
@@ -57,6 +58,40 @@ def products(data, store, threads):
     for _ in peer.products(r, s, directions, multiply):
         pass
     show([{"22 products": name, "seconds": t, "× citehop": t / ours} for name, t in {"citehop": ours, **spent}.items()])
+
+
+@njit(nogil=True)
+def scatter(sums, columns, terms, rounds):
+    for _ in range(rounds):
+        for i in range(len(columns)):
+            sums[columns[i]] += terms[i]
+
+
+def limits(data, store, threads):
+    """What one core could do if the 22 products were nothing but their additions, or nothing but their reads."""
+    r, s, directions, _ = peer.load(data)
+    topn, additions = peer.topn_multiply(threads), 0
+
+    def counting(left, right):
+        nonlocal additions
+        additions += 20 * int(np.diff(right.indptr)[left.indices].sum())
+        return topn(left, right)
+
+    shared = counting(s[::20], r)  # every 20th author
+    for hop in directions.values():
+        for current, hops in ((r[::20], 4), (shared, 3)):
+            for _ in range(hops):
+                current = counting(current, hop)
+    columns = np.random.default_rng(0).integers(r.shape[1], size=20_000).astype(np.uint32)
+    scattered, _ = best_of(3, partial(scatter, np.zeros(r.shape[1]), columns, np.ones(20_000, np.float32), 2000))
+    streamed, _ = best_of(3, np.ones(2**26, np.uint32).max)
+    floors = {"scattered additions": scattered / 4e7, "streaming one index each from memory": streamed / 2**26}
+    show(
+        [
+            {"floor": name, "count": additions, "ns each": 1e9 * each, "seconds": additions * each / threads}
+            for name, each in floors.items()
+        ]
+    )
 
 
 def materializing(data, store, threads):
@@ -143,7 +178,7 @@ def start_up(data, store, threads):
     show(rows)
 
 
-PARTS = {part.__name__: part for part in (products, materializing, trees, latency, start_up)}
+PARTS = {part.__name__: part for part in (products, limits, materializing, trees, latency, start_up)}
 
 if __name__ == "__main__":
     parser = arguments(__doc__, "a folder in the course's layout")
