@@ -51,7 +51,7 @@ def merge_sources(
     staying = {_identity(old): old for old in others if not is_superseded(old)}
     _refuse_mixed_numbering(held, list(named.values()), list(staying.values()))
     _note("Replaced what was read from", [old for old in others if _identity(old) not in staying])
-    if named.keys() - known.keys():
+    if any(named[new].tables.keys() & set(RELATIONS) for new in named.keys() - known.keys()):
         _note("Adding to (--replace starts afresh) what was read from", list(staying.values()))
     current = staying | named
     return [current[identity] for identity in known | named if identity in current]

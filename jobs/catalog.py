@@ -13,7 +13,7 @@ from typing import Any
 from citehop.featurestore import Store
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs import views as families
-from citehop.schemas.config import Config
+from citehop.schemas.config import Config, fingerprint
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
 from citehop.schemas.manifest import Manifest, ViewRecord, check_name
 from citehop.schemas.view import View
@@ -106,11 +106,15 @@ class Catalog:
     def record(self, name: str) -> ViewRecord:
         """A view's declaration; if that is out of reach, what the store remembers of it."""
         try:
-            return self.view(name).record
+            view = self.view(name)
         except (StaleError, InputError):
             if name not in self._manifest.views:
                 raise
             return self._manifest.views[name]
+        record, sizes = view.record, self._manifest.dataset.rows
+        if view.regime is not None:  # part of the definition, so that a model refuses the other method's values
+            record.code = fingerprint(record.code, view.regime(sizes.get("authors", 0) + 1, sizes.get("papers", 0) + 1))
+        return record
 
     def with_dependencies(self, names: Iterable[str]) -> list[str]:
         """These views and all that they depend on, each after its dependencies."""

@@ -54,6 +54,9 @@ class View:
     needs: tuple[str, ...] = ()  # a feature set leaves the view out on data that lacks one of these
     depends: tuple[str, ...] = ()  # views whose columns arrive in `Block.features`
     extra: str | None = None  # the optional install that `prepare` needs
+    regime: Callable[[int, int], Any] | None = (
+        None  # what its method is, if that goes by the authors' and papers' number
+    )
 
     def __post_init__(self) -> None:
         taken = set(RESERVED_COLUMNS)

@@ -32,6 +32,9 @@ class Params(Config):
     top_k: int = Field(default=1500, ge=1, le=100_000)
     seed: int = Field(default=202, ge=0)
 
+    def is_exact(self, n_authors: int, n_papers: int) -> bool:
+        return n_authors * (n_authors + n_papers) <= self.exact_up_to
+
 
 def declare(name: str, params: Params) -> View:
     walk, hops = "a walk over co-reading and citations", "undirected citation hop(s)"
@@ -62,7 +65,7 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    return View(name, columns, prepare, params, uses=("reads", "cites"))
+    return View(name, columns, prepare, params, uses=("reads", "cites"), regime=params.is_exact)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class _Walker:
         no_papers = csr_array((graph.n_papers, graph.n_papers), dtype=np.float32)
         return cls(
             params,
-            exact=graph.n_authors * (graph.n_authors + graph.n_papers) <= params.exact_up_to,
+            exact=params.is_exact(graph.n_authors, graph.n_papers),
             sample=np.random.default_rng(params.seed).permutation(np.arange(1, graph.n_papers))[:_SAMPLE],
             degree=degree,
             seeds=Link(divided(start, columns=degree)),

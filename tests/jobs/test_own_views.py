@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from citehop import jobs
-from citehop.schemas.errors import CitehopError, ViewError
+from citehop.schemas.errors import CitehopError, FeatureMismatchError, ViewError
 from citehop.schemas.view import View
 
 RECIPE = """
@@ -134,3 +134,14 @@ def test_fitted_arrays_are_kept_until_the_views_version_changes(store):
         return jobs.export("fitted", store=store)["x"][0].as_py()
 
     assert [value("1", 0), value("1", 1), value("2", 1)] == [1, 1, 2]
+
+
+def test_a_model_refuses_pruned_walks_once_the_graph_outgrows_exact_ones(store):
+    graph = store.graph()
+    limit = graph.n_authors * (graph.n_authors + graph.n_papers)
+    jobs.define(overrides={"diffusion.exact_up_to": limit}, store=store)
+    jobs.train("diffusion", trees=2, store=store)
+    assert jobs.score("diffusion", threshold=0.5, store=store).summary["rows"] == 3000
+    jobs.ingest(reads=pd.DataFrame({"author": [9999], "paper": [1]}), store=store)
+    with pytest.raises(FeatureMismatchError, match="diffusion"):
+        jobs.score("diffusion", store=store)
