@@ -6,14 +6,14 @@ from numpy import ndarray
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.jobs.catalog import Catalog
-from citehop.jobs.producing import OnDemand, Workshop
+from citehop.jobs.producing import Workshop, features_by_view
 from citehop.jobs.trained import load_boosters
 from citehop.models.calibration import Calibration
 from citehop.models.decision import Cut, best_cut
 from citehop.schemas.errors import MissingExtraError, StaleError
 from citehop.schemas.graph import RELATIONS, Block, Graph, row_degrees
 from citehop.schemas.manifest import Model, Snapshot
-from citehop.schemas.progress import log, progress
+from citehop.schemas.progress import log
 
 # The engine's work goes by authors, so the sample takes few of them and many papers for each.
 _SAMPLE_AUTHORS, _SAMPLE_PAIRS, _BLOCK_AUTHORS = 1024, 131_072, 128
@@ -45,9 +45,8 @@ def _non_edge_scores(store: Store, catalog: Catalog, model: Model, snapshot: Sna
     def fit() -> dict[str, ndarray]:
         size = min(3 * model.metrics["rows"], _SAMPLE_PAIRS)
         blocks = _sample_non_edges(workshop.graph(), size, model.config["seed"])
-        features, boosters = OnDemand(workshop, catalog, model.columns), load_boosters(store, model)
-        scored = map_in_threads(lambda block: boosters.predict(features(block)), blocks)
-        return {"scores": np.concatenate([np.zeros(0), *progress(scored, "calibrate", len(blocks), "block")])}
+        features = features_by_view(workshop, catalog, model.columns, blocks)
+        return {"scores": np.concatenate([np.zeros(0), *map_in_threads(load_boosters(store, model).predict, features)])}
 
     uses = {use for view in catalog.with_dependencies(model.columns) for use in catalog.record(view).uses}
     try:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.featurestore.pairsets import read_part
@@ -15,6 +16,7 @@ from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ViewError, require_extra
 from citehop.schemas.graph import RELATIONS, Block, Graph
 from citehop.schemas.manifest import Fitted, Snapshot
+from citehop.schemas.progress import progress
 from citehop.schemas.view import Columns, Producer, View
 
 
@@ -105,9 +107,30 @@ class OnDemand:
         """Shaped (columns, keys)."""
         done: dict[str, Columns] = {}
         for name, depends, produce in self._producers:
-            given = {column: values for dependency in depends for column, values in done[dependency].items()}
-            done[name] = produce(replace(block, features=given) if given else block)
-        return np.stack([done[view][column] for view, columns in self._selection.items() for column in columns])
+            done[name] = produce(_given(block, depends, done))
+        return _stacked(self._selection, done)
+
+
+def features_by_view(
+    workshop: Workshop, catalog: Catalog, selection: Selection, blocks: list[Block]
+) -> list[np.ndarray]:
+    """What `OnDemand` gives for each of a few blocks, with one view's arrays in memory at a time instead of all."""
+    done: list[dict[str, Columns]] = [{} for _ in blocks]
+    for name in progress(catalog.with_dependencies(selection), "features", unit="view"):
+        view = catalog.view(name)
+        given = (_given(block, view.depends, own) for block, own in zip(blocks, done, strict=True))
+        for own, columns in zip(done, map_in_threads(workshop.prepare(view), given), strict=True):
+            own[name] = columns
+    return [_stacked(selection, own) for own in done]
+
+
+def _given(block: Block, depends: tuple[str, ...], done: dict[str, Columns]) -> Block:
+    features = {column: values for view in depends for column, values in done[view].items()}
+    return replace(block, features=features) if features else block
+
+
+def _stacked(selection: Selection, done: dict[str, Columns]) -> np.ndarray:
+    return np.stack([done[view][column] for view, columns in selection.items() for column in columns])
 
 
 def _checked(view: str, declared: list[str], given: Columns, length: int) -> Columns:

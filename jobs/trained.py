@@ -64,7 +64,9 @@ def check_features(store: Store, catalog: Catalog, name: str, offered: Selection
         elif need := catalog.lacking(view):
             differences.append(f"view {view} needs {need}, which the dataset no longer has")
         elif manifest.definition(view) != definition:
-            differences.append(f"view {view} has other parameters or code, or works another way on a graph of this size")
+            differences.append(
+                f"view {view} has other parameters or code, or works another way on a graph of this size"
+            )
     if offered is not None:
         own, other = (
             {f"{view}.{column}" for view, columns in some.items() for column in columns}
