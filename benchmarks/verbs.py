@@ -1,4 +1,4 @@
-"""The common verbs, through the command line and through Python, the first time and again, on graphs of several shapes."""
+"""The common verbs, by command line and in Python, the first time and again, on graphs of several shapes."""
 
 import tempfile
 from dataclasses import replace
