@@ -3,7 +3,7 @@
 import io
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -132,6 +132,9 @@ class Files:
 
     def is_intact(self, name: str) -> bool:
         return (self.root / name).is_file() and hash_file(self.root / name) == content_hash(name)
+
+    def are_intact(self, names: Iterable[str]) -> bool:
+        return all(map(self.is_intact, names))
 
     def size(self, names: list[str]) -> int:
         return sum(path.stat().st_size for name in names if (path := self.root / name).is_file())

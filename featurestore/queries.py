@@ -55,7 +55,7 @@ def store_queries(store: Store, source: Tabular, layout: Layout) -> QueryShards:
     files, parts = store.files, store.manifest.tables.get(TABLE, [])
     is_file = isinstance(source, str | os.PathLike)
     folder = f"pairs/queries-{digest_files([Path(source)], layout) if is_file else 'table'}"
-    if not (is_file and parts and parts[0].startswith(folder) and all(map(files.is_intact, parts))):
+    if not (is_file and parts and parts[0].startswith(folder) and files.are_intact(parts)):
         with store.editing() as draft, files.undoing_on_error():
             draft.tables.pop(SCORES_TABLE, None)
             shards = progress(read_queries(source, layout), "read queries", unit=" shards")

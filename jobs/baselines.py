@@ -8,7 +8,7 @@ from numpy import ndarray
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.catalog import Catalog
-from citehop.jobs.verbs.materialize import materialize_views
+from citehop.jobs.materializing import materialize_views
 from citehop.models.metrics import strongest_column
 
 BASELINES = "baselines"

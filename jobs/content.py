@@ -52,7 +52,7 @@ def _made_before(files: Files, old: Dataset, model: str) -> tuple[pa.ChunkedArra
     """The texts that this model turned into the old dataset's vectors, and those vectors."""
     is_from_texts = not any(source.tables.keys() & {"content", "words"} for source in old.sources)
     stored = [old.tables.get(name, "") for name in ("papers", "content")]
-    if old.text_model != model or not is_from_texts or not all(map(files.is_intact, stored)):
+    if old.text_model != model or not is_from_texts or not files.are_intact(stored):
         return pa.chunked_array([], pa.string()), None
     papers, content = map(files.read_table, stored)
     return _texts(papers)[1], pc.list_flatten(content["vector"]).to_numpy().reshape(len(content), -1)

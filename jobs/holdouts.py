@@ -39,7 +39,7 @@ def ensure_holdouts(
     sizes: list[int] = []
     for own in names:
         stored = manifest.pairs.get(own)
-        if not (stored and stored.origin == origin and all(map(store.files.is_intact, stored.parts))):
+        if not (stored and stored.origin == origin and store.files.are_intact(stored.parts)):
             break
         sizes.append(stored.rows)
         if config.is_enough(sizes):

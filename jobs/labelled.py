@@ -8,7 +8,7 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.catalog import Catalog
-from citehop.jobs.verbs.materialize import materialize_views
+from citehop.jobs.materializing import materialize_views
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import binary
 

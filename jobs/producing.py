@@ -43,7 +43,7 @@ class SnapshotContext:
         inputs = manifest.snapshot_inputs(self.snapshot, self.uses) or ""
         key = fingerprint(name, params, inputs, self.version)
         stored = manifest.fitted.get(key)
-        if stored and all(map(files.is_intact, stored.arrays.values())):
+        if stored and files.are_intact(stored.arrays.values()):
             return {label: files.read_array(file) for label, file in stored.arrays.items()}
         arrays = fit()
         with self.store.editing() as draft:

@@ -10,7 +10,7 @@ from citehop.engine.threads import thread_count
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.progress import progress_counter
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 
 MAX_GROUP = 10_000
 """LightGBM's limit on the rows of one group."""
@@ -26,7 +26,7 @@ class RankerConfig(Config):
     top: int = Field(default=20, ge=1)  # the loss, and NDCG on validation, look this far down a list
     patience: int = Field(default=50, ge=1)  # trees without a gain on validation before training stops
     lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 class Groups(NamedTuple):

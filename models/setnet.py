@@ -18,7 +18,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.models.ranker import Groups
 from citehop.schemas.config import Config
 from citehop.schemas.progress import progress_counter
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 
 HARDEST = 16
 _BATCH_LISTS, _PEAK_RATE, _HINGE_WEIGHT = 128, 4e-3, 0.5
@@ -32,7 +32,7 @@ class NetworkConfig(Config):
     seeds: int = Field(default=3, ge=1, le=32)
     epochs: int = Field(default=3, ge=1, le=1000)
     hidden: int = Field(default=64, ge=2, le=4096)
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 def train_networks(training: Groups, config: NetworkConfig) -> Weights:

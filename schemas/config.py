@@ -1,7 +1,7 @@
 """The base of every validated config, and fingerprints of configs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import xxhash
@@ -17,16 +17,30 @@ class Config(BaseModel):
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any], where: str) -> Self:
-        """Validate a user's settings. None stands for the default."""
+        """Validate a user's settings."""
         try:
-            return cls.model_validate({name: value for name, value in settings.items() if value is not None})
+            return cls.model_validate(given_settings(settings))
         except ValidationError as error:
             first = error.errors()[0]
             setting = ".".join(map(str, first["loc"]))
             problem = first["msg"].removeprefix("Value error, ")
             if first["type"] == "extra_forbidden":
-                problem = f"unknown setting; the settings are {', '.join(cls.model_fields)}"
+                problem = f"unknown setting; the settings are {', '.join(cls.model_fields) or 'none'}"
             raise ConfigError(f"{where}: {setting + ': ' if setting else ''}{problem}.") from None
+
+
+class NoSettings(Config):
+    """Of something that has none, so that any setting is an error."""
+
+
+def given_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those that are None, which stands for the default."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def distinct_names(names: str | Iterable[str]) -> list[str]:
+    """One name or several, as a list without repeats."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def fingerprint(*parts: Any) -> str:

@@ -100,6 +100,10 @@ class Model(Record):
     decision: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
 
+    @property
+    def stored_files(self) -> list[str]:
+        return [*self.boosters, *self.files.values()]
+
 
 class Scores(Record):
     """One model's scores of one pair set, in row order."""
@@ -149,7 +153,7 @@ class Manifest(Record):
             for model, stored in models.items()
         ]
         owners += [(f"fitted {fitted.name}", list(fitted.arrays.values())) for fitted in self.fitted.values()]
-        owners += [(f"model {name}", [*model.boosters, *model.files.values()]) for name, model in self.models.items()]
+        owners += [(f"model {name}", model.stored_files) for name, model in self.models.items()]
         return {file: owner for owner, files in owners for file in files}
 
     def pair_set(self, name: str) -> PairSet:
@@ -161,6 +165,11 @@ class Manifest(Record):
         if name not in self.models:
             raise NotFoundError("model", name, self.models, "Train one with `citehop train`.")
         return self.models[name]
+
+    @property
+    def stackers(self) -> list[str]:
+        """The models that `train` made."""
+        return [name for name, model in self.models.items() if model.kind == "stacker"]
 
     def feature_set(self, name: str) -> dict[str, list[str]]:
         """The columns, by view, of a feature set or a view."""

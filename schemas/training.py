@@ -1,14 +1,17 @@
 """How a stacker is trained."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from citehop.schemas.config import Config
+from citehop.schemas.errors import ConfigError
 
 DEFAULT_SEED = 202
-MAX_HOLDOUTS = 10
+MAX_HOLDOUTS, MAX_REPEATS = 10, 100
+
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class HoldoutConfig(Config):
@@ -21,7 +24,7 @@ class HoldoutConfig(Config):
     most_holdouts: int = Field(default=3, ge=1, le=MAX_HOLDOUTS)
     hard_negatives: float = Field(default=0.0, ge=0, le=1)  # the share drawn from popular and co-authors' papers
     protocol: Literal["pairs", "rows"] = "pairs"  # `rows` leaves a repeated edge in the graph, which leaks
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
     def is_enough(self, sizes: Sequence[int]) -> bool:
         """Whether holdouts of these numbers of rows are all that is asked for."""
@@ -40,8 +43,14 @@ class StackerConfig(Config):
     min_leaf_rows: int = Field(default=100, ge=1)
     easy_share: float = Field(default=1.0, gt=0, le=1)  # of the rows that a pilot model gets right, the share kept
     lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 class TrainConfig(HoldoutConfig, StackerConfig):
     """Every setting of `train`."""
+
+    def over_seeds(self, repeats: int) -> list[Self]:
+        """This config, and copies with the seeds that follow its own."""
+        if not 1 <= repeats <= MAX_REPEATS:
+            raise ConfigError(f"--repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
+        return [self.model_copy(update={"seed": (self.seed + step) % 2**31}) for step in range(repeats)]

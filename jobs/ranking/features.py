@@ -12,8 +12,8 @@ from citehop.featurestore.features import Selection
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.queries import Queries
 from citehop.jobs.catalog import Catalog
+from citehop.jobs.materializing import materialize_views
 from citehop.jobs.producing import OnDemand, Workshop
-from citehop.jobs.verbs.materialize import materialize_views
 from citehop.models.candidates import distinct_lists
 from citehop.models.fusion import Fusion
 from citehop.schemas.config import fingerprint

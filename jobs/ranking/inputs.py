@@ -11,7 +11,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.queries import QueryShards
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.inputs import Batches, Input, edge_list
-from citehop.jobs.verbs.ingest import ingest_inputs
+from citehop.jobs.ingesting import ingest_inputs
 from citehop.models.candidates import Survey
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log, progress

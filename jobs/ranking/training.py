@@ -103,7 +103,7 @@ def stored_model(
     inputs = manifest.snapshot_inputs(Snapshot(), GRAPH_INPUTS)
     stamp = fingerprint(_VERSION, inputs, definitions, list(selection.items()), config, lists)
     record = manifest.models.get(name)
-    if record and record.fingerprint == stamp and all(map(files.is_intact, [*record.boosters, *record.files.values()])):
+    if record and record.fingerprint == stamp and files.are_intact(record.stored_files):
         log.info("Model %s is up to date.", name)
         return _load(store, record), record
     model, metrics = train()

@@ -14,8 +14,8 @@ from citehop.jobs.baselines import classic_baselines, single_sources
 from citehop.jobs.catalog import Catalog, current_manifest
 from citehop.jobs.drifting import sample_rows
 from citehop.jobs.labelled import author_groups, materialize_labelled, training_table
+from citehop.jobs.scoring import columns_by_row, decide, store_scores
 from citehop.jobs.trained import check_features, lightgbm_boosters, stacker
-from citehop.jobs.verbs.score import columns_by_row, decide, store_scores
 from citehop.models.drift import feature_drift
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError

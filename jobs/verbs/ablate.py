@@ -12,14 +12,13 @@ from citehop.jobs.baselines import BASELINES, classic_baselines
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.holdouts import ensure_holdouts
 from citehop.jobs.labelled import author_groups, fold_groups, materialize_labelled, training_table
+from citehop.jobs.materializing import select_features
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.trained import stacker
-from citehop.jobs.verbs.materialize import select_features
-from citehop.jobs.verbs.train import over_seeds
 from citehop.models.metrics import side_by_side
 from citehop.models.stacker import train_stacker
-from citehop.schemas.config import fingerprint
+from citehop.schemas.config import distinct_names, fingerprint, given_settings
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import log
 from citehop.schemas.training import HoldoutConfig, TrainConfig
@@ -49,10 +48,8 @@ def ablate(
     With neither, each view is dropped in turn. Each view alone and the baselines are always there.
     Unless `full`, all variants train on a short schedule. `repeats` averages over seeds. No model is stored.
     """
-    given = {key: value for key, value in settings.items() if value is not None}
-    drops, adds, sources = (
-        [some] if isinstance(some, str) else list(dict.fromkeys(some)) for some in (drop, add, pairs)
-    )
+    given = given_settings(settings)
+    drops, adds, sources = map(distinct_names, (drop, add, pairs))
     with writing_job(store, threads) as opened:
         watch, catalog = Stopwatch(), Catalog(opened)
         if features in opened.manifest.models:
@@ -65,7 +62,7 @@ def ablate(
             selection, own = select_features(catalog, features), catalog.training.get(features, {})
         config = TrainConfig.parse(own, "ablate")
         config = TrainConfig.parse({**(config if full else _shortened(config)).model_dump(), **given}, "ablate")
-        configs, variants = over_seeds(config, repeats), _variants(catalog, _flat(selection), drops, adds)
+        configs, variants = config.over_seeds(repeats), _variants(catalog, _flat(selection), drops, adds)
         columns = list(dict.fromkeys(column for variant in variants.values() for column in variant))
         views = list(dict.fromkeys([*(view for view, _ in columns), BASELINES]))
         sources = sources or ensure_holdouts(opened, config)

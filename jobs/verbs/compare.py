@@ -11,8 +11,8 @@ from citehop.jobs.catalog import Catalog
 from citehop.jobs.labelled import author_groups
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run
+from citehop.jobs.scoring import columns_by_row, decide, store_scores
 from citehop.jobs.trained import check_features, stacker
-from citehop.jobs.verbs.score import columns_by_row, decide, store_scores
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import InputError, NotFoundError
 from citehop.schemas.progress import log
@@ -37,7 +37,7 @@ def compare(
     seed = HoldoutConfig.parse({"seed": seed}, "compare").seed
     with writing_job(store, threads) as opened:
         watch, catalog, manifest = Stopwatch(), Catalog(opened), opened.manifest
-        names = list(dict.fromkeys(models)) or [name for name, m in manifest.models.items() if m.kind == "stacker"]
+        names = list(dict.fromkeys(models)) or manifest.stackers
         if not names:
             raise NotFoundError("model", "default", [], "Train one with `citehop train`.")
         trained = {name: stacker(manifest, name) for name in names}

@@ -13,6 +13,8 @@ from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
+from citehop.jobs.ingesting import ingest_inputs
+from citehop.jobs.materializing import select_features
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.ranking.answering import ScoreShards, answer
 from citehop.jobs.ranking.evaluating import evaluate
@@ -23,8 +25,7 @@ from citehop.jobs.ranking.settings import RankConfig
 from citehop.jobs.ranking.training import KIND
 from citehop.jobs.runs import Stopwatch, record_run
 from citehop.jobs.verbs.define import define
-from citehop.jobs.verbs.ingest import ingest_inputs
-from citehop.jobs.verbs.materialize import select_features
+from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
 from citehop.schemas.manifest import check_name
 from citehop.schemas.progress import log
@@ -77,7 +78,7 @@ def rank(
     layout = Layout.of(
         header, separator, encoding, {_ROLES.get(role, role): at for role, at in (columns or {}).items()}
     )
-    given = {key: value for key, value in settings.items() if value is not None}
+    given = given_settings(settings)
     _check_settings(RankConfig.parse(given, "rank"), keep, has_queries=queries is not None)
     out, archive = _check_outputs(out, zip, events, queries)
     with writing_job(store, threads, create=events is not None) as opened:

@@ -4,11 +4,12 @@ from citehop.featurestore import Store
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.lists import ListConfig, train_lists, training_stamp
+from citehop.jobs.materializing import select_features
 from citehop.jobs.opening import StoreLike, open_store, writing_job
 from citehop.jobs.runs import Stopwatch, record_run
 from citehop.jobs.serving import Recommender
 from citehop.jobs.splits import default_protocol
-from citehop.jobs.verbs.materialize import select_features
+from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import log
@@ -36,14 +37,14 @@ def _plan(store: Store, settings: dict[str, Any]) -> tuple[ListConfig, str]:
     model = store.manifest.models.get(MODEL)
     if model and model.kind != KIND:
         raise ConfigError(f"Your own model has the name {MODEL!r}, which citehop needs. Train it under another.")
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = given_settings(settings)
     config = ListConfig.parse({**(model.config if model else {}), **given}, "recommend")
     return config, training_stamp(store, config)
 
 
 def _is_current(store: Store, stamp: str) -> bool:
     model = store.manifest.models.get(MODEL)
-    return model is not None and model.fingerprint == stamp and all(map(store.files.is_intact, model.boosters))
+    return model is not None and model.fingerprint == stamp and store.files.are_intact(model.boosters)
 
 
 def _train(store: Store, config: ListConfig, stamp: str) -> None:

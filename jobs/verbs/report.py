@@ -26,8 +26,7 @@ def report(
     path = check_output(out, (".html", ".htm"))
     with writing_job(store, threads) as opened:
         manifest = opened.manifest
-        stackers = [name for name, trained in manifest.models.items() if trained.kind == "stacker"]
-        if model is None and stackers:
+        if model is None and (stackers := manifest.stackers):
             model = "default" if "default" in stackers else stackers[-1]
         if pairs is not None:
             manifest.pair_set(pairs)

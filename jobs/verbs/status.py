@@ -63,11 +63,5 @@ def status(*, store: StoreLike = DEFAULT_STORE) -> pa.Table:
         add("fitted", fitted.name, list(fitted.arrays.values()), fresh=manifest.is_fitted_fresh(key))
     for name, model in manifest.models.items():
         width = sum(map(len, model.columns.values()))
-        add(
-            "model",
-            name,
-            [*model.boosters, *model.files.values()],
-            fresh=manifest.is_model_fresh(name),
-            columns=width,
-        )
+        add("model", name, model.stored_files, fresh=manifest.is_model_fresh(name), columns=width)
     return pa.Table.from_pylist(found, _SCHEMA)

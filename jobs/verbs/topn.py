@@ -8,11 +8,11 @@ from citehop.featurestore import Store
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.lists import ListConfig, Lister, in_blocks, train_lists, training_stamp
+from citehop.jobs.materializing import select_features
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run
 from citehop.jobs.serving import check_request
 from citehop.jobs.splits import Protocol, Split, default_protocol, draw_split
-from citehop.jobs.verbs.materialize import select_features
 from citehop.models.boosters import Boosters
 from citehop.models.profiles import Profile
 from citehop.models.topn import list_metrics

@@ -12,18 +12,16 @@ from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog
 from citehop.jobs.holdouts import ensure_holdouts
 from citehop.jobs.labelled import fold_groups, materialize_labelled, training_table
+from citehop.jobs.materializing import select_features
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.runs import Stopwatch, record_run
-from citehop.jobs.verbs.materialize import select_features
 from citehop.models.metrics import classification_metrics
 from citehop.models.stacker import train_stacker
-from citehop.schemas.config import fingerprint
+from citehop.schemas.config import distinct_names, fingerprint, given_settings
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Model, check_name
 from citehop.schemas.progress import log
 from citehop.schemas.training import TrainConfig
-
-MAX_REPEATS = 100
 
 
 def train(
@@ -45,15 +43,13 @@ def train(
     the labelled pair sets `hide`. `settings` are those of `TrainConfig`. `repeats` does it all again with the
     following seeds, as the models NAME_seedN, and adds the metrics' mean and standard deviation.
     """
-    name, given_settings = name or features, {key: value for key, value in settings.items() if value is not None}
-    given, hidden = ([some] if isinstance(some, str) else list(dict.fromkeys(some)) for some in (pairs, hide))
+    name, given, hidden = name or features, distinct_names(pairs), distinct_names(hide)
     if given and hidden:
         raise ConfigError("--hide applies to drawn holdouts, so it cannot go with --pairs.")
     with writing_job(store, threads) as opened:
         catalog = Catalog(opened)
-        configs = over_seeds(
-            TrainConfig.parse({**catalog.training.get(features, {}), **given_settings}, "train"), repeats
-        )
+        chosen = {**catalog.training.get(features, {}), **given_settings(settings)}
+        configs = TrainConfig.parse(chosen, "train").over_seeds(repeats)
         names = [name, *(f"{name}_seed{config.seed}" for config in configs[1:])]
         for own in names:
             check_name("model", own, opened.manifest.models)
@@ -78,13 +74,6 @@ def train(
     return summary
 
 
-def over_seeds(config: TrainConfig, repeats: int) -> list[TrainConfig]:
-    """The config, and copies with the seeds that follow its own."""
-    if not 1 <= repeats <= MAX_REPEATS:
-        raise ConfigError(f"--repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
-    return [config.model_copy(update={"seed": (config.seed + step) % 2**31}) for step in range(repeats)]
-
-
 def _ensure_model(
     store: Store,
     name: str,
@@ -97,11 +86,7 @@ def _ensure_model(
     trained_on = {source: store.manifest.table_fingerprint(source, selection) for source in sources}
     stamp = fingerprint(list(trained_on.items()), list(selection.items()), config)
     model = store.manifest.models.get(name)
-    if (
-        model
-        and model.fingerprint == stamp
-        and all(map(store.files.is_intact, [*model.boosters, *model.files.values()]))
-    ):
+    if model and model.fingerprint == stamp and store.files.are_intact(model.stored_files):
         log.info("Model %s is up to date.", name)
         return model
     model = _fit(store, features, selection, trained_on, config, stamp)

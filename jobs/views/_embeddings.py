@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from numpy import ndarray
-from pydantic import Field
 
 from citehop.engine.dots import pair_geometry
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned
@@ -12,7 +11,7 @@ from citehop.models.relative import Relative, Statistic, relative_columns
 from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import Block, Graph
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _GEOMETRY = {
@@ -28,7 +27,7 @@ class ScoreSettings(Config):
     """What a view's settings add to its model's."""
 
     statistics: tuple[Statistic, ...] = ("z", "rank", "author_rank")
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 def model_of(params: EmbeddingModel) -> EmbeddingModel:

@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from citehop.engine.propagation import Hop, Path, Propagation, Step
 from citehop.jobs.views._steps import relation_matrix
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -16,8 +16,7 @@ _COLUMNS = {
 }
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

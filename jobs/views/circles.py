@@ -4,7 +4,7 @@ import numpy as np
 
 from citehop.models import circles
 from citehop.models.profiles import row
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -15,8 +15,7 @@ _COLUMNS = {
 }
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,21 +1,19 @@
 """How a paper's content compares with each of the author's reads, and with their co-authors' reading."""
 
-from pydantic import Field
-
 from citehop.jobs.views._embeddings import column_prefix, score_producer
 from citehop.models.embeddings.content import SIMILARITY_STATISTICS, ContentProfile, ReadSimilarities, unit_content
 from citehop.models.embeddings.interface import Embedding, mean_of_neighbours, unit_rows
 from citehop.models.relative import relative_columns
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _STATISTICS = ("author_z", "author_pct")
 
 
 class Params(Config):
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,7 +1,7 @@
 """Degrees, and counts of the short paths between an author and a paper."""
 
 from citehop.jobs.views._steps import parse_path, path_producer, ratio
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -28,8 +28,7 @@ _COLUMNS = {
 }
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from citehop.engine.dots import pair_dots
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, binary, column_degrees, row_degrees
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _COLUMNS = {
@@ -19,7 +19,7 @@ _COLUMNS = {
 
 class Params(Config):
     dimensions: int = Field(default=32, ge=1, le=1024)
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 def declare(name: str, params: Params) -> View:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from citehop.engine.spreading import Asked, Frontier, Link, thinned
 from citehop.jobs.views._links import scaled, undirected
 from citehop.jobs.views._steps import ratio
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, Graph, binary, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -43,8 +43,7 @@ _ERA_ROUNDS = 60
 _SAMPLED_LINKS = 256
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

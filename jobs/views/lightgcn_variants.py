@@ -10,7 +10,7 @@ from citehop.models.embeddings.lightgcn import LightGcn, mix_layers, split_nodes
 from citehop.models.relative import SUMMARIES, relative_columns, summarise
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _STATISTICS, _SUMMARIES = ("z", "author_rank"), ("mean", "std", "agreement")
@@ -25,7 +25,7 @@ class Params(Config):
     mixes: tuple[Mix, ...] = Field(
         default=((1, 1), (0, 1), (0, 0, 1), (0, 1, 1), (1, 1, 1, 1)), min_length=1, max_length=20
     )
-    seed: int | None = Field(default=None, ge=0, lt=2**31)  # given to every run
+    seed: Seed | None = None  # given to every run
 
 
 def declare(name: str, params: Params) -> View:

@@ -6,7 +6,7 @@ They read every candidate list of the question, later ones too, and no event or 
 import numpy as np
 
 from citehop.jobs.views._timed import key_times
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -19,8 +19,7 @@ _COLUMNS = {
 }
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

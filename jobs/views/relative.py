@@ -10,7 +10,7 @@ from citehop.models.relative import Relative, Statistic, relative_columns
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.graph import Block
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 
 
@@ -18,7 +18,7 @@ class Params(Config):
     of: dict[str, Any]  # the declaration of the view that gives the scores
     columns: tuple[str, ...] = ()  # by default, all of its columns
     statistics: tuple[Statistic, ...] = Field(default=("author_z", "author_pct"), min_length=1)
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 def declare(name: str, params: Params) -> View:

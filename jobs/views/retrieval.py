@@ -4,7 +4,7 @@ import numpy as np
 
 from citehop.models.profiles import Profile
 from citehop.models.retrieval import SOURCES, Retriever
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -15,8 +15,7 @@ _COLUMNS = {
 }
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

@@ -3,7 +3,7 @@
 from citehop.engine import lookback
 from citehop.engine.nearby import friend_support
 from citehop.jobs.views._timed import history_of, moments
-from citehop.schemas.config import Config
+from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import UNKNOWN, Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -33,8 +33,7 @@ _COLUMNS = {
 }
 
 
-class Params(Config):
-    pass
+Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:

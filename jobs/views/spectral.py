@@ -6,13 +6,14 @@ from citehop.jobs.views._links import scaled, whole_graph
 from citehop.jobs.views._nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_directions
 from citehop.schemas.config import Config
+from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Context, Producer, View
 
 
 class Params(Config):
     dimensions: int = Field(default=128, ge=1, le=1024)
     rounds: int = Field(default=1, ge=1, le=100)
-    seed: int = Field(default=202, ge=0)
+    seed: Seed = DEFAULT_SEED
 
 
 def declare(name: str, params: Params) -> View:

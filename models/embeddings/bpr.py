@@ -9,7 +9,7 @@ from citehop.models.embeddings.interface import EmbeddingModel, Learned
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
 from citehop.schemas.progress import progress_counter
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 
 
 class BprMf(EmbeddingModel):
@@ -19,7 +19,7 @@ class BprMf(EmbeddingModel):
     epochs: int = Field(default=40, ge=1, le=10_000)
     learning_rate: float = Field(default=0.15, gt=0, le=1)
     l2: float = Field(default=0.01, ge=0)
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
     @property
     def uses(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from citehop.engine.cir import common_interacted_ratio
 from citehop.engine.spmm import spmm
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, Relation, joint_adjacency
 from citehop.schemas.graph import Graph, row_degrees
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 
 
 class LightGcn(EmbeddingModel):
@@ -38,7 +38,7 @@ class LightGcn(EmbeddingModel):
     patience: int = Field(default=4, ge=1)
     stop_on: Literal["auc", "recall"] = "auc"
     early_epoch: int = Field(default=4, ge=1)  # the checkpoint that is kept beside the best
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
     @property
     def uses(self) -> tuple[str, ...]:

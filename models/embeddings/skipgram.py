@@ -16,7 +16,7 @@ from citehop.engine.walks import Walker
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import progress
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, Seed
 
 _FINAL_RATE = 0.0001
 _STEPS_PER_CHUNK = 1 << 16
@@ -31,7 +31,7 @@ class SkipGram(Config):
     epochs: int = Field(default=1, ge=1, le=1000)
     learning_rate: float = Field(default=0.06, gt=0, le=0.2)
     trainer: Literal["citehop", "gensim"] = "citehop"
-    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**31)
+    seed: Seed = DEFAULT_SEED
 
 
 @dataclass(frozen=True)

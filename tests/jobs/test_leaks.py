@@ -16,8 +16,8 @@ from citehop.featurestore import Store
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs import views as families
 from citehop.jobs.catalog import Catalog, built_in_recipes, declare_view
+from citehop.jobs.ingesting import ingest_inputs
 from citehop.jobs.producing import OnDemand, Workshop
-from citehop.jobs.verbs.ingest import ingest_inputs
 
 BUILT_IN = {name: settings for recipe in built_in_recipes() for name, settings in recipe.views.items()}
 # Kinds that no recipe declares, and the pruned form of diffusion.

@@ -78,7 +78,8 @@ def test_scores_are_the_mean_of_the_folds_in_the_inputs_order(trained, truth, tm
 def test_streaming_gives_the_same_files(trained, tmp_path, monkeypatch):
     expected = jobs.score("counts", store=trained, keep_features=False).table.to_pandas()
     assert "test" not in trained.manifest.features
-    monkeypatch.setattr("citehop.jobs.verbs.score._BATCH_ROWS", 700)
+    monkeypatch.setattr("citehop.jobs.scoring.BATCH_ROWS", 700)
+    monkeypatch.setattr("citehop.jobs.verbs.score.BATCH_ROWS", 700)
     shutil.rmtree(trained.path / "scores")
     jobs.score("counts", store=trained, out=tmp_path / "o.csv", scores=tmp_path / "s.parquet", return_rows=False)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "s.parquet"), expected)
