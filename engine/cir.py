@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.compiling import fast_kernel
+from citehop.engine.compiling import fast_kernel, unsigned
 from citehop.engine.threads import map_in_threads, thread_count
 
 SIMILARITIES = ("jc", "sc", "cn", "lhn")
@@ -19,7 +19,7 @@ def common_interacted_ratio(adjacency: csr_array, similarity: str) -> csr_array:
     It takes O(Σ degree²) time, and O(nodes) memory per thread.
     """
     degrees = np.diff(adjacency.indptr).astype(np.float32)
-    indptr, indices = adjacency.indptr.astype(np.uint64), adjacency.indices.astype(np.uint32)
+    indptr, indices = unsigned(adjacency)
     power = {"jc": 0, "sc": -0.5, "cn": 0, "lhn": -1}[similarity]
     scales = np.maximum(degrees, 1) ** np.float32(power)
     sums = np.empty(adjacency.nnz, np.float32)

@@ -8,7 +8,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
+from numpy import ndarray
+from scipy.sparse import csr_array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +35,11 @@ def fast_kernel(function: Function) -> Function:
 def inner_kernel(function: Function) -> Function:
     """A kernel that allocates nothing and is called only by kernels, so it need not count references to arrays."""
     return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def unsigned(matrix: csr_array) -> tuple[ndarray, ndarray]:
+    """`indptr` and `indices` in types that spare a kernel its checks for negative indices."""
+    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
 
 
 class _CompileNotice(event.Listener):

@@ -5,6 +5,7 @@ elements from the start of a C-contiguous array, and are not checked. These intr
 their callers, and numba's cache misses edits here: after one, delete `engine/__pycache__`.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,16 @@ class _LanesModel(models.PrimitiveModel):
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
     """A float32 matrix that starts on a cache line, so that no load straddles two."""
-    room = np.zeros(rows * columns + LINE, np.float32)
+    return _aligned(np.zeros, rows, columns)
+
+
+def aligned_empty(rows: int, columns: int) -> np.ndarray:
+    """The same, uninitialised."""
+    return _aligned(np.empty, rows, columns)
+
+
+def _aligned(allocate: Callable[..., np.ndarray], rows: int, columns: int) -> np.ndarray:
+    room = allocate(rows * columns + LINE, np.float32)
     skip = -room.ctypes.data // 4 % LINE
     return room[skip : skip + rows * columns].reshape(rows, columns)
 
@@ -51,9 +61,16 @@ def _is_floats(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any = _VECTOR) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), pointee.as_pointer())
+def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any = _VECTOR) -> Any:
+    """IR for a pointer to `array[offset]`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
+
+
+def broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    """IR for a vector with `value` in every lane."""
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, lanes), None))
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -63,7 +80,7 @@ def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), typ=_VECTOR, align=4)
+        return builder.load(address(context, builder, array, *arguments[:2]), typ=_VECTOR, align=4)
 
     return (_LANES(array, types.int64), build) if _is_floats(array) else None
 
@@ -71,17 +88,17 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], address(context, builder, array, *arguments[:2]), align=4)
 
     return (types.void(array, types.int64, _LANES), build) if _is_floats(array) and array.mutable else None
 
 
 def _prefetcher(*, to_write: bool) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.IntType(8))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        line = address(context, builder, signature.args[0], *arguments, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [line.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(int(to_write)), _INT(3), _INT(1)])
+        builder.call(function, [line, _INT(int(to_write)), _INT(3), _INT(1)])
 
     def declare(_: Any, array: Any, offset: Any) -> Any:
         return types.void(array, types.int64), build
@@ -98,8 +115,7 @@ def splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), arguments[0], _INT(0))
-        return _shuffle(builder, first, first, [0] * WIDTH)
+        return broadcast(builder, arguments[0], WIDTH)
 
     return _LANES(types.float32), build
 

@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from citehop.engine.lanes import address, broadcast
+
 RUN = 16
 GROUP = 32
 SLACK = 64
@@ -22,16 +24,6 @@ _VECTOR = ir.VectorType(_I32, _LANES)
 
 PACKINGS = np.array([sorted(range(_LANES), key=lambda lane: not mask >> lane & 1) for mask in range(256)], np.uint32)
 """For each mask of 8 lanes, the order that brings its set lanes to the front."""
-
-
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
-
-
-def _splat(builder: Any, value: Any, lanes: int) -> Any:
-    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, _I32(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_I32, lanes), None))
 
 
 def _permute(context: Any, builder: Any, vector: Any, order: Any) -> Any:
@@ -54,8 +46,8 @@ def copy_run(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         run = ir.VectorType(_I32, RUN)
-        items = builder.load(_address(context, builder, source, args[2], args[3], run), align=4)
-        builder.store(items, _address(context, builder, target, args[0], args[1], run), align=4)
+        items = builder.load(address(context, builder, source, args[2], args[3], run), align=4)
+        builder.store(items, address(context, builder, target, args[0], args[1], run), align=4)
 
     return types.void(target, types.int64, source, types.int64), emit
 
@@ -65,23 +57,10 @@ def fill_run(_: Any, target: Any, at: Any, value: Any) -> Any:
     """target[at:at + RUN] = value"""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        items = _splat(builder, args[2], RUN)
-        builder.store(items, _address(context, builder, target, args[0], args[1], items.type), align=4)
+        items = broadcast(builder, args[2], RUN)
+        builder.store(items, address(context, builder, target, args[0], args[1], items.type), align=4)
 
     return types.void(target, types.int64, target.dtype), emit
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading array[index] into the cache."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], args[1], ir.IntType(8))
-        signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
-
-    return types.void(array, types.int64), emit
 
 
 @intrinsic
@@ -96,14 +75,14 @@ def pack_group(
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def load(argument: int, index: Any) -> Any:
             return builder.load(
-                _address(context, builder, signature.args[argument], args[argument], index, _VECTOR), align=4
+                address(context, builder, signature.args[argument], args[argument], index, _VECTOR), align=4
             )
 
         packed = []
         for first in map(_I64, range(0, GROUP, _LANES)):
             index = builder.add(args[4], first)
-            offsets = builder.sub(load(3, index), _splat(builder, args[5], _LANES))
-            inside = builder.icmp_unsigned("<", offsets, _splat(builder, args[6], _LANES))
+            offsets = builder.sub(load(3, index), broadcast(builder, args[5], _LANES))
+            inside = builder.icmp_unsigned("<", offsets, broadcast(builder, args[6], _LANES))
             mask = builder.and_(
                 builder.zext(builder.bitcast(inside, ir.IntType(_LANES)), _I64), builder.lshr(args[7], first)
             )
@@ -111,7 +90,7 @@ def pack_group(
             packed.append((_permute(context, builder, load(2, index), order), builder.ctpop(mask)))
         length = args[1]
         for vector, count in packed:
-            builder.store(vector, _address(context, builder, target, args[0], length, _VECTOR), align=4)
+            builder.store(vector, address(context, builder, target, args[0], length, _VECTOR), align=4)
             length = builder.add(length, count)
         return length
 

@@ -9,7 +9,8 @@ from numpy import ndarray, uint64
 from scipy.sparse import csr_array
 
 from citehop.engine.compiling import inner_kernel, kernel
-from citehop.engine.packing import GROUP, PACKINGS, RUN, SLACK, copy_run, fill_run, pack_group, prefetch
+from citehop.engine.lanes import prefetch
+from citehop.engine.packing import GROUP, PACKINGS, RUN, SLACK, copy_run, fill_run, pack_group
 
 TIE_TOLERANCE = 1 - 2.0**-16
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.compiling import kernel
+from citehop.engine.compiling import kernel, unsigned
 
 CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_max")
 """The rows that `closest` returns."""
@@ -23,7 +23,7 @@ class Pattern:
     """Where a matrix has entries, in the one layout that the kernels are compiled for."""
 
     def __init__(self, matrix: csr_array) -> None:
-        self.arrays = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
+        self.arrays = unsigned(matrix)
         self.width = int(matrix.shape[1])
         self.degrees = np.diff(matrix.indptr).astype(np.float32)
 

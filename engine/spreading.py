@@ -14,7 +14,7 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.engine.compiling import kernel
-from citehop.engine.lanes import LINE, WIDTH, fma, load, splat, store
+from citehop.engine.lanes import WIDTH, aligned_empty, fma, load, splat, store
 
 LANES = 2 * WIDTH
 MAX_FAN = 2000
@@ -133,7 +133,7 @@ class Frontier:
         _check(self.width, link)
         if len(self) > LANES:
             raise ValueError(f"{len(self)} rows do not fit in {LANES} lanes.")
-        values = _aligned(link.targets, WIDTH if len(self) <= WIDTH else LANES)
+        values = aligned_empty(link.targets, WIDTH if len(self) <= WIDTH else LANES)
         values.fill(0)
         _scatter(*self.rows, *link.outgoing, values)
         return Lanes(values)
@@ -176,7 +176,7 @@ class Lanes:
 
     def hop(self, link: Link) -> "Lanes":
         _check(len(self.values), link)
-        out = _aligned(link.targets, self.values.shape[1])
+        out = aligned_empty(link.targets, self.values.shape[1])  # zeroing would add a fifth to a sweep
         order, incoming = link.swept
         _sweep(order, *incoming, self.values, out)
         return Lanes(out)
@@ -195,13 +195,6 @@ class Lanes:
 def _check(width: int, link: Link) -> None:
     if width != link.sources:
         raise ValueError(f"Rows over {width} nodes cannot hop over a link from {link.sources}.")
-
-
-def _aligned(nodes: int, lanes: int) -> ndarray:
-    """Uninitialised, since zeroing would add a fifth to a sweep."""
-    memory = np.empty(nodes * lanes + LINE, np.float32)
-    first = -memory.ctypes.data // 4 % LINE
-    return memory[first : first + nodes * lanes].reshape(nodes, lanes)
 
 
 @kernel

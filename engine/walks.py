@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.compiling import kernel
+from citehop.engine.compiling import kernel, unsigned
 
 _ABREAST = 64  # walks that advance together, so that their cache misses overlap
 _FRUITLESS_RESTARTS = 8
@@ -30,7 +30,7 @@ class NeighbourWalker:
     """
 
     def __init__(self, adjacency: csr_array, p: float = 1, q: float = 1) -> None:
-        self._indptr, self._indices = _arrays(adjacency.sorted_indices())
+        self._indptr, self._indices = unsigned(adjacency.sorted_indices())
         self._back, self._outward = 1 / p, 1 / q
 
     def walks(self, starts: ndarray, length: int, seed: int) -> ndarray:
@@ -75,10 +75,6 @@ class MetapathWalker:
         walks[:, 0] = starts
         _breadth_then_metapath(self._indptr, self._indices, self._recorded, self._restart, np.uint64(seed), walks)
         return walks
-
-
-def _arrays(matrix: csr_array) -> tuple[ndarray, ndarray]:
-    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
 
 
 @kernel

@@ -20,10 +20,17 @@ def open_store(store: StoreLike) -> Store:
 
 
 @contextmanager
-def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = False) -> Iterator[Store]:
-    """The store, with this job as its only writer and `threads` threads at most. Jobs may nest."""
+def job_threads(threads: int | None) -> Iterator[None]:
+    """Keep a job, and the libraries under it, to that many threads. None keeps the number in force."""
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise ConfigError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
+    with use_threads(threads), threadpool_limits(threads) if threads else nullcontext():
+        yield
+
+
+@contextmanager
+def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = False) -> Iterator[Store]:
+    """The store, with this job as its only writer and `threads` threads at most. Jobs may nest."""
     opened = open_store(store)
-    with opened.writing(create=create), use_threads(threads), threadpool_limits(threads) if threads else nullcontext():
+    with job_threads(threads), opened.writing(create=create):
         yield opened

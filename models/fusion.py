@@ -9,7 +9,8 @@ from numpy import ndarray
 from citehop.engine.lists import true_ranks, z_scores
 from citehop.models.boosters import Boosters
 from citehop.models.ranker import Groups
-from citehop.models.setnet import Weights, network_scores, one_torch_thread
+from citehop.models.setnet import Weights, network_scores
+from citehop.models.torch_threads import torch_threads
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Fusion:
 
     def scoring(self) -> AbstractContextManager[None]:
         """Hold this while scoring, so that torch starts no threads under ours."""
-        return one_torch_thread() if self.networks else nullcontext()
+        return torch_threads(1) if self.networks else nullcontext()
 
     def scores(self, features: ndarray, starts: ndarray) -> dict[str, ndarray]:
         """By `tree`, `network` and `fusion`, so far as there are any. The last is the model's own.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
+from citehop.models.splits import are_citing, reads_only_of
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import Graph, binary, column_degrees
 from citehop.schemas.training import HoldoutConfig
@@ -33,7 +34,7 @@ def draw_holdouts(
     rng = np.random.default_rng(config.seed)
     author, paper = graph.reads.tocoo().coords
     if derived:
-        units = np.flatnonzero((np.diff(graph.cites.indptr) > 0) & (column_degrees(graph.wrote) > 0))
+        units = np.flatnonzero(are_citing(graph))
     elif config.protocol == "rows":
         units = np.repeat(np.arange(len(author)), graph.reads.data.astype(np.int64))
     else:
@@ -43,7 +44,7 @@ def draw_holdouts(
     holdouts: list[Holdout] = []
     while not config.is_enough([len(holdout.label) for holdout in holdouts]):
         chosen = units[len(holdouts) * size :][:size]
-        positives = _made_only_by(graph, chosen) if derived else (author[chosen], paper[chosen])
+        positives = reads_only_of(graph, chosen).tocoo().coords if derived else (author[chosen], paper[chosen])
         negatives = draw_non_edges(graph, len(positives[0]), config.hard_negatives, taken, rng)
         taken = taken + csr_array((np.ones(len(negatives[0]), np.float32), negatives), shape=taken.shape)
         label = np.repeat(np.array([1, 0], np.int8), [len(positives[0]), len(negatives[0])])
@@ -51,17 +52,6 @@ def draw_holdouts(
         authors, papers = (np.r_[pair][order] for pair in zip(positives, negatives, strict=True))
         holdouts.append(Holdout(authors, papers, label[order]))
     return holdouts
-
-
-def _made_only_by(graph: Graph, citing: ndarray) -> tuple[ndarray, ndarray]:
-    chosen = np.zeros(graph.n_papers, np.float32)
-    chosen[citing] = 1
-    made = (binary(graph.wrote) @ diags_array(chosen) @ binary(graph.cites)).tocoo()
-    made.eliminate_zeros()
-    made.sum_duplicates()
-    author, paper = made.coords
-    only = made.data == graph.reads[author, paper] if made.nnz else np.zeros(0, bool)
-    return author[only], paper[only]
 
 
 def draw_non_edges(

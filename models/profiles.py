@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
 
-from citehop.schemas.graph import Graph
+from citehop.schemas.graph import Graph, row
 
 
 class Profile(NamedTuple):
@@ -28,16 +27,3 @@ class Profile(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not (len(self.reads) or len(self.wrote) or len(self.coauthors))
-
-
-def row(matrix: csr_array, index: int) -> ndarray:
-    """The columns of one row, without the cost of indexing a scipy matrix."""
-    return matrix.indices[matrix.indptr[index] : matrix.indptr[index + 1]]
-
-
-def entries(matrix: csr_array, rows: ndarray) -> tuple[ndarray, ndarray]:
-    """For every entry of these rows, its row's position in `rows` and its column."""
-    first = matrix.indptr[rows]
-    sizes = matrix.indptr[rows + 1] - first
-    position = np.repeat(np.arange(len(rows)), sizes)
-    return position, matrix.indices[np.arange(len(position)) + (first - sizes.cumsum() + sizes)[position]]

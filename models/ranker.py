@@ -7,16 +7,16 @@ from numpy import ndarray
 from pydantic import Field
 
 from citehop.engine.threads import thread_count
-from citehop.schemas.config import Config
-from citehop.schemas.errors import ConfigError, InputError
+from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.schemas.errors import InputError
 from citehop.schemas.progress import progress_counter
-from citehop.schemas.training import DEFAULT_SEED, Seed
+from citehop.schemas.training import TreeConfig
 
 MAX_GROUP = 10_000
 """LightGBM's limit on the rows of one group."""
 
 
-class RankerConfig(Config):
+class RankerConfig(TreeConfig):
     trees: int = Field(default=300, ge=1, le=100_000)
     learning_rate: float = Field(default=0.05, gt=0, le=1)
     leaves: int = Field(default=31, ge=2, le=131_072)
@@ -25,8 +25,6 @@ class RankerConfig(Config):
     feature_share: float = Field(default=0.5, gt=0, le=1)  # of the columns, drawn for each tree
     top: int = Field(default=20, ge=1)  # the loss, and NDCG on validation, look this far down a list
     patience: int = Field(default=50, ge=1)  # trees without a gain on validation before training stops
-    lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
-    seed: Seed = DEFAULT_SEED
 
 
 class Groups(NamedTuple):
@@ -50,25 +48,14 @@ def train_ranker(
 
     if not training.labels.any():
         raise InputError("No candidate list holds a true item, so there is nothing to learn from. Bring more data.")
-    params = {
-        "objective": "lambdarank",
-        "lambdarank_truncation_level": config.top,
-        "metric": "ndcg",
-        "eval_at": [config.top],
-        "learning_rate": config.learning_rate,
-        "num_leaves": config.leaves,
-        "lambda_l2": config.l2,
-        "min_data_in_leaf": config.min_leaf_rows,
-        "feature_fraction": config.feature_share,
-        "max_bin": 127,
-        "seed": config.seed,
-        # Column-wise histograms give the same trees on any number of threads.
-        "deterministic": True,
-        "force_col_wise": True,
-        "verbosity": -1,
-        **config.lightgbm,
-        "num_threads": thread_count(),
-    }
+    params = lightgbm_parameters(
+        config,
+        objective="lambdarank",
+        lambdarank_truncation_level=config.top,
+        metric="ndcg",
+        eval_at=[config.top],
+        feature_fraction=config.feature_share,
+    ) | {"num_threads": thread_count()}
 
     def binned(groups: Groups, reference: Any = None) -> Any:
         return lightgbm.Dataset(
@@ -77,13 +64,10 @@ def train_ranker(
 
     rows = binned(training)
     watched = [binned(validation, rows)] if validation is not None and validation.labels.any() else []
-    try:
-        with progress_counter("train", config.trees, "tree") as advance:
-            callbacks: list[Any] = [lambda _: advance()]
-            if watched:
-                callbacks.append(lightgbm.early_stopping(config.patience, verbose=False))
-            booster = lightgbm.train(params, rows, config.trees, watched, callbacks=callbacks)
-    except lightgbm.basic.LightGBMError as error:
-        raise ConfigError(f"LightGBM refused to train: {error}") from None
+    with naming_refusals(), progress_counter("train", config.trees, "tree") as advance:
+        callbacks: list[Any] = [lambda _: advance()]
+        if watched:
+            callbacks.append(lightgbm.early_stopping(config.patience, verbose=False))
+        booster = lightgbm.train(params, rows, config.trees, watched, callbacks=callbacks)
     # The parameters that follow the trees name the thread count.
     return Ranker(booster.model_to_string().partition("\nparameters:")[0], booster.num_trees())

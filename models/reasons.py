@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.models.profiles import Profile, entries
-from citehop.schemas.graph import Graph
+from citehop.models.profiles import Profile
+from citehop.schemas.graph import Graph, entries
 
 
 class Link(NamedTuple):

@@ -5,8 +5,7 @@ so the weights do not depend on the thread count.
 """
 
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from pydantic import Field
 from citehop.engine.lists import z_scores
 from citehop.engine.threads import map_in_threads
 from citehop.models.ranker import Groups
+from citehop.models.torch_threads import torch_threads
 from citehop.schemas.config import Config
 from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import DEFAULT_SEED, Seed
@@ -67,7 +67,7 @@ def train_networks(training: Groups, config: NetworkConfig) -> Weights:
                 advance()
         return {name: values.detach().numpy() for name, values in layers.items()}
 
-    with one_torch_thread(), progress_counter("train networks", config.seeds * steps, "step") as advance:
+    with torch_threads(1), progress_counter("train networks", config.seeds * steps, "step") as advance:
         trained = list(map_in_threads(train_one, range(config.seeds), on_exit=stopped.set))
     return {**scaling, **{name: np.stack([layers[name] for layers in trained]) for name in trained[0]}}
 
@@ -92,18 +92,6 @@ def list_loss(logits: Any, truth: Any) -> Any:
     hinge = (1 + negatives - logits.gather(1, truth[:, None])).relu().sum(1)
     counted = negatives.isfinite().sum(1).clamp(min=1)
     return torch.nn.functional.cross_entropy(logits, truth) + _HINGE_WEIGHT * (hinge / counted).mean()
-
-
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _logits(layers: Mapping[str, Any], inputs: Any, present: Any) -> Any:

@@ -5,8 +5,7 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array
 
-from citehop.models.profiles import row
-from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Graph, binary, column_degrees, row, row_degrees
 
 TEST_PAPER_SHARE = 5
 """BFMR2vec's protocol takes at most one in this many of each author's papers."""
@@ -15,7 +14,7 @@ TEST_PAPER_SHARE = 5
 def random_reads(graph: Graph, share: float, rng: Generator, *, derived: bool) -> csr_array:
     """A share of the reads; where they are `derived`, those that only a share of the citing papers make."""
     if derived:
-        citing = np.flatnonzero(_are_citing(graph))
+        citing = np.flatnonzero(are_citing(graph))
         return reads_only_of(graph, rng.permutation(citing)[: max(round(share * len(citing)), 1)])
     author, paper = graph.reads.tocoo().coords
     chosen = rng.permutation(len(author))[: max(round(share * len(author)), 1)]
@@ -40,7 +39,7 @@ def bfmr_test_papers(graph: Graph, rng: Generator, *, loose: bool = False) -> nd
     # A snapshot hides a paper by way of the reads that it makes, so a test paper needs one of its own.
     once = graph.reads.copy()
     once.data = (once.data == 1).astype(np.float32)
-    eligible = _are_citing(graph) & ((binary(writers) @ once).multiply(graph.cites).sum(axis=1) > 0)
+    eligible = are_citing(graph) & ((binary(writers) @ once).multiply(graph.cites).sum(axis=1) > 0)
     chosen = []
     while len(uncited := np.flatnonzero(eligible & (waiting == 0))):
         eligible[uncited] = False
@@ -63,7 +62,7 @@ def read_times(graph: Graph, *, derived: bool) -> ndarray:
     Empty unless most are dated, since a split by time cannot use the undated ones.
     """
     if derived and graph.years is not None:
-        times = graph.years[_are_citing(graph)].astype(np.float64)
+        times = graph.years[are_citing(graph)].astype(np.float64)
         dated, wanted = times[~np.isnan(times)], len(times)
     elif not derived and graph.events is not None:
         dated, wanted = graph.events.time, graph.reads.nnz
@@ -106,5 +105,6 @@ def less(reads: csr_array, *known: csr_array) -> csr_array:
     return left
 
 
-def _are_citing(graph: Graph) -> ndarray:
+def are_citing(graph: Graph) -> ndarray:
+    """A mask of the papers that make derived reads: those with authors and references."""
     return (row_degrees(graph.cites) > 0) & (column_degrees(graph.wrote) > 0)

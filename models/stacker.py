@@ -9,7 +9,8 @@ from numpy import ndarray
 
 from citehop.engine.threads import map_in_threads, thread_count
 from citehop.models.boosters import Boosters
-from citehop.schemas.errors import ConfigError, InputError
+from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.schemas.errors import InputError
 from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import StackerConfig
 
@@ -51,20 +52,7 @@ def train_stacker(
             f"{int(labels.sum()):,} positive and {int((labels == 0).sum()):,} negative rows are too few "
             f"for {config.folds} folds. Bring more data, or lower --folds."
         )
-    params = {
-        "objective": "binary",
-        "learning_rate": config.learning_rate,
-        "num_leaves": config.leaves,
-        "lambda_l2": config.l2,
-        "min_data_in_leaf": config.min_leaf_rows,
-        "max_bin": 127,
-        "seed": config.seed,
-        # Column-wise histograms give the same trees on any number of threads.
-        "deterministic": True,
-        "force_col_wise": True,
-        "verbosity": -1,
-        **config.lightgbm,
-    }
+    params = lightgbm_parameters(config, objective="binary")
     threads, stopped = thread_count(), threading.Event()
     # One thread per fold wastes least. The folds that are left over share all the threads.
     side_by_side = config.folds - config.folds % threads if threads <= config.folds else config.folds
@@ -82,7 +70,7 @@ def train_stacker(
             fold_params, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
         ).model_to_string()
 
-    try:
+    with naming_refusals():
         # Folds share one set of bins, so the tree kernel codes each feature once for all of them.
         binned = lightgbm.Dataset(
             features, labels, weight=weights, feature_name=names, params={**params, "num_threads": threads}
@@ -100,8 +88,6 @@ def train_stacker(
         ]
         with progress_counter("train", config.folds * config.trees, "tree") as advance:
             boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
-    except lightgbm.basic.LightGBMError as error:
-        raise ConfigError(f"LightGBM refused to train: {error}") from None
     scores = np.empty(len(labels))
     for fold, text in enumerate(boosters):
         scores[folds == fold] = Boosters([text]).predict(features[folds == fold].T)

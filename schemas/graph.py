@@ -1,8 +1,9 @@
 """The graph and the keys, as views see them: in dense indices."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,24 @@ def binary(matrix: csr_array) -> csr_array:
     return csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def row(matrix: csr_array, index: int) -> ndarray:
+    """The columns of one row, without the cost of indexing a scipy matrix."""
+    return matrix.indices[matrix.indptr[index] : matrix.indptr[index + 1]]
+
+
+def entries(matrix: csr_array, rows: ndarray) -> tuple[ndarray, ndarray]:
+    """For every entry of these rows, its row's position in `rows` and its column."""
+    first = matrix.indptr[rows]
+    sizes = matrix.indptr[rows + 1] - first
+    position = np.repeat(np.arange(len(rows)), sizes)
+    return position, matrix.indices[np.arange(len(position)) + (first - sizes.cumsum() + sizes)[position]]
+
+
+def undirected(graph: Graph) -> csr_array:
+    """Citations in either direction, each with the value 1."""
+    return binary(csr_array(graph.cites + graph.cites.T))
+
+
 @dataclass(frozen=True)
 class Block:
     """Distinct keys, with each author's together. A view gives one value per key and column."""
@@ -99,6 +118,10 @@ class Block:
     @cached_property
     def authors(self) -> ndarray:
         return self.author[self.starts[:-1]]
+
+    def by_author(self) -> Iterator[tuple[int, slice]]:
+        """Each author, and where their keys are."""
+        return zip(self.authors.tolist(), starmap(slice, pairwise(self.starts.tolist())), strict=True)
 
     @cached_property
     def list_starts(self) -> ndarray:

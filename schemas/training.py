@@ -1,4 +1,4 @@
-"""How a stacker is trained."""
+"""How models are trained."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
@@ -33,17 +33,22 @@ class HoldoutConfig(Config):
         return sum(sizes) >= self.wanted_rows or len(sizes) >= min(self.most_holdouts, int(1 / self.holdout_share))
 
 
-class StackerConfig(Config):
-    folds: int = Field(default=5, ge=2, le=50)
-    group_by_author: bool = False
+class TreeConfig(Config):
+    """What stackers and rankers share. The defaults are a stacker's."""
+
     trees: int = Field(default=1400, ge=1, le=100_000)
     learning_rate: float = Field(default=0.022, gt=0, le=1)
     leaves: int = Field(default=15, ge=2, le=131_072)
     l2: float = Field(default=8.0, ge=0)
     min_leaf_rows: int = Field(default=100, ge=1)
-    easy_share: float = Field(default=1.0, gt=0, le=1)  # of the rows that a pilot model gets right, the share kept
     lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
     seed: Seed = DEFAULT_SEED
+
+
+class StackerConfig(TreeConfig):
+    folds: int = Field(default=5, ge=2, le=50)
+    group_by_author: bool = False
+    easy_share: float = Field(default=1.0, gt=0, le=1)  # of the rows that a pilot model gets right, the share kept
 
 
 class TrainConfig(HoldoutConfig, StackerConfig):

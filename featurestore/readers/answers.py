@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from citehop.featurestore.readers.cells import checked_cells, parse_numbers
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, checked_cells, open_table, source_name
+from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, named_column, open_table, source_name
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
@@ -30,12 +30,7 @@ def read_answers(source: Tabular, answer_names: Sequence[str], layout: Layout) -
     names, place = [plain_name(name) for name in header or ()], f"{source_name(source)}, {unit}"
     positions = {role: names.index(found) for role, usual in wanted.items() if (found := _first(usual, names))}
     for role, chosen in layout.columns.items():
-        if plain_name(chosen) in names:
-            positions[role] = names.index(plain_name(chosen))
-        elif chosen.isdecimal() and 1 <= int(chosen) <= width:
-            positions[role] = int(chosen) - 1
-        else:
-            raise InputError(f"{source_name(source)} has no column {chosen!r} for --{role}-column.")
+        positions[role] = named_column(source_name(source), header, width, role, chosen)
     if all(name.isdecimal() for name in names) and not layout.columns and width in _UNNAMED:
         positions = {role: position for position, role in enumerate(_UNNAMED[width])}
     spare = [
@@ -72,10 +67,7 @@ def _cells(role: str, cells: pa.Array, lines: np.ndarray, place: str) -> pa.Arra
         return checked_cells("label", cells, lines, place)
     if role in ("author", "paper"):
         return checked_cells(role, cells, lines, place)
-    try:
-        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowException:
-        numbers = pd.to_numeric(cells.to_pandas().str.replace(",", "."), errors="coerce").to_numpy(float)
+    numbers = parse_numbers(cells)
     if not np.isfinite(numbers).all():
         row = int(np.isfinite(numbers).argmin())
         raise InputError(f"{place} {lines[row]}: the {role} {str(cells[row])[:60]!r} is not a number. Mend the line.")

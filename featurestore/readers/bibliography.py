@@ -8,7 +8,7 @@ from typing import Any
 from citehop.featurestore.readers.cells import ROUNDED_ID
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import USUAL_NAMES as EDGE_NAMES
-from citehop.featurestore.readers.edges import Tabular, open_table, source_name
+from citehop.featurestore.readers.edges import Tabular, named_column, open_table, source_name
 from citehop.featurestore.readers.lists import cell_text, find_separator, split_cell
 from citehop.featurestore.readers.works import Work, short_id
 from citehop.schemas.errors import InputError
@@ -214,19 +214,11 @@ def _holds_ids(cells: Sequence[Any]) -> bool:
 
 
 def _named_columns(where: str, sample: Sample, options: Mapping[str, str]) -> dict[str, str]:
-    named = {role: _named(where, sample, role, options[role]) for role in ("author", *ROLES) if role in options}
+    header, roles = list(sample), [role for role in ("author", *ROLES) if role in options]
+    named = {role: header[named_column(where, header, len(header), role, options[role])] for role in roles}
     if given := named.pop("authors", None) or named.pop("author", None):
         named["authors" if "names" in named or _holds_ids(sample[given]) else "names"] = given
     return {role: name for role, name in named.items() if role in ROLES}
-
-
-def _named(where: str, sample: Sample, role: str, chosen: str) -> str:
-    names = list(sample)
-    if fits := [name for name in names if name == chosen] or [n for n in names if plain_name(n) == plain_name(chosen)]:
-        return fits[0]
-    if chosen.isdecimal() and 1 <= int(chosen) <= len(names):
-        return names[int(chosen) - 1]
-    raise InputError(f"{where}: --{role}-column names {chosen!r}, but the columns are {', '.join(names)}.")
 
 
 def _best(where: str, role: str, ranks: list[list[str]], worths: Mapping[str, float], sample: Sample) -> str | None:

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from citehop.featurestore.readers.cells import checked_cells
-from citehop.featurestore.readers.cells import parse_times as parse_times
 from citehop.featurestore.readers.delimited import Rows, plain_name, read_delimited
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
@@ -113,6 +112,17 @@ def read_edges(
         yield table
 
 
+def named_column(where: str, header: Sequence[str] | None, width: int, role: str, chosen: str) -> int:
+    """The position of the column that `--ROLE-column` gives by name, or by number from 1."""
+    for spell in (str, plain_name):
+        if spell(chosen) in (names := [spell(name) for name in header or ()]):
+            return names.index(spell(chosen))
+    if chosen.isdecimal() and 1 <= int(chosen) <= width:
+        return int(chosen) - 1
+    have = ", ".join(header) if header else f"numbered 1 to {width}"
+    raise InputError(f"{where}: --{role}-column names {chosen!r}, but the columns are {have}.")
+
+
 def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Rows]:
     seen = 0
     for batch in batches:
@@ -132,17 +142,8 @@ def _assign_roles(
 ) -> dict[str, int]:
     width = len(rows.columns)
     names = [plain_name(name) for name in header or ()]
-    positions: dict[str, int] = {}
-    for role in (*ends, *optional):
-        if (chosen := layout.columns.get(role)) is None:
-            continue
-        if plain_name(chosen) in names:
-            positions[role] = names.index(plain_name(chosen))
-        elif chosen.isdecimal() and 1 <= int(chosen) <= width:
-            positions[role] = int(chosen) - 1
-        else:
-            have = ", ".join(header) if header else f"numbered 1 to {width}"
-            raise InputError(f"{where}: --{role}-column names {chosen!r}, but the columns are {have}.")
+    chosen = {role: layout.columns[role] for role in (*ends, *optional) if role in layout.columns}
+    positions = {role: named_column(where, header, width, role, name) for role, name in chosen.items()}
     for role in (*ends, *optional):
         fits = (names.index(name) for name in USUAL_NAMES[role] if name in names)
         found = next((position for position in fits if position not in positions.values()), None)

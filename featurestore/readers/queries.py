@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
+from citehop.featurestore.readers.cells import checked_cells
 from citehop.featurestore.readers.delimited import Rows, plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, checked_cells, open_table, source_name
+from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, open_table, source_name
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.tables import Layout
 

@@ -10,6 +10,7 @@ from citehop.jobs.ingesting import ingest_inputs
 from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.run import run
+from citehop.models.metrics import decision_metrics
 from citehop.schemas.errors import ConfigError, StoreError
 from citehop.schemas.progress import log
 from citehop.schemas.training import DEFAULT_SEED
@@ -50,8 +51,7 @@ def demo(
         ingest(folder, store=opened)
         ingest_inputs([Input("", _KIND, None, lambda: _metadata(graph), sole=True)], store=opened)
         scored = run(out=folder / "predictions.csv", store=opened, seed=seed, **settings)
-    predicted = scored.table["predicted"].to_numpy() == 1
-    return {**scored.summary, "truth": {"f1": float(2 * (predicted & truth).sum() / (predicted.sum() + truth.sum()))}}
+    return {**scored.summary, "truth": {"f1": decision_metrics(truth, scored.table["predicted"].to_numpy())["f1"]}}
 
 
 def _metadata(graph: ScholarlyGraph) -> Batches:

@@ -1,11 +1,10 @@
 import pyarrow as pa
 
-from citehop.engine.threads import use_threads
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.catalog import Catalog, current_manifest
-from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.materialize import materialize
 from citehop.schemas.manifest import Manifest
 
@@ -39,5 +38,5 @@ def export(
         write_output(out, reader.batches(batch_rows))
         return None
 
-    with use_threads(threads):
+    with job_threads(threads):
         return opened.read(pull)

@@ -2,14 +2,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.featurestore.bibtex import bibtex
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.opening import StoreLike, job_threads, open_store
 from citehop.jobs.serving import Names, Recommender, check_request, listed
 from citehop.jobs.verbs.recommender import recommender
 from citehop.schemas.errors import ConfigError
@@ -45,7 +44,7 @@ def recommend(
     directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
     directory.find_all(named, allow_unknown=allow_unknown)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
-    with use_threads(threads):
+    with job_threads(threads):
         loaded = Recommender(opened) if liked else recommender(store=opened, threads=threads, **settings)
         if liked:
             lists = loaded.like(liked, **request)

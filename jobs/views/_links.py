@@ -2,10 +2,11 @@
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import block_array, csr_array, diags_array
+from scipy.sparse import csr_array, diags_array
 
 from citehop.engine.spreading import Asked, Gathered
-from citehop.schemas.graph import Block, Graph, binary
+from citehop.models.embeddings.interface import joint_adjacency
+from citehop.schemas.graph import Block, Graph
 
 
 def scaled(matrix: csr_array, row_power: float = 1, column_power: float = 0) -> csr_array:
@@ -24,14 +25,9 @@ def divided(matrix: csr_array, rows: ndarray | None = None, columns: ndarray | N
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def undirected(graph: Graph) -> csr_array:
-    return binary(csr_array(graph.cites + graph.cites.T))
-
-
 def whole_graph(graph: Graph) -> csr_array:
     """R, S and C as one symmetric binary matrix over the authors and then the papers."""
-    reads = binary(graph.reads)
-    return block_array([[binary(graph.coauthors), reads], [reads.T, undirected(graph)]], format="csr")
+    return joint_adjacency(graph, ("reads", "cites", "coauthors"))
 
 
 def weighted_reads(graph: Graph) -> csr_array:

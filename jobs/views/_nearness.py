@@ -7,7 +7,7 @@ from citehop.engine.dots import cross_dots, pair_dots
 from citehop.engine.spmm import spmm
 from citehop.engine.spreading import thinned
 from citehop.jobs.views._links import scaled, whole_graph
-from citehop.schemas.graph import Block, Graph, binary
+from citehop.schemas.graph import Block, Graph, binary, row
 from citehop.schemas.view import Columns, Producer
 
 _COLUMNS = {
@@ -36,11 +36,10 @@ def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
 
     def produce(block: Block) -> Columns:
         nearest, crowd = np.empty((2, len(block)), np.float32)
-        for author, first, last in zip(block.authors, block.starts, block.starts[1:], strict=False):
-            own = some_reads.indices[some_reads.indptr[author] : some_reads.indptr[author + 1]]
-            cosines = np.maximum(cross_dots(papers, papers, block.paper[first:last], own), 0)
-            nearest[first:last] = cosines.max(axis=1, initial=0)
-            crowd[first:last] = np.square(np.square(cosines)).sum(axis=1)
+        for author, keys in block.by_author():
+            cosines = np.maximum(cross_dots(papers, papers, block.paper[keys], row(some_reads, author)), 0)
+            nearest[keys] = cosines.max(axis=1, initial=0)
+            crowd[keys] = np.square(np.square(cosines)).sum(axis=1)
         values = (
             pair_dots(authors, papers, block.author, block.paper),
             pair_dots(read, papers, block.author, block.paper),

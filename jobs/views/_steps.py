@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from citehop.engine.propagation import Hop, Path, Propagation, Step
-from citehop.schemas.graph import Graph, column_degrees, row_degrees
+from citehop.schemas.graph import Graph, column_degrees, row_degrees, undirected
 from citehop.schemas.view import Producer
 
 MAX_HOPS = 16
@@ -57,9 +57,9 @@ def parse_path(text: str, normalisation: str = "row", top_k: int = 0) -> tuple[F
 
 
 def relation_matrix(graph: Graph, symbol: str) -> csr_array:
+    if symbol == "C.und":
+        return undirected(graph)
     matrix = getattr(graph, SYMBOLS[symbol][0])
-    if symbol.endswith(".und"):
-        return (matrix + matrix.T).tocsr()
     return matrix.T.tocsr() if symbol.endswith(".T") else matrix
 
 

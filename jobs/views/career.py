@@ -87,8 +87,8 @@ def _prepare(context: Context, params: Params) -> Producer:
         damping, own = 1 + momentum[block.paper], recent[block.authors]
         tastes = np.stack([unit_rows(own @ content), unit_rows(own @ cites @ content)], axis=1)
         cosines = np.empty((2, len(block)), np.float32)
-        for taste, start, stop in zip(tastes, block.starts[:-1], block.starts[1:], strict=True):
-            cosines[:, start:stop] = (content[block.paper[start:stop]] * taste[:, None]).sum(axis=2)
+        for taste, (_, keys) in zip(tastes, block.by_author(), strict=True):
+            cosines[:, keys] = (content[block.paper[keys]] * taste[:, None]).sum(axis=2)
         return {
             **values,
             **{f"{name}_share": column / damping for name, column in values.items()},

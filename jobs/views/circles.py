@@ -3,9 +3,8 @@
 import numpy as np
 
 from citehop.models import circles
-from citehop.models.profiles import row
 from citehop.schemas.config import NoSettings
-from citehop.schemas.graph import Block
+from citehop.schemas.graph import Block, row
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _COLUMNS = {
@@ -28,10 +27,10 @@ def _prepare(context: Context) -> Producer:
 
     def produce(block: Block) -> Columns:
         values = np.empty((len(_COLUMNS), len(block)), np.float32)
-        for author, start, stop in zip(block.authors, block.starts[:-1], block.starts[1:], strict=True):
-            reads, asked = row(graph.reads, author), block.paper[start:stop]
+        for author, keys in block.by_author():
+            reads, asked = row(graph.reads, author), block.paper[keys]
             parts = readers.describe(reads, asked, author), citing.describe(reads, asked), cited.describe(reads, asked)
-            np.concatenate(parts, out=values[:, start:stop])
+            np.concatenate(parts, out=values[:, keys])
         return dict(zip(_COLUMNS, values, strict=True))
 
     return produce

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from citehop.engine.spreading import Frontier, Link
-from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled, undirected
+from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, binary, row_degrees
+from citehop.schemas.graph import Block, binary, row_degrees, undirected
 from citehop.schemas.view import Columns, Context, Producer, View
 
 

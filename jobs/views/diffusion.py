@@ -12,9 +12,9 @@ from pydantic import Field
 from scipy.sparse import csr_array, hstack, vstack
 
 from citehop.engine.spreading import LANES, Asked, Frontier, Lanes, Link
-from citehop.jobs.views._links import described, divided, identity, named, scaled, undirected, weighted_reads
+from citehop.jobs.views._links import described, divided, identity, named, scaled, weighted_reads
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, Graph, binary
+from citehop.schemas.graph import Block, Graph, binary, undirected
 from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 

@@ -11,10 +11,10 @@ from scipy.sparse import vstack
 
 from citehop.engine.ridge import ridge_weights
 from citehop.engine.spreading import Frontier, Link
-from citehop.jobs.views._links import asked_of, divided, scaled, undirected
+from citehop.jobs.views._links import asked_of, divided, scaled
 from citehop.jobs.views._steps import ratio
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, binary, column_degrees
+from citehop.schemas.graph import Block, binary, column_degrees, undirected
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _COLUMNS = {

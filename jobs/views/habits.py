@@ -5,10 +5,10 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.engine.spreading import Asked, Frontier, Link, thinned
-from citehop.jobs.views._links import scaled, undirected
+from citehop.jobs.views._links import scaled
 from citehop.jobs.views._steps import ratio
 from citehop.schemas.config import NoSettings
-from citehop.schemas.graph import Block, Graph, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Block, Graph, binary, column_degrees, row_degrees, undirected
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _OF_AUTHOR = {

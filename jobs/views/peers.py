@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from citehop.engine.spreading import Frontier, Link
-from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled, undirected
+from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled
 from citehop.jobs.views._steps import ratio
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, binary
+from citehop.schemas.graph import Block, binary, undirected
 from citehop.schemas.view import Columns, Context, Producer, View
 
 

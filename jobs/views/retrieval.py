@@ -28,8 +28,8 @@ def _prepare(context: Context) -> Producer:
 
     def produce(block: Block) -> Columns:
         values = np.empty((len(_COLUMNS), len(block)), np.float32)
-        for author, start, stop in zip(block.authors, block.starts[:-1], block.starts[1:], strict=True):
-            values[:, start:stop] = retriever.describe(Profile.of(graph, author), block.paper[start:stop])
+        for author, keys in block.by_author():
+            values[:, keys] = retriever.describe(Profile.of(graph, author), block.paper[keys])
         return dict(zip(_COLUMNS, values, strict=True))
 
     return produce

@@ -8,7 +8,7 @@ from citehop.engine.dots import cross_dots
 from citehop.engine.lanes import padded
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, mean_of_neighbours, unit_rows
 from citehop.schemas.errors import InputError
-from citehop.schemas.graph import Block, Graph
+from citehop.schemas.graph import Block, Graph, row
 
 _TOPS, _QUANTILES, _THRESHOLDS = (1, 3, 5, 10), {"min": 0, "q25": 25, "median": 50, "q75": 75, "q90": 90}, (30, 50, 70)
 _SIMILARITIES_AT_ONCE = 1 << 20
@@ -64,8 +64,8 @@ class ReadSimilarities:
 
     def __call__(self, block: Block) -> dict[str, ndarray]:
         columns = {name: np.zeros(len(block), np.float32) for name in SIMILARITY_STATISTICS}
-        for author, first, last in zip(block.authors, block.starts[:-1], block.starts[1:], strict=True):
-            read = self._reads.indices[self._reads.indptr[author] : self._reads.indptr[author + 1]]
+        for author, own in block.by_author():
+            read = row(self._reads, author)
             read = read[self._described[read]]
             if not len(read):
                 continue
@@ -73,8 +73,8 @@ class ReadSimilarities:
             to_all = cross_dots(vectors.sum(axis=0)[None], vectors, np.zeros(1, int), np.arange(len(read)))[0]
             to_others = np.sort(to_all - 1) / max(len(read) - 1, 1)
             step = max(_SIMILARITIES_AT_ONCE // len(read), 1)
-            for start in range(first, last, step):
-                keys = slice(start, min(start + step, last))
+            for start in range(own.start, own.stop, step):
+                keys = slice(start, min(start + step, own.stop))
                 cosines = cross_dots(self._papers, vectors, block.paper[keys], np.arange(len(read)))
                 for name, values in _summarise(cosines, to_others).items():
                     columns[name][keys] = values

@@ -13,7 +13,7 @@ from citehop.engine.dots import cross_dots, pair_dots
 from citehop.engine.spmm import spmm
 from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
-from citehop.schemas.graph import Graph, binary
+from citehop.schemas.graph import Graph, binary, undirected
 
 Relation = Literal["reads", "cites", "coauthors", "wrote"]
 Learned = Mapping[str, ndarray]
@@ -87,7 +87,7 @@ def joint_adjacency(graph: Graph, relations: Collection[str]) -> csr_array:
     """Those relations as one undirected graph with weights of 1: the authors, and then the papers."""
     chosen = graph.only(relations)
     across = chosen.reads + chosen.wrote
-    joint = block_array([[chosen.coauthors, across], [across.T, chosen.cites + chosen.cites.T]], format="csr")
+    joint = block_array([[chosen.coauthors, across], [across.T, undirected(chosen)]], format="csr")
     joint.sort_indices()
     return binary(joint)
 

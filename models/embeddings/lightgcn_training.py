@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import Embedding, Learned
 from citehop.models.embeddings.lightgcn import LightGcn, mix_layers, split_nodes
 from citehop.models.embeddings.sampling import NegativeSampler, StoppingSlice
+from citehop.models.torch_threads import torch_threads
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Graph, column_degrees, row_degrees
 from citehop.schemas.progress import progress
@@ -174,7 +174,7 @@ def pairwise_loss(kind: str, scores: torch.Tensor) -> torch.Tensor:
 def train_until_no_gain(model: LightGcn, graph: Graph, device: str) -> Learned:
     held = StoppingSlice(graph, model.stop_on, np.random.default_rng([model.seed, 1]))
     can_judge = len(held.author) >= _FEWEST_TO_JUDGE
-    with _torch_threads():
+    with torch_threads(thread_count()):
         training = Training(model, held.rest if can_judge else graph, device)
         best, best_epoch, best_figure, early = training.state(), 0, -np.inf, None
         for epoch in progress(range(1, model.epochs + 1), "LightGCN", unit="epoch"):
@@ -203,13 +203,3 @@ def _unknown_nodes(model: LightGcn, graph: Graph) -> ndarray:
     if model.content and graph.content is not None:
         papers += graph.content.any(axis=1)
     return np.r_[authors, papers] == 0
-
-
-@contextmanager
-def _torch_threads() -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(thread_count())
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

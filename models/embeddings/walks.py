@@ -15,7 +15,7 @@ from citehop.models.embeddings.interface import (
     mean_of_neighbours,
 )
 from citehop.models.embeddings.skipgram import Corpus, SkipGram, train_skipgram
-from citehop.schemas.graph import Graph
+from citehop.schemas.graph import Graph, undirected
 
 _BEST_RESTART = {"bfs": 0, "app": 0.3, "pp": 0.4, "papp": 0.2}  # as Zhao and Chen report them
 
@@ -65,7 +65,7 @@ class Walks(SkipGram, EmbeddingModel):
         """Its nodes are the authors and then the papers; for BFMR, the papers alone."""
         walker: Walker
         if self.bfmr:
-            adjacency = (graph.cites + graph.cites.T).tocsr()
+            adjacency = undirected(graph)
             cite, to_author, to_paper = Move(graph.cites), Move(graph.wrote.T.tocsr(), False), Move(graph.wrote)
             app = [to_author, to_paper, cite]
             moves = {"bfs": [], "app": app, "pp": [cite], "papp": [cite, *app]}[self.bfmr]

@@ -11,7 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from citehop.featurestore.readers import textfiles
-from citehop.featurestore.readers.edges import parse_times, read_edges
+from citehop.featurestore.readers.cells import parse_times
+from citehop.featurestore.readers.edges import read_edges
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 

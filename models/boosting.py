@@ -1,0 +1,37 @@
+"""What every training with LightGBM shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.training import TreeConfig
+
+
+def lightgbm_parameters(config: TreeConfig, **own: Any) -> dict[str, Any]:
+    """The config in LightGBM's terms, with a model's `own` parameters. The user's have the last word."""
+    return {
+        "learning_rate": config.learning_rate,
+        "num_leaves": config.leaves,
+        "lambda_l2": config.l2,
+        "min_data_in_leaf": config.min_leaf_rows,
+        "max_bin": 127,
+        "seed": config.seed,
+        # Column-wise histograms give the same trees on any number of threads.
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+        **own,
+        **config.lightgbm,
+    }
+
+
+@contextmanager
+def naming_refusals() -> Iterator[None]:
+    """LightGBM's errors come from the user's parameters, so they are reported as such."""
+    from lightgbm.basic import LightGBMError
+
+    try:
+        yield
+    except LightGBMError as error:
+        raise ConfigError(f"LightGBM refused to train: {error}") from None
