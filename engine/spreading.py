@@ -90,10 +90,17 @@ class Link:
 
     @cached_property
     def swept(self) -> tuple[ndarray, Packed]:
-        """The targets and all their incoming entries, with equal lengths together so that branches are predicted."""
+        """The targets and all their incoming entries, with equal lengths together so that branches are predicted.
+
+        A sweep waits on memory, so it reads one weight for each target and not one for each entry.
+        """
         incoming = self.matrix.T.tocsr()
         order = np.lexsort((np.diff(incoming.indptr), np.arange(self.targets) // _SORTED_RUN))
-        return order, Packed.of(incoming[order])
+        entries = Packed.of(incoming[order])
+        weights = np.r_[entries.values, np.float32(0)][entries.indptr[:-1]]
+        if not np.array_equal(weights.repeat(np.diff(entries.indptr)), entries.values):
+            raise ValueError("Lanes hop only over a link whose entries into one target weigh the same.")
+        return order, entries._replace(values=weights)
 
 
 @dataclass(frozen=True)
@@ -128,15 +135,15 @@ class Frontier:
         _hop_pruned(*self.rows, *link.outgoing, top_k, *scratch, np.zeros(link.targets, bool), indptr, indices, values)
         return Frontier(Packed(indptr, indices[: indptr[-1]], values[: indptr[-1]]), link.targets, top_k)
 
-    def hop_into_lanes(self, link: Link) -> "Lanes":
+    def hop_into_lanes(self, link: Link, room: "Room") -> "Lanes":
         """The hop with nothing pruned. From a few entries it is far cheaper than a sweep."""
         _check(self.width, link)
         if len(self) > LANES:
             raise ValueError(f"{len(self)} rows do not fit in {LANES} lanes.")
-        values = aligned_empty(link.targets, WIDTH if len(self) <= WIDTH else LANES)
+        values = room.take(link.targets, WIDTH if len(self) <= WIDTH else LANES)
         values.fill(0)
         _scatter(*self.rows, *link.outgoing, values)
-        return Lanes(values)
+        return Lanes(values, room)
 
     def with_values(self, values: ndarray) -> "Frontier":
         return replace(self, rows=self.rows._replace(values=values.astype(np.float32, copy=False)))
@@ -168,18 +175,33 @@ class Frontier:
         return Gathered(*out)
 
 
+class Room:
+    """One thread's memory for lanes: two arrays, used in turn. New ones would cost more than the sweeps do."""
+
+    def __init__(self, nodes: int) -> None:
+        self._arrays = [aligned_empty(nodes, LANES).ravel() for _ in range(2)]
+
+    def take(self, nodes: int, lanes: int) -> ndarray:
+        self._arrays.reverse()
+        return self._arrays[0][: nodes * lanes].reshape(nodes, lanes)
+
+
 @dataclass(frozen=True)
 class Lanes:
-    """Dense rows, stored as (nodes, lanes) so that a node's 16 values are one cache line."""
+    """Dense rows, stored as (nodes, lanes) so that a node's 16 values are one cache line.
+
+    They outlast one more hop in their `room`; the hop after that overwrites them.
+    """
 
     values: ndarray
+    room: Room
 
     def hop(self, link: Link) -> "Lanes":
         _check(len(self.values), link)
-        out = aligned_empty(link.targets, self.values.shape[1])  # zeroing would add a fifth to a sweep
+        out = self.room.take(link.targets, self.values.shape[1])
         order, incoming = link.swept
         _sweep(order, *incoming, self.values, out)
-        return Lanes(out)
+        return Lanes(out, self.room)
 
     def at(self, asked: Asked) -> ndarray:
         return self.values[asked.targets, asked.rows]
@@ -202,8 +224,9 @@ def _sweep(order: ndarray, indptr: ndarray, indices: ndarray, weights: ndarray, 
     lanes = values.shape[1]
     for i in range(len(order)):
         low = high = splat(0)
+        weight = splat(weights[i])
         for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            weight, at = splat(weights[entry]), np.int64(indices[entry]) * lanes
+            at = np.int64(indices[entry]) * lanes
             low = fma(weight, load(values, at), low)
             if lanes == LANES:
                 high = fma(weight, load(values, at + WIDTH), high)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from citehop.engine.ridge import ridge_weights
-from citehop.engine.spreading import LANES, MAX_FAN, Asked, Frontier, Link, Packed, thinned
+from citehop.engine.spreading import LANES, MAX_FAN, Asked, Frontier, Link, Packed, Room, thinned
 
 seeds = st.integers(0, 10**6)
 
@@ -39,10 +39,11 @@ def all_of(rows, columns):
 def test_lanes_and_unpruned_frontiers_give_the_dense_product(seed, rows):
     rng = np.random.default_rng(seed)
     start, first, second, last = sparse(rng, rows, 20), sparse(rng, 20, 30), sparse(rng, 30, 9), sparse(rng, 9, 12)
-    reached = start @ first @ second
+    second, third = (second != 0) * rng.random(9, np.float32), (sparse(rng, 9, 9) != 0) * rng.random(9, np.float32)
+    reached = start @ first @ second @ third
     terms = reached[:, :, None] * (last != 0)
-    for front in (frontier(start).hop_into_lanes(link(first)), frontier(start).hop(link(first))):
-        front = front.hop(link(second))
+    for front in (frontier(start).hop_into_lanes(link(first), Room(30)), frontier(start).hop(link(first))):
+        front = front.hop(link(second)).hop(link(third))
         assert_allclose(everything(front, rows, 9), reached, rtol=1e-5)
         total, peak, breadth = (column.reshape(rows, 12) for column in front.gather(link(last), all_of(rows, 12)))
         assert_allclose(total, reached @ last, rtol=1e-5)
@@ -77,6 +78,12 @@ def test_a_hub_is_followed_along_its_heaviest_entries_alone():
 def test_a_link_from_other_nodes_is_refused():
     with pytest.raises(ValueError, match="cannot hop"):
         frontier(np.ones((1, 3))).hop(link(np.ones((4, 4))))
+
+
+def test_lanes_refuse_unequal_weights_into_one_target():
+    lanes = frontier(np.ones((1, 2))).hop_into_lanes(link(np.eye(2)), Room(2))
+    with pytest.raises(ValueError, match="weigh the same"):
+        lanes.hop(link(np.array([[1.0], [2.0]])))
 
 
 @given(seeds)
