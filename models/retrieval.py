@@ -70,9 +70,13 @@ class Retriever:
     def most_read(self, profile: Profile, count: int, allowed: ndarray | None = None) -> ndarray:
         """The unread papers with the most readers, then the most citations."""
         known = self._banned(profile)
-        popular = self._by_popularity if allowed is None else self._by_popularity[allowed[self._by_popularity]]
-        popular = popular[: count + len(known)]
-        return popular[~np.isin(popular, known)][:count]
+        depth = count + len(known)
+        while True:  # a look at the whole catalogue for every person would be quadratic
+            popular = self._by_popularity[:depth]
+            popular = popular[~np.isin(popular, known) & (allowed is None or allowed[popular])]
+            if len(popular) >= count or depth >= len(self._by_popularity):
+                return popular[:count]
+            depth *= 4
 
     def are_alike(self, profile: Profile, papers: ndarray) -> ndarray:
         """Whether each paper's content is close to the mean of the person's papers."""
@@ -87,11 +91,11 @@ class Retriever:
         coauthors = Vector(profile.coauthors, np.ones(len(profile.coauthors)))
         readers, citing, cited = self._readers, self._citing, self._cited
         sources = [
-            readers.votes(readers.overlap(known, profile.author).by("rare4").top(_VOTERS), 0.1),
-            citing.votes(citing.overlap(known).by("covered").top(_VOTERS), 0.1),
-            cited.votes(cited.overlap(known).by("covered").top(_VOTERS), 0.1),
-            citing.votes(Vector(known, (citing.members.degrees[known] + 1) ** -0.5), 0.1),
-            cited.votes(Vector(known, (cited.members.degrees[known] + 1) ** -0.5), 0.1),
+            readers.votes(readers.by_rare_papers(known, profile.author).top(_VOTERS)),
+            citing.votes(citing.by_coverage(known).top(_VOTERS)),
+            cited.votes(cited.by_coverage(known).top(_VOTERS)),
+            citing.votes(Vector(known, (citing.members.degrees[known] + 1) ** -0.5)),
+            cited.votes(Vector(known, (cited.members.degrees[known] + 1) ** -0.5)),
             spread(coauthors, readers.members),
             spread(coauthors, self._wrote),
         ]
