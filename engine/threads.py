@@ -32,10 +32,15 @@ def use_threads(count: int | None) -> Iterator[None]:
 
 
 def map_in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], *, on_exit: Callable[[], None] = lambda: None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    bounded: bool = True,
+    on_exit: Callable[[], None] = lambda: None,
 ) -> Iterator[Result]:
     """`map`, in order, running only a few items ahead of the consumer so that memory stays bounded.
 
+    Where results are small, `bounded=False` lets the other threads go on past a slow item.
     `on_exit` is called before waiting for the running items, so that long ones can be told to stop.
     """
     workers = thread_count()
@@ -47,7 +52,7 @@ def map_in_threads(
     try:
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > 2 * workers:
+            if bounded and len(running) > 2 * workers:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -1,6 +1,6 @@
 """Pair sets: users' rows, sorted by key and cut into blocks of authors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -11,15 +11,18 @@ import pyarrow.parquet as pq
 
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.scratch import all_integers, parquet_source, workbench
-from citehop.featurestore.vocabulary import Vocabularies
+from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import Block
-from citehop.schemas.manifest import PairSet, Snapshot
+from citehop.schemas.manifest import Dataset, PairSet, Snapshot
 
-# A block ends at either bound: rows decide its memory, and authors the engine's work.
+# A block ends at either bound: rows decide its memory, and authors, weighed by their reads, the engine's work.
 BLOCK_ROWS = 65_536
 BLOCK_AUTHORS = 512
+
+Work = Callable[[pa.ChunkedArray], np.ndarray]
+"""What each of these authors adds to a block."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,12 @@ def read_part(files: Files, pair_set: PairSet, number: int) -> Part:
 
 
 def write_pair_set(
-    files: Files, name: str, batches: Iterable[pa.Table], ids: Vocabularies, snapshot: Snapshot | None = None
+    files: Files,
+    dataset: Dataset,
+    name: str,
+    batches: Iterable[pa.Table],
+    ids: Vocabularies,
+    snapshot: Snapshot | None = None,
 ) -> PairSet:
     """Store rows of author and paper, and any of time, query, label and weight.
 
@@ -82,7 +90,8 @@ def write_pair_set(
                 casts.append(f"{column}::{'BIGINT' if numeric else 'TEXT'} AS {column}")
         typed = f"SELECT * REPLACE ({', '.join(casts)}) FROM {source}"
         ordered = db.sql(f'FROM ({typed}) ORDER BY {", ".join(key_columns)}, "row"').to_arrow_reader(BLOCK_ROWS)
-        for table in _blocks(ordered, key_columns[:-1] if "time" in columns else key_columns):
+        unbroken = key_columns[:-1] if "time" in columns else key_columns
+        for table in _blocks(ordered, unbroken, _work_of_authors(files, dataset, ids["author"])):
             keys = _index(table, key_columns).keys
             parts.append(files.write_table("pairs/part", table))
             hashes.append(hash_table(keys))
@@ -116,7 +125,16 @@ def _index(rows: pa.Table, key_columns: tuple[str, ...]) -> Part:
     return Part(rows, rows.select(key_columns).filter(starts), starts.cumsum() - 1)
 
 
-def _blocks(ordered: Iterable[pa.RecordBatch], unbroken: tuple[str, ...]) -> Iterator[pa.Table]:
+def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Work:
+    """An author with n times the mean number of reads counts as n authors, and nobody as less than one."""
+    readers = files.read_table(dataset.tables["reads"], ["author"])["author"].value_counts()
+    work = np.ones(len(authors))
+    reads = readers.field("counts").to_numpy()
+    work[authors.encode(readers.field("values"))] = np.maximum(reads / reads.mean(), 1)
+    return lambda some: work[authors.encode(some)]
+
+
+def _blocks(ordered: Iterable[pa.RecordBatch], unbroken: tuple[str, ...], work: Work) -> Iterator[pa.Table]:
     """Cut sorted rows between authors. Only an author who overfills a block is cut, between runs of `unbroken`.
 
     Cuts count distinct keys, so repeating a row moves none of them.
@@ -125,20 +143,21 @@ def _blocks(ordered: Iterable[pa.RecordBatch], unbroken: tuple[str, ...]) -> Ite
     for batch in ordered:
         table = pa.Table.from_batches([batch])
         pending = table if pending is None else pa.concat_tables([pending, table])
-        while cut := _first_cut(pending, unbroken):
+        while cut := _first_cut(pending, unbroken, work):
             yield pending[:cut].combine_chunks()
             pending = pending[cut:]
     if pending is not None:
         yield pending.combine_chunks()
 
 
-def _first_cut(rows: pa.Table, unbroken: tuple[str, ...]) -> int:
+def _first_cut(rows: pa.Table, unbroken: tuple[str, ...], work: Work) -> int:
     """Where the first block ends, or 0 if that cannot be told yet."""
     authors = np.flatnonzero(_starts(rows, ["author"]))
     keys = np.flatnonzero(_starts(rows, {*unbroken, "paper"}))
     full = keys[BLOCK_ROWS] if len(keys) > BLOCK_ROWS else len(rows)
-    if len(authors) > BLOCK_AUTHORS and authors[BLOCK_AUTHORS] <= full:
-        return int(authors[BLOCK_AUTHORS])
+    fitting = max(work(rows["author"].take(authors[:BLOCK_AUTHORS])).cumsum().searchsorted(BLOCK_AUTHORS, "right"), 1)
+    if len(authors) > fitting and authors[fitting] <= full:
+        return int(authors[fitting])
     if full == len(rows):
         return 0
     if cut := authors[authors <= full][-1]:

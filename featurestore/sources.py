@@ -1,6 +1,6 @@
 """Sources: the inputs that a store holds, and what a new input does to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,7 +27,7 @@ def merge_sources(
     named: dict[tuple[str, str], Source] = {}
     for given in progress(inputs, "read", unit=" files"):
         same = known.get((given.kind, given.digest or ""))
-        if same and all(files.is_intact(name) for names in same.tables.values() for name in names):
+        if same and all(map(files.are_intact, same.tables.values())):
             source = same.model_copy(update={"origin": given.origin})
         else:
             source = _keep(files, given)
@@ -37,11 +37,10 @@ def merge_sources(
     by_origin = {source.origin: source for source in named.values() if source.origin}
     sole_kinds = {_family(given.kind) for given in inputs if given.sole}
     has_folder = any(given.kind.startswith(IN_FOLDER) for given in inputs)
-    readings = [source for source in named.values() if source.tables.keys() & {"reads", "wrote"}]
-    is_same_graph = any(_is_held(source, held) for source in readings)
+    has_reads, is_another = any(map(_makes_reads, named.values())), is_another_graph(held, named.values())
 
     def is_superseded(old: Source) -> bool:
-        if supersede and readings and (old.tables.keys() & set(RELATIONS) or not is_same_graph):
+        if supersede and has_reads and (old.tables.keys() & set(RELATIONS) or is_another):
             return True
         if old.origin in by_origin:
             return not _is_another_batch(files, old, by_origin[old.origin])
@@ -55,6 +54,15 @@ def merge_sources(
         _note("Adding to (--replace starts afresh) what was read from", list(staying.values()))
     current = staying | named
     return [current[identity] for identity in known | named if identity in current]
+
+
+def is_another_graph(held: Sequence[Source], new: Iterable[Source]) -> bool:
+    """Whether none of the `new` sources of reads is one that is held, or an edit of one."""
+    return not any(_is_held(source, held) for source in new if _makes_reads(source))
+
+
+def _makes_reads(source: Source) -> bool:
+    return bool(source.tables.keys() & {"reads", "wrote"})
 
 
 def _identity(source: Source) -> tuple[str, str]:

@@ -52,4 +52,4 @@ def _write_part(files: Files, folder: str, task: Task, number: int) -> tuple[int
 
 def _in_threads(work: Callable[[int], tuple[int, str]], numbers: list[int]) -> Generator[tuple[int, str]]:
     with use_threads(max(min(thread_count(), spare_bytes() // _BYTES_PER_TASK), 1)):
-        yield from map_in_threads(work, numbers)
+        yield from map_in_threads(work, numbers, bounded=False)

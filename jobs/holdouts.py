@@ -59,7 +59,7 @@ def ensure_holdouts(
             rows = {side: store.ids[side].decode(getattr(holdout, side)) for side in ("author", "paper")}
             snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows")
             pair_set = write_pair_set(
-                store.files, own, [pa.table({**rows, "label": holdout.label})], store.ids, snapshot
+                store.files, draft.dataset, own, [pa.table({**rows, "label": holdout.label})], store.ids, snapshot
             )
             draft.pairs[own] = pair_set.model_copy(update={"origin": origin, "drawn": True})
             log.info(

@@ -15,7 +15,7 @@ from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
 from citehop.featurestore.snapshots import MAX_TEAM
-from citehop.featurestore.sources import merge_sources
+from citehop.featurestore.sources import is_another_graph, merge_sources
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.jobs.content import NO_MODEL, TFIDF, make_content
@@ -46,6 +46,11 @@ def ingest_inputs(
     ):
         files, old = opened.files, draft.dataset
         sources = merge_sources(files, old.sources, inputs, replace=replace, supersede=supersede)
+        if supersede and test is None and "test" in draft.pairs and is_another_graph(old.sources, sources):
+            raise InputError(
+                f"The pair set 'test' in {opened.path} came with other data, which this would replace. Give this "
+                "data's pairs with --test FILE, name another --store, or run `citehop drop pairs test`."
+            )
         shared = (old.shared_ids and not replace) if shared_ids is None else shared_ids
         model = text_model or (TFIDF if replace else old.text_model)
         if text_model not in (None, TFIDF, NO_MODEL) and any(s.tables.keys() & {"content", "words"} for s in sources):
@@ -134,7 +139,7 @@ def read_pair_set(
             strangers += int(((author == UNKNOWN) | (paper == UNKNOWN)).sum())
             yield rows
 
-    pair_set = write_pair_set(files, name, counted(), ids)
+    pair_set = write_pair_set(files, manifest.dataset, name, counted(), ids)
     log.info(
         "Pair set %s: %s %s rows, %s distinct, from %s.%s",
         name,

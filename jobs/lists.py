@@ -146,7 +146,7 @@ def in_blocks(work: Callable[[ndarray], Result], authors: ndarray, label: str) -
         return
     blocks = np.split(authors, range(_BLOCK_AUTHORS, len(authors), _BLOCK_AUTHORS))
     with progress_counter(label, len(authors), " authors") as advance:
-        for block, result in zip(blocks, map_in_threads(work, blocks), strict=True):
+        for block, result in zip(blocks, map_in_threads(work, blocks, bounded=False), strict=True):
             advance(len(block))
             yield result
 

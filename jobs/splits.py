@@ -89,5 +89,5 @@ def _keep(store: Store, name: str, positives: csr_array, snapshot: Snapshot) -> 
     rows = {side: store.ids[side].decode(indices) for side, indices in ends}
     with store.editing() as draft:
         table = pa.table({**rows, "label": np.ones(positives.nnz, np.int8)})
-        draft.pairs[name] = write_pair_set(store.files, name, [table], store.ids, snapshot)
+        draft.pairs[name] = write_pair_set(store.files, draft.dataset, name, [table], store.ids, snapshot)
         draft.pairs[name].drawn = True

@@ -80,7 +80,9 @@ class Features:
         tables = rows()
         if count and (first := next(tables, None)) is not None:
             with store.editing() as draft:
-                kept = write_pair_set(store.files, KEPT, chain([first], tables), ids, Snapshot(before=before))
+                kept = write_pair_set(
+                    store.files, draft.dataset, KEPT, chain([first], tables), ids, Snapshot(before=before)
+                )
                 draft.pairs[KEPT] = kept.model_copy(update={"origin": fingerprint(kept.parts), "drawn": True})
             materialize_views(store, self.catalog, self.selection, KEPT)
 

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from citehop.engine.threads import for_ranges, map_in_threads, thread_count, use_threads
@@ -7,6 +9,18 @@ def test_results_keep_their_order_and_workers_do_not_nest():
     with use_threads(3):
         assert list(map_in_threads(lambda item: (item, thread_count()), range(50))) == [(i, 1) for i in range(50)]
         assert thread_count() == 3
+
+
+def test_unbounded_work_goes_on_past_a_slow_item():
+    last_is_done = threading.Event()
+
+    def work(item):
+        if item == 99:
+            last_is_done.set()
+        return item > 0 or last_is_done.wait(60)
+
+    with use_threads(2):
+        assert all(map_in_threads(work, range(100), bounded=False))
 
 
 def test_a_failure_stops_the_work_that_has_not_begun():

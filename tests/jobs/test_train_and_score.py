@@ -278,6 +278,18 @@ def test_run_on_a_second_fold_forgets_the_first(scholarly, tmp_path):
     assert jobs.run(**options).summary["ingest"]["reads"]["distinct"] == (~held_out).sum()
 
 
+def test_run_on_other_data_does_not_score_the_earlier_datas_pairs(store, scholarly, tmp_path):
+    other, before = tmp_path / "other.csv", store.manifest
+    pd.DataFrame(scholarly.reads + 5000, columns=["author", "paper"]).to_csv(other, index=False)
+    with pytest.raises(InputError, match="came with other data"):
+        jobs.run(reads=other, features="counts", store=store, trees=3)
+    assert store.manifest == before
+    jobs.run(reads=other, test=other, features="counts", store=store, trees=3)
+    other.write_text(other.read_text() + "5000,9000\n")  # an edit leaves it the same data
+    again = jobs.run(reads=other, features="counts", store=store, trees=3)
+    assert again.summary["score"]["known"] == len(scholarly.reads)
+
+
 def test_the_pairs_that_one_citing_paper_makes_share_a_fold(scholarly, tmp_path):
     store = Store(tmp_path / "store")
     wrote = pd.DataFrame(scholarly.wrote, columns=["author", "paper"])
