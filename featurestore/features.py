@@ -1,11 +1,13 @@
 """Reading stored features, part by part or in the input's row order."""
 
 import tempfile
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore.budgets import require_disk
@@ -55,6 +57,24 @@ class FeatureReader:
         for row, column in zip(values, columns, strict=True):
             np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks], out=row)
         return part, values
+
+    def of_pair(self, author: int | str, paper: int | str) -> np.ndarray | None:
+        """One pair's features, shaped (columns, 1); None if the set lacks it, or is timed."""
+
+        def last_key(part: str) -> tuple[int | str, ...]:
+            return tuple(self._files.read_table(part, ["author", "paper"])[-1:].to_pylist()[0].values())
+
+        if self.pair_set.key_columns != ("author", "paper"):
+            return None
+        # The set's ids are of the types that they had when it was added.
+        kinds = [type(own) for own in last_key(self.pair_set.parts[0])]
+        if (int, str) in zip(kinds, map(type, (author, paper)), strict=True):
+            return None
+        key = kinds[0](author), kinds[1](paper)
+        number = bisect_left(self.pair_set.parts, key, key=last_key, hi=len(self) - 1)
+        part, values = self.part(number)
+        found = pc.and_(pc.equal(part.keys["author"], key[0]), pc.equal(part.keys["paper"], key[1])).to_numpy()
+        return values[:, found] if found.any() else None
 
     def in_row_order(self, values: np.ndarray | None = None) -> tuple[pa.Table, np.ndarray]:
         """The pair set's own columns, and its features shaped (rows, columns), written to `values` if given."""

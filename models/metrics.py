@@ -12,18 +12,24 @@ _CELLS_AT_ONCE = 4_000_000
 _SAMPLE_ROWS = 20_000
 
 
-def classification_metrics(labels: ndarray, scores: ndarray, weights: ndarray | None = None) -> dict[str, float]:
-    """AUC, and F1, precision and recall at the threshold where F1 is highest (`score >= threshold`)."""
-    from sklearn.metrics import precision_recall_curve, roc_auc_score
+def classification_metrics(labels: ndarray, scores: ndarray) -> dict[str, float]:
+    """AUC, and F1, precision and recall at the lowest threshold where F1 is highest (`score >= threshold`).
 
-    precision, recall, thresholds = precision_recall_curve(labels, scores, sample_weight=weights)
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
-    best = int(f1[:-1].argmax())
+    Sorting each label's scores, and not their positions, is several times as fast as scikit-learn.
+    """
+    positives, negatives = np.sort(scores[labels == 1]), np.sort(scores[labels != 1])
+    # The best cut lies at a positive's score.
+    thresholds, missed, tied = np.unique(positives, return_index=True, return_counts=True)
+    below, through = negatives.searchsorted(thresholds), negatives.searchsorted(thresholds, "right")
+    hits = len(positives) - missed
+    called = hits + len(negatives) - below
+    f1 = 2 * hits / (called + len(positives))
+    best = int(f1.argmax())
     return {
         "f1": float(f1[best]),
-        "auc": float(roc_auc_score(labels, scores, sample_weight=weights)),
-        "precision": float(precision[best]),
-        "recall": float(recall[best]),
+        "auc": float(tied @ ((below + through) / 2) / (len(positives) * len(negatives))),
+        "precision": float(hits[best] / called[best]),
+        "recall": float(hits[best] / len(positives)),
         "threshold": float(thresholds[best]),
     }
 

@@ -3,6 +3,7 @@
 These modules import nothing heavy, so that `--help` is quick.
 """
 
+import gc as collector  # the module of the verb `gc` takes that name here
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -13,6 +14,7 @@ from citehop.jobs.cli._interrupt import exit_on_interrupt
 from citehop.schemas.errors import CitehopError
 
 _BAD_INPUT = 2
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Verbs(click.Group):
@@ -47,4 +49,9 @@ def main() -> None:
 def launch() -> None:
     """The `citehop` command."""
     exit_on_interrupt()
-    main()
+    # Collecting the libraries' many objects, while they load and again at exit, would be a seventh of a short command.
+    collector.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        main()
+    finally:
+        collector.freeze()

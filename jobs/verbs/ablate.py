@@ -23,7 +23,7 @@ from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import log
 from citehop.schemas.training import HoldoutConfig, TrainConfig
 
-_QUICK_TREES, _QUICK_FOLDS, _MAX_QUICK_RATE = 200, 3, 0.12
+_QUICK_TREES, _QUICK_FOLDS, _MAX_QUICK_RATE, _QUICK_BINNED_ROWS = 200, 3, 0.12, 20_000
 
 Column = tuple[str, str]  # view, name
 
@@ -85,7 +85,10 @@ def _shortened(config: TrainConfig) -> TrainConfig:
     """Fewer and larger steps: the order of the variants holds, at a small part of the cost."""
     trees = min(config.trees, _QUICK_TREES)
     rate = max(min(config.learning_rate * config.trees / trees, _MAX_QUICK_RATE), config.learning_rate)
-    return config.model_copy(update={"trees": trees, "learning_rate": rate, "folds": min(config.folds, _QUICK_FOLDS)})
+    # Each variant finds its own bins, which from LightGBM's 200,000 rows would take a third of the time.
+    lightgbm = {"bin_construct_sample_cnt": _QUICK_BINNED_ROWS, **config.lightgbm}
+    folds = min(config.folds, _QUICK_FOLDS)
+    return config.model_copy(update={"trees": trees, "learning_rate": rate, "folds": folds, "lightgbm": lightgbm})
 
 
 def _flat(selection: Selection) -> list[Column]:

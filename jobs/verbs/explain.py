@@ -1,18 +1,20 @@
 import textwrap
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
+from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
+from citehop.jobs.catalog import Catalog, current_manifest
 from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.producing import OnDemand, Workshop
+from citehop.jobs.producing import Workshop, features_by_view
 from citehop.jobs.trained import check_features, lightgbm_boosters, load_boosters, stacker
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Evidence, Reasons
-from citehop.schemas.errors import ConfigError
+from citehop.schemas.errors import ConfigError, DamagedFileError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
 
@@ -42,7 +44,9 @@ def explain(
         names = _Names(opened)
         block = Block(names.find("author", author), names.find("paper", paper))
         workshop = Workshop(opened, Snapshot(), device)
-        values = OnDemand(workshop, catalog, trained.columns)(block)
+        values = _stored_features(opened, trained.columns, block)
+        if values is None:
+            [values] = features_by_view(workshop, catalog, trained.columns, [block])
         graph = workshop.graph()
         found = Reasons(graph).paths(Profile.of(graph, block.author[0]), block.paper[0], paths)
         boosters = lightgbm_boosters(opened, trained)
@@ -69,6 +73,18 @@ def explain(
         "columns": sorted(columns, key=lambda row: -abs(row["contribution"])),
         "paths": [{"kind": path.kind, "strength": path.strength, "path": names.along(path)} for path in found],
     }
+
+
+def _stored_features(store: Store, selection: Selection, key: Block) -> np.ndarray | None:
+    """The pair's features on the whole graph, if a pair set holds them, which spares preparing every view."""
+    manifest = current_manifest(store)
+    ids = [store.ids[side].decode(getattr(key, side))[0].as_py() for side in ("author", "paper")]
+    for pairs, pair_set in manifest.pairs.items():
+        if pair_set.snapshot == Snapshot() and all(manifest.is_fresh(pairs, view) for view in selection):
+            with suppress(DamagedFileError):
+                if (values := FeatureReader(store.files, manifest, pairs, selection).of_pair(*ids)) is not None:
+                    return values
+    return None
 
 
 class _Names:

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 from citehop import jobs
 from citehop.featurestore import Store, pairsets
+from citehop.featurestore.features import FeatureReader
 from citehop.schemas.errors import ConfigError, QueryError, StaleError, StoreError
 from citehop.schemas.view import View
 
@@ -40,6 +41,25 @@ def test_features_come_in_the_inputs_order_with_repeats_and_strangers(store, cou
         assert features[column].tolist() == pairs[side].map(reads[side].value_counts()).fillna(0).tolist()
     assert_frame_equal(pd.concat(store.features("counts", "mine", batch_rows=100), ignore_index=True), features)
     assert store.sql("SELECT count(*) FROM mine.counts").iloc[0, 0] == len(pairs.drop_duplicates())
+
+
+@pytest.mark.parametrize("stranger", [{}, {"author": "nobody"}, {"paper": "nothing"}])
+def test_one_pair_is_found_among_the_parts(store, small_blocks, stranger):
+    pairs = asked(300)
+    jobs.add_pairs("mine", pd.concat([pairs, pairs[:1].assign(**stranger)]).astype(str), store=store)
+    table = jobs.export("counts", pairs="mine", store=store).to_pandas()
+    reader = FeatureReader(store.files, store.manifest, "mine", store.manifest.feature_set("counts"))
+    for row in range(0, len(pairs), 7):
+        assert reader.of_pair(*pairs.iloc[row].tolist())[:, 0].tolist() == table.iloc[row, 2:].tolist()
+    assert [reader.of_pair(*absent) for absent in ((-1, 0), (7, 9999), (9999, 0), ("x", "y"))] == [None] * 4
+
+
+def test_an_author_of_many_reads_has_fewer_others_in_their_block(tmp_path, small_blocks):
+    store, reads_each = Store(tmp_path / "store"), [1] * 7 + [22, 14] + [1] * 11 + [25]  # 3.8 on average
+    reads = pd.DataFrame([(author, paper) for author, count in enumerate(reads_each) for paper in range(count)])
+    jobs.ingest(reads=reads, test=pd.DataFrame({"author": range(21), "paper": 0}), store=store)
+    blocks = [store.files.read_table(part)["author"].to_pylist() for part in store.manifest.pairs["test"].parts]
+    assert blocks == [[0, 1, 2, 3, 4], [5, 6], [7], [8, 9], [10, 11, 12, 13, 14], [15, 16, 17, 18, 19], [20]]
 
 
 def test_values_depend_neither_on_threads_nor_on_ids(store, course_folder, tmp_path):

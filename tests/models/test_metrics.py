@@ -20,6 +20,17 @@ def test_the_best_threshold_is_the_best_of_all(scored):
     assert found["f1"] == pytest.approx(reference.f1_score(labels, scores >= found["threshold"]))
 
 
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_the_curves_figures_match_scikit_learn(scored, decimals):
+    labels, scores = scored[0], scored[1].round(decimals)
+    found = classification_metrics(labels.astype(np.int8), scores)
+    precision, recall, thresholds = reference.precision_recall_curve(labels, scores)
+    at = np.searchsorted(thresholds, found["threshold"])
+    assert (found["precision"], found["recall"]) == pytest.approx((precision[at], recall[at]))
+    assert found["f1"] == pytest.approx(np.max(2 * precision * recall / (precision + recall + 1e-300)))
+    assert found["auc"] == pytest.approx(reference.roc_auc_score(labels, scores))
+
+
 def test_decision_metrics_match_scikit_learn(scored):
     labels, predicted = scored[0], scored[1] > 1
     names = ("f1", "precision", "recall", "accuracy")
