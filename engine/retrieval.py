@@ -3,7 +3,6 @@
 A call costs what it touches, however wide the matrix is, and ignores the matrix's stored values.
 """
 
-import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +11,12 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.engine.compiling import kernel, unsigned
+from citehop.engine.scratch import Scratch
 
 CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_max")
 """The rows that `closest` returns."""
 
-_scratch = threading.local()
+_sums, _touched = Scratch(np.float64), Scratch(np.uint32)
 
 
 class Pattern:
@@ -59,7 +59,7 @@ def fuse(vectors: Sequence[Vector], weights: ndarray, banned: ndarray, width: in
 
 def look_up(vector: Vector, indices: ndarray, width: int) -> ndarray:
     """The vector's values at `indices`, 0 where it has none."""
-    return _look_up(_indices(vector.indices), _floats(vector.values), _indices(indices), _work(width)[0])
+    return _look_up(_indices(vector.indices), _floats(vector.values), _indices(indices), _sums(width))
 
 
 def collect(matrix: Pattern, rows: ndarray, columns: ndarray, values: ndarray) -> ndarray:
@@ -67,7 +67,7 @@ def collect(matrix: Pattern, rows: ndarray, columns: ndarray, values: ndarray) -
 
     `values` is (columns, lanes), and the result (2 × lanes, rows).
     """
-    return _collect(*matrix.arrays, _indices(rows), _indices(columns), _floats(values), _work(matrix.width)[0])
+    return _collect(*matrix.arrays, _indices(rows), _indices(columns), _floats(values), _sums(matrix.width))
 
 
 def closest(matrix: Pattern, rows: ndarray, among: ndarray, skipped: int) -> ndarray:
@@ -88,10 +88,8 @@ def _floats(array: ndarray) -> ndarray:
 
 
 def _work(width: int) -> tuple[ndarray, ndarray]:
-    """This thread's dense accumulator, which every kernel leaves zeroed, and room to list what was touched."""
-    if getattr(_scratch, "width", -1) < width:
-        _scratch.arrays, _scratch.width = (np.zeros(width), np.empty(width + 1, np.uint32)), width
-    return _scratch.arrays
+    """A dense accumulator, and room to list what was touched."""
+    return _sums(width), _touched(width + 1)
 
 
 @kernel

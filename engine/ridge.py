@@ -4,7 +4,10 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.compiling import kernel
+from citehop.engine.scratch import Scratch
 from citehop.engine.spreading import Frontier, Link
+
+_dense = Scratch(np.float32)
 
 
 def ridge_weights(products: Frontier, atoms: Link, penalties: ndarray, iterations: int) -> Frontier:
@@ -14,8 +17,7 @@ def ridge_weights(products: Frontier, atoms: Link, penalties: ndarray, iteration
     """
     weights = np.zeros(len(products.rows.values), np.float32)
     residual, direction, image = np.zeros((3, len(weights)), np.float32)
-    dense = np.zeros(atoms.targets, np.float32)
-    penalties = penalties.astype(np.float32)
+    dense, penalties = _dense(atoms.targets), penalties.astype(np.float32, copy=False)
     _solve(*products.rows, *atoms.outgoing, penalties, iterations, dense, residual, direction, image, weights)
     return products.with_values(weights)
 

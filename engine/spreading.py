@@ -14,14 +14,17 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.engine.compiling import kernel
-from citehop.engine.lanes import WIDTH, aligned_empty, fma, load, splat, store
+from citehop.engine.lanes import WIDTH, aligned_empty, fma, load, prefetch, splat, store
+from citehop.engine.packing import RUN
+from citehop.engine.pruning import MAX_FAN, pruned_product
+from citehop.engine.scratch import Scratch
 
 LANES = 2 * WIDTH
-MAX_FAN = 2000
-"""A pruned hop follows at most this many of a node's entries, so that a hub is no dearer to pass than this."""
 
 _SORTED_RUN = 4096
-_BUCKET_SHIFT = 19  # leaves a float's exponent and four more bits: buckets 1/16 of an octave wide
+_AHEAD = 8  # targets whose entries are on their way from memory
+
+_dense = Scratch(np.float32)
 
 
 class Packed(NamedTuple):
@@ -82,7 +85,8 @@ class Link:
 
     @cached_property
     def outgoing(self) -> Packed:
-        return Packed.of(thinned(self.matrix))
+        indptr, *entries = Packed.of(thinned(self.matrix))
+        return Packed(indptr, *(np.pad(column, (0, RUN)) for column in entries))  # a hop copies whole runs
 
     @cached_property
     def incoming(self) -> Packed:
@@ -129,11 +133,7 @@ class Frontier:
         """The product with `link`. A `top_k` given here holds for later hops too."""
         _check(self.width, link)
         top_k = top_k or self.top_k
-        room = len(self) * min(top_k, link.targets) + 1
-        indptr, indices, values = np.zeros(len(self) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, "f")
-        scratch = np.zeros(link.targets, "f"), np.empty(link.targets + 1, np.uint32), np.zeros(4096, np.int64)
-        _hop_pruned(*self.rows, *link.outgoing, top_k, *scratch, np.zeros(link.targets, bool), indptr, indices, values)
-        return Frontier(Packed(indptr, indices[: indptr[-1]], values[: indptr[-1]]), link.targets, top_k)
+        return Frontier(Packed(*pruned_product(self.rows, link.outgoing, link.targets, top_k)), link.targets, top_k)
 
     def hop_into_lanes(self, link: Link, room: "Room") -> "Lanes":
         """The hop with nothing pruned. From a few entries it is far cheaper than a sweep."""
@@ -164,14 +164,14 @@ class Frontier:
 
     def at(self, asked: Asked) -> ndarray:
         values = np.empty(len(asked.targets), np.float32)
-        _read_rows(*self.rows, np.zeros(self.width, np.float32), *asked, values)
+        _read_rows(*self.rows, _dense(self.width), *asked, values)
         return values
 
     def gather(self, link: Link, asked: Asked) -> Gathered:
         """One more hop, unpruned, at the asked targets alone."""
         _check(self.width, link)
         out = np.empty((3, len(asked.targets)), np.float32)
-        _gather_rows(*self.rows, np.zeros(self.width, np.float32), *link.incoming, *asked, out)
+        _gather_rows(*self.rows, _dense(self.width), *link.incoming, *asked, out)
         return Gathered(*out)
 
 
@@ -246,55 +246,6 @@ def _scatter(
 
 
 @kernel
-def _hop_pruned(
-    starts: ndarray,
-    nodes: ndarray,
-    mass: ndarray,
-    indptr: ndarray,
-    indices: ndarray,
-    weights: ndarray,
-    top_k: int,
-    sums: ndarray,
-    reached: ndarray,
-    histogram: ndarray,
-    seen: ndarray,
-    out_starts: ndarray,
-    out_nodes: ndarray,
-    out_mass: ndarray,
-) -> None:
-    bits, written = sums.view(np.uint32), np.uint64(0)
-    for row in range(len(starts) - 1):
-        size = np.uint64(0)
-        for i in range(starts[row], starts[row + 1]):
-            share = mass[i]
-            if share == 0:
-                continue
-            for entry in range(np.uint64(indptr[nodes[i]]), np.uint64(indptr[nodes[i] + 1])):
-                node = indices[entry]
-                # Always write, and advance only for a new node: a branch here would be unpredictable.
-                reached[size] = node
-                size += np.uint64(not seen[node])
-                seen[node] = True
-                sums[node] += share * weights[entry]
-        lowest = 0
-        if size > np.uint64(top_k):
-            for i in range(size):
-                histogram[bits[reached[i]] >> _BUCKET_SHIFT & 4095] += 1
-            lowest, room = 4096, top_k
-            while histogram[lowest - 1] <= room:
-                lowest -= 1
-                room -= histogram[lowest]
-            for bucket in range(4096):
-                histogram[bucket] = 0
-        for i in range(size):
-            node = reached[i]
-            out_nodes[written], out_mass[written] = node, sums[node]
-            written += np.uint64(np.int64(bits[node] >> _BUCKET_SHIFT & 4095) >= lowest)
-            sums[node], seen[node] = 0, False
-        out_starts[row + 1] = written
-
-
-@kernel
 def _read_rows(
     starts: ndarray, nodes: ndarray, mass: ndarray, dense: ndarray, asked: ndarray, targets: ndarray, out: ndarray
 ) -> None:
@@ -356,6 +307,10 @@ def _gather(
     out: ndarray,
 ) -> None:
     for i in range(first, last):
+        prefetch(indptr, targets[min(i + 2 * _AHEAD, len(targets) - 1)])
+        soon = indptr[targets[min(i + _AHEAD, len(targets) - 1)]]
+        prefetch(indices, soon)
+        prefetch(weights, soon)
         begin, end = indptr[targets[i]], indptr[targets[i] + 1]
         total = peak = roots = np.float32(0)
         for entry in range(np.uint64(begin), np.uint64(end)):

@@ -42,6 +42,7 @@ def declare(name: str, params: Params) -> View:
         penalties = np.repeat([params.author_penalty, params.paper_penalty], [graph.n_authors, graph.n_papers])
         squares = damped.power(2).sum(axis=1)
         norms = np.sqrt(squares + penalties).astype(np.float32)
+        penalties = penalties.astype(np.float32)
         atoms, to_lists, members = Link(damped), Link(divided(damped.T, columns=norms)), Link(lists)
         linked = Link(scaled(undirected(graph), 0.5, 0.5))
 
