@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -60,13 +59,10 @@ class Directory:
         raise InputError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
 
     def _by_id(self, texts: list[str]) -> ndarray:
-        if not pa.types.is_integer(self._vocabulary.ids.type):
-            valid = [text.encode(errors="replace").decode() for text in texts]  # a shell may pass any bytes
-            return self._vocabulary.encode(pa.array(valid, pa.string()))
-        fits = [bool(re.fullmatch(r"-?[0-9]{1,19}", text)) and abs(int(text)) < 2**63 for text in texts]
-        indices = np.full(len(texts), UNKNOWN, np.int32)
-        indices[fits] = self._vocabulary.encode(pa.array(map(int, compress(texts, fits)), pa.int64()))
-        return indices
+        if pa.types.is_integer(self._vocabulary.ids.type):  # 007 is then typed for 7
+            texts = [str(int(text)) if re.fullmatch(r"-?[0-9]{1,19}", text) else text for text in texts]
+        valid = [text.encode(errors="replace").decode() for text in texts]  # a shell may pass any bytes
+        return self._vocabulary.encode(pa.array(valid, pa.string()))
 
     @cached_property
     def _labels(self) -> list[str | None]:

@@ -25,12 +25,23 @@ class Vocabulary:
 
     def encode(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
         if pa.types.is_integer(self.ids.type) and not pa.types.is_integer(ids.type):
-            return pc.index_in(ids, self.ids.cast(ids.type)).fill_null(0).to_numpy().astype(np.int32)
+            numbers = _as_integers(ids)
+            return self.encode(numbers.fill_null(0)) * numbers.is_valid().to_numpy(zero_copy_only=False)
         values = ids.cast(self.ids.type).to_numpy(zero_copy_only=False)
         return self._index.get_indexer(pd.Index(values, dtype=values.dtype)).astype(np.int32) + 1
 
     def decode(self, indices: np.ndarray) -> pa.Array:
         return self.ids.take(indices)
+
+
+def _as_integers(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """As int64 each text that survives the round trip, and null for any other."""
+    fits = pc.match_substring_regex(texts, r"^(0|-?[1-9][0-9]{0,18})$")
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) < 19:
+        return pc.if_else(fits, texts, None).cast(pa.int64())
+    wide = pc.if_else(fits, texts, None).cast(pa.decimal128(19))
+    low, high = (pa.scalar(bound, wide.type) for bound in (-(2**63), 2**63 - 1))
+    return pc.if_else(pc.and_(pc.greater_equal(wide, low), pc.less_equal(wide, high)), wide, None).cast(pa.int64())
 
 
 Vocabularies = Mapping[str, Vocabulary]

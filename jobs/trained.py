@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
+from citehop.featurestore.vocabulary import Vocabulary
 from citehop.jobs.catalog import Catalog, current_manifest
 from citehop.models.boosters import Boosters
 from citehop.schemas.errors import ConfigError, FeatureMismatchError
@@ -43,12 +44,14 @@ class UnseenScorer:
 
     def __init__(self, store: Store, model: Model) -> None:
         trained = store.files.read_table(model.files["oof"], ["author", "paper", "fold"])
-        self._keys, self._folds = pair_keys(trained).combine_chunks(), trained["fold"].combine_chunks()
+        keys = pair_keys(trained)
+        self._keys = Vocabulary(pa.chunked_array([keys.unique()]))
+        self._folds = trained["fold"].take(pc.index_in(self._keys.ids, keys.combine_chunks())).fill_null(-1).to_numpy()
         self._boosters = [Boosters([store.files.read_bytes(file).decode()]) for file in model.boosters]
 
     def correct(self, keys: pa.Table, features: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Replace the `scores` of those keys in place, and return which they are."""
-        folds = self._folds.take(pc.index_in(pair_keys(keys), self._keys)).fill_null(-1).to_numpy()
+        folds = self._folds[self._keys.encode(pair_keys(keys))]
         for fold in np.unique(folds[folds >= 0]):
             scores[folds == fold] = self._boosters[fold].predict(features[:, folds == fold])
         return folds >= 0

@@ -131,10 +131,10 @@ def _times(cells: pa.Array) -> pa.Array:
 
 
 def _labels(cells: pa.Array) -> pa.Array:
-    plain = pc.replace_substring_regex(
-        pc.utf8_lower(_text(cells)), r"[.,]0{1,2}$|\.0+e\+00$", ""
-    )  # as floats are saved
-    found = pc.index_in(plain, pa.array(list(_LABELS)))
+    spellings = _text(cells).dictionary_encode()
+    as_floats_are_saved = r"[.,]0{1,2}$|\.0+e\+00$"
+    plain = pc.replace_substring_regex(pc.utf8_lower(spellings.dictionary), as_floats_are_saved, "")
+    found = pc.index_in(plain, pa.array(list(_LABELS))).take(spellings.indices)
     _refuse(
         found.is_null(),
         "is neither 0 nor 1. "

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
+from citehop.engine.pruning import MAX_FAN
 from citehop.engine.ridge import ridge_weights
-from citehop.engine.spreading import LANES, MAX_FAN, Asked, Frontier, Link, Packed, Room, thinned
+from citehop.engine.spreading import LANES, Asked, Frontier, Link, Packed, Room, thinned
 
 seeds = st.integers(0, 10**6)
 
