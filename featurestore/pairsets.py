@@ -126,11 +126,11 @@ def _index(rows: pa.Table, key_columns: tuple[str, ...]) -> Part:
 
 
 def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Work:
-    """An author with n times the mean number of reads counts as n authors, and nobody as less than one."""
+    """An author with n times the mean reads counts as √n authors, since paths are pruned; nobody as less than one."""
     readers = files.read_table(dataset.tables["reads"], ["author"])["author"].value_counts()
     work = np.ones(len(authors))
     reads = readers.field("counts").to_numpy()
-    work[authors.encode(readers.field("values"))] = np.maximum(reads / reads.mean(), 1)
+    work[authors.encode(readers.field("values"))] = np.maximum(reads / reads.mean(), 1) ** 0.5
     return lambda some: work[authors.encode(some)]
 
 
@@ -155,7 +155,8 @@ def _first_cut(rows: pa.Table, unbroken: tuple[str, ...], work: Work) -> int:
     authors = np.flatnonzero(_starts(rows, ["author"]))
     keys = np.flatnonzero(_starts(rows, {*unbroken, "paper"}))
     full = keys[BLOCK_ROWS] if len(keys) > BLOCK_ROWS else len(rows)
-    fitting = max(work(rows["author"].take(authors[:BLOCK_AUTHORS])).cumsum().searchsorted(BLOCK_AUTHORS, "right"), 1)
+    total = work(rows["author"].take(authors[:BLOCK_AUTHORS])).cumsum()
+    fitting = max(int(total.searchsorted(BLOCK_AUTHORS, "right")), 1)
     if len(authors) > fitting and authors[fitting] <= full:
         return int(authors[fitting])
     if full == len(rows):

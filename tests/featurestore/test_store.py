@@ -59,7 +59,7 @@ def test_an_author_of_many_reads_has_fewer_others_in_their_block(tmp_path, small
     reads = pd.DataFrame([(author, paper) for author, count in enumerate(reads_each) for paper in range(count)])
     jobs.ingest(reads=reads, test=pd.DataFrame({"author": range(21), "paper": 0}), store=store)
     blocks = [store.files.read_table(part)["author"].to_pylist() for part in store.manifest.pairs["test"].parts]
-    assert blocks == [[0, 1, 2, 3, 4], [5, 6], [7], [8, 9], [10, 11, 12, 13, 14], [15, 16, 17, 18, 19], [20]]
+    assert blocks == [[0, 1, 2, 3, 4], [5, 6, 7], [8, 9, 10, 11], [12, 13, 14, 15, 16], [17, 18, 19], [20]]
 
 
 def test_values_depend_neither_on_threads_nor_on_ids(store, course_folder, tmp_path):
