@@ -10,7 +10,7 @@ from citehop.jobs.catalog import Catalog
 from citehop.jobs.lists import ListConfig, Lister, in_blocks, train_lists, training_stamp
 from citehop.jobs.materializing import select_features
 from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.runs import Stopwatch, record_run
+from citehop.jobs.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.serving import check_request
 from citehop.jobs.splits import Protocol, Split, default_protocol, draw_split
 from citehop.models.boosters import Boosters
@@ -48,6 +48,10 @@ def topn(
         watch = Stopwatch()
         protocol = protocol or ("year" if year is not None else default_protocol(opened))
         split = judging_split(opened, protocol, share=share, year=year, validation=validation, seed=config.seed)
+        asked = {"top": tops, "share": share, "year": year, "authors": authors, **config.model_dump()}
+        inputs = {"model": training_stamp(opened, config)}
+        if recorded := recorded_metrics(opened, "topn", split.name, config=asked, inputs=inputs):
+            return recorded
         judged = split.authors(authors, config.seed)
         lists = lists_on(opened, split, protocol, judged, tops[-1], config)
         figures = {name: list_metrics(papers, split.truth[judged], tops) for name, papers in lists.items()}
@@ -61,8 +65,6 @@ def topn(
             "baselines": figures,
         }
         watch.lap("topn")
-        asked = {"top": tops, "share": share, "year": year, "authors": authors, **config.model_dump()}
-        inputs = {"model": training_stamp(opened, config)}
         record_run(opened, "topn", split.name, config=asked, inputs=inputs, metrics=metrics, timings=watch.laps)
     return metrics
 

@@ -208,13 +208,17 @@ def test_bfmr_test_papers_keep_both_rules(trained, tmp_path, protocol, fewest):
     assert_array_equal(split.truth.toarray() > 0, cited & ~known & ~(wrote & ~test) & judged[:, None])
 
 
-def test_topn_beats_popularity_and_is_recorded(store, cli):
+def test_topn_beats_popularity_and_is_recorded(store, cli, monkeypatch):
     figures = json.loads(
         cli("topn", "--top", 10, "--lists", 100, "--threads", 1, "--json", "--store", store.path).stdout
     )
     assert figures["protocol"] == "random"
     assert figures["recall@10"] > 1.5 * figures["baselines"]["most_read"]["recall@10"]
     assert store.sql("SELECT verb FROM runs WHERE verb = 'topn'").shape == (1, 1)
+    monkeypatch.delattr("citehop.jobs.verbs.topn.lists_on")
+    assert jobs.topn(top=10, lists=100, store=store) == figures
+    with pytest.raises(NameError, match="lists_on"):
+        jobs.topn(top=10, lists=100, validation=True, store=store)
 
 
 @pytest.mark.parametrize("protocol", ["year", "bfmr", "other"])
