@@ -5,16 +5,14 @@ import tempfile
 from pathlib import Path
 
 from measure import arguments, citehop, show
-
-from citehop.data.scholarly import generate
-
-AUTHORS, PAPERS, PAIRS = 6611, 79_937, 2_047_262
+from shapes import geo_like
 
 
 def generated(work, times):
     folder = work / f"graph-{times:g}"
     if not (folder / "author_file_ann.txt").exists():
-        generate(int(AUTHORS * times), int(PAPERS * times), seed=7).write_course_layout(folder, int(PAIRS * times))
+        graph, n_pairs = geo_like(times)
+        graph.write_course_layout(folder, n_pairs)
     return folder
 
 

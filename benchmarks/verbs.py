@@ -1,75 +1,91 @@
-"""The common verbs, by command line and in Python, the first time and again, on graphs of several shapes."""
+"""Every verb, by command line and in Python, the first time and again, on graphs of several sizes and shapes."""
 
+import os
+import sys
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from measure import arguments, best_of, citehop, show
+from shapes import SHAPES, write_inputs
 
 from citehop import jobs
-from citehop.data.scholarly import generate
 from citehop.engine.threads import use_threads
 
 
-def write_graph(shape, folder):
-    if shape == "near-empty":
-        graph = generate(40, 400)
-        graph = replace(graph, cites=graph.cites[:1], coauthors=graph.coauthors[:1], reads=graph.reads[::8])
-        return graph.write_course_layout(folder, 100)
-    authors = {"tiny": 100, "hubs": 1000, "plain": 1000, "geo-sized": 6611}[shape]
-    graph = generate(authors, 12 * authors)
-    if shape == "hubs":  # every author reads paper 0, author 0 reads every paper, and every paper cites paper 0
-        everyone, everything = np.arange(graph.n_authors), np.arange(graph.n_papers)
-        reads = np.r_[graph.reads, np.c_[everyone, 0 * everyone], np.c_[0 * everything, everything]]
-        graph = replace(
-            graph, reads=np.unique(reads, axis=0), cites=np.r_[graph.cites, np.c_[everything, 0 * everything]]
-        )
-    return graph.write_course_layout(folder, 300 * authors)
+def first_pair(path):
+    with path.open() as lines:
+        return lines.readline().split()
 
 
-def steps(data, out, author, paper):
-    """The words of each command, and the same as a call."""
+def steps(data, out):
+    """By name, the words of each command and the same as a call. Each step finds what the earlier ones stored."""
+    course, labels, own, events = (data / name for name in ("course", "labels.csv", "own.toml", "events.csv"))
+    (author, paper), (_, other) = (first_pair(course / f"bipartite_{part}_ann.txt") for part in ("test", "train"))
+    new_pair = author, other
     query = f"SELECT paper, rc2_fwd FROM test.highorder WHERE author = {author}"
-    return [
-        (["ingest", data], partial(jobs.ingest, data)),
-        (["materialize"], jobs.materialize),
-        (["train"], jobs.train),
-        (["score", "--out", out / "p.csv"], partial(jobs.score, out=out / "p.csv")),
-        (["export", "--out", out / "f.parquet"], partial(jobs.export, out=out / "f.parquet")),
-        (["sql", query], partial(jobs.sql, query)),
-        (["explain", author, paper], partial(jobs.explain, author, paper)),
-        (["compare"], jobs.compare),
-        (["recommend", author], partial(jobs.recommend, author)),
-        (["status"], jobs.status),
-        (["verify"], jobs.verify),
-        (["gc"], jobs.gc),
-    ]
+    answers, features, vectors, page = (
+        out / name for name in ("answers.csv", "features.parquet", "vectors.parquet", "report.html")
+    )
+    store, timed = out / "store", out / "timed-store"
+    found = {
+        "ingest": ([course], partial(jobs.ingest, course)),
+        "pairs add": (["mine", data / "mine.csv"], partial(jobs.add_pairs, "mine", data / "mine.csv")),
+        "define": ([own], partial(jobs.define, own)),
+        "materialize": ([], jobs.materialize),
+        "train": ([], jobs.train),
+        "score": (["--out", answers], partial(jobs.score, out=answers)),
+        "run": ([course, "--out", answers], partial(jobs.run, course, out=answers)),
+        "export": (["counts", "--out", features], partial(jobs.export, "counts", out=features)),
+        "sql": ([query], partial(jobs.sql, query)),
+        "evaluate": ([answers, labels], partial(jobs.evaluate, answers, labels)),
+        "explain": ([author, paper], partial(jobs.explain, author, paper)),
+        "explain, unscored": (new_pair, partial(jobs.explain, *new_pair)),
+        "compare": ([], jobs.compare),
+        "ablate": ([], jobs.ablate),
+        "report": (["--out", page], partial(jobs.report, out=page)),
+        "recommend": ([author], partial(jobs.recommend, author)),
+        "topn": (["--authors", 5000], partial(jobs.topn, authors=5000)),
+        "vectors": (["deepwalk", "--out", vectors], partial(jobs.vectors, "deepwalk", out=vectors)),
+        "rank": ([events], partial(jobs.rank, events)),
+        "status": ([], jobs.status),
+        "verify": ([], jobs.verify),
+        "drop": (["stale"], partial(jobs.drop, "stale")),
+        "gc": ([], jobs.gc),
+    }
+    stores = {name: timed if name == "rank" else store for name in found}
+    return {
+        name: (
+            [*name.partition(",")[0].split(), *words, "--store", stores[name], "-q"],
+            partial(call, store=stores[name]),
+        )
+        for name, (words, call) in found.items()
+    }
+
+
+def time_twice(words, call, through):
+    if through == "python":
+        return f"{best_of(1, call)[0]:.1f}, {best_of(1, call)[0]:.1f}"
+    first, again = citehop(*words), citehop(*words)
+    return f"{first.seconds:.1f}, {again.seconds:.1f} ({first.peak_gib:.1f} GiB)"
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    shapes = ["near-empty", "tiny", "plain", "hubs", "geo-sized"]
-    parser.add_argument("--shapes", nargs="+", choices=shapes, default=shapes)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--through", nargs="+", choices=["cli", "python"], default=["cli", "python"])
+    parser.add_argument("--uncompiled", action="store_true", help="start the command line with no kernel compiled")
     given = parser.parse_args()
     table = {}
     for shape in given.shapes:
-        with tempfile.TemporaryDirectory() as scratch, use_threads(given.threads):
-            folder = Path(scratch)
-            write_graph(shape, folder / "data")
-            author, paper = (folder / "data" / "bipartite_train_ann.txt").read_text().split()[:2]
+        with tempfile.TemporaryDirectory() as data, use_threads(given.threads):
+            write_inputs(shape, Path(data))
             for through in given.through:
-                for words, call in steps(folder / "data", folder, author, paper):
-                    store = folder / through
-                    work = (
-                        partial(call, store=store)
-                        if through == "python"
-                        else partial(citehop, *words, "--store", store, "-q")
-                    )
-                    first, again = (best_of(1, work)[0] for _ in range(2))
-                    table.setdefault(words[0], {"seconds, first / again": words[0]})[f"{shape}, {through}"] = (
-                        f"{first:.1f} / {again:.1f}"
-                    )
+                with tempfile.TemporaryDirectory() as out:
+                    if given.uncompiled:
+                        os.environ["NUMBA_CACHE_DIR"] = out
+                    for name, (words, call) in steps(Path(data), Path(out)).items():
+                        row = table.setdefault(name, {"seconds: first, again": name})
+                        row[f"{shape}, {through}"] = cell = time_twice(words, call, through)
+                        print(shape, through, name, cell, sep=" | ", file=sys.stderr, flush=True)
     show(list(table.values()))
