@@ -95,7 +95,7 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 def _prefetcher(*, to_write: bool) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        line = address(context, builder, signature.args[0], *arguments, ir.IntType(8))
+        line = address(context, builder, signature.args[0], arguments[0], arguments[1], ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [line.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [line, _INT(int(to_write)), _INT(3), _INT(1)])

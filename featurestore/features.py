@@ -61,8 +61,9 @@ class FeatureReader:
     def of_pair(self, author: int | str, paper: int | str) -> np.ndarray | None:
         """One pair's features, shaped (columns, 1); None if the set lacks it, or is timed."""
 
-        def last_key(part: str) -> tuple[int | str, ...]:
-            return tuple(self._files.read_table(part, ["author", "paper"])[-1:].to_pylist()[0].values())
+        def last_key(part: str) -> tuple[int | str, int | str]:
+            rows = self._files.read_table(part, ["author", "paper"])
+            return rows["author"][-1].as_py(), rows["paper"][-1].as_py()
 
         if self.pair_set.key_columns != ("author", "paper"):
             return None

@@ -132,7 +132,7 @@ def _times(cells: pa.Array) -> pa.Array:
 
 def _labels(cells: pa.Array) -> pa.Array:
     spellings = _text(cells).dictionary_encode()
-    as_floats_are_saved = r"[.,]0{1,2}$|\.0+e\+00$"
+    as_floats_are_saved = r"[.,]0{1,2}$|(\.0+)?e\+00$"
     plain = pc.replace_substring_regex(pc.utf8_lower(spellings.dictionary), as_floats_are_saved, "")
     found = pc.index_in(plain, pa.array(list(_LABELS))).take(spellings.indices)
     _refuse(

@@ -14,6 +14,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.featurestore.features import FeatureReader
 from citehop.models.drift import feature_drift
 from citehop.schemas.errors import ConfigError, InputError, StaleError
 
@@ -108,7 +109,7 @@ def test_ablation_adds_and_drops_columns_over_seeds(trained, cli):
             jobs.ablate("weak", store=trained, **options)
 
 
-def test_explain_adds_up_to_the_stored_score_and_shows_real_paths(trained, cli):
+def test_explain_adds_up_to_the_stored_score_and_shows_real_paths(trained, cli, monkeypatch):
     table = jobs.score("both", store=trained).table.to_pandas().query("not known")
     top = table.loc[table.score.idxmax()]
     found = jobs.explain(top.author, str(top.paper), model="both", paths=50, store=trained)
@@ -116,6 +117,9 @@ def test_explain_adds_up_to_the_stored_score_and_shows_real_paths(trained, cli):
     assert found["score"] == pytest.approx(top.score)
     assert expit(found["base"] + sum(views.values())) == pytest.approx(top.score, abs=0.01)
     assert views[ODD] == 0
+    with monkeypatch.context() as patched:
+        patched.setattr(FeatureReader, "of_pair", lambda *_: None)  # as for a pair that no set holds
+        assert jobs.explain(top.author, str(top.paper), model="both", paths=50, store=trained) == found
     citing = trained.sql(
         "SELECT citing FROM reads JOIN cites ON paper = citing WHERE author = ? AND cited = ?",
         [int(top.author), int(top.paper)],

@@ -135,3 +135,10 @@ def test_dates_that_read_two_ways_are_refused(write):
 def test_labels_and_weights(write):
     path = write("pairs.csv", "author;paper;label;weight\n1;2;TRUE;0,5\n1;3;0;2\n")
     assert edges(path, optional=["label", "weight"]) == [("1", "2", 1, 0.5), ("1", "3", 0, 2.0)]
+
+
+def test_labels_in_any_spelling(tmp_path):
+    spellings = {"1": 1, "0.0": 0, "1,00": 1, "TRUE": 1, "no": 0, "1.000000e+00": 1, "0E+00": 0}
+    (tmp_path / "pairs.tsv").write_text("author\tpaper\tlabel\n" + "".join(f"1\t2\t{label}\n" for label in spellings))
+    [table] = read_edges(tmp_path / "pairs.tsv", ["author", "paper"], ["label"])
+    assert table["label"].to_pylist() == list(spellings.values())
