@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from measure import arguments, best_of, citehop, show
 from shapes import SHAPES, write_inputs
 
@@ -13,16 +14,20 @@ from citehop import jobs
 from citehop.engine.threads import use_threads
 
 
-def first_pair(path):
-    with path.open() as lines:
-        return lines.readline().split()
+def pairs_to_explain(course):
+    """A pair that is to be scored and one that is not, both of ids that the graph has."""
+    test, train = (
+        pd.read_csv(course / f"bipartite_{part}_ann.txt", sep=" ", names=["author", "paper"], nrows=100_000)
+        for part in ("test", "train")
+    )
+    author, paper = test[test.author.isin(train.author) & test.paper.isin(train.paper)].iloc[0].tolist()
+    return (author, paper), (author, int(train.paper[0]))
 
 
 def steps(data, out):
     """By name, the words of each command and the same as a call. Each step finds what the earlier ones stored."""
     course, labels, own, events = (data / name for name in ("course", "labels.csv", "own.toml", "events.csv"))
-    (author, paper), (_, other) = (first_pair(course / f"bipartite_{part}_ann.txt") for part in ("test", "train"))
-    new_pair = author, other
+    (author, paper), new_pair = pairs_to_explain(course)
     query = f"SELECT paper, rc2_fwd FROM test.highorder WHERE author = {author}"
     answers, features, vectors, page = (
         out / name for name in ("answers.csv", "features.parquet", "vectors.parquet", "report.html")
