@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from citehop.featurestore.readers.cells import checked_cells, parse_numbers
 from citehop.featurestore.readers.delimited import plain_name
@@ -67,6 +68,8 @@ def _cells(role: str, cells: pa.Array, lines: np.ndarray, place: str) -> pa.Arra
         return checked_cells("label", cells, lines, place)
     if role in ("author", "paper"):
         return checked_cells(role, cells, lines, place)
+    if role == "score" and pa.types.is_string(cells.type):  # a score has no thousands, so a comma is its decimal mark
+        cells = pc.replace_substring(cells, ",", ".")
     numbers = parse_numbers(cells)
     if not np.isfinite(numbers).all():
         row = int(np.isfinite(numbers).argmin())

@@ -15,7 +15,7 @@ from citehop.engine.spreading import LANES, Asked, Frontier, Lanes, Link, Room
 from citehop.jobs.views._links import described, divided, identity, named, scaled, weighted_reads
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, Graph, binary, undirected
-from citehop.schemas.training import DEFAULT_SEED, Seed
+from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _SAMPLE = 1024
@@ -31,7 +31,7 @@ class Params(Config):
     # so that a model never trains on exact values and scores pruned ones.
     exact_up_to: float = Field(default=2e9, ge=0)  # authors × (authors + papers)
     top_k: int = Field(default=1500, ge=1, le=100_000)
-    seed: Seed = DEFAULT_SEED
+    seed: int = Field(default=DEFAULT_SEED, ge=0)
 
     def is_exact(self, n_authors: int, n_papers: int) -> bool:
         return n_authors * (n_authors + n_papers) <= self.exact_up_to

@@ -6,14 +6,14 @@ from citehop.jobs.views._links import scaled, whole_graph
 from citehop.jobs.views._nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_directions
 from citehop.schemas.config import Config
-from citehop.schemas.training import DEFAULT_SEED, Seed
+from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.view import Context, Producer, View
 
 
 class Params(Config):
     dimensions: int = Field(default=128, ge=1, le=1024)
     rounds: int = Field(default=1, ge=1, le=100)
-    seed: Seed = DEFAULT_SEED
+    seed: int = Field(default=DEFAULT_SEED, ge=0)
 
 
 def declare(name: str, params: Params) -> View:

@@ -12,7 +12,7 @@ from citehop.jobs.views._links import scaled, whole_graph
 from citehop.models.smoothing import cluster_directions, membership, smooth_directions
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
-from citehop.schemas.training import DEFAULT_SEED, Seed
+from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _COLUMNS = {
@@ -31,7 +31,7 @@ _COLUMNS = {
 class Params(Config):
     topics: int = Field(default=128, ge=1, le=4096)
     dimensions: int = Field(default=64, ge=1, le=1024)
-    seed: Seed = DEFAULT_SEED
+    seed: int = Field(default=DEFAULT_SEED, ge=0)
 
 
 def declare(name: str, params: Params) -> View:

@@ -62,6 +62,15 @@ def test_pruning_keeps_the_largest_in_size_and_whole_ties(seed, top_k):
     assert_array_equal(everything(pruned, 5, 30), np.where(at_least_as_large <= top_k, values, 0))
 
 
+def test_a_hop_of_many_terms_lists_each_node_once_even_where_they_cancel_or_vanish():
+    rng = np.random.default_rng(0)
+    start, signs = (rng.choice([-1, 0, 1], shape).astype(np.float32) for shape in ((3, 400), (400, 90)))
+    for scale, expected in ((1, start @ signs), (1e-30, np.zeros((3, 90)))):  # the second's terms are 0 and −0
+        reached = frontier(start * scale).hop(link(signs * scale))
+        assert_array_equal(everything(reached, 3, 90), expected)
+        assert np.diff(reached.rows.indptr).tolist() == [90] * 3
+
+
 def test_arithmetic_between_hops():
     rows = frontier(np.array([[1, 4, 0], [0, 0, 0], [9, 0, 16]], np.float32)).map(np.sqrt).without(np.array([0, 1, 1]))
     assert everything(rows, 3, 3).tolist() == [[0, 2, 0], [0, 0, 0], [3, 0, 4]]
