@@ -66,7 +66,7 @@ def record_run(
         if run in earlier["run"].to_pylist():
             return
         dataset = {**draft.dataset.inputs, "sources": {s.origin or s.kind: s.digest for s in draft.dataset.sources}}
-        documents = zip(_DOCUMENTS, (config, inputs, timings, metrics, dataset, _versions()), strict=True)
+        documents: list[Mapping[str, Any]] = [config, inputs, timings, metrics, dataset, _versions()]
         row = {
             "run": run,
             "finished": datetime.now(UTC).replace(tzinfo=None),
@@ -74,7 +74,7 @@ def record_run(
             "name": name,
             "seconds": round(sum(timings.values()), 3),
             "threads": thread_count(),
-            **{column: to_json(dict(document)) for column, document in documents},
+            **{column: to_json(dict(document)) for column, document in zip(_DOCUMENTS, documents, strict=True)},
         }
         table, parts = pa.Table.from_pylist([row], _SCHEMA), _intact_parts(store)
         if len(parts) >= _MAX_PARTS:
