@@ -37,10 +37,9 @@ def ingest_inputs(
     replace: bool = False,
     supersede: bool = False,
     shared_ids: bool | None = None,
-    threads: int | None = None,
 ) -> dict[str, Any]:
     with (
-        writing_job(store, threads, create=True) as opened,
+        writing_job(store, create=True) as opened,
         opened.editing() as draft,
         opened.files.undoing_on_error(),
     ):

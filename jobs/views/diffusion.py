@@ -122,7 +122,7 @@ class _Walker:
         return {"mean": mean.astype(np.float32), "sd": sd.astype(np.float32)}
 
     def read(self, block: Block) -> dict[str, ndarray]:
-        # Pruned rows go in larger batches, to share the cost of their scratch space.
+        # Pruned rows go in larger batches, to share the cost of each call.
         size, room = (LANES, Room(self.outward.targets)) if self.exact else (512, None)
         batches = []
         for first in range(0, max(len(block.authors), 1), size):
