@@ -14,7 +14,7 @@ from peer_embeddings import scipy_cir
 from scipy import sparse
 
 from citehop import jobs
-from citehop.engine.cir import common_interacted_ratio
+from citehop.engine.sparse.cir import common_interacted_ratio
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.models.embeddings.interface import joint_adjacency

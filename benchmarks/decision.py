@@ -11,9 +11,9 @@ from measure import arguments, show
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.jobs.calibrating import default_cut
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.drifting import graph_misfit
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.pairs.calibrating import default_cut
+from citehop.jobs.pairs.drifting import graph_misfit
 from citehop.models.calibration import Calibration, histogram
 from citehop.models.decision import best_cut
 from citehop.models.holdouts import draw_non_edges

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 from measure import arguments, citehop, show
 
 from citehop import jobs
-from citehop.jobs.holdouts import ensure_holdouts
-from citehop.jobs.opening import writing_job
+from citehop.jobs.datasets.holdouts import ensure_holdouts
+from citehop.jobs.runtime.opening import writing_job
 from citehop.schemas.training import HoldoutConfig
 
 INNER_SEED = 1

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.jobs.holdouts import ensure_holdouts
-from citehop.jobs.opening import writing_job
+from citehop.jobs.datasets.holdouts import ensure_holdouts
+from citehop.jobs.runtime.opening import writing_job
 from citehop.schemas.training import HoldoutConfig
 
 

@@ -11,7 +11,7 @@ from held_out import HeldOut
 from measure import arguments, best_of, show
 from peer_embeddings import PlainLightGcn
 
-from citehop.engine.spmm import spmm
+from citehop.engine.sparse.spmm import spmm
 from citehop.engine.threads import use_threads
 from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.embeddings.lightgcn_training import Training

@@ -19,8 +19,8 @@ from scipy import sparse
 
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.producing import Workshop
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.views._embeddings import learned, model_of
 from citehop.models.embeddings.lightgcn_training import Training
 from citehop.models.embeddings.walks import Walks
@@ -32,7 +32,7 @@ def peer_stages(store: Store, data: Path, threads: int):
     """(stage, the share of it that was timed, the seconds that share took)."""
     catalog, manifest = Catalog(store), store.manifest
     params = {view: catalog.view(view).params for view in catalog.select("seed259")}
-    workshops = [Workshop(store, manifest.pairs[pairs].snapshot) for pairs in ("holdout", "test")]
+    workshops = [ViewRunner(store, manifest.pairs[pairs].snapshot) for pairs in ("holdout", "test")]
     graph, pairs = workshops[0].graph(), manifest.pairs["test"].distinct
 
     widths = []
@@ -43,7 +43,7 @@ def peer_stages(store: Store, data: Path, threads: int):
             yield f"gensim: {view}", 0.02 / SNAPSHOTS, seconds
 
     for run in params["lightgcn_variants"].runs:
-        stops = [int(learned(workshop.context(run.uses), run)["best_epoch"]) for workshop in workshops]
+        stops = [int(learned(runner.context(run.uses), run)["best_epoch"]) for runner in workshops]
         epochs = sum(min(best + run.patience, run.epochs) for best in stops)
         peer, batches = PlainLightGcn(run, run.adjacency(graph)), list(Training(run, graph).batches())
         peer.epoch(batches[:1])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.special import expit
 
+from citehop.engine.dense.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
 from citehop.engine.threads import thread_count
-from citehop.engine.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 # By LightGBM's missing type (none, zero, NaN), then by whether the default side is the left.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.retrieval import CLOSEST, Pattern, Vector, closest, collect, spread
+from citehop.engine.sparse.retrieval import CLOSEST, Pattern, Vector, closest, collect, spread
 
 LIKENESSES = {
     "met": "1 for any overlap",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.lists import true_ranks, z_scores
+from citehop.engine.dense.list_scores import true_ranks, z_scores
 from citehop.models.boosters import Boosters
 from citehop.models.ranker import Groups
 from citehop.models.setnet import Weights, network_scores

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.references import count_below
+from citehop.engine.dense.percentiles import count_below
 from citehop.schemas.graph import Block, Graph
 from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.view import Columns, Producer

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.retrieval import Pattern, Vector, fuse, look_up, spread
+from citehop.engine.sparse.retrieval import Pattern, Vector, fuse, look_up, spread
 from citehop.models.circles import Circles
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import unit_rows

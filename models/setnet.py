@@ -12,7 +12,7 @@ import numpy as np
 from numpy import ndarray
 from pydantic import Field
 
-from citehop.engine.lists import z_scores
+from citehop.engine.dense.list_scores import z_scores
 from citehop.engine.threads import map_in_threads
 from citehop.models.ranker import Groups
 from citehop.models.torch_threads import torch_threads

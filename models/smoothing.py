@@ -5,8 +5,8 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from citehop.engine.lanes import aligned_zeros
-from citehop.engine.spmm import spmm
+from citehop.engine.simd.lanes import aligned_zeros
+from citehop.engine.sparse.spmm import spmm
 from citehop.models.embeddings.interface import unit_rows
 
 _PAIRS_OF_STEPS = 5

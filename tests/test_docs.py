@@ -14,8 +14,8 @@ import pytest
 
 from citehop import jobs
 from citehop.data.scholarly import generate
-from citehop.jobs.catalog import declare_view
 from citehop.jobs.cli import main
+from citehop.jobs.features.catalog import declare_view
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
@@ -78,7 +78,7 @@ def examples(scholarly, course_folder, tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", sorted(name for name, path in PAGES.items() if BLOCK.search(path.read_text())))
-def test_examples_run(page, examples, tmp_path, monkeypatch, cli):
+def test_examples_run(page, examples, tmp_path, monkeypatch, cli, loopback_only):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "examples"))
     if page == "recommend.md":  # it starts from no store
         shutil.rmtree("citehop-store")
@@ -97,9 +97,11 @@ def test_examples_run(page, examples, tmp_path, monkeypatch, cli):
             assert language == "sh"
             for words in commands(text):
                 if "ray" in words:  # Ray must be configured before it is imported, so it gets a process of its own
+                    if loopback_only is None:
+                        pytest.skip("Ray starts only in a network namespace, which needs `unshare` and `ip`")
                     jobs.drop("view", "highorder")
                     jobs.gc()
-                    command = [Path(sys.executable).with_name("citehop"), *words]
+                    command = [*loopback_only, Path(sys.executable).with_name("citehop"), *words]
                     assert "local Ray" in subprocess.run(command, check=True, capture_output=True, text=True).stderr
                 else:
                     cli(*words)

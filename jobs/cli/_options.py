@@ -40,7 +40,7 @@ def _connecting(function: Callable[..., Any]) -> Callable[..., Any]:
         if address is not None:
             if options["executor"] != "ray":
                 raise click.UsageError("--address goes with --executor ray.")
-            from citehop.jobs.ray_executor import connect
+            from citehop.jobs.runtime.ray_executor import connect
 
             connect(address)
         return function(**options)

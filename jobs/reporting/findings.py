@@ -10,12 +10,12 @@ from numpy import ndarray
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, column_names
-from citehop.jobs.baselines import classic_baselines, single_sources
-from citehop.jobs.catalog import Catalog, current_manifest
-from citehop.jobs.drifting import sample_rows
-from citehop.jobs.labelled import author_groups, materialize_labelled, training_table
-from citehop.jobs.scoring import columns_by_row, decide, store_scores
-from citehop.jobs.trained import check_features, lightgbm_boosters, stacker
+from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.pairs.baselines import classic_baselines, single_sources
+from citehop.jobs.pairs.drifting import sample_rows
+from citehop.jobs.pairs.labelled import author_groups, materialize_labelled, training_table
+from citehop.jobs.pairs.scoring import columns_by_row, decide, store_scores
+from citehop.jobs.training.trained import check_features, lightgbm_boosters, stacker
 from citehop.models.drift import feature_drift
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError

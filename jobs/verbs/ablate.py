@@ -8,14 +8,14 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.baselines import BASELINES, classic_baselines
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.holdouts import ensure_holdouts
-from citehop.jobs.labelled import author_groups, fold_groups, materialize_labelled, training_table
-from citehop.jobs.materializing import select_features
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.runs import Stopwatch, record_run, recorded_metrics
-from citehop.jobs.trained import stacker
+from citehop.jobs.datasets.holdouts import ensure_holdouts
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.pairs.baselines import BASELINES, classic_baselines
+from citehop.jobs.pairs.labelled import author_groups, fold_groups, materialize_labelled, training_table
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
+from citehop.jobs.training.trained import stacker
 from citehop.models.metrics import side_by_side
 from citehop.models.stacker import train_stacker
 from citehop.schemas.config import distinct_names, fingerprint, given_settings

@@ -3,8 +3,8 @@ from typing import Any
 
 from citehop.featurestore.readers.edges import Tabular
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.ingesting import read_pair_set
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.datasets.ingesting import read_pair_set
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.tables import Layout
 
 

@@ -6,13 +6,13 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.baselines import classic_baselines, single_sources
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.labelled import author_groups
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.runs import Stopwatch, record_run
-from citehop.jobs.scoring import columns_by_row, decide, store_scores
-from citehop.jobs.trained import check_features, stacker
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.pairs.baselines import classic_baselines, single_sources
+from citehop.jobs.pairs.labelled import author_groups
+from citehop.jobs.pairs.scoring import columns_by_row, decide, store_scores
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run
+from citehop.jobs.training.trained import check_features, stacker
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import InputError, NotFoundError
 from citehop.schemas.progress import log

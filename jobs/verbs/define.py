@@ -5,8 +5,8 @@ from typing import Any
 from citehop.featurestore.outputs import FilePath
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog, read_recipe, remember_view
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.features.catalog import Catalog, read_recipe, remember_view
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.views.python import Signature, function_view
 from citehop.schemas.errors import NotFoundError
 from citehop.schemas.manifest import check_name

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from citehop.data.scholarly import ScholarlyGraph, generate
 from citehop.featurestore.readers.inputs import Batches, Input
-from citehop.jobs.ingesting import ingest_inputs
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.run import run
 from citehop.models.metrics import decision_metrics

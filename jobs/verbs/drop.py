@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog, forget_view
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.features.catalog import Catalog, forget_view
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.manifest import Manifest
 

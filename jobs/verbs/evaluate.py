@@ -12,9 +12,9 @@ from citehop.featurestore.readers.answers import LABEL_NAMES, PREDICTION_NAMES, 
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.store import MANIFEST
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, open_store
-from citehop.jobs.runs import Stopwatch, record_run
-from citehop.jobs.trained import pair_keys
+from citehop.jobs.runtime.opening import StoreLike, open_store
+from citehop.jobs.runtime.runs import Stopwatch, record_run
+from citehop.jobs.training.trained import pair_keys
 from citehop.models.metrics import bootstrap_f1, interval, judge
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout

@@ -8,10 +8,10 @@ from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog, current_manifest
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.producing import Workshop, features_by_view
-from citehop.jobs.trained import check_features, lightgbm_boosters, load_boosters, stacker
+from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.features.computing import ViewRunner, features_by_view
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.training.trained import check_features, lightgbm_boosters, load_boosters, stacker
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Evidence, Reasons
 from citehop.schemas.errors import ConfigError, DamagedFileError
@@ -43,11 +43,11 @@ def explain(
         check_features(opened, catalog, model)
         names = _Names(opened)
         block = Block(names.find("author", author), names.find("paper", paper))
-        workshop = Workshop(opened, Snapshot(), device)
+        runner = ViewRunner(opened, Snapshot(), device)
         values = _stored_features(opened, trained.columns, block)
         if values is None:
-            [values] = features_by_view(workshop, catalog, trained.columns, [block])
-        graph = workshop.graph()
+            [values] = features_by_view(runner, catalog, trained.columns, [block])
+        graph = runner.graph()
         found = Reasons(graph).paths(Profile.of(graph, block.author[0]), block.paper[0], paths)
         boosters = lightgbm_boosters(opened, trained)
         *shares, base = np.mean([booster.predict(values.T, pred_contrib=True)[0] for booster in boosters], axis=0)

@@ -3,8 +3,8 @@ import pyarrow as pa
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog, current_manifest
-from citehop.jobs.opening import StoreLike, job_threads, open_store
+from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.materialize import materialize
 from citehop.schemas.manifest import Manifest
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from citehop.featurestore.files import TEMPORARY_SUFFIX
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 
 _STORED_FILE = re.compile(r"(sources|dataset|pairs|features|fitted|models|scores|runs|answers)/.*-[0-9a-f]{16}\.\w+")
 _TEMPORARY = re.compile(rf"(.*/)?\.\w+{re.escape(TEMPORARY_SUFFIX)}")

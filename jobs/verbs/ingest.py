@@ -6,9 +6,9 @@ from citehop.featurestore.readers.inputs import edge_list
 from citehop.featurestore.readers.recognition import recognise
 from citehop.featurestore.readers.vectors import Vectors, content_input
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.content import NO_MODEL, TFIDF
-from citehop.jobs.ingesting import ingest_inputs
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.datasets.content import NO_MODEL, TFIDF
+from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import InputError, require_extra
 from citehop.schemas.tables import Layout
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from citehop.featurestore import Store
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.materializing import materialize_views, select_features
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import materialize_views, select_features
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 
 
 def materialize(

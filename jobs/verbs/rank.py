@@ -12,18 +12,18 @@ from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.ingesting import ingest_inputs
-from citehop.jobs.materializing import select_features
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.ranking.answering import ScoreShards, answer
-from citehop.jobs.ranking.evaluating import evaluate
-from citehop.jobs.ranking.features import Features
-from citehop.jobs.ranking.inputs import ingest_events, survey_queries
-from citehop.jobs.ranking.lists import Past
-from citehop.jobs.ranking.settings import RankConfig
-from citehop.jobs.ranking.training import KIND
-from citehop.jobs.runs import Stopwatch, record_run
+from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.events.answering import ScoreShards, answer
+from citehop.jobs.events.evaluating import evaluate
+from citehop.jobs.events.features import Features
+from citehop.jobs.events.inputs import ingest_events, survey_queries
+from citehop.jobs.events.settings import RankConfig
+from citehop.jobs.events.training import KIND
+from citehop.jobs.events.trials import EventLog
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.verbs.define import define
 from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
@@ -100,15 +100,15 @@ def rank(
             survey = survey_queries(opened, shards)
         graph = opened.graph(uses=("events",)).only(["events"])
         assert graph.events is not None
-        past, chosen = Past(graph, graph.events), Features(opened, catalog, selection, graph.events)
+        event_log, chosen = EventLog(graph, graph.events), Features(opened, catalog, selection, graph.events)
         if not graph.shared_ids:
             chosen = chosen.without("social")
         watch.lap("read")
         shared: dict[str, Any] = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
         if queries is None:
-            scores, figures = None, evaluate(past, chosen, tuned, **shared)
+            scores, figures = None, evaluate(event_log, chosen, tuned, **shared)
         else:
-            scores, figures = answer(past, chosen, tuned, shards, survey, **shared)
+            scores, figures = answer(event_log, chosen, tuned, shards, survey, **shared)
             figures["answer"] = {"rows": survey.queries, "columns": survey.lists.shape[1]}
         model = opened.manifest.models[name]
         if scores and out:

@@ -8,8 +8,8 @@ from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, job_threads, open_store
-from citehop.jobs.serving import Names, Recommender, check_request, listed
+from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
+from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.recommender import recommender
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import log

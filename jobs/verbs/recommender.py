@@ -2,13 +2,13 @@ from typing import Any
 
 from citehop.featurestore import Store
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.lists import ListConfig, train_lists, training_stamp
-from citehop.jobs.materializing import select_features
-from citehop.jobs.opening import StoreLike, open_store, writing_job
-from citehop.jobs.runs import Stopwatch, record_run
-from citehop.jobs.serving import Recommender
-from citehop.jobs.splits import default_protocol
+from citehop.jobs.datasets.splits import default_protocol
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.lists.lister import ListConfig, train_lists, training_stamp
+from citehop.jobs.lists.recommender import Recommender
+from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Model, Snapshot

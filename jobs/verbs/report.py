@@ -3,9 +3,9 @@ from pathlib import Path
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, writing_job
 from citehop.jobs.reporting.findings import dataset_findings, model_findings
 from citehop.jobs.reporting.page import render
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.ablate import ablate
 
 

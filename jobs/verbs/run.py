@@ -7,7 +7,7 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, writing_job
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.define import define
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.score import Scored, check_decision, score

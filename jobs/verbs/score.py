@@ -9,11 +9,11 @@ from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.featurestore.scratch import parquet_source, workbench
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.runs import Stopwatch, record_run
-from citehop.jobs.scoring import BATCH_ROWS, columns_by_row, decide, row_batches, store_scores
-from citehop.jobs.trained import check_features, stacker
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.pairs.scoring import BATCH_ROWS, columns_by_row, decide, row_batches, store_scores
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run
+from citehop.jobs.training.trained import check_features, stacker
 from citehop.models.metrics import judge
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import log

@@ -5,8 +5,8 @@ import pyarrow as pa
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.featurestore.sql import Database
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import current_manifest
-from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.features.catalog import current_manifest
+from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.schemas.manifest import Manifest
 
 

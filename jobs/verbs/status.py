@@ -1,8 +1,8 @@
 import pyarrow as pa
 
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import current_manifest
-from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.features.catalog import current_manifest
+from citehop.jobs.runtime.opening import StoreLike, open_store
 
 _SCHEMA = pa.schema(
     {

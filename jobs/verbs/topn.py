@@ -6,13 +6,13 @@ from numpy import ndarray
 
 from citehop.featurestore import Store
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.lists import ListConfig, Lister, in_blocks, train_lists, training_stamp
-from citehop.jobs.materializing import select_features
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.runs import Stopwatch, record_run, recorded_metrics
-from citehop.jobs.serving import check_request
-from citehop.jobs.splits import Protocol, Split, default_protocol, draw_split
+from citehop.jobs.datasets.splits import Protocol, Split, default_protocol, draw_split
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks, train_lists, training_stamp
+from citehop.jobs.lists.recommender import check_request
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
 from citehop.models.boosters import Boosters
 from citehop.models.profiles import Profile
 from citehop.models.topn import list_metrics

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.holdouts import ensure_holdouts
-from citehop.jobs.labelled import fold_groups, materialize_labelled, training_table
-from citehop.jobs.materializing import select_features
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.runs import Stopwatch, record_run
+from citehop.jobs.datasets.holdouts import ensure_holdouts
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, training_table
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.models.metrics import classification_metrics
 from citehop.models.stacker import train_stacker
 from citehop.schemas.config import distinct_names, fingerprint, given_settings

@@ -6,9 +6,9 @@ import pyarrow as pa
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.opening import StoreLike, writing_job
-from citehop.jobs.producing import Workshop
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import ViewRunner
+from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.views._embeddings import fitted_embedding, model_of
 from citehop.models.embeddings.interface import EmbeddingModel
 from citehop.schemas.errors import ConfigError, NotFoundError, require_extra
@@ -47,7 +47,7 @@ def vectors(
             raise ConfigError(f"View {view!r} has no vectors. Name a view of kind walks, lightgcn, bpr or content.")
         if need := catalog.lacking(view):
             raise ConfigError(f"{view!r} needs {need}, which this dataset lacks.")
-        context = Workshop(opened, Snapshot(), device).context(declared.uses, declared.version)
+        context = ViewRunner(opened, Snapshot(), device).context(declared.uses, declared.version)
         whole = fitted_embedding(context, model_of(declared.params))
         if (embedding := whole.outputs() if outputs else whole.inputs()) is None:
             raise ConfigError(f"View {view!r} has no output vectors: only skip-gram has.")

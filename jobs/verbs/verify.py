@@ -7,7 +7,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.answers import recorded_answers, verify_answer
 from citehop.featurestore.outputs import FilePath
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.opening import StoreLike, open_store
+from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.schemas.progress import log, progress
 
 _SCHEMA = pa.schema({"file": pa.string(), "of": pa.string(), "problem": pa.string()})

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from numpy import ndarray
 
-from citehop.engine.dots import pair_geometry
+from citehop.engine.dense.dots import pair_geometry
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned
 from citehop.models.relative import Relative, Statistic, relative_columns
 from citehop.schemas.config import Config

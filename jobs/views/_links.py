@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array, diags_array
 
-from citehop.engine.spreading import Asked, Gathered
+from citehop.engine.sparse.spreading import Asked, Gathered
 from citehop.models.embeddings.interface import joint_adjacency
 from citehop.schemas.graph import Block, Graph
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.dots import cross_dots, pair_dots
-from citehop.engine.spmm import spmm
-from citehop.engine.spreading import thinned
+from citehop.engine.dense.dots import cross_dots, pair_dots
+from citehop.engine.sparse.spmm import spmm
+from citehop.engine.sparse.spreading import thinned
 from citehop.jobs.views._links import scaled, whole_graph
 from citehop.schemas.graph import Block, Graph, binary, row
 from citehop.schemas.view import Columns, Producer

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from citehop.engine.propagation import Hop, Path, Propagation, Step
+from citehop.engine.sparse.propagation import Hop, Path, Propagation, Step
 from citehop.schemas.graph import Graph, column_degrees, row_degrees, undirected
 from citehop.schemas.view import Producer
 

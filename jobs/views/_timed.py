@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from citehop.engine.timelines import History, Moments, index_events
+from citehop.engine.temporal.timelines import History, Moments, index_events
 from citehop.schemas.errors import ViewError
 from citehop.schemas.graph import Block, Graph
 

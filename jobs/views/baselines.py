@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.propagation import Hop, Path, Propagation, Step
+from citehop.engine.sparse.propagation import Hop, Path, Propagation, Step
 from citehop.jobs.views._steps import relation_matrix
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, column_degrees, row_degrees

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import diags_array
 
-from citehop.engine.propagation import Hop, Propagation, Step
+from citehop.engine.sparse.propagation import Hop, Propagation, Step
 from citehop.jobs.views._steps import ratio, relation_matrix
 from citehop.models.embeddings.interface import unit_rows
 from citehop.schemas.config import Config

@@ -6,7 +6,7 @@ An author who has read most of a paper's references probably wrote it, and so ha
 import numpy as np
 from pydantic import Field
 
-from citehop.engine.spreading import Frontier, Link
+from citehop.engine.sparse.spreading import Frontier, Link
 from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, binary, row_degrees, undirected

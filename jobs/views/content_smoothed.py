@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from citehop.engine.spmm import spmm
+from citehop.engine.sparse.spmm import spmm
 from citehop.jobs.views._links import scaled, whole_graph
 from citehop.jobs.views._nearness import nearness_columns, nearness_producer
 from citehop.models.embeddings.content import unit_content

@@ -11,7 +11,7 @@ from numpy import ndarray
 from pydantic import Field
 from scipy.sparse import csr_array, hstack, vstack
 
-from citehop.engine.spreading import LANES, Asked, Frontier, Lanes, Link, Room
+from citehop.engine.sparse.spreading import LANES, Asked, Buffers, Frontier, Lanes, Link
 from citehop.jobs.views._links import described, divided, identity, named, scaled, weighted_reads
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, Graph, binary, undirected
@@ -108,10 +108,10 @@ class _Walker:
         sample = np.random.default_rng(self.params.seed).permutation(np.arange(1, self.seeds.sources))
         sample = sample[:_SAMPLE_AUTHORS]
         total, squares = np.zeros((2, len(self.degree)))
-        room = Room(self.outward.targets)
+        buffers = Buffers(self.outward.targets)
         for first in range(0, len(sample), LANES):
             authors = sample[first : first + LANES]
-            front = Frontier.start(self.seeds, authors, 0).hop_into_lanes(self.outward, room).hop(self.onward)
+            front = Frontier.start(self.seeds, authors, 0).hop_into_lanes(self.outward, buffers).hop(self.onward)
             for _ in range(1, self.params.steps):
                 front = front.hop(self.outward).hop(self.onward)
             logs = np.log(front.values[:, : len(authors)] + _FAINTEST)
@@ -123,18 +123,18 @@ class _Walker:
 
     def read(self, block: Block) -> dict[str, ndarray]:
         # Pruned rows go in larger batches, to share the cost of each call.
-        size, room = (LANES, Room(self.outward.targets)) if self.exact else (512, None)
+        size, buffers = (LANES, Buffers(self.outward.targets)) if self.exact else (512, None)
         batches = []
         for first in range(0, max(len(block.authors), 1), size):
             starts = block.starts[first : first + size + 1]
             asked = Asked.of(starts - starts[0], block.paper[starts[0] : starts[-1]])
             authors = block.authors[first : first + size]
-            batches.append({**self._walk(authors, asked, room), **self._cite(authors, asked, room)})
+            batches.append({**self._walk(authors, asked, buffers), **self._cite(authors, asked, buffers)})
         return {column: np.concatenate([batch[column] for batch in batches]) for column in batches[0]}
 
-    def _walk(self, authors: ndarray, asked: Asked, room: Room | None) -> dict[str, ndarray]:
+    def _walk(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
         columns = {}
-        middle = self._leave(self.seeds, authors, self.outward, room)
+        middle = self._leave(self.seeds, authors, self.outward, buffers)
         for step in range(1, self.params.steps + 1):
             front = middle.hop(self.onward)
             columns[f"walk{step}"] = nearness = self._at(front, middle, self.onward, asked)
@@ -149,8 +149,8 @@ class _Walker:
         logs, rows = np.log(sampled + _FAINTEST), asked.rows
         return {**columns, "author_mean": logs.mean(axis=1)[rows], "author_sd": logs.std(axis=1)[rows]}
 
-    def _cite(self, authors: ndarray, asked: Asked, room: Room | None) -> dict[str, ndarray]:
-        front = self._leave(self.citation_seeds, authors, self.linked, room)
+    def _cite(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
+        front = self._leave(self.citation_seeds, authors, self.linked, buffers)
         hops = [front.at(asked)]
         for _ in range(1, self.params.citation_steps):
             before, front = front, front.hop(self.linked)
@@ -161,9 +161,9 @@ class _Walker:
             "cite_pct": _share_below(self._sampled(front, len(authors)), hops[-1], asked),
         }
 
-    def _leave(self, seeds: Link, authors: ndarray, link: Link, room: Room | None) -> Frontier | Lanes:
+    def _leave(self, seeds: Link, authors: ndarray, link: Link, buffers: Buffers | None) -> Frontier | Lanes:
         start = Frontier.start(seeds, authors, self.params.top_k)
-        return start.hop_into_lanes(link, room) if room else start.hop(link)
+        return start.hop_into_lanes(link, buffers) if buffers else start.hop(link)
 
     def _at(self, front: Frontier | Lanes, before: Frontier | Lanes, link: Link, asked: Asked) -> ndarray:
         """A pruned front has lost its faint values, which the one before it can still give."""

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import vstack
 
-from citehop.engine.ridge import ridge_weights
-from citehop.engine.spreading import Frontier, Link
+from citehop.engine.sparse.ridge import ridge_weights
+from citehop.engine.sparse.spreading import Frontier, Link
 from citehop.jobs.views._links import asked_of, divided, scaled
 from citehop.jobs.views._steps import ratio
 from citehop.schemas.config import Config

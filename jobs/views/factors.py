@@ -5,7 +5,7 @@ from pydantic import Field
 from scipy.sparse import csr_array, diags_array
 from threadpoolctl import threadpool_limits
 
-from citehop.engine.dots import pair_dots
+from citehop.engine.dense.dots import pair_dots
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, binary, column_degrees, row_degrees
 from citehop.schemas.training import DEFAULT_SEED, Seed

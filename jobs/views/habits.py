@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.spreading import Asked, Frontier, Link, thinned
+from citehop.engine.sparse.spreading import Asked, Frontier, Link, thinned
 from citehop.jobs.views._links import scaled
 from citehop.jobs.views._steps import ratio
 from citehop.schemas.config import NoSettings

@@ -1,7 +1,7 @@
 """Point-in-time features: what the events strictly before a key's time say of its source, destination and pair."""
 
-from citehop.engine import lookback
-from citehop.engine.nearby import cooccurrence
+from citehop.engine.temporal import lookback
+from citehop.engine.temporal.nearby import cooccurrence
 from citehop.jobs.views._timed import history_of, moments
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block

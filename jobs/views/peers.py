@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from citehop.engine.spreading import Frontier, Link
+from citehop.engine.sparse.spreading import Frontier, Link
 from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled
 from citehop.jobs.views._steps import ratio
 from citehop.schemas.config import Config

@@ -1,7 +1,7 @@
 """Point-in-time reciprocity and friend support, where sources and destinations are one kind of node."""
 
-from citehop.engine import lookback
-from citehop.engine.nearby import friend_support
+from citehop.engine.temporal import lookback
+from citehop.engine.temporal.nearby import friend_support
 from citehop.jobs.views._timed import history_of, moments
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import UNKNOWN, Block

@@ -6,8 +6,8 @@ Pooling a topic's edges says which topics read each other, also where one author
 import numpy as np
 from pydantic import Field
 
-from citehop.engine.dots import pair_dots
-from citehop.engine.spmm import spmm
+from citehop.engine.dense.dots import pair_dots
+from citehop.engine.sparse.spmm import spmm
 from citehop.jobs.views._links import scaled, whole_graph
 from citehop.models.smoothing import cluster_directions, membership, smooth_directions
 from citehop.schemas.config import Config

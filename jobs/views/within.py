@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from citehop.engine.lists import percentiles, z_scores
+from citehop.engine.dense.list_scores import percentiles, z_scores
 from citehop.jobs.views._given import ColumnOfView, given_column, split_column
 from citehop.jobs.views._timed import key_times
 from citehop.schemas.config import Config

@@ -4,8 +4,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.dots import cross_dots
-from citehop.engine.lanes import padded
+from citehop.engine.dense.dots import cross_dots
+from citehop.engine.simd.lanes import padded
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, mean_of_neighbours, unit_rows
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import Block, Graph, row

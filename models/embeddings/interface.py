@@ -9,8 +9,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import block_array, csr_array
 
-from citehop.engine.dots import cross_dots, pair_dots
-from citehop.engine.spmm import spmm
+from citehop.engine.dense.dots import cross_dots, pair_dots
+from citehop.engine.sparse.spmm import spmm
 from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import Graph, binary, undirected

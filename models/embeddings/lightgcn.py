@@ -11,8 +11,8 @@ from numpy import ndarray
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from citehop.engine.cir import common_interacted_ratio
-from citehop.engine.spmm import spmm
+from citehop.engine.sparse.cir import common_interacted_ratio
+from citehop.engine.sparse.spmm import spmm
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, Relation, joint_adjacency
 from citehop.schemas.graph import Graph, row_degrees
 from citehop.schemas.training import DEFAULT_SEED, Seed

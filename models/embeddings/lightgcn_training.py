@@ -10,9 +10,9 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 from torch.nn import functional
 
-from citehop.engine.dots import pair_dots
-from citehop.engine.lanes import aligned_zeros
-from citehop.engine.spmm import spmm
+from citehop.engine.dense.dots import pair_dots
+from citehop.engine.simd.lanes import aligned_zeros
+from citehop.engine.sparse.spmm import spmm
 from citehop.engine.threads import thread_count
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import Embedding, Learned

@@ -9,10 +9,10 @@ import numpy as np
 from numpy import ndarray
 from pydantic import Field
 
-from citehop.engine.lanes import WIDTH, aligned_zeros
-from citehop.engine.skipgram import train_on_walks
+from citehop.engine.dense.skipgram import train_on_walks
+from citehop.engine.simd.lanes import WIDTH, aligned_zeros
+from citehop.engine.sparse.walks import Walker
 from citehop.engine.threads import map_in_threads, thread_count
-from citehop.engine.walks import Walker
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import progress

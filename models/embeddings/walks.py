@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from citehop.engine.walks import MetapathWalker, Move, NeighbourWalker, Walker
+from citehop.engine.sparse.walks import MetapathWalker, Move, NeighbourWalker, Walker
 from citehop.models.embeddings.interface import (
     Embedding,
     EmbeddingModel,

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, random_array
 
-from citehop.engine.cir import SIMILARITIES, common_interacted_ratio
-from citehop.engine.dots import cross_dots, pair_dots, pair_geometry
-from citehop.engine.references import count_below
-from citehop.engine.skipgram import train_on_walks
-from citehop.engine.spmm import spmm
+from citehop.engine.dense.dots import cross_dots, pair_dots, pair_geometry
+from citehop.engine.dense.percentiles import count_below
+from citehop.engine.dense.skipgram import train_on_walks
+from citehop.engine.sparse.cir import SIMILARITIES, common_interacted_ratio
+from citehop.engine.sparse.spmm import spmm
 from citehop.engine.threads import use_threads
 
 seeds = st.integers(0, 1000)

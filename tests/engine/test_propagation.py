@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from citehop.engine.propagation import Hop, Propagation, Step
+from citehop.engine.sparse.propagation import Hop, Propagation, Step
 
 
 def step(matrix, how="row"):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from citehop.engine.retrieval import Pattern, Vector, closest, collect, fuse, look_up, spread
+from citehop.engine.sparse.retrieval import Pattern, Vector, closest, collect, fuse, look_up, spread
 
 WIDTH = 30
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from citehop.engine.lists import probability_text, true_ranks
-from citehop.engine.rules import Replay
+from citehop.engine.dense.list_scores import probability_text, true_ranks
+from citehop.engine.temporal.rules import Replay
 from citehop.models.folds import evaluation_folds
 
 event = st.tuples(st.integers(0, 9), st.integers(1, 4), st.integers(1, 8))

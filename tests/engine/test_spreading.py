@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from citehop.engine.pruning import MAX_FAN
-from citehop.engine.ridge import ridge_weights
-from citehop.engine.spreading import LANES, Asked, Frontier, Link, Packed, Room, thinned
+from citehop.engine.sparse.pruning import MAX_FAN
+from citehop.engine.sparse.ridge import ridge_weights
+from citehop.engine.sparse.spreading import LANES, Asked, Buffers, Frontier, Link, Packed, thinned
 
 seeds = st.integers(0, 10**6)
 
@@ -43,7 +43,7 @@ def test_lanes_and_unpruned_frontiers_give_the_dense_product(seed, rows):
     second, third = (second != 0) * rng.random(9, np.float32), (sparse(rng, 9, 9) != 0) * rng.random(9, np.float32)
     reached = start @ first @ second @ third
     terms = reached[:, :, None] * (last != 0)
-    for front in (frontier(start).hop_into_lanes(link(first), Room(30)), frontier(start).hop(link(first))):
+    for front in (frontier(start).hop_into_lanes(link(first), Buffers(30)), frontier(start).hop(link(first))):
         front = front.hop(link(second)).hop(link(third))
         assert_allclose(everything(front, rows, 9), reached, rtol=1e-5)
         total, peak, breadth = (column.reshape(rows, 12) for column in front.gather(link(last), all_of(rows, 12)))
@@ -91,7 +91,7 @@ def test_a_link_from_other_nodes_is_refused():
 
 
 def test_lanes_refuse_unequal_weights_into_one_target():
-    lanes = frontier(np.ones((1, 2))).hop_into_lanes(link(np.eye(2)), Room(2))
+    lanes = frontier(np.ones((1, 2))).hop_into_lanes(link(np.eye(2)), Buffers(2))
     with pytest.raises(ValueError, match="weigh the same"):
         lanes.hop(link(np.array([[1.0], [2.0]])))
 

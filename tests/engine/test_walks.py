@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from citehop.engine.walks import MetapathWalker, Move, NeighbourWalker
+from citehop.engine.sparse.walks import MetapathWalker, Move, NeighbourWalker
 
 
 def matrix(edges, size=7):

@@ -11,7 +11,7 @@ import psutil
 
 from citehop import jobs
 from citehop.jobs.cli import main
-from citehop.jobs.ray_executor import loopback_only
+from citehop.jobs.runtime.ray_executor import loopback_only
 from citehop.schemas.graph import column_degrees
 
 store, scratch = sys.argv[1], Path(sys.argv[2])

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.jobs.catalog import Catalog
-from citehop.jobs.producing import OnDemand, Workshop
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.models.embeddings.walks import Walks
 from citehop.schemas import errors
 from citehop.schemas.graph import Block
@@ -44,7 +44,7 @@ def test_seed259_has_the_published_groups(stack):
 
 def test_a_value_depends_on_the_snapshot_and_the_key_alone(stack):
     catalog = Catalog(stack)
-    compute = OnDemand(Workshop(stack, Snapshot()), catalog, catalog.select("seed259"))
+    compute = OnDemand(ViewRunner(stack, Snapshot()), catalog, catalog.select("seed259"))
     table = stack.features("seed259", "test", to="arrow")
     stored = table.select(compute.names).to_pandas().to_numpy()
     author, paper = (stack.ids[side].encode(table[side]) for side in ("author", "paper"))

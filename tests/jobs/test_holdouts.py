@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from citehop import jobs
-from citehop.jobs.holdouts import ensure_holdouts
-from citehop.jobs.opening import writing_job
+from citehop.jobs.datasets.holdouts import ensure_holdouts
+from citehop.jobs.runtime.opening import writing_job
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.training import HoldoutConfig
 

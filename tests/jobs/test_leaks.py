@@ -15,9 +15,9 @@ from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs import views as families
-from citehop.jobs.catalog import Catalog, built_in_recipes, declare_view
-from citehop.jobs.ingesting import ingest_inputs
-from citehop.jobs.producing import OnDemand, Workshop
+from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.features.catalog import Catalog, built_in_recipes, declare_view
+from citehop.jobs.features.computing import OnDemand, ViewRunner
 
 BUILT_IN = {name: settings for recipe in built_in_recipes() for name, settings in recipe.views.items()}
 # Kinds that no recipe declares, and the pruned form of diffusion.
@@ -150,7 +150,7 @@ def event_worlds(tmp_path_factory):
 def features(store, view, pairs):
     """The view's producer on the pair set's snapshot, and the pair set's keys."""
     catalog = Catalog(store)
-    produce = OnDemand(Workshop.for_pairs(store, pairs), catalog, catalog.select(view))
+    produce = OnDemand(ViewRunner.for_pairs(store, pairs), catalog, catalog.select(view))
     (part,) = (
         read_part(store.files, store.manifest.pairs[pairs], n) for n in range(len(store.manifest.pairs[pairs].parts))
     )

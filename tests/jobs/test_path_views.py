@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from citehop.jobs.catalog import declare_view
+from citehop.jobs.features.catalog import declare_view
 from citehop.schemas.errors import ConfigError
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.jobs.lists import ListConfig
+from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.verbs.topn import judging_split, lists_on
 from citehop.schemas.errors import ConfigError, InputError
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from citehop.jobs.catalog import declare_view
+from citehop.jobs.features.catalog import declare_view
 from citehop.schemas.graph import Block, Graph
 
 AUTHORS, PAPERS = 21, 41

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from citehop.engine.lists import percentiles, z_scores
-from citehop.engine.nearby import shortlists
+from citehop.engine.dense.list_scores import percentiles, z_scores
+from citehop.engine.temporal.nearby import shortlists
 from citehop.jobs.views import factors, history, offers, social
 from citehop.jobs.views._timed import history_of
 from citehop.schemas.graph import Block, Events, Graph

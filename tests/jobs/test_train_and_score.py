@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_sco
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.jobs import runs
+from citehop.jobs.runtime import runs
 from citehop.schemas.errors import ConfigError, FeatureMismatchError, InputError
 
 QUICK = {"trees": 30, "learning_rate": 0.2, "min_leaf_rows": 20}
@@ -78,7 +78,7 @@ def test_scores_are_the_mean_of_the_folds_in_the_inputs_order(trained, truth, tm
 def test_streaming_gives_the_same_files(trained, tmp_path, monkeypatch):
     expected = jobs.score("counts", store=trained, keep_features=False).table.to_pandas()
     assert "test" not in trained.manifest.features
-    monkeypatch.setattr("citehop.jobs.scoring.BATCH_ROWS", 700)
+    monkeypatch.setattr("citehop.jobs.pairs.scoring.BATCH_ROWS", 700)
     monkeypatch.setattr("citehop.jobs.verbs.score.BATCH_ROWS", 700)
     shutil.rmtree(trained.path / "scores")
     jobs.score("counts", store=trained, out=tmp_path / "o.csv", scores=tmp_path / "s.parquet", return_rows=False)

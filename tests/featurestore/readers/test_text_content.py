@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from citehop.jobs import content
+from citehop.jobs.datasets import content
 from citehop.models import text
 
 TITLES = [

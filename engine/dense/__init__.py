@@ -1,0 +1,1 @@
+"""Kernels on dense arrays: vectors, trees and lists of scores."""

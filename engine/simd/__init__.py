@@ -1,0 +1,1 @@
+"""Vector instructions that numba does not offer."""

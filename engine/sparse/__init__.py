@@ -1,0 +1,1 @@
+"""Kernels on sparse matrices: products, paths and walks."""

@@ -1,0 +1,1 @@
+"""Kernels on events in time order."""

@@ -1,0 +1,1 @@
+"""Making a dataset from inputs, and drawing holdouts and splits from it."""

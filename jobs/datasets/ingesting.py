@@ -1,0 +1,153 @@
+"""Recognised inputs become the dataset and its pair sets, in one step or not at all."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.dataset import build_dataset, tally
+from citehop.featurestore.files import Files
+from citehop.featurestore.pairsets import write_pair_set
+from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
+from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
+from citehop.featurestore.snapshots import MAX_TEAM
+from citehop.featurestore.sources import is_another_graph, merge_sources
+from citehop.featurestore.sql import RESERVED_SCHEMAS
+from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.jobs.datasets.content import NO_MODEL, TFIDF, make_content
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.schemas.errors import ConfigError, InputError
+from citehop.schemas.graph import UNKNOWN
+from citehop.schemas.manifest import Dataset, Manifest, PairSet, Source, check_name
+from citehop.schemas.progress import log
+from citehop.schemas.tables import Layout
+
+
+def ingest_inputs(
+    inputs: list[Input],
+    *,
+    store: StoreLike,
+    test: Tabular | None = None,
+    layout: Layout | None = None,
+    text_model: str | None = None,
+    replace: bool = False,
+    supersede: bool = False,
+    shared_ids: bool | None = None,
+) -> dict[str, Any]:
+    with (
+        writing_job(store, create=True) as opened,
+        opened.editing() as draft,
+        opened.files.undoing_on_error(),
+    ):
+        files, old = opened.files, draft.dataset
+        sources = merge_sources(files, old.sources, inputs, replace=replace, supersede=supersede)
+        if supersede and test is None and "test" in draft.pairs and is_another_graph(old.sources, sources):
+            raise InputError(
+                f"The pair set 'test' in {opened.path} came with other data, which this would replace. Give this "
+                "data's pairs with --test FILE, name another --store, or run `citehop drop pairs test`."
+            )
+        shared = (old.shared_ids and not replace) if shared_ids is None else shared_ids
+        model = text_model or (TFIDF if replace else old.text_model)
+        if text_model not in (None, TFIDF, NO_MODEL) and any(s.tables.keys() & {"content", "words"} for s in sources):
+            raise ConfigError("The dataset has content of its own, which a text model would not replace.")
+        is_same = [(s.kind, s.tables) for s in sources] == [(s.kind, s.tables) for s in old.sources]
+        if is_same and (shared, model) == (old.shared_ids, old.text_model) and files.are_intact(old.tables.values()):
+            old.sources = sources
+            log.info("The dataset is up to date.")
+        else:
+            draft.dataset = build_dataset(files, sources, partial(make_content, files, old, model), shared_ids=shared)
+            draft.dataset.text_model = model
+            digests = {source.digest for source in old.sources}
+            _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
+        if test is not None:
+            ids = load_vocabularies(files, draft.dataset)
+            draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout())
+        return {**_summarise(files, draft.dataset), "stale": _stale(draft)}
+
+
+def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> None:
+    """Vectors under other ids than the graph's would be lost, or given to the wrong papers."""
+    for source in new:
+        if "content" not in source.tables:
+            continue
+        name = source.origin or "The content"
+        given = pa.concat_tables(files.read_table(file, ["paper"]) for file in source.tables["content"])["paper"]
+        papers = files.read_table(dataset.tables["papers"], ["paper"])["paper"]
+        if source.kind.endswith(BY_ROW) and len(papers) > len(given):
+            stranger = papers.filter(pc.invert(pc.is_in(papers.cast(pa.string()), given.combine_chunks())))[-1]
+            raise InputError(
+                f"{name} has rows for the papers 0 to {len(given) - 1}, but the data has the paper {stranger}. "
+                "Give a row for every id from 0, or a Parquet table with the columns paper and vector."
+            )
+        read = files.read_table(dataset.tables["reads"], ["paper"])["paper"]
+        if not pc.any(pc.is_in(read, files.read_table(dataset.tables["content"], ["paper"])["paper"])).as_py():
+            raise InputError(f"{name} names papers such as {given[0]}, but the data's are such as {read[0]}.")
+
+
+def _summarise(files: Files, dataset: Dataset) -> dict[str, Any]:
+    summary: dict[str, Any] = {side: dataset.rows[side] for side in ("authors", "papers")}
+    titled = pc.count(files.read_table(dataset.tables["papers"], ["title"])["title"]).as_py()
+    untitled = f", {summary['papers'] - titled:,} of them without a title" if 0 < titled < summary["papers"] else ""
+    log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{summary['papers']:,}", untitled)
+    for relation, counted in tally(files, dataset).items():
+        rows, repeats = counted.rows, counted.rows - counted.distinct
+        summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
+        how = "derived" if relation in dataset.derived else f"{repeats:,} repeated rows collapsed"
+        loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""
+        log.info("%s: %s edges (%s%s).", relation, f"{counted.distinct:,}", how, loops)
+    if "coauthors" in dataset.derived:
+        teams = pc.value_counts(files.read_table(dataset.tables["wrote"], ["paper"])["paper"]).field("counts")
+        if huge := pc.sum(pc.greater(teams, MAX_TEAM)).as_py():
+            log.info("%s paper(s) have over %d authors, and make no co-authors.", f"{huge:,}", MAX_TEAM)
+    if "content" in dataset.rows:
+        summary["content"] = dataset.rows["content"]
+        log.info("content: vectors for %s papers.", f"{summary['content']:,}")
+    return summary
+
+
+def _stale(manifest: Manifest) -> list[str]:
+    views = [(pairs, view) for pairs, stored in manifest.features.items() for view in stored]
+    stale = [f"{pairs}.{view}" for pairs, view in views if not manifest.is_fresh(pairs, view)]
+    if stale:
+        log.info("Stale until materialized again: %s.", ", ".join(stale))
+    return stale
+
+
+def read_pair_set(
+    files: Files, manifest: Manifest, ids: Vocabularies, name: str, source: Tabular, layout: Layout
+) -> PairSet:
+    check_name("pair set", name, manifest.pairs, RESERVED_SCHEMAS)
+    origin = ""
+    if isinstance(source, str | os.PathLike):
+        origin = digest_files([Path(source)], [layout, [str(side.ids.type) for side in ids.values()]])
+        stored = manifest.pairs.get(name)
+        if stored and stored.origin == origin and files.are_intact(stored.parts):
+            return stored
+    strangers = 0
+
+    def counted() -> Iterator[pa.Table]:
+        nonlocal strangers
+        for rows in read_edges(
+            source, ("author", "paper"), ("time", "query", "label", "weight"), layout, third="label"
+        ):
+            author, paper = (ids[side].encode(rows[side]) for side in ("author", "paper"))
+            strangers += int(((author == UNKNOWN) | (paper == UNKNOWN)).sum())
+            yield rows
+
+    pair_set = write_pair_set(files, manifest.dataset, name, counted(), ids)
+    log.info(
+        "Pair set %s: %s %s rows, %s distinct, from %s.%s",
+        name,
+        f"{pair_set.rows:,}",
+        "labelled" if pair_set.labelled else "unlabelled",
+        f"{pair_set.distinct:,}",
+        source_name(source),
+        f" {strangers:,} name an author or paper that the dataset lacks, and get cold-start features."
+        if strangers
+        else "",
+    )
+    return pair_set.model_copy(update={"origin": origin})

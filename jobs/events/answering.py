@@ -1,0 +1,138 @@
+"""With queries: train on folds that look like them, and score them shard by shard."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.engine.dense.list_scores import probability_text
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore.files import Files
+from citehop.featurestore.queries import SCORES_TABLE, Queries, QueryShards
+from citehop.jobs.events.features import Features, score_lists
+from citehop.jobs.events.judging import judge_within_lists
+from citehop.jobs.events.settings import RankConfig
+from citehop.jobs.events.training import Fit, fit, joined, labelled_lists, stored_model
+from citehop.jobs.events.trials import EventLog, make_trial
+from citehop.jobs.runtime.executors import Task, write_parts
+from citehop.jobs.runtime.runs import Stopwatch
+from citehop.models.candidates import Mechanism, Survey, is_uniform, tell_mechanism
+from citehop.models.folds import Fold, query_folds
+from citehop.schemas.manifest import Snapshot, content_hash
+from citehop.schemas.progress import log, progress
+
+_TRAINING_LISTS = 40_000
+_TRAINING_WIDTH = 32  # of a longer list, the true item and others at random are kept
+_ENOUGH_LISTS = 10_000  # per fold
+
+_MADE: dict[Mechanism, str] = {
+    "random": "each the true item and random others, so training lists are drawn likewise",
+    "retrieved": "retrieved for their source or time, so training keeps shortlists that hold the true item",
+    "borrowed": "much alike, so training borrows them and keeps those that hold the true item",
+}
+
+
+@dataclass(frozen=True)
+class ScoreShards:
+    """Scores standardised per query, in the shape and order of the queries."""
+
+    files: Files
+    parts: list[str]
+
+    def read(self, part: str) -> np.ndarray:
+        return np.column_stack([column.to_numpy() for column in self.files.read_table(part).columns])
+
+    def texts(self) -> Iterator[np.ndarray]:
+        made = map_in_threads(lambda part: probability_text(self.read(part)), self.parts)
+        yield from progress(made, "write answer", len(self.parts), "shard")
+
+
+def answer(
+    event_log: EventLog,
+    features: Features,
+    config: RankConfig,
+    shards: QueryShards,
+    survey: Survey,
+    *,
+    name: str,
+    feature_set: str,
+    keep: int,
+    watch: Stopwatch,
+) -> tuple[ScoreShards, dict[str, Any]]:
+    store, time = features.store, event_log.events.time
+    folds = query_folds(time, survey.first, survey.last, config.training_lists or _TRAINING_LISTS)
+    mechanism = config.lists
+    if mechanism == "auto":
+        mechanism = tell_mechanism(survey, store.graph(Snapshot(before=survey.first), ()).reads, config.seed)
+        log.info("The queries' lists look to be %s (--lists says otherwise).", _MADE[mechanism])
+    if features.of_kind("offers") and not (mechanism == "random" and _can_repeat_offers(event_log, survey, folds[-1])):
+        log.info("Training cannot repeat how often these queries offer a candidate, so that is not a feature.")
+        features = features.without("offers")
+    gaps = {"gap": max(survey.last - time[-1], 0.0), "trained_gap": max(folds[-1].period - folds[-1].live, 0.0)}
+    if gaps["trained_gap"] < 0.99 * gaps["gap"]:
+        log.info("Queries lie up to %g past the last event; the events leave room to train for %g.", *gaps.values())
+
+    def train() -> Fit:
+        model, figures = _train(event_log, features, config, survey, mechanism, folds)
+        figures["training"] |= {key: float(gap) for key, gap in gaps.items()}
+        return model, figures
+
+    model, record = stored_model(name, feature_set, features, config, list(map(content_hash, shards.parts)), train)
+    watch.lap("train")
+    ids = store.ids
+
+    def queries() -> Iterator[Queries]:
+        return map_in_threads(lambda number: shards.read(number, ids)[0], range(len(shards)))
+
+    def make_task() -> Task:
+        compute = features.prepare(survey.first, queries)
+
+        def task(number: int) -> pa.Table:
+            *_, scores = score_lists(compute, model, shards.read(number, ids)[0]).values()
+            return pa.table({f"c{at + 1}": column for at, column in enumerate(scores.T.astype(np.float32, "C"))})
+
+        return task
+
+    with model.scoring():
+        parts = write_parts(store.files, f"scores/{record.fingerprint}", len(shards), make_task, "rank")
+    with store.editing() as draft:
+        draft.tables[SCORES_TABLE] = parts
+    watch.lap("rank")
+    features.keep(queries(), keep, survey.first)
+    return ScoreShards(store.files, parts), dict(record.metrics)
+
+
+def _can_repeat_offers(event_log: EventLog, survey: Survey, fold: Fold) -> bool:
+    """A fold must last about as long as the queries, and have about as many, drawn as evenly."""
+    lasts = event_log.events.time[fold.stop - 1] - fold.start
+    return (
+        lasts / 2 <= survey.last - survey.first <= 2 * lasts
+        and min(len(fold) / 2, _ENOUGH_LISTS) <= survey.queries <= 3 * len(fold)
+        and is_uniform(survey, event_log.counts(survey.first))
+    )
+
+
+def _train(
+    event_log: EventLog, features: Features, config: RankConfig, survey: Survey, mechanism: Mechanism, folds: list[Fold]
+) -> Fit:
+    """Choose the model's size on the last fold, and then train it on all: the last is the most like the queries."""
+    most, groups, shares = -(-(config.training_lists or _TRAINING_LISTS) // len(folds)), [], []
+    for fold in folds:
+        asked = survey.queries if features.of_kind("offers") else most
+        trial = make_trial(event_log, fold, mechanism, survey.lists.shape[1], config.seed, asked, survey)
+        compute = features.prepare(fold.known_until, trial.queries)
+        some, share = labelled_lists(trial, compute, most, _TRAINING_WIDTH)
+        groups.append(some)
+        shares.append(share)
+    earlier = [group for some in groups[:-1] for group in some]
+    model, chosen = fit(joined(earlier), joined(groups[-1]), features, config)
+    validation = judge_within_lists(trial, compute, model)
+    del compute
+    settled = config.model_copy(update={key: chosen[key] for key in ("trees", "tree_weight") if key in chosen})
+    model, figures = fit(joined(earlier + groups[-1]), None, features, settled)
+    inserted = float(mechanism == "random")
+    made = {"candidates": mechanism, "natural_positives": 1 - inserted, "inserted_positives": inserted}
+    training = {**figures, "folds": len(folds), **made, "lists_dropped": 1 - float(np.mean(shares))}
+    return model, {"training": training, "validation": validation}

@@ -1,0 +1,83 @@
+"""Bringing the events and the queries into the store."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore import Store
+from citehop.featurestore.queries import QueryShards
+from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.inputs import Batches, Input, edge_list
+from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.models.candidates import Survey
+from citehop.schemas.errors import InputError
+from citehop.schemas.progress import log, progress
+from citehop.schemas.tables import Layout
+
+_EVENTS, _CANDIDATES = "events", "candidates"  # kinds of input
+_SAMPLE_CELLS = 1 << 21
+
+
+def ingest_events(store: Store, events: Tabular, layout: Layout, one_kind: bool | None) -> None:
+    """The events become the dataset's reads, in place of those of an earlier `rank`."""
+    given, held = edge_list("reads", events, layout, third="time"), store.manifest.dataset
+    for source in held.sources:
+        if source.tables.keys() & {"reads", "wrote"} and source.kind != _EVENTS and source.origin != given.origin:
+            raise InputError(
+                f"{store.path} holds the reads of {source.origin or 'a table'}, which {source_name(events)} would mix "
+                "with. Name another folder with --store, or leave the events out to rank what the store holds."
+            )
+
+    def read() -> Batches:
+        for name, table in given.read():
+            if "time" not in table.column_names:
+                raise InputError(f"{source_name(events)} has no column of times. Name it with --time-column.")
+            yield name, table
+
+    own = replace(given, kind=_EVENTS, read=read, sole=True)
+    before = held.inputs.get("reads")
+    ingest_inputs([own], store=store, shared_ids=one_kind)
+    if one_kind is None and before != store.manifest.dataset.inputs["reads"]:
+        if (shared := _ends_overlap(store)) != store.manifest.dataset.shared_ids:
+            ingest_inputs([], store=store, shared_ids=shared)
+        if shared:
+            log.info("Sources and destinations share ids, so they are one kind of node (--two-kinds if not).")
+
+
+def _ends_overlap(store: Store) -> bool:
+    reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
+    sources, targets = (column.unique().cast(pa.string()) for column in reads.columns)
+    return bool(pc.sum(pc.is_in(sources, targets)).as_py() > min(len(sources), len(targets)) / 4)
+
+
+def survey_queries(store: Store, shards: QueryShards) -> Survey:
+    """Go through the queries. Candidates that no event names join the vocabulary, so that each stays itself."""
+    ids, strangers = store.ids, pa.array([], pa.string())
+    offers, samples, count = np.zeros(len(ids["paper"]), np.int64), [], 0
+    first, last, stride = np.inf, -np.inf, 0
+    read = map_in_threads(lambda number: shards.read(number, ids), range(len(shards)))
+    for queries, unknown in progress(read, "survey queries", len(shards), "shard"):
+        stride = stride or queries.lists.size * len(shards) // _SAMPLE_CELLS + 1
+        samples.append(queries.take(np.arange(-count % stride, len(queries.time), stride)))
+        offers += np.bincount(queries.lists.ravel(), minlength=len(offers))
+        first, last = min(first, queries.time.min()), max(last, queries.time.max())
+        count += len(queries.time)
+        if len(unknown):
+            strangers = pa.concat_arrays([strangers, unknown]).unique()
+    if not offers[1:].any():
+        raise InputError(
+            f"No candidate is an id of the events: candidates are such as {strangers[0]}, and destinations such as "
+            f"{ids['paper'].ids[-1]}. Write both files with the same ids."
+        )
+    if len(strangers):
+        log.info("%s candidates are in no event; they get cold-start features.", f"{len(strangers):,}")
+        offered = pa.concat_arrays([strangers, ids["paper"].decode(np.flatnonzero(offers[1:]) + 1).cast(pa.string())])
+        table = pa.table({"paper": offered.sort()})
+        ingest_inputs([Input("", _CANDIDATES, None, lambda: [("papers", table)], sole=True)], store=store)
+        return survey_queries(store, shards)
+    source, time, lists, _ = map(np.concatenate, zip(*samples, strict=True))
+    order = np.argsort(time, kind="stable")
+    return Survey(count, float(first), float(last), offers, source[order], lists[order])

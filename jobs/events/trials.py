@@ -1,0 +1,112 @@
+"""A fold's events as queries, with candidate lists made in one of the ways that real ones are."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.engine.temporal.nearby import shortlists
+from citehop.engine.temporal.timelines import History, Moments
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore.queries import Queries
+from citehop.jobs.views._timed import history_of
+from citehop.models.candidates import Mechanism, Survey, borrowed_lists, distinct_lists, random_lists, random_pool
+from citehop.models.folds import Fold
+from citehop.schemas.graph import Events, Graph
+
+_PIECE_CELLS = 1 << 17
+_RARE_REPEATS = 0.01  # below this share of a random list, repeats are not worth drawing again
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """All the events."""
+
+    graph: Graph
+    events: Events
+
+    def __post_init__(self) -> None:
+        history_of(self.graph)  # indexed now, and not by several threads at once
+
+    @property
+    def history(self) -> History:
+        return history_of(self.graph)
+
+    @property
+    def contacts(self) -> History:
+        """What shortlists are drawn from. With one kind of node, whoever reached a source is a likely destination."""
+        return history_of(self.graph, "both") if self.graph.shared_ids else self.history
+
+    def moments(self, queries: Queries) -> Moments:
+        """The queries, as `history` is asked them."""
+        source, time, lists, horizon = queries
+        starts, known = np.arange(len(time) + 1) * lists.shape[1], np.searchsorted(self.events.time, horizon)
+        return Moments(source.astype(np.int32), time, known, starts, lists.astype(np.int32).ravel())
+
+    def counts(self, before: float) -> ndarray:
+        """Each destination's events before a time."""
+        known = np.searchsorted(self.events.time, before)
+        return np.bincount(self.events.paper[:known], self.events.repeats[:known], self.graph.n_papers)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Some of a fold's events as queries. Asking again gives the same lists."""
+
+    event_log: EventLog
+    fold: Fold
+    events: ndarray  # their numbers, ascending
+    width: int
+    make_lists: Callable[[ndarray, ndarray, np.random.Generator], ndarray]  # from events and their horizons
+    seed: int
+
+    def starts(self) -> range:
+        return range(0, len(self.events), max(_PIECE_CELLS // self.width, 1))
+
+    def piece(self, start: int) -> tuple[ndarray, Queries]:
+        """The events and queries from one of `starts`."""
+        chosen, (source, _, time, _) = self.events[start : start + self.starts().step], self.event_log.events
+        horizon = self.fold.horizon(time, chosen)
+        lists = self.make_lists(chosen, horizon, np.random.default_rng([self.seed, self.fold.first, start]))
+        return chosen, Queries(source[chosen], time[chosen], lists, horizon)
+
+    def queries(self) -> Iterator[Queries]:
+        return map_in_threads(lambda start: self.piece(start)[1], self.starts())
+
+
+def make_trial(
+    event_log: EventLog,
+    fold: Fold,
+    mechanism: Mechanism,
+    width: int,
+    seed: int,
+    most: int,
+    survey: Survey | None = None,
+) -> Trial:
+    """Up to `most` events of the fold. Only a `random` list has the true item put into it."""
+    events, rng = event_log.events, np.random.default_rng([seed, fold.first])
+    chosen = fold.first + np.sort(rng.permutation(len(fold))[:most])
+    if survey is None or mechanism == "retrieved":
+        contacts, friends = event_log.contacts, event_log.graph.shared_ids
+
+        def make(some: ndarray, horizon: ndarray, rng: np.random.Generator) -> ndarray:
+            known = np.searchsorted(contacts.time, horizon)
+            return shortlists(contacts, events.author[some], known, width, friends=friends)
+
+    elif mechanism == "borrowed":
+
+        def make(some: ndarray, horizon: ndarray, rng: np.random.Generator) -> ndarray:
+            return borrowed_lists(survey, len(some), rng)
+
+    else:
+        pool = random_pool(
+            survey, event_log.counts(survey.first), event_log.counts(fold.known_until), events.paper[chosen], seed
+        )
+        drawn = rng.choice(pool, (64, width))
+        distinct = distinct_lists(survey.lists)[0].all() and (distinct_lists(drawn)[0] == 0).mean() > _RARE_REPEATS
+
+        def make(some: ndarray, horizon: ndarray, rng: np.random.Generator) -> ndarray:
+            return random_lists(events.paper[some], pool, width, rng, distinct=bool(distinct))
+
+    return Trial(event_log, fold, chosen, width, make, seed)

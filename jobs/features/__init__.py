@@ -1,0 +1,1 @@
+"""The catalogue of views, and computing and storing their values."""

@@ -1,0 +1,150 @@
+"""Running views on a snapshot. The store is one consumer of their blocks; scoring on demand is another."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection, column_names
+from citehop.featurestore.pairsets import read_part
+from citehop.jobs.features.catalog import Catalog
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import ViewError, require_extra
+from citehop.schemas.graph import RELATIONS, Block, Graph
+from citehop.schemas.manifest import Fitted, Snapshot
+from citehop.schemas.progress import progress
+from citehop.schemas.view import Columns, Producer, View
+
+
+@dataclass(frozen=True)
+class SnapshotContext:
+    """The `Context` of a view on a stored snapshot."""
+
+    store: Store
+    snapshot: Snapshot
+    uses: tuple[str, ...]
+    graph: Graph
+    device: str
+    blocks: Callable[[], Iterable[Block]]
+    version: str  # the view's, so that new code does not get arrays that old code fitted
+
+    def keys(self) -> Iterable[Block]:
+        return self.blocks()
+
+    def ids(self, side: str) -> pa.Array:
+        return self.store.ids[side].ids
+
+    def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
+        files, manifest = self.store.files, self.store.manifest
+        inputs = manifest.snapshot_inputs(self.snapshot, self.uses) or ""
+        key = fingerprint(name, params, inputs, self.version)
+        stored = manifest.fitted.get(key)
+        if stored and files.are_intact(stored.arrays.values()):
+            return {label: files.read_array(file) for label, file in stored.arrays.items()}
+        arrays = fit()
+        with self.store.editing() as draft:
+            written = {
+                label: files.write_array(f"fitted/{key}/array", array, durable=False) for label, array in arrays.items()
+            }
+            draft.fitted[key] = Fitted(name=name, snapshot=self.snapshot, uses=self.uses, inputs=inputs, arrays=written)
+        return arrays
+
+
+class ViewRunner:
+    """Prepares views on one snapshot, loading its graph when the first one needs it."""
+
+    def __init__(
+        self, store: Store, snapshot: Snapshot, device: str = "cpu", keys: Callable[[], Iterable[Block]] = tuple
+    ) -> None:
+        self._store, self._snapshot, self._device, self._keys = store, snapshot, device, keys
+        self._loaded: tuple[set[str], Graph] | None = None
+
+    @classmethod
+    def for_pairs(cls, store: Store, pairs: str, device: str = "cpu") -> Self:
+        """On a pair set's snapshot. Only a timed set shows its keys, since its candidates are part of the question."""
+        pair_set = store.manifest.pair_set(pairs)
+
+        def keys() -> Iterator[Block]:
+            for number in range(len(pair_set.parts) if "time" in pair_set.key_columns else 0):
+                yield read_part(store.files, pair_set, number).block(store.ids)
+
+        return cls(store, pair_set.snapshot, device, keys)
+
+    def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
+        if self._loaded is None or not set(uses) <= self._loaded[0]:
+            wanted = {*RELATIONS, *uses}
+            self._loaded = (wanted, self._store.graph(self._snapshot, wanted))
+        return self._loaded[1]
+
+    def context(self, uses: tuple[str, ...], version: str = "1") -> SnapshotContext:
+        # A view sees only what it declares, so its fingerprint covers all that it can see.
+        return SnapshotContext(
+            self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device, self._keys, version
+        )
+
+    def prepare(self, view: View) -> Producer:
+        """The view's producer, held to its declaration: those columns, in order, as float32."""
+        if view.extra:
+            require_extra(view.extra, f"View {view.name!r}")
+        produce, name, declared = view.prepare(self.context(view.uses, view.version)), view.name, list(view.columns)
+        return lambda block: _checked(name, declared, produce(block), len(block))
+
+
+class OnDemand:
+    """The features of any keys, computed in memory. They equal the materialized ones."""
+
+    def __init__(self, runner: ViewRunner, catalog: Catalog, selection: Selection) -> None:
+        self.names = column_names(selection)
+        self._selection = selection
+        views = [catalog.view(name) for name in catalog.with_dependencies(selection)]
+        self._producers = [(view.name, view.depends, runner.prepare(view)) for view in views]
+
+    def __call__(self, block: Block) -> np.ndarray:
+        """Shaped (columns, keys)."""
+        done: dict[str, Columns] = {}
+        for name, depends, produce in self._producers:
+            done[name] = produce(_given(block, depends, done))
+        return _stacked(self._selection, done)
+
+
+def features_by_view(
+    runner: ViewRunner, catalog: Catalog, selection: Selection, blocks: list[Block]
+) -> list[np.ndarray]:
+    """What `OnDemand` gives for each of a few blocks, with one view's arrays in memory at a time instead of all."""
+    done: list[dict[str, Columns]] = [{} for _ in blocks]
+    for name in progress(catalog.with_dependencies(selection), "features", unit="view"):
+        view = catalog.view(name)
+        given = (_given(block, view.depends, own) for block, own in zip(blocks, done, strict=True))
+        for own, columns in zip(done, map_in_threads(runner.prepare(view), given), strict=True):
+            own[name] = columns
+    return [_stacked(selection, own) for own in done]
+
+
+def _given(block: Block, depends: tuple[str, ...], done: dict[str, Columns]) -> Block:
+    features = {column: values for view in depends for column, values in done[view].items()}
+    return replace(block, features=features) if features else block
+
+
+def _stacked(selection: Selection, done: dict[str, Columns]) -> np.ndarray:
+    return np.stack([done[view][column] for view, columns in selection.items() for column in columns])
+
+
+def _checked(view: str, declared: list[str], given: Columns, length: int) -> Columns:
+    if not hasattr(given, "keys"):
+        raise ViewError(f"View {view!r} must return a dict of columns, not {type(given).__name__}.")
+    if set(given.keys()) != set(declared):
+        odd = sorted(map(str, set(given.keys()) ^ set(declared)))
+        raise ViewError(f"View {view!r} does not return the columns that it declares; these differ: {', '.join(odd)}.")
+    columns = {}
+    for name in declared:
+        try:
+            columns[name] = np.ascontiguousarray(given[name], np.float32)
+        except (TypeError, ValueError) as error:
+            raise ViewError(f"Column {name!r} of view {view!r} is not numeric: {error}") from None
+        if columns[name].shape != (length,):
+            raise ViewError(f"Column {name!r} of view {view!r} has shape {columns[name].shape} for {length} keys.")
+    return columns

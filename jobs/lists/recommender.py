@@ -1,0 +1,190 @@
+"""A loaded recommender: from users' names for people and papers to tables of papers to read."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from citehop.engine.sparse.retrieval import Vector
+from citehop.featurestore import Store
+from citehop.featurestore.directory import Directory
+from citehop.featurestore.store import TableKind, convert
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
+from citehop.jobs.training.trained import load_boosters
+from citehop.models.profiles import Profile
+from citehop.models.reasons import Reasons
+from citehop.schemas.errors import ConfigError, LimitError
+from citehop.schemas.graph import UNKNOWN, Block
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import log
+
+MAX_TOP = 10_000
+
+Names = str | int | Iterable[Any]
+
+
+class Recommender:
+    """Answers from the dataset as it was when loaded. Calls may come from several threads.
+
+    A list has the columns author, rank, paper, score, title, year, doi and reason. `since` and `until` bound
+    the year, inclusively, and leave out papers that have none.
+    """
+
+    def __init__(self, store: Store, model: Model | None = None) -> None:
+        """Without a model it serves only `like`, which needs no training."""
+        self.model, self._ids, dataset = model, store.ids, store.manifest.dataset
+        self._authors, self._papers = (
+            Directory(store.files, dataset, side, self._ids[side]) for side in ("author", "paper")
+        )
+        config = ListConfig(**(model.config if model else {}))
+        self._lister = Lister(store, Catalog(store), Snapshot(), model.columns if model else {}, config.candidates)
+        self._ranker = load_boosters(store, model) if model and model.boosters else None
+        self._graph, self._reasons = self._lister.graph, Reasons(self._lister.graph)
+        if model and not model.boosters:
+            log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
+
+    def recommend(
+        self,
+        authors: Names,
+        top: int = 10,
+        *,
+        since: int | None = None,
+        until: int | None = None,
+        allow_unknown: bool = False,
+        to: TableKind = "pandas",
+    ) -> Any:
+        """The lists of one author or several, by id or name.
+
+        One with no history gets the most-read papers, as with `allow_unknown` does one who is not in the data.
+        """
+        names = listed(authors)
+        indices = self._authors.find_all(names, allow_unknown=allow_unknown)
+        asked = dict.fromkeys((index, "" if index else str(name)) for index, name in zip(indices, names, strict=True))
+        table = self._for_authors(np.array(list(dict.fromkeys(indices)), np.int32), top, since, until)
+        return convert(self._with_strangers(table, asked) if UNKNOWN in indices else table, to)
+
+    def recommend_all(
+        self, top: int = 10, *, since: int | None = None, until: int | None = None, to: TableKind = "pandas"
+    ) -> Any:
+        """Every author's list."""
+        return convert(self._for_authors(np.arange(1, self._graph.n_authors, dtype=np.int32), top, since, until), to)
+
+    def like(
+        self,
+        papers: Names,
+        top: int = 10,
+        *,
+        since: int | None = None,
+        until: int | None = None,
+        to: TableKind = "pandas",
+    ) -> Any:
+        """A list for someone who is not in the data and likes these papers, given by id, DOI or title."""
+        allowed = self._check(top, since, until)
+        profile = Profile.liking(self._papers.find_all(listed(papers)))
+        if profile.is_empty:
+            raise ConfigError("Name at least one paper to start from.")
+        return convert(self._table([profile], [self._lister.retriever.candidates(profile, top, allowed)]), to)
+
+    def features(self, authors: Names, papers: Names, *, to: TableKind = "pandas") -> Any:
+        """The ranker's features of each (author, paper), equal to the materialized ones. One of either goes with all.
+
+        Ids that the data lacks get the features of a cold start.
+        """
+        given = listed(authors), listed(papers)
+        if not all(given) or (len(given[0]) != len(given[1]) and 1 not in map(len, given)):
+            raise ConfigError(f"{len(given[0]):,} authors and {len(given[1]):,} papers do not make pairs.")
+        author, paper = np.broadcast_arrays(
+            self._authors.find_all(given[0], allow_unknown=True).astype(np.int64),
+            self._papers.find_all(given[1], allow_unknown=True),
+        )
+        keys, key_of_row = np.unique(author * self._graph.n_papers + paper, return_inverse=True)
+        values = self._lister.features(Block(*np.array(np.divmod(keys, self._graph.n_papers), np.int32)))
+        ids = [self._as_asked(*side) for side in zip(("author", "paper"), (author, paper), given, strict=True)]
+        return convert(pa.table([*ids, *values[:, key_of_row]], ["author", "paper", *self._lister.features.names]), to)
+
+    def _as_asked(self, side: str, indices: ndarray, names: list[Any]) -> pa.Array:
+        """The ids of these indices. Unknown ones keep the name that was asked for, which makes them all text."""
+        ids = self._ids[side].decode(indices)
+        if not ids.null_count:
+            return ids
+        return ids.cast(pa.string()).fill_null(pa.array(np.resize(list(map(str, names)), len(ids))))
+
+    def _check(self, top: int, since: int | None, until: int | None) -> ndarray | None:
+        """Check a request, and return the mask of the papers in its years."""
+        years = self._graph.years
+        check_request(top, since, until, dated=years is not None)
+        if years is None or (since is None and until is None):
+            return None
+        return (years >= (-np.inf if since is None else since)) & (years <= (np.inf if until is None else until))
+
+    def _for_authors(self, authors: ndarray, top: int, since: int | None, until: int | None) -> pa.Table:
+        work = partial(self._lists, top=top, allowed=self._check(top, since, until))
+        if cold := sum(Profile.of(self._graph, author).is_empty for author in authors):
+            who = "One author has" if cold == 1 else f"{cold:,} authors have"
+            log.info("%s no history, so the most-read papers stand in.", who)
+        return pa.concat_tables(in_blocks(work, authors, "recommend"))
+
+    def _lists(self, authors: ndarray, top: int, allowed: ndarray | None) -> pa.Table:
+        profiles = [Profile.of(self._graph, author) for author in authors]
+        found = self._lister.retrieve(authors, allowed, top)
+        return self._table(profiles, self._lister.order(authors, found, top, self._ranker))
+
+    def _table(self, profiles: list[Profile], lists: list[Vector]) -> pa.Table:
+        sizes = [len(papers) for papers, _ in lists]
+        paper = np.concatenate([np.zeros(0, np.int32), *(papers for papers, _ in lists)])
+        author = np.repeat(np.array([profile.author for profile in profiles], np.int32), sizes)
+        details = self._papers.details.take(paper)
+        reasons = (
+            line for profile, own in zip(profiles, lists, strict=True) for line in self._why(profile, own.indices)
+        )
+        return pa.table(
+            {
+                "author": self._ids["author"].decode(author),
+                "rank": pa.array([rank + 1 for size in sizes for rank in range(size)], pa.int32()),
+                "paper": self._ids["paper"].decode(paper),
+                "score": np.concatenate([np.zeros(0), *(scores for _, scores in lists)]),
+                **{name: details[name] for name in details.column_names},
+                "reason": pa.array(reasons, pa.string()),
+            }
+        )
+
+    def _why(self, profile: Profile, papers: ndarray) -> list[str]:
+        retriever = self._lister.retriever
+        lines = self._reasons.summaries(profile, papers)
+        if pathless := [number for number, line in enumerate(lines) if not line]:
+            for number, alike in zip(pathless, retriever.are_alike(profile, papers[pathless]), strict=True):
+                readers = int(retriever.readers[papers[number]])
+                cause = "no history, so chosen by popularity:" if profile.is_empty else "no close link to your papers;"
+                popular = f"{cause} {readers:,} reader{'s' * (readers != 1)}"
+                lines[number] = "close in content to your papers" if alike else popular
+        return lines
+
+    def _with_strangers(self, table: pa.Table, asked: Iterable[tuple[int, str]]) -> pa.Table:
+        """Give each unknown author the list of the empty slot, under the name that was asked for."""
+        owner = self._ids["author"].encode(table["author"].cast(pa.string()))
+        runs = zip(*np.unique(owner, return_index=True, return_counts=True), strict=True)
+        lists = {index: table.slice(first, size) for index, first, size in runs}
+        pieces = ((lists.get(index, table[:0]), name) for index, name in asked)
+        return pa.concat_tables(
+            own.set_column(0, "author", own["author"].cast(pa.string()).fill_null(name)) for own, name in pieces
+        )
+
+
+def check_request(top: int, since: int | None = None, until: int | None = None, *, dated: bool = True) -> None:
+    if not dated and (since is not None or until is not None):
+        raise ConfigError("The dataset has no years to filter by. Leave out --since and --until.")
+    if top < 1:
+        raise ConfigError(f"--top must be 1 or more, not {top}.")
+    if top > MAX_TOP:
+        raise LimitError(f"A list holds {MAX_TOP:,} papers at most, not {top:,}. Lower --top.")
+    if since is not None and until is not None and since > until:
+        raise ConfigError(f"No year is both since {since} and until {until}.")
+
+
+def listed(names: Names) -> list[Any]:
+    """One name, or any collection of names, as a list."""
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

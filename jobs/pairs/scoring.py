@@ -1,0 +1,138 @@
+"""A model's stored scores of a pair set, and the answers that follow from them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore import Store
+from citehop.featurestore.features import FeatureReader
+from citehop.featurestore.pairsets import read_part
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import OnDemand, ViewRunner
+from citehop.jobs.features.materializing import materialize_views
+from citehop.jobs.pairs.calibrating import default_cut
+from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit
+from citehop.jobs.runtime.executors import Task, write_parts
+from citehop.jobs.training.trained import UnseenScorer, load_boosters
+from citehop.models.calibration import histogram
+from citehop.models.decision import by_rate, by_threshold
+from citehop.schemas.manifest import Model, Scores
+from citehop.schemas.progress import log
+
+BATCH_ROWS = 1 << 18
+
+
+def store_scores(
+    store: Store,
+    catalog: Catalog,
+    model: str,
+    pairs: str,
+    *,
+    keep_features: bool = True,
+    executor: str = "local",
+    device: str = "cpu",
+) -> list[str]:
+    """The parts that hold the model's scores of the pair set, computed unless they are current.
+
+    In a labelled set, a pair that the model trained on is scored by the fold that did not see it.
+    """
+    trained, pair_set = store.manifest.model(model), store.manifest.pair_set(pairs)
+    if keep_features:
+        materialize_views(store, catalog, trained.columns, pairs, executor=executor, device=device)
+
+    def make_task() -> Task:
+        runner = ViewRunner.for_pairs(store, pairs, device)
+        files, ids, boosters, graph = (
+            store.files,
+            store.ids,
+            load_boosters(store, trained),
+            runner.graph().only(["reads"]),
+        )
+        source = (
+            FeatureReader(files, store.manifest, pairs, trained.columns)
+            if keep_features
+            else OnDemand(runner, catalog, trained.columns)
+        )
+        unseen = UnseenScorer(store, trained) if pair_set.labelled else None
+
+        def task(number: int) -> pa.Table:
+            if isinstance(source, FeatureReader):
+                part, values = source.part(number)
+                block = part.block(ids)
+            else:
+                part = read_part(files, pair_set, number)
+                block = part.block(ids)
+                values = source(block)
+            by_key = {"score": boosters.predict(values), "known": graph.has_read(block.author, block.paper)}
+            if unseen:
+                by_key["trained_on"] = unseen.correct(part.keys, values, by_key["score"])
+            own = {
+                name: part.rows[name] for name in ("row", "author", "paper", "label") if name in part.rows.schema.names
+            }
+            return pa.table(own | {name: part.by_row(column) for name, column in by_key.items()})
+
+        return task
+
+    stamp = store.manifest.score_fingerprint(pairs, model)
+    parts = write_parts(store.files, f"scores/{stamp}", len(pair_set.parts), make_task, f"score {pairs}", executor)
+    with store.editing() as draft:
+        draft.scores.setdefault(pairs, {})[model] = Scores(fingerprint=stamp, files=parts)
+    return parts
+
+
+def columns_by_row(store: Store, pairs: str, parts: list[str]) -> dict[str, np.ndarray]:
+    """Stored scores in the input's row order: score and known, and for a labelled set label and trained_on."""
+    pair_set = store.manifest.pairs[pairs]
+    kinds = {"score": float, "known": bool} | ({"label": bool, "trained_on": bool} if pair_set.labelled else {})
+    columns = {name: np.empty(pair_set.rows, kind) for name, kind in kinds.items()}
+    for table in map_in_threads(lambda part: store.files.read_table(part, ["row", *kinds]), parts):
+        rows = table["row"].to_numpy()
+        for name, column in columns.items():
+            column[rows] = table[name].to_numpy()
+    return columns
+
+
+def decide(
+    store: Store,
+    catalog: Catalog,
+    model: Model,
+    pairs: str,
+    columns: dict[str, np.ndarray],
+    positive_rate: float | None = None,
+    threshold: float | None = None,
+    device: str = "cpu",
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Each row's answer, and the figures of the rule that gave it. Labels play no part."""
+    values, known = columns["score"], columns["known"]
+    if positive_rate is not None:
+        return by_rate(values, known, positive_rate), {"positive_rate": positive_rate}
+    if threshold is not None:
+        return by_threshold(values, known, threshold), {"threshold": threshold}
+    if known.all():
+        return known.copy(), {}
+    candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
+    cut = default_cut(store, catalog, model, store.manifest.pairs[pairs].snapshot, candidates, int(known.sum()), device)
+    log.info(
+        "About %.1f%% of the %s unknown pairs are positive, so scores from %.3f up are called positive.",
+        100 * cut.share,
+        f"{candidates.sum():,}",
+        cut.threshold,
+    )
+    in_graph = graph_misfit(store, catalog, model, pairs, ~known, cut.share)
+    if drift := cut.drift or in_graph > MAX_GRAPH_MISFIT:
+        log.warning(
+            "The pairs of %s look unlike the training pairs in their %s, so that share may be far off. See "
+            "`citehop report`. Train on pairs like these (--pairs, --hard-negatives), or give --positive-rate.",
+            pairs,
+            "scores" if cut.drift else "popularity or common neighbours",
+        )
+    estimates = {"estimated_share": cut.share, "expected_f1": cut.expected_f1, "drift": drift}
+    estimates |= {"score_misfit": cut.misfit, "graph_misfit": in_graph}
+    return by_threshold(values, known, cut.threshold), {"threshold": cut.threshold, **estimates}
+
+
+def row_batches(rows: int) -> Iterator[slice]:
+    return (slice(start, min(start + BATCH_ROWS, rows)) for start in range(0, rows, BATCH_ROWS))

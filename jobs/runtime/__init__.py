@@ -1,0 +1,1 @@
+"""What every job stands on: opening a store, executors, and the table of runs."""

@@ -1,0 +1,86 @@
+"""Using a stored model: its boosters, the rows that it learned from, and its refusal of other features."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection
+from citehop.featurestore.vocabulary import Vocabulary
+from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.models.boosters import Boosters
+from citehop.schemas.errors import ConfigError, FeatureMismatchError
+from citehop.schemas.manifest import Manifest, Model
+
+
+def stacker(manifest: Manifest, name: str) -> Model:
+    """The model of that name, if it is one that `train` made."""
+    model = manifest.model(name)
+    if model.kind != "stacker":
+        raise ConfigError(f"Model {name!r} is a {model.kind}, and this needs a model made by `citehop train`.")
+    return model
+
+
+def load_boosters(store: Store, model: Model) -> Boosters:
+    return Boosters([store.files.read_bytes(file).decode() for file in model.boosters])
+
+
+def lightgbm_boosters(store: Store, model: Model) -> list[Any]:
+    """LightGBM's own objects, for what the tree kernel does not give: contributions and importance."""
+    import lightgbm
+
+    return [lightgbm.Booster(model_str=store.files.read_bytes(file).decode()) for file in model.boosters]
+
+
+def pair_keys(rows: pa.Table) -> pa.ChunkedArray:
+    """Each row's author and paper as one text, so that tables match whether their ids are integers or text."""
+    return pc.binary_join_element_wise(rows["author"].cast(pa.string()), rows["paper"].cast(pa.string()), "\0")
+
+
+class UnseenScorer:
+    """Scores a pair that the model trained on with the one fold that did not see its label."""
+
+    def __init__(self, store: Store, model: Model) -> None:
+        trained = store.files.read_table(model.files["oof"], ["author", "paper", "fold"])
+        keys = pair_keys(trained)
+        self._keys = Vocabulary(pa.chunked_array([keys.unique()]))
+        self._folds = trained["fold"].take(pc.index_in(self._keys.ids, keys.combine_chunks())).fill_null(-1).to_numpy()
+        self._boosters = [Boosters([store.files.read_bytes(file).decode()]) for file in model.boosters]
+
+    def correct(self, keys: pa.Table, features: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Replace the `scores` of those keys in place, and return which they are."""
+        folds = self._folds[self._keys.encode(pair_keys(keys))]
+        for fold in np.unique(folds[folds >= 0]):
+            scores[folds == fold] = self._boosters[fold].predict(features[:, folds == fold])
+        return folds >= 0
+
+
+def check_features(store: Store, catalog: Catalog, name: str, offered: Selection | None = None) -> None:
+    """Refuse views that have changed since the model `name` was trained, or `offered` columns that are not its own."""
+    model, manifest = store.manifest.model(name), current_manifest(store)
+    differences = []
+    for view, definition in model.definitions.items():
+        if view not in manifest.views:
+            differences.append(f"view {view} is gone")
+        elif need := catalog.lacking(view):
+            differences.append(f"view {view} needs {need}, which the dataset no longer has")
+        elif manifest.definition(view) != definition:
+            differences.append(
+                f"view {view} has other parameters or code, or works another way on a graph of this size"
+            )
+    if offered is not None:
+        own, other = (
+            {f"{view}.{column}" for view, columns in some.items() for column in columns}
+            for some in (model.columns, offered)
+        )
+        for how, columns in (("missing", own - other), ("not trained on", other - own)):
+            if columns:
+                more = f" and {len(columns) - 8} more" if len(columns) > 8 else ""
+                differences.append(f"{how}: {', '.join(sorted(columns)[:8])}{more}")
+    if differences:
+        raise FeatureMismatchError(
+            f"Model {name!r} was trained on other features: {'; '.join(differences)}. "
+            "Restore them, or train the model again."
+        )
