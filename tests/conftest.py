@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,17 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def loopback_only():
+    """What to put before a command so that it has no network but loopback. Ray looks for cloud metadata services."""
+    with_loopback_up = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    for unshare in (["unshare", "--net"], ["unshare", "--net", "--map-root-user"]):
+        prefix = [*unshare, *with_loopback_up]
+        if shutil.which("unshare") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
+            return prefix
+    return None
 
 
 @pytest.fixture(scope="session")
