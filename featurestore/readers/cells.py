@@ -13,7 +13,10 @@ from citehop.schemas.errors import InputError
 
 ROUNDED_ID = r"^\d([.,]\d+)?E\+\d+$"
 
-_LABELS = {"1": 1, "0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
+DATES = {b"times": b"dates"}
+"""The metadata of a table whose times were written as dates. Its seconds would otherwise pass for plain numbers."""
+
+_LABELS = {"1": 1, "+1": 1, "0": 0, "-1": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 _WHOLE = r"^-?(\d+|\d{1,15}\.0+)$"  # pandas writes 12.0 once a column has held a missing value
 _NOT_AN_ID = (
     r"(?i)^(n/?a|nan|-?inf|null|none|<na>|\\N|[-?]|(grand |sub)?total:?|sum"
@@ -100,12 +103,17 @@ def parse_numbers(cells: pa.Array) -> np.ndarray:
         return pd.to_numeric(text.to_pandas(), errors="coerce").to_numpy(np.float64, na_value=np.nan)
 
 
+def holds_dates(cells: pa.Array) -> bool:
+    """Whether a column of times is written as dates, not as numbers."""
+    return pa.types.is_temporal(cells.type) or not np.isfinite(parse_numbers(cells[:1])).all()
+
+
 def parse_times(cells: pa.Array) -> np.ndarray:
     """Numbers as they are, and dates as seconds since 1970 (UTC unless they name a zone).
 
     NaN where a cell is neither, and throughout if the day and the month cannot be told apart.
     """
-    if not pa.types.is_temporal(cells.type) and np.isfinite(parse_numbers(cells[:1])).all():
+    if not holds_dates(cells):
         return parse_numbers(cells)
     dates = cells.to_pandas()
     forms = ["ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)]
@@ -130,16 +138,39 @@ def _times(cells: pa.Array) -> pa.Array:
     return pa.array(times)
 
 
-def _labels(cells: pa.Array) -> pa.Array:
+def _label_spellings(cells: pa.Array) -> pa.Array:
+    """Each cell's position in `_LABELS`; null where it is no label."""
     spellings = _text(cells).dictionary_encode()
     as_floats_are_saved = r"[.,]0{1,2}$|(\.0+)?e\+00$"
     plain = pc.replace_substring_regex(pc.utf8_lower(spellings.dictionary), as_floats_are_saved, "")
-    found = pc.index_in(plain, pa.array(list(_LABELS))).take(spellings.indices)
+    return pc.index_in(plain, pa.array(list(_LABELS))).take(spellings.indices)
+
+
+def holds_labels(cells: pa.Array) -> bool:
+    """Whether every cell is a yes or a no: 1 and 0, 1 and -1, true and false."""
+    return not pa.types.is_nested(cells.type) and _label_spellings(cells).null_count == 0
+
+
+def says_no(cells: pa.Array, *, binary: bool) -> np.ndarray:
+    """A mask of the cells that deny their row's edge: 0, false and no, and in a `binary` column -1 too."""
+    if pa.types.is_nested(cells.type):
+        return np.zeros(len(cells), bool)
+    spellings = _text(cells).dictionary_encode()
+    numbers = parse_numbers(spellings.dictionary)
+    is_word = np.isin(pc.utf8_lower(spellings.dictionary).to_numpy(zero_copy_only=False), ["false", "no"])
+    is_no = is_word | (numbers == 0) | (binary & (numbers == -1))
+    return is_no[spellings.indices.to_numpy()]
+
+
+def _labels(cells: pa.Array) -> pa.Array:
+    found = _label_spellings(cells)
     _refuse(
         found.is_null(),
         "is neither 0 nor 1. "
         "If this column is not a label, name the ones to read with --author-column and --paper-column.",
     )
+    is_zero, is_minus = (found.to_numpy() == list(_LABELS).index(spelling) for spelling in ("0", "-1"))
+    _refuse(is_minus & is_zero.any(), "stands beside labels of 0, so it may mean unknown. Write each as 0 or 1.")
     return pa.array(list(_LABELS.values()), pa.int8()).take(found)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from citehop.featurestore.readers.cells import checked_cells
+from citehop.featurestore.readers.cells import DATES, checked_cells, holds_dates, holds_labels, parse_numbers, says_no
 from citehop.featurestore.readers.delimited import Rows, plain_name, read_delimited
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
@@ -29,13 +30,16 @@ _USUAL = {
     "cited": ("cited", "citedpaper", "reference", "ref", "paper2", *_TO),
     "coauthor": ("coauthor", "author2", "authorb", *_TO),
     "time": ("time", "timestamp", "ts", "date", "datetime"),
-    "label": ("label", "y", "truth", "positive", "islink", "class"),
+    "label": ("label", "y", "truth", "positive", "islink", "class", "clicked", "click"),
     "weight": ("weight", "sampleweight"),
     "query": ("query", "qid"),
 }
 USUAL_NAMES = {role: [spelling for name in names for spelling in (name, name + "id")] for role, names in _USUAL.items()}
 _ALL_USUAL_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in names)
 _NO_IDS = ("name", "year", "count", "score", "rating", "label", "weight", "affiliation")
+_GRADES = ("label", "target", "clicked", "click", "weight", "rating")  # a 0 under these names is no edge
+_MAX_GRADE = 10
+_NO_LABEL = "none"  # as `--label-column`, it makes every row an edge
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH_ROWS = 1 << 19
 
@@ -84,19 +88,35 @@ def read_edges(
     *,
     third: str | None = None,
     numbered: bool = False,
+    only_edges: bool = False,
 ) -> Iterator[pa.Table]:
     """Stream the columns that play the roles `ends`, as text, and those of `optional` that the table has.
 
     `third` is the role of the last of three unnamed columns; without it such a file is ambiguous.
     Where ids are `numbered`, a few words among them are faults.
+    With `only_edges`, rows whose label, weight or rating says that there is no edge are left out.
     """
     layout, name = layout or Layout(), source_name(source)
     header, _, chunks, unit = open_table(source, layout)
     positions: dict[str, int] = {}
+    verdicts: dict[int, bool] = {}
+    seen = left_out = 0
     for rows in chunks:
         if not positions:
             where = f"{name}, {unit} {rows.lines[0]}"
+            if only_edges and not third and len(rows.columns) == 3 and holds_labels(rows.columns[2]):
+                third = "label"
             positions = _assign_roles(where, header, rows, ends, optional, layout, third)
+            if only_edges:
+                verdicts = _verdict_columns(header, rows, positions.values(), layout)
+        seen += len(rows.lines)
+        if verdicts:
+            denials = [says_no(rows.columns[position], binary=binary) for position, binary in verdicts.items()]
+            kept = ~np.any(denials, axis=0)
+            left_out += int((~kept).sum())
+            rows = Rows([column.filter(kept) for column in rows.columns], rows.lines[kept])
+            if not kept.any():
+                continue
         place = f"{name}, {unit}"
         table = pa.table(
             {role: checked_cells(role, rows.columns[i], rows.lines, place) for role, i in positions.items()}
@@ -109,7 +129,25 @@ def read_edges(
                     f"{place} {rows.lines[row]}: the {role} {table[role][row].as_py()[:60]!r} is not a whole number "
                     "as the others are. Mend or remove the line."
                 )
-        yield table
+        is_dated = "time" in positions and holds_dates(rows.columns[positions["time"]])
+        yield table.replace_schema_metadata(DATES) if is_dated else table
+    if left_out:
+        columns = " or ".join(repr(header[position]) if header else str(position + 1) for position in verdicts)
+        remedy = f"--label-column {_NO_LABEL} reads every row as an edge"
+        if left_out == seen:
+            raise InputError(f"{name} holds no edges: the column {columns} denies every row. {remedy}.")
+        counts = f"{left_out:,} of {seen:,} rows"
+        log.info(
+            "%s: left out %s, which the column %s says are no edge (%s).", Path(name).name, counts, columns, remedy
+        )
+
+
+def may_deny_edges(path: Path, layout: Layout) -> bool:
+    """Whether a file has a column that could say of a row that it is no edge."""
+    header, width, _, _ = open_table(path, layout, announce=False)
+    if _is_unnamed(header):
+        return width == 3
+    return width > 2 and any(plain_name(name) in (*_GRADES, *_USUAL["label"]) for name in header or ())
 
 
 def named_column(where: str, header: Sequence[str] | None, width: int, role: str, chosen: str) -> int:
@@ -131,6 +169,48 @@ def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Rows]:
         seen += len(batch)
 
 
+def _is_unnamed(header: Sequence[str] | None) -> bool:
+    """pandas numbers the columns that have no names."""
+    return all(plain_name(name).isdecimal() for name in header or ())
+
+
+def _verdict_columns(header: list[str] | None, rows: Rows, taken: Collection[int], layout: Layout) -> dict[int, bool]:
+    """The columns that say whether a row is an edge, by position, and whether each holds only yes and no."""
+    width, chosen = len(rows.columns), layout.columns.get("label")
+    if chosen and chosen.lower() == _NO_LABEL:
+        return {}
+    if chosen:
+        with suppress(InputError):  # the option may be meant for the pairs that come with these edges
+            position = named_column("", header, width, "label", chosen)
+            is_binary = holds_labels(rows.columns[position])
+            if position not in taken and (is_binary or not chosen.isdecimal()):
+                return {position: is_binary}
+    if _is_unnamed(header):
+        return {2: True} if width == 3 and 2 not in taken and holds_labels(rows.columns[2]) else {}
+    verdicts = {}
+    for position, name in enumerate(map(plain_name, header or ())):
+        if position not in taken and name in (*_GRADES, *_USUAL["label"]):
+            is_binary = holds_labels(rows.columns[position])
+            if is_binary or name in _GRADES:
+                verdicts[position] = is_binary or name == "label"
+    return verdicts
+
+
+def _is_target_a_label(names: list[str], rows: Rows, ends: Sequence[str]) -> bool:
+    """`target` is the far end of an edge in graph tools, and the label in machine learning."""
+    other_roles = {name for role in ("time", "label", "weight", "query") for name in USUAL_NAMES[role]}
+    not_ids = {"", "target", *_NO_IDS, *other_roles}
+    others = [cells for name, cells in zip(names, rows.columns, strict=True) if name not in not_ids]
+    target = rows.columns[names.index("target")]
+    if len(others) < len(ends) or any(pa.types.is_nested(cells.type) for cells in (target, *others)):
+        return False
+    if holds_labels(target):
+        return True
+    # Stars, too, where the other columns have far more values than a scale has.
+    varied = sum(len(cells.unique()) > 2 * _MAX_GRADE for cells in others)
+    return varied >= len(ends) and bool((np.abs(parse_numbers(target)) <= _MAX_GRADE).all())
+
+
 def _assign_roles(
     where: str,
     header: list[str] | None,
@@ -142,7 +222,12 @@ def _assign_roles(
 ) -> dict[str, int]:
     width = len(rows.columns)
     names = [plain_name(name) for name in header or ()]
+    if "target" in names and _is_target_a_label(names, rows, ends):
+        target = names.index("target")
+        names[target] = "label" if holds_labels(rows.columns[target]) else "rating"
     chosen = {role: layout.columns[role] for role in (*ends, *optional) if role in layout.columns}
+    if chosen.get("label", "").lower() == _NO_LABEL:
+        del chosen["label"]
     positions = {role: named_column(where, header, width, role, name) for role, name in chosen.items()}
     for role in (*ends, *optional):
         fits = (names.index(name) for name in USUAL_NAMES[role] if name in names)
@@ -158,8 +243,10 @@ def _assign_roles(
 
     missing = [role for role in ends if role not in positions]
     spare = [position for position in range(width) if position not in positions.values() and not is_filler(position)]
-    unnamed = not header or all(name.isdecimal() for name in names)
-    if unnamed and third and third not in positions and len(spare) == len(missing) + 1:
+    if names and len(spare) > len(missing):
+        verdict_names = {*_GRADES, *_USUAL["label"]} - {"target"}
+        spare = [position for position in spare if names[position] not in verdict_names]
+    if _is_unnamed(header) and third and third not in positions and len(spare) == len(missing) + 1:
         missing.append(third)
     if missing and header and (odd := [header[i] for i in spare if names[i] in _NO_IDS]) and len(spare) == len(missing):
         raise InputError(
