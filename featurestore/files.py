@@ -2,10 +2,13 @@
 
 import io
 import os
+import sys
+import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +18,40 @@ import xxhash
 from citehop.schemas.errors import DamagedFileError
 from citehop.schemas.manifest import KEY_COLUMNS, content_hash
 
+Result = TypeVar("Result")
+
+MANIFEST = "manifest.json"
+LOCK = "write.lock"
 TEMPORARY_SUFFIX = ".citehop-tmp"
 # Small enough that SQL for one author decodes little else.
 ROW_GROUP_ROWS = 16_384
 
+_IS_WINDOWS = sys.platform == "win32"
+_PAUSES = [0.001 * 2**attempt for attempt in range(12)]  # seconds; four in all
+
 unfinished: set[Path] = set()
 """Temporary files being written, for a process that is about to end at once to remove."""
+
+
+def when_free(action: Callable[[], Result]) -> Result:
+    """Windows refuses to rename over a file that is open, and to open one in mid-rename. Both soon pass."""
+    for pause in _PAUSES if _IS_WINDOWS else ():
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(pause)
+    return action()
+
+
+def remove_file(path: Path) -> bool:
+    """Whether the file is gone. Windows keeps one that a program has open; it is left for a later `gc`."""
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        if not _IS_WINDOWS:
+            raise
+        return False
+    return True
 
 
 @contextmanager
@@ -33,11 +64,11 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
-        temporary.replace(path)
+        when_free(lambda: temporary.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        remove_file(temporary)
         unfinished.discard(temporary)
 
 
@@ -76,7 +107,7 @@ class Files:
             yield
         except BaseException:
             for name in new:
-                (self.root / name).unlink(missing_ok=True)
+                remove_file(self.root / name)
             raise
         finally:
             self._new = None

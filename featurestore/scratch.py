@@ -36,6 +36,8 @@ def parquet_source(paths: list[Path]) -> str:
 def connect(**settings: str) -> Connection:
     connection = duckdb.connect(config={"threads": thread_count(), "autoinstall_known_extensions": False, **settings})
     connection.execute("SET enable_progress_bar = false")
+    # Both would otherwise be the machine's. GLOBAL reaches the connection's cursors too.
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
     return connection
 
 

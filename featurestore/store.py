@@ -3,33 +3,33 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from citehop.featurestore.features import FeatureReader
-from citehop.featurestore.files import TEMPORARY_SUFFIX, Files, replacing
+from citehop.featurestore.files import LOCK, MANIFEST, TEMPORARY_SUFFIX, Files, remove_file, replacing, when_free
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.sql import Database
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, DamagedFileError, QueryError, StoreError
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
-from citehop.schemas.manifest import FORMAT, Manifest, Snapshot
+from citehop.schemas.manifest import FORMAT, Fitted, Manifest, Snapshot
 from citehop.schemas.progress import log
-
-MANIFEST = "manifest.json"
-LOCK = "write.lock"
 
 TableKind = Literal["pandas", "arrow"]
 Result = TypeVar("Result")
+Arrays = Mapping[str, np.ndarray]
 
 
 class Store:
-    """Reads need no lock and see one whole version of the manifest. Writers take turns."""
+    """Each read sees the newest version of the store, whole, and needs no lock. Writers take turns."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
@@ -41,6 +41,10 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"
+
+    def pinned(self) -> "StoreVersion":
+        """The store as one job sees it, however long the job takes."""
+        return StoreVersion(self)
 
     def sql(self, query: str, parameters: Any = None, *, to: TableKind = "pandas") -> Any:
         """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text."""
@@ -76,14 +80,18 @@ class Store:
             try:
                 return reader(manifest)
             except (DamagedFileError, QueryError):
-                if self.manifest is manifest:
+                if self._catch_up() is manifest:
                     raise
 
     @property
     def manifest(self) -> Manifest:
         """The current version. Treat it as read-only: `editing` publishes changes."""
+        return self.newest_manifest()
+
+    def newest_manifest(self) -> Manifest:
+        """What the disk holds at this moment."""
         try:
-            text = (self.path / MANIFEST).read_bytes()
+            text = when_free((self.path / MANIFEST).read_bytes)
         except (FileNotFoundError, NotADirectoryError):
             raise StoreError(
                 f"There is no store at {self.path}. Make one with `citehop ingest`, or name another with --store."
@@ -100,9 +108,7 @@ class Store:
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""
-        return self.read(
-            lambda manifest: load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
-        )
+        return self.read(lambda manifest: self._graph_of(manifest, snapshot, uses))
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[None]:
@@ -112,7 +118,7 @@ class Store:
         if is_new:
             self._claim_folder()
         else:
-            _ = self.manifest
+            self.newest_manifest()
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
@@ -125,11 +131,17 @@ class Store:
         try:
             if is_new and not (self.path / MANIFEST).exists():
                 self._publish(Manifest())
+            # A writer builds on what the writer before it left.
+            self._catch_up()
             yield
         finally:
-            if is_new and (self.path / MANIFEST).exists() and not self.manifest.dataset.tables:
-                self._abandon(made_folder)
+            is_empty = is_new and (self.path / MANIFEST).exists() and not self.newest_manifest().dataset.tables
+            if is_empty:
+                self._abandon()
             self._lock.release()
+            if is_empty and made_folder:
+                with suppress(OSError):  # something else has been put there
+                    self.path.rmdir()
 
     @contextmanager
     def editing(self) -> Iterator[Manifest]:
@@ -140,6 +152,14 @@ class Store:
             yield draft
             if draft != current:
                 self._publish(draft)
+                self._catch_up()
+
+    def _catch_up(self) -> Manifest:
+        """Move on to the newest version, and return it."""
+        return self.newest_manifest()
+
+    def _graph_of(self, manifest: Manifest, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
+        return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
 
     def _publish(self, manifest: Manifest) -> None:
         with replacing(self.path / MANIFEST) as temporary:
@@ -170,13 +190,11 @@ class Store:
                 f"{self.path} holds other files and is not a store. Name a new or empty folder with --store."
             )
 
-    def _abandon(self, made_folder: bool) -> None:
+    def _abandon(self) -> None:
         for folder in ("sources", "dataset", "pairs"):
             shutil.rmtree(self.path / folder, ignore_errors=True)
-        for name in (MANIFEST, LOCK):
-            (self.path / name).unlink(missing_ok=True)
-        if made_folder and not any(self.path.iterdir()):
-            self.path.rmdir()
+        when_free((self.path / MANIFEST).unlink)
+        remove_file(self.path / LOCK)  # Windows refuses, and there the lock removes its file when it is released
 
     def _ids_of(self, manifest: Manifest) -> Vocabularies:
         dataset, loaded = manifest.dataset, self._vocabularies
@@ -185,6 +203,77 @@ class Store:
         if loaded is None or loaded[0] != dataset.inputs["ids"]:
             loaded = self._vocabularies = (dataset.inputs["ids"], load_vocabularies(self.files, dataset))
         return loaded[1]
+
+
+class StoreVersion(Store):
+    """A store held at one version, so that a job's manifest, ids and graphs always belong together.
+
+    Other jobs' edits do not show. It moves on only when its job takes the lock to write, makes an edit,
+    or starts a `read` again because `gc` has removed the version's files.
+    """
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.path)
+        self._source = store  # which remembers what it has parsed and loaded, from one job to the next
+        self._version: Manifest | None = None  # taken at first use, since a job may be about to make the store
+
+    def pinned(self) -> "StoreVersion":
+        """A job within a job shares its version."""
+        return self
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._catch_up() if self._version is None else self._version
+
+    def newest_manifest(self) -> Manifest:
+        return self._source.newest_manifest()
+
+    def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
+        return self._graph_of(self.manifest, snapshot, uses)
+
+    def fitted(
+        self, name: str, params: Any, version: str, snapshot: Snapshot, uses: tuple[str, ...], fit: Callable[[], Arrays]
+    ) -> Arrays:
+        """The arrays that `fit` learns from the inputs `uses` of a snapshot: the stored ones, if there are any.
+
+        New ones are stored for later jobs, unless that would mean waiting for a writer or the data has changed.
+        """
+        inputs = self.manifest.snapshot_inputs(snapshot, uses) or ""
+        key = fingerprint(name, params, inputs, version)
+        stored = self.manifest.fitted.get(key)
+        if stored and self.files.are_intact(stored.arrays.values()):
+            return {label: self.files.read_array(file) for label, file in stored.arrays.items()}
+        arrays = fit()
+        self._keep_fitted(key, Fitted(name=name, snapshot=snapshot, uses=uses, inputs=inputs, arrays={}), arrays)
+        return arrays
+
+    def _keep_fitted(self, key: str, record: Fitted, arrays: Arrays) -> None:
+        try:
+            self._lock.acquire(blocking=False)
+        except OSError:  # another job is writing, or the store is read-only
+            return
+        try:
+            newest = self.newest_manifest()
+            if newest.snapshot_inputs(record.snapshot, record.uses) != record.inputs:
+                return
+            for label, array in arrays.items():
+                record.arrays[label] = self.files.write_array(f"fitted/{key}/array", array, durable=False)
+
+            def with_record(manifest: Manifest) -> Manifest:
+                return manifest.model_copy(update={"fitted": {**manifest.fitted, key: record}})
+
+            self._publish(with_record(newest))
+            # This is no reason to see what else other jobs have changed.
+            self._version = with_record(self.manifest)
+        finally:
+            self._lock.release()
+
+    def _catch_up(self) -> Manifest:
+        self._version = self.newest_manifest()
+        return self._version
+
+    def _ids_of(self, manifest: Manifest) -> Vocabularies:
+        return self._source._ids_of(manifest)
 
 
 def convert(table: pa.Table, to: TableKind) -> Any:

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
+from citehop.featurestore.store import StoreVersion
 from citehop.schemas.errors import ConfigError
 
 StoreLike = Store | str | os.PathLike[str]
@@ -15,8 +16,9 @@ StoreLike = Store | str | os.PathLike[str]
 MAX_THREADS = 1024
 
 
-def open_store(store: StoreLike) -> Store:
-    return store if isinstance(store, Store) else Store(store)
+def open_store(store: StoreLike) -> StoreVersion:
+    """The store at one version. A job opens it once, and hands the result to the jobs that it calls."""
+    return (store if isinstance(store, Store) else Store(store)).pinned()
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def job_threads(threads: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = False) -> Iterator[Store]:
+def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = False) -> Iterator[StoreVersion]:
     """The store, with this job as its only writer and `threads` threads at most. Jobs may nest."""
     opened = open_store(store)
     with job_threads(threads), opened.writing(create=create):

@@ -11,7 +11,7 @@ from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.manifest import Manifest, Model, Snapshot
 from citehop.schemas.progress import log
 
 MODEL = KIND = "recommender"
@@ -23,13 +23,17 @@ def recommender(*, store: StoreLike = DEFAULT_STORE, threads: int | None = None,
     `settings` are those of `ListConfig`. The store keeps them for later calls.
     """
     opened = open_store(store)
-    # A current model needs no lock, so requests are served while another job writes.
-    if not _is_current(opened, _plan(opened, settings)[1]):
-        with writing_job(opened, threads):
-            config, stamp = _plan(opened, settings)
-            if not _is_current(opened, stamp):
-                _train(opened, config, stamp)
-    return Recommender(opened, opened.manifest.models[MODEL])
+
+    def load(_: Manifest) -> Recommender:
+        # A current model needs no lock, so requests are served while another job writes.
+        if not _is_current(opened, _plan(opened, settings)[1]):
+            with writing_job(opened, threads):
+                config, stamp = _plan(opened, settings)
+                if not _is_current(opened, stamp):
+                    _train(opened, config, stamp)
+        return Recommender(opened, opened.manifest.models[MODEL])
+
+    return opened.read(load)
 
 
 def _plan(store: Store, settings: dict[str, Any]) -> tuple[ListConfig, str]:

@@ -33,7 +33,7 @@ def _damaged_files(store: Store) -> list[dict[str, str]]:
     owners = store.manifest.files()
     intact = list(progress(map_in_threads(store.files.is_intact, owners), "verify", len(owners), "file"))
     log.info("Checked %s files of %s.", f"{len(owners):,}", store.path)
-    current = store.manifest.files()  # what a writer has replaced and collected meanwhile is no damage
+    current = store.newest_manifest().files()  # what a writer has replaced and collected meanwhile is no damage
     return [
         {"file": file, "of": owner, "problem": "truncated or altered" if (store.path / file).exists() else "missing"}
         for (file, owner), sound in zip(owners.items(), intact, strict=True)
