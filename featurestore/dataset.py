@@ -15,10 +15,11 @@ from citehop.featurestore.snapshots import derived_tables
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.graph import RELATIONS
-from citehop.schemas.manifest import Dataset, Source, content_hash
+from citehop.schemas.manifest import Dataset, Source, content_hash, given_table
 from citehop.schemas.tables import ENDS, SOURCE_TABLES
 
 MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
+_DERIVED_FROM = {"reads": {"wrote", "cites"}, "coauthors": {"wrote"}}
 
 Vectorize = Callable[[pa.Table, pa.Table | None], pa.Table | None]
 """From the table `papers`, and `words` if there is one, to the table `content`."""
@@ -37,7 +38,7 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     """Collapse the sources into sorted tables. The result does not depend on the order of any rows."""
     present = [name for name in SOURCE_TABLES if any(name in source.tables for source in sources)]
     _require_reads(present)
-    derived = tuple(name for name in ("reads", "coauthors") if "wrote" in present and name not in present)
+    derived = tuple(name for name, needed in _DERIVED_FROM.items() if needed <= set(present))
     dataset = Dataset(sources=sources, derived=derived, shared_ids=shared_ids)
     tables: dict[str, pa.Table] = {}
     words = None
@@ -190,7 +191,7 @@ def _content(db: Connection, files: Files, sources: list[Source], id_type: str) 
 def tally(files: Files, dataset: Dataset) -> dict[str, Tally]:
     tallies = {}
     for relation in RELATIONS:
-        if relation in dataset.derived and relation in dataset.tables:
+        if relation in dataset.derived and relation in dataset.tables and given_table(relation) not in dataset.tables:
             tallies[relation] = Tally(dataset.rows[relation], dataset.rows[relation], 0)
         elif relation in dataset.tables:
             (first, first_side), (second, second_side) = ENDS[relation].items()

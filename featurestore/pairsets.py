@@ -56,7 +56,7 @@ def write_pair_set(
 ) -> PairSet:
     """Store rows of author and paper, and any of time, query, label and weight.
 
-    Unless `snapshot` is given, a labelled set sees the graph without its positives, and a timed set sees
+    Unless `snapshot` is given, a labelled set sees the graph without its pairs, and a timed set sees
     the relations before its first time.
     """
     remaining = iter(batches)
@@ -98,8 +98,10 @@ def write_pair_set(
             distinct += len(keys)
             if "time" in columns:
                 earliest = min(earliest, pc.min(table["time"]).as_py())
-    if snapshot is None and "time" in columns:
-        snapshot = Snapshot(before=earliest)
+    if snapshot is None:
+        snapshot = Snapshot(
+            without=(name,) if "label" in columns else (), before=earliest if "time" in columns else None
+        )
     return PairSet(
         parts=parts,
         keys=fingerprint(key_columns, hashes),
@@ -107,7 +109,7 @@ def write_pair_set(
         columns=columns,
         rows=rows,
         distinct=distinct,
-        snapshot=snapshot or Snapshot(without=(name,) if "label" in columns else ()),
+        snapshot=snapshot,
     )
 
 

@@ -1,25 +1,24 @@
-"""The graph that features may see: whole, less some positives, or before a time."""
+"""The graph that features may see: whole, less some labelled pairs, or before a time."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
-from scipy.sparse import csr_array, diags_array, triu
+from scipy.sparse import csr_array, triu
 
+from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
+from citehop.featurestore.relations import Relations
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.errors import StoreError
-from citehop.schemas.graph import RELATIONS, UNKNOWN, Events, Graph, binary, column_degrees
-from citehop.schemas.manifest import Manifest, Snapshot
+from citehop.schemas.graph import RELATIONS, Events, Graph
+from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
 from citehop.schemas.tables import ENDS
-
-MAX_TEAM = 50
-"""A paper with more authors than this makes no co-authors: its pairs would be many and mean little."""
 
 _BYTES_PER_EDGE = 80  # at the peak of loading
 
@@ -34,49 +33,104 @@ class _Edges(NamedTuple):
         return _Edges(*(column[kept] for column in self))
 
 
+@dataclass(frozen=True)
+class Groups:
+    """The snapshots that the rows of a pair set see. Only a large labelled set has more than one."""
+
+    snapshots: list[Snapshot]
+    _group_of_pair: csr_array | None = None
+
+    def of(self, author: ndarray, paper: ndarray) -> ndarray:
+        """For each of these rows of the set, the number of its snapshot."""
+        if self._group_of_pair is None or not len(author):
+            return np.zeros(len(author), np.int8)
+        return self._group_of_pair[author, paper]
+
+
 def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Snapshot, uses: Collection[str]) -> Graph:
-    """The relations of a snapshot, with content, years and events if `uses` names them."""
+    """The relations of a snapshot, with content, years, events and `described` if `uses` names them."""
     dataset = manifest.dataset
-    require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "Loading this graph")
-    stored = (name for name in RELATIONS if name in dataset.tables and name not in dataset.derived)
-    edges = {name: _encode(name, files.read_table(dataset.tables[name]), ids) for name in stored}
-    hidden = _hidden_pairs(files, manifest, ids, snapshot)
-    visible = {name: _earlier(some, snapshot.before, name) for name, some in edges.items()}
-    graph = _assemble(visible, ids, dataset.derived, hidden, by_row=snapshot.by_row, shared_ids=dataset.shared_ids)
+    edges = _load_edges(files, dataset, ids)
+    whole = _relations(_earlier(edges, snapshot.before, dataset.derived), ids, dataset.derived)
+    relations, events = whole, edges.get("reads")
+    for name in snapshot.without:
+        if name not in manifest.pairs:
+            raise StoreError(f"This snapshot hides the pair set {name!r}, which was dropped. Add it again.")
+        pair_set = manifest.pairs[name]
+        pairs, exposed = _labelled_pairs(files, pair_set, ids), _exposed(whole, edges, pair_set)
+        is_one_group = snapshot.group is not None and name == snapshot.without[-1]
+        if snapshot.group is not None and is_one_group:
+            pairs = crossfit.pairs_of_group(exposed, pairs, *snapshot.group)
+        if exposed.reads.nnz:
+            relations = relations.without_given(pairs, by_row=snapshot.by_row)
+            if events is not None and "events" in uses and len(events.time):
+                events = events.where(pairs[events.source, events.target] == 0)
+        if exposed.wrote.nnz:
+            # An outer holdout cannot be cut into groups, so a large one hides as little as it can.
+            is_sparing = not (is_one_group or pair_set.drawn) and crossfit.is_large(exposed, pairs)
+            relations = relations.without_citations(pairs) if is_sparing else relations.without_citing_papers(pairs)
     extras: dict[str, Any] = {}
     if "content" in uses and "content" in dataset.tables:
         extras["content"] = _content(files.read_table(dataset.tables["content"]), ids["paper"])
     if "years" in uses and "years" in dataset.inputs:
         years = files.read_table(dataset.tables["papers"], ["year"])["year"]
         extras["years"] = np.r_[np.nan, years.to_numpy()].astype(np.float32)
-    if "events" in uses and "reads" in edges and "events" in dataset.inputs:
-        extras["events"] = _events(edges["reads"], hidden, snapshot.events_before)
-    return replace(graph, **extras)
+    if "events" in uses and events is not None and "events" in dataset.inputs:
+        extras["events"] = _events(events, snapshot.events_before)
+    if "described" in uses:
+        extras["described"] = _described(files, dataset, ids["paper"])
+    return replace(relations.graph(shared_ids=dataset.shared_ids), **extras)
+
+
+def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) -> Groups:
+    """The groups follow from the set's pairs and the dataset, so they are dealt again when either changes."""
+    pair_set, dataset = manifest.pair_set(name), manifest.dataset
+    snapshot = pair_set.snapshot
+    if pair_set.drawn or name not in snapshot.without:
+        return Groups([snapshot])
+    edges = _load_edges(files, dataset, ids)
+    whole = _relations(_earlier(edges, snapshot.before, dataset.derived), ids, dataset.derived)
+    pairs, exposed = _labelled_pairs(files, pair_set, ids), _exposed(whole, edges, pair_set)
+    count = crossfit.count_groups(exposed, pairs)
+    if count == 1:
+        return Groups([snapshot])
+    group_of_pair = csr_array((crossfit.deal(exposed, pairs, count), pairs.indices, pairs.indptr), shape=pairs.shape)
+    return Groups([snapshot.model_copy(update={"group": (group, count)}) for group in range(count)], group_of_pair)
 
 
 def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, pa.Table]:
-    """The derived relations of the whole graph, as SQL shows them."""
+    """The derived relations of the whole graph, as SQL shows them. Their given edges get a table of their own."""
     if not derived:
         return {}
     ids = {side: Vocabulary(tables[f"{side}s"][side]) for side in ("author", "paper")}
     edges = {name: _encode(name, tables[name], ids) for name in RELATIONS if name in tables}
-    graph = _assemble(edges, ids, derived, None)
+    graph = _relations(edges, ids, derived).graph()
     shown = {}
     for name in derived:
-        matrix = getattr(graph, name)
-        entries = (triu(matrix, format="csr") if name == "coauthors" else matrix).tocoo()
+        matrix, given = getattr(graph, name), _matrix(name, edges.get(name), ids)
+        if name == "coauthors":
+            matrix, given = triu(matrix, format="csr"), given + given.T
+        entries = (matrix - matrix.multiply(given != 0)).tocoo()
         ends = zip(ENDS[name].items(), entries.coords, strict=True)
         columns = {column: ids[side].decode(indices) for (column, side), indices in ends}
         counts, times = entries.data.astype(np.int64), pa.nulls(entries.nnz, pa.float64())
         shown[name] = pa.table({**columns, "count": counts, "time": times})
+        if name in tables:
+            shown[given_table(name)] = tables[name]
+            in_order = [(column, "ascending") for column in (*ENDS[name], "time")]
+            shown[name] = pa.concat_tables([tables[name], shown[name].cast(tables[name].schema)]).sort_by(in_order)
     return shown
 
 
-def derive_reads(wrote: csr_array, cites: csr_array) -> csr_array:
-    """An author has read the papers that their papers cite."""
-    reads = binary(wrote) @ binary(cites)
-    reads.sort_indices()
-    return reads
+def _load_edges(files: Files, dataset: Dataset, ids: Vocabularies) -> dict[str, _Edges]:
+    """By relation, the edges that were given and not derived."""
+    require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "Loading this graph")
+    tables = {name: given_table(name) if name in dataset.derived else name for name in RELATIONS}
+    return {
+        name: _encode(name, files.read_table(dataset.tables[table]), ids)
+        for name, table in tables.items()
+        if table in dataset.tables
+    }
 
 
 def _encode(relation: str, table: pa.Table, ids: Vocabularies) -> _Edges:
@@ -84,64 +138,44 @@ def _encode(relation: str, table: pa.Table, ids: Vocabularies) -> _Edges:
     return _Edges(source, target, table["count"].to_numpy().astype(np.float32), table["time"].to_numpy())
 
 
-def _earlier(edges: _Edges, before: float | None, relation: str) -> _Edges:
+def _are_dated(edges: Mapping[str, _Edges], *relations: str) -> bool:
+    return any(not np.isnan(edges[name].time).all() for name in relations if name in edges)
+
+
+def _earlier(edges: Mapping[str, _Edges], before: float | None, derived: Collection[str]) -> Mapping[str, _Edges]:
+    """A relation with no dates at all stays. An undated edge among dated ones may lie in the future, so it goes."""
     if before is None:
         return edges
-    undated = np.isnan(edges.time)
-    # An undated edge may lie in the future. Side relations that are given with no times at all are timeless.
-    return edges if undated.all() and relation != "reads" else edges.where(edges.time < before)
+    visible = {}
+    for name, some in edges.items():
+        is_dated = _are_dated(edges, name) or (name in derived and _are_dated(edges, "wrote", "cites"))
+        visible[name] = some.where(some.time < before) if is_dated else some
+    return visible
 
 
-def _hidden_pairs(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Snapshot) -> csr_array | None:
-    if not snapshot.without:
-        return None
-    if gone := set(snapshot.without) - manifest.pairs.keys():
-        raise StoreError(f"This snapshot hides the pair set {min(gone)!r}, which was dropped. Add it again.")
-    parts = (part for name in snapshot.without for part in manifest.pairs[name].parts)
-    rows = (files.read_table(part, ["author", "paper", "label"]).filter(pc.field("label") == 1) for part in parts)
+def _exposed(relations: Relations, edges: Mapping[str, _Edges], pair_set: PairSet) -> Relations:
+    """The relations that would give the set's labels away. From a timed set, time alone hides whatever has a date."""
+    if "time" not in pair_set.key_columns:
+        return relations
+    nothing = csr_array(relations.reads.shape, dtype=np.float32)
+    return replace(
+        relations,
+        reads=nothing if _are_dated(edges, "reads") else relations.reads,
+        wrote=nothing if _are_dated(edges, "wrote", "cites") else relations.wrote,
+    )
+
+
+def _labelled_pairs(files: Files, pair_set: PairSet, ids: Vocabularies) -> csr_array:
+    """How many rows each pair has, whatever their labels."""
+    rows = (files.read_table(part, ["author", "paper"]) for part in pair_set.parts)
     encoded = [(ids["author"].encode(some["author"]), ids["paper"].encode(some["paper"])) for some in rows]
     author, paper = (np.concatenate(side) for side in zip(*encoded, strict=True))
-    known = (author != UNKNOWN) & (paper != UNKNOWN)
     shape = (len(ids["author"]), len(ids["paper"]))
-    return csr_array((np.ones(known.sum(), np.float32), (author[known], paper[known])), shape=shape)
+    return csr_array((np.ones(len(author), np.float32), (author, paper)), shape=shape)
 
 
-def _assemble(
-    edges: Mapping[str, _Edges],
-    ids: Vocabularies,
-    derived: Collection[str],
-    hidden: csr_array | None,
-    *,
-    by_row: bool = False,
-    shared_ids: bool = False,
-) -> Graph:
-    reads, cites, coauthors, wrote = (_matrix(name, edges.get(name), ids) for name in RELATIONS)
-    coauthors = coauthors + coauthors.T
-    if hidden is not None:
-        # Who wrote what · C would give a hidden pair back, so the papers that make it go, with all their edges.
-        citing = _papers_behind(hidden, wrote, cites)
-        kept = diags_array(1 - np.isin(np.arange(cites.shape[0]), citing).astype(np.float32))
-        wrote, cites = wrote @ kept, kept @ cites
-        reads = (reads - hidden).maximum(0) if by_row else reads - reads.multiply(binary(hidden))
-    if "reads" in derived:
-        reads = derive_reads(wrote, cites)
-    if "coauthors" in derived:
-        teams = binary(wrote) @ diags_array((column_degrees(wrote) <= MAX_TEAM).astype(np.float32))
-        together = teams @ teams.T
-        coauthors = together - diags_array(together.diagonal())
-    return Graph(_canonical(reads), _canonical(cites), _canonical(coauthors), _canonical(wrote), shared_ids=shared_ids)
-
-
-def _papers_behind(hidden: csr_array, wrote: csr_array, cites: csr_array) -> ndarray:
-    """Papers that cite a hidden pair's paper and were written by its author."""
-    if not wrote.nnz or not cites.nnz:
-        return np.zeros(0, np.int64)
-    author, paper = wrote.tocoo().coords
-    references = cites[paper].tocoo()
-    if not references.nnz:
-        return np.zeros(0, np.int64)
-    authorship, cited = references.coords
-    return np.unique(paper[authorship[hidden[author[authorship], cited] != 0]])
+def _relations(edges: Mapping[str, _Edges], ids: Vocabularies, derived: Collection[str]) -> Relations:
+    return Relations(**{name: _matrix(name, edges.get(name), ids) for name in RELATIONS}, derived=derived)
 
 
 def _matrix(relation: str, edges: _Edges | None, ids: Vocabularies) -> csr_array:
@@ -154,14 +188,6 @@ def _matrix(relation: str, edges: _Edges | None, ids: Vocabularies) -> csr_array
     return csr_array((edges.repeats, (edges.source, edges.target)), shape=shape)
 
 
-def _canonical(matrix: csr_array) -> csr_array:
-    """Sorted, with no stored zeros, so that a hidden edge leaves no trace in the layout."""
-    matrix = csr_array(matrix, dtype=np.float32)
-    matrix.eliminate_zeros()
-    matrix.sort_indices()
-    return matrix
-
-
 def _content(table: pa.Table, papers: Vocabulary) -> ndarray:
     vectors = pc.list_flatten(table["vector"]).to_numpy().reshape(len(table), -1)
     content = np.zeros((len(papers), vectors.shape[1]), np.float32)
@@ -169,10 +195,15 @@ def _content(table: pa.Table, papers: Vocabulary) -> ndarray:
     return content
 
 
-def _events(reads: _Edges, hidden: csr_array | None, before: float | None) -> Events:
-    kept = reads.time < (np.inf if before is None else before)
-    if hidden is not None:
-        kept &= hidden[reads.source, reads.target] == 0
-    chosen = np.flatnonzero(kept)
+def _described(files: Files, dataset: Dataset, papers: Vocabulary) -> ndarray:
+    records = files.read_table(dataset.tables["papers"], ["title", "year"])
+    described = np.r_[False, pc.or_(records["title"].is_valid(), records["year"].is_valid()).to_numpy()]
+    if "content" in dataset.tables:
+        described[papers.encode(files.read_table(dataset.tables["content"], ["paper"])["paper"])] = True
+    return described
+
+
+def _events(reads: _Edges, before: float | None) -> Events:
+    chosen = np.flatnonzero(reads.time < (np.inf if before is None else before))
     order = chosen[np.argsort(reads.time[chosen], kind="stable")]
     return Events(reads.source[order], reads.target[order], reads.time[order], reads.repeats[order])

@@ -7,7 +7,7 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from citehop.models.splits import are_citing, reads_only_of
+from citehop.models.positives import are_citing, reads_only_of
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import Graph, binary, column_degrees
 from citehop.schemas.training import HoldoutConfig

@@ -5,6 +5,7 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array
 
+from citehop.models.positives import are_citing, disjoint_shares
 from citehop.schemas.graph import Graph, binary, column_degrees, row, row_degrees
 
 TEST_PAPER_SHARE = 5
@@ -13,19 +14,7 @@ TEST_PAPER_SHARE = 5
 
 def random_reads(graph: Graph, share: float, rng: Generator, *, derived: bool) -> csr_array:
     """A share of the reads; where they are `derived`, those that only a share of the citing papers make."""
-    if derived:
-        citing = np.flatnonzero(are_citing(graph))
-        return reads_only_of(graph, rng.permutation(citing)[: max(round(share * len(citing)), 1)])
-    author, paper = graph.reads.tocoo().coords
-    chosen = rng.permutation(len(author))[: max(round(share * len(author)), 1)]
-    return csr_array((np.ones(len(chosen), np.float32), (author[chosen], paper[chosen])), shape=graph.reads.shape)
-
-
-def reads_only_of(graph: Graph, citing: ndarray) -> csr_array:
-    """The derived reads that would go if these papers did."""
-    kept = np.ones(graph.n_papers, np.float32)
-    kept[citing] = 0
-    return less(graph.reads, binary(graph.wrote) @ diags_array(kept) @ binary(graph.cites))
+    return next(disjoint_shares(graph, share, rng, derived=derived)).reads
 
 
 def bfmr_test_papers(graph: Graph, rng: Generator, *, loose: bool = False) -> ndarray:
@@ -93,18 +82,3 @@ def catalogue_before(graph: Graph, time: float, *, derived: bool) -> ndarray:
 def within(matrix: csr_array, allowed: ndarray | None) -> csr_array:
     """The matrix with only the columns in a mask left filled; None for all."""
     return matrix if allowed is None else matrix @ diags_array(allowed.astype(np.float32))
-
-
-def less(reads: csr_array, *known: csr_array) -> csr_array:
-    """The binary matrix of those reads that are in none of `known`."""
-    left = binary(reads)
-    for matrix in known:
-        left = (left - binary(matrix)).maximum(0)
-    left.eliminate_zeros()
-    left.sort_indices()
-    return left
-
-
-def are_citing(graph: Graph) -> ndarray:
-    """A mask of the papers that make derived reads: those with authors and references."""
-    return (row_degrees(graph.cites) > 0) & (column_degrees(graph.wrote) > 0)

@@ -40,6 +40,7 @@ class Graph:
     content: ndarray | None = None  # papers × dimensions, float32; zeros where a paper has none
     years: ndarray | None = None  # per paper; NaN where unknown
     events: Events | None = None
+    described: ndarray | None = None  # per paper: whether it has a title, a year or content
     shared_ids: bool = False  # authors and papers are one kind of node, with the same indices
 
     @property

@@ -1,9 +1,9 @@
 """What `manifest.json` holds. A file is named by its path within the store, which ends in a hash of its bytes."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, NotFoundError
@@ -11,6 +11,7 @@ from citehop.schemas.errors import ConfigError, NotFoundError
 FORMAT = 1
 KEY_COLUMNS = ("author", "paper", "time", "query")
 RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
+_HIDING_VERSION = 2  # changes whenever a snapshot would hide other edges
 
 
 class Record(BaseModel):
@@ -32,7 +33,7 @@ class Dataset(Record):
     tables: dict[str, str] = {}  # authors, papers, the relations and content, where not empty
     rows: dict[str, int] = {}
     inputs: dict[str, str] = {}  # a hash of `ids` and of each graph input that the data has
-    derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`
+    derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`, beside any edges given as such
     shared_ids: bool = False
     text_model: str = "tfidf"  # what turns titles and abstracts into content vectors
 
@@ -40,7 +41,8 @@ class Dataset(Record):
 class Snapshot(Record):
     """The graph as features may see it. With no field set, the whole of it."""
 
-    without: tuple[str, ...] = ()  # pair sets whose positives are hidden
+    without: tuple[str, ...] = ()  # pair sets whose pairs are hidden, whatever their labels
+    group: tuple[int, int] | None = None  # (i, n): of the last of those sets, only group i of n is hidden
     before: float | None = None  # relations hold only edges strictly earlier than this
     events_before: float | None = None  # likewise the events, which point-in-time views cut again at each key
     by_row: bool = False  # a positive hides one repeat of its edge, not the edge; this leaks, by design
@@ -132,6 +134,14 @@ class Manifest(Record):
     scores: dict[str, dict[str, Scores]] = {}  # pair set → model
     tables: dict[str, list[str]] = {}  # further SQL tables, such as `runs`
 
+    @model_validator(mode="after")
+    def _hide_every_labelled_set(self) -> Self:
+        """Format 1 hid a timed set by time alone, which leaves its pairs in reads that have no dates."""
+        for name, pair_set in self.pairs.items():
+            if pair_set.labelled and not (pair_set.drawn or pair_set.snapshot.without):
+                pair_set.snapshot.without = (name,)
+        return self
+
     def files(self) -> dict[str, str]:
         """Every file that is referred to, and what it belongs to."""
         owners = [(f"table {name}", [file]) for name, file in self.dataset.tables.items()]
@@ -192,11 +202,17 @@ class Manifest(Record):
         dataset, seen = self.dataset, {"ids", *uses}
         if dataset.derived and seen & {"reads", "cites", "coauthors", "wrote"}:
             seen |= {"wrote", "cites"}
+        seen |= {given_table(name) for name in seen} & dataset.inputs.keys()
+        settings = snapshot.model_dump(exclude={"without", "group"})
+        if snapshot.without:
+            seen |= dataset.inputs.keys()  # they decide the groups, and who is left a stranger
+        if snapshot != Snapshot():
+            settings |= {"group": snapshot.group, "version": _HIDING_VERSION}
         return fingerprint(
             {name: dataset.inputs.get(name) for name in seen},
             dataset.derived,
             sorted(content_hash(part) for name in snapshot.without for part in self.pairs[name].parts),
-            snapshot.model_dump(exclude={"without"}),
+            settings,
         )
 
     def feature_fingerprint(self, pairs: str, view: str) -> str:
@@ -240,6 +256,11 @@ class Manifest(Record):
             pairs in self.pairs and self.table_fingerprint(pairs, model.columns) == seen
             for pairs, seen in model.trained_on.items()
         )
+
+
+def given_table(relation: str) -> str:
+    """Of a derived relation, the dataset's table of the edges that were given as such."""
+    return f"given_{relation}"
 
 
 def content_hash(file: str) -> str:

@@ -14,7 +14,7 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
-from citehop.featurestore.snapshots import MAX_TEAM
+from citehop.featurestore.relations import MAX_TEAM
 from citehop.featurestore.sources import is_another_graph, merge_sources
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
@@ -22,7 +22,7 @@ from citehop.jobs.datasets.content import NO_MODEL, TFIDF, make_content
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import UNKNOWN
-from citehop.schemas.manifest import Dataset, Manifest, PairSet, Source, check_name
+from citehop.schemas.manifest import Dataset, Manifest, PairSet, Source, check_name, given_table
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 
@@ -97,6 +97,8 @@ def _summarise(files: Files, dataset: Dataset) -> dict[str, Any]:
         rows, repeats = counted.rows, counted.rows - counted.distinct
         summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
         how = "derived" if relation in dataset.derived else f"{repeats:,} repeated rows collapsed"
+        if given := dataset.rows.get(given_table(relation)):
+            how = f"derived, and {given:,} given"
         loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""
         log.info("%s: %s edges (%s%s).", relation, f"{counted.distinct:,}", how, loops)
     if "coauthors" in dataset.derived:

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from citehop.featurestore import Store
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.models import splits
+from citehop.models.positives import less, reads_only_of
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import RELATIONS, Graph, row_degrees
 from citehop.schemas.manifest import Snapshot
@@ -62,13 +63,13 @@ def draw_split(
         allowed = splits.catalogue_before(graph, cut, derived=derived)
         # An undated read is in neither the past nor the future.
         dated = whole if base.before is not None else store.graph(base.model_copy(update={"before": np.inf}), ())
-        hidden = splits.less(splits.within(dated.reads, allowed), graph.reads, graph.wrote)
+        hidden = less(splits.within(dated.reads, allowed), graph.reads, graph.wrote)
     else:
         snapshot = base.model_copy(update={"without": (*base.without, name)})
         if protocol == "random":
             hidden = splits.random_reads(whole, share, rng, derived=derived)
         else:
-            hidden = splits.reads_only_of(whole, splits.bfmr_test_papers(whole, rng, loose=protocol == "bfmr_loose"))
+            hidden = reads_only_of(whole, splits.bfmr_test_papers(whole, rng, loose=protocol == "bfmr_loose"))
     if not hidden.nnz:
         return None
     _keep(store, name, hidden, snapshot)
@@ -78,7 +79,7 @@ def draw_split(
         allowed = splits.catalogue_before(graph, np.inf, derived=True) if derived else None
     if protocol == "bfmr_loose":  # the others may have lost more than a fifth
         hidden = splits.within(hidden.T, splits.prolific(whole)).T.tocsr()
-    split = Split(name, snapshot, graph, splits.less(splits.within(hidden, allowed), graph.wrote), allowed)
+    split = Split(name, snapshot, graph, less(splits.within(hidden, allowed), graph.wrote), allowed)
     return split if len(split.authors()) else None
 
 

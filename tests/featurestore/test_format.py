@@ -21,7 +21,8 @@ def written(tmp_path):
 def test_it_opens_with_everything_intact(written):
     store, _ = written
     assert not len(jobs.verify(store=store))
-    assert json.loads(store.manifest.model_dump_json()) == json.loads((store.path / "manifest.json").read_text())
+    read = json.loads(store.manifest.model_dump_json(exclude_unset=True))
+    assert read == json.loads((store.path / "manifest.json").read_text())
     assert set(jobs.status(store=store)["kind"].to_pylist()) == {
         "table",
         "pair set",

@@ -81,14 +81,14 @@ def test_values_depend_neither_on_threads_nor_on_ids(store, course_folder, tmp_p
     assert_frame_equal(first, second, check_exact=True)
 
 
-def test_a_labelled_set_sees_the_graph_without_its_positives(store, tmp_path):
+def test_a_labelled_set_sees_the_graph_without_its_pairs_whatever_their_labels(store, tmp_path):
     reads = store.sql("SELECT author, paper FROM reads")
     labelled = reads[::10].assign(label=1)
     labelled.loc[labelled.index[:20], "label"] = 0
     jobs.add_pairs("valid", labelled, store=store)
     without = Store(tmp_path / "without")
     rest = {name: store.sql(f"SELECT * EXCLUDE (count, time) FROM {name}") for name in ("cites", "coauthors")}
-    jobs.ingest(store=without, reads=reads.drop(labelled.index[20:]), test=labelled[["author", "paper"]], **rest)
+    jobs.ingest(store=without, reads=reads.drop(labelled.index), test=labelled[["author", "paper"]], **rest)
     mine, theirs = jobs.export("counts", pairs="valid", store=store), jobs.export("counts", store=without)
     assert mine["label"].to_pylist() == labelled["label"].tolist()
     assert mine.drop_columns("label").equals(theirs)

@@ -1,0 +1,89 @@
+"""The relations as they were given, what follows from them, and what must go so that a pair is hidden."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array, diags_array
+
+from citehop.schemas.graph import Graph, binary, column_degrees
+
+MAX_TEAM = 50
+"""A paper with more authors than this makes no co-authors: its pairs would be many and mean little."""
+
+
+class Citations(NamedTuple):
+    """Each entry says that `author` wrote `citing`, which cites `cited`."""
+
+    author: ndarray
+    citing: ndarray
+    cited: ndarray
+
+
+@dataclass(frozen=True)
+class Relations:
+    """`reads` and `coauthors` hold only what was given as such. Those named in `derived` also follow from the rest."""
+
+    reads: csr_array
+    cites: csr_array
+    coauthors: csr_array  # each pair in one direction or both
+    wrote: csr_array
+    derived: Collection[str]
+
+    def graph(self, *, shared_ids: bool = False) -> Graph:
+        matrices = (self.all_reads(), self.cites, self._all_coauthors(), self.wrote)
+        reads, cites, coauthors, wrote = map(_canonical, matrices)
+        return Graph(reads, cites, coauthors, wrote, shared_ids=shared_ids)
+
+    def all_reads(self) -> csr_array:
+        """An author has read what they are said to have read, and what their papers cite."""
+        if "reads" not in self.derived:
+            return self.reads
+        return self.reads.maximum(binary(self.wrote) @ binary(self.cites))
+
+    def _all_coauthors(self) -> csr_array:
+        given = self.coauthors + self.coauthors.T
+        if "coauthors" not in self.derived:
+            return given
+        is_small_team = column_degrees(self.wrote) <= MAX_TEAM
+        teams = binary(self.wrote) @ diags_array(is_small_team.astype(np.float32))
+        together = teams @ teams.T
+        return given.maximum(together - diags_array(together.diagonal()))
+
+    def citations_behind(self, pairs: csr_array) -> Citations:
+        """Every way in which an author's own paper makes one of these (author, paper) pairs."""
+        author, citing = self.wrote.tocoo().coords
+        authorship, cited = self.cites[citing].tocoo().coords
+        found = Citations(author[authorship], citing[authorship], cited)
+        if not len(cited):
+            return found
+        is_behind = pairs[found.author, cited] != 0
+        return Citations(*(column[is_behind] for column in found))
+
+    def without_given(self, pairs: csr_array, *, by_row: bool = False) -> Self:
+        """Without the given reads of these pairs; `by_row`, with only as many repeats less as `pairs` counts."""
+        hidden = pairs if by_row else self.reads.multiply(binary(pairs))
+        return replace(self, reads=_canonical((self.reads - hidden).maximum(0)))
+
+    def without_citing_papers(self, pairs: csr_array) -> Self:
+        """Without the papers that make these pairs, as before they were written: their authors and references go."""
+        kept = np.ones(self.cites.shape[0], np.float32)
+        kept[self.citations_behind(pairs).citing] = 0
+        wrote, cites = self.wrote @ diags_array(kept), diags_array(kept) @ self.cites
+        return replace(self, wrote=_canonical(wrote), cites=_canonical(cites))
+
+    def without_citations(self, pairs: csr_array) -> Self:
+        """Without the citations that make these pairs. It is the least that hides them."""
+        _, citing, cited = self.citations_behind(pairs)
+        hidden = csr_array((np.ones(len(cited), np.float32), (citing, cited)), shape=self.cites.shape)
+        return replace(self, cites=_canonical(self.cites - self.cites.multiply(binary(hidden))))
+
+
+def _canonical(matrix: csr_array) -> csr_array:
+    """Sorted, with no stored zeros, so that a hidden edge leaves no trace in the layout."""
+    matrix = csr_array(matrix, dtype=np.float32)
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix
