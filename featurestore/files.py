@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 MANIFEST = "manifest.json"
 LOCK = "write.lock"
+FOLDERS = ("sources", "dataset", "versions", "pairs", "features", "fitted", "models", "scores", "runs", "answers")
 TEMPORARY_SUFFIX = ".citehop-tmp"
 # Small enough that SQL for one author decodes little else.
 ROW_GROUP_ROWS = 16_384
@@ -96,27 +97,24 @@ class Files:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._new: list[str] | None = None
+        self.added: list[str] = []  # the files that were not there until they were written through this object
 
     @contextmanager
     def undoing_on_error(self) -> Iterator[None]:
         """If the body fails, remove the files that it added."""
-        new: list[str] = []
-        self._new = new
+        start = len(self.added)
         try:
             yield
         except BaseException:
-            for name in new:
+            for name in self.added[start:]:
                 remove_file(self.root / name)
             raise
-        finally:
-            self._new = None
 
     def write_bytes(self, stem: str, suffix: str, data: bytes | memoryview, *, durable: bool = True) -> str:
         name = f"{stem}-{xxhash.xxh3_64_hexdigest(data)}{suffix}"
         if not self.is_intact(name):
-            if self._new is not None and not (self.root / name).exists():
-                self._new.append(name)
+            if not (self.root / name).exists():
+                self.added.append(name)
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.root / name, durable=durable) as temporary:
                 temporary.write_bytes(data)

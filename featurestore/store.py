@@ -13,12 +13,29 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from citehop.featurestore.features import FeatureReader
-from citehop.featurestore.files import LOCK, MANIFEST, TEMPORARY_SUFFIX, Files, remove_file, replacing, when_free
+from citehop.featurestore.files import (
+    FOLDERS,
+    LOCK,
+    MANIFEST,
+    TEMPORARY_SUFFIX,
+    Files,
+    remove_file,
+    replacing,
+    when_free,
+)
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.sql import Database
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import ConfigError, DamagedFileError, QueryError, StoreError
+from citehop.schemas.errors import (
+    ConfigError,
+    DamagedFileError,
+    InputError,
+    MissingExtraError,
+    NotFoundError,
+    QueryError,
+    StoreError,
+)
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
 from citehop.schemas.manifest import FORMAT, Fitted, Manifest, Snapshot
 from citehop.schemas.progress import log
@@ -26,6 +43,8 @@ from citehop.schemas.progress import log
 TableKind = Literal["pandas", "arrow"]
 Result = TypeVar("Result")
 Arrays = Mapping[str, np.ndarray]
+
+_REFUSALS = (ConfigError, InputError, MissingExtraError, NotFoundError)
 
 
 class Store:
@@ -162,6 +181,9 @@ class Store:
         return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
 
     def _publish(self, manifest: Manifest) -> None:
+        self._write(manifest)
+
+    def _write(self, manifest: Manifest) -> None:
         with replacing(self.path / MANIFEST) as temporary:
             temporary.write_text(manifest.model_dump_json(indent=1), "utf-8")
 
@@ -191,8 +213,10 @@ class Store:
             )
 
     def _abandon(self) -> None:
-        for folder in ("sources", "dataset", "pairs"):
+        for folder in FOLDERS:
             shutil.rmtree(self.path / folder, ignore_errors=True)
+        if any(entry.name not in (MANIFEST, LOCK) for entry in self.path.iterdir()):
+            return  # without its manifest, the folder would be refused as someone else's
         when_free((self.path / MANIFEST).unlink)
         remove_file(self.path / LOCK)  # Windows refuses, and there the lock removes its file when it is released
 
@@ -216,6 +240,8 @@ class StoreVersion(Store):
         super().__init__(store.path)
         self._source = store  # which remembers what it has parsed and loaded, from one job to the next
         self._version: Manifest | None = None  # taken at first use, since a job may be about to make the store
+        self._is_in_job = False
+        self._held: list[Manifest] = []  # the published manifest, then each edit that is held back; or empty
 
     def pinned(self) -> "StoreVersion":
         """A job within a job shares its version."""
@@ -226,7 +252,30 @@ class StoreVersion(Store):
         return self._catch_up() if self._version is None else self._version
 
     def newest_manifest(self) -> Manifest:
-        return self._source.newest_manifest()
+        return self._held[-1] if self._held else self._source.newest_manifest()
+
+    @contextmanager
+    def job(self, *, create: bool = False) -> Iterator[None]:
+        """Be the only writer, in such a way that a refused job changes nothing. Jobs may nest.
+
+        Some arguments can be checked only against the new data or declarations. So the job's edits are held back,
+        and seen by itself alone, until it stores its first result or ends.
+        """
+        with self.writing(create=create):
+            if self._is_in_job:
+                yield
+                return
+            start = self.manifest
+            self._is_in_job, self._held = True, [start]
+            self.files.added.clear()
+            try:
+                yield
+                self._release()
+            except BaseException as error:
+                self._undo(start, is_refusal=isinstance(error, _REFUSALS))
+                raise
+            finally:
+                self._is_in_job, self._held, self._version = False, [], None
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         return self._graph_of(self.manifest, snapshot, uses)
@@ -268,12 +317,51 @@ class StoreVersion(Store):
         finally:
             self._lock.release()
 
+    def _publish(self, manifest: Manifest) -> None:
+        if not self._held:
+            super()._publish(manifest)
+            return
+        self._held.append(manifest)
+        if not _results(manifest) <= _results(self._held[0]):
+            self._release()
+
+    def _release(self) -> None:
+        """Publish the edits that were held back, as one."""
+        if self._held and self._held[-1] != self._held[0]:
+            self._source._publish(self._held[-1])
+        self._held = []
+
+    def _undo(self, start: Manifest, *, is_refusal: bool) -> None:
+        added = set(self.files.added)
+        if self._held:
+            # Finished parts of a view are in no manifest yet. They stay, for the next attempt.
+            added &= {file for edit in self._held for file in edit.files()}
+        elif is_refusal and _given(self.manifest) != _given(start):
+            self._write(start)  # a late refusal, such as of more folds than there are rows
+        else:
+            return
+        for file in added - start.files().keys():
+            remove_file(self.path / file)
+
     def _catch_up(self) -> Manifest:
         self._version = self.newest_manifest()
         return self._version
 
     def _ids_of(self, manifest: Manifest) -> Vocabularies:
         return self._source._ids_of(manifest)
+
+
+def _given(manifest: Manifest) -> tuple[object, ...]:
+    own_pairs = {name: pair_set for name, pair_set in manifest.pairs.items() if not pair_set.drawn}
+    return manifest.dataset, own_pairs, manifest.declarations
+
+
+def _results(manifest: Manifest) -> set[str]:
+    """Hashes of what has been computed: features, scores, fitted arrays and models."""
+    features = {stored.fingerprint for views in manifest.features.values() for stored in views.values()}
+    scores = {stored.fingerprint for models in manifest.scores.values() for stored in models.values()}
+    models = {model.fingerprint for model in manifest.models.values()}
+    return features | scores | models | manifest.fitted.keys()
 
 
 def convert(table: pa.Table, to: TableKind) -> Any:

@@ -82,9 +82,14 @@ def column_options(*roles: str) -> Decorator:
 def _defining(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def defined_first(config: str | None, overrides: dict[str, Any] | None, **options: Any) -> Any:
-        if config or overrides:
-            jobs.define(config, overrides=overrides, store=options["store"])
-        return function(**options)
+        if not (config or overrides):
+            return function(**options)
+        from citehop.jobs.runtime.opening import writing_job
+
+        # As one job, so that a verb which is refused keeps none of these declarations.
+        with writing_job(options.pop("store")) as opened:
+            jobs.define(config, overrides=overrides, store=opened)
+            return function(store=opened, **options)
 
     return defined_first
 

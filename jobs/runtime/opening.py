@@ -32,7 +32,7 @@ def job_threads(threads: int | None) -> Iterator[None]:
 
 @contextmanager
 def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = False) -> Iterator[StoreVersion]:
-    """The store, with this job as its only writer and `threads` threads at most. Jobs may nest."""
+    """The store, with this job as its only writer and `threads` threads at most. If it is refused, nothing changes."""
     opened = open_store(store)
-    with job_threads(threads), opened.writing(create=create):
+    with job_threads(threads), opened.job(create=create):
         yield opened

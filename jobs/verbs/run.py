@@ -55,8 +55,8 @@ def run(
         test = opened.manifest.pairs.get("test")
         if test is None and any(option is not None for option in (scores, positive_rate, threshold)):
             raise InputError(
-                "The data was ingested, but it has no pairs to score, which --scores, --positive-rate and --threshold "
-                "need. Give them with --test FILE."
+                "There are no pairs to score, which --scores, --positive-rate and --threshold need. "
+                "Give them with --test FILE."
             )
         if config is not None or overrides:
             define(config, overrides=overrides, store=opened)
