@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from citehop.featurestore.files import replacing
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.terminal import printable_json
 
 FilePath = str | os.PathLike[str]
 
@@ -74,7 +75,7 @@ def write_tables(sink: IO[bytes], form: str, tables: Iterable[pa.Table]) -> None
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON: NaN and infinity become null."""
-    return json.dumps(_finite(value), indent=indent, ensure_ascii=False, default=str)
+    return printable_json(json.dumps(_finite(value), indent=indent, ensure_ascii=False, default=str))
 
 
 def _finite(value: Any) -> Any:

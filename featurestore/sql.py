@@ -8,7 +8,9 @@ import duckdb
 import pyarrow as pa
 
 from citehop.featurestore.files import Files
+from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
+from citehop.featurestore.statements import check_writes
 from citehop.schemas.errors import QueryError
 from citehop.schemas.manifest import Manifest
 
@@ -22,6 +24,7 @@ class Database:
 
     def __init__(self, files: Files, manifest: Manifest) -> None:
         self._files, self._manifest = files, manifest
+        self._protected = Protected.of(files.root, manifest)
         self._connection = connect()
         self._connection.execute("SET GLOBAL parquet_metadata_cache = true")
         self._lock = threading.Lock()
@@ -44,6 +47,7 @@ class Database:
         self._add_catalogue()
 
     def query(self, sql: str, parameters: Any = None) -> pa.Table:
+        check_writes(sql, parameters, self._protected)
         try:
             self._create_views_for(sql)
             with self._connection.cursor() as cursor:

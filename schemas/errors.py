@@ -4,9 +4,14 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
+from citehop.schemas.terminal import printable
+
 
 class CitehopError(Exception):
     """The base of every error that citehop raises on purpose."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), keep="\n")  # messages quote users' text
 
 
 class InputError(CitehopError):

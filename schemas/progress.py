@@ -8,10 +8,21 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from citehop.schemas.terminal import printable
+
 Item = TypeVar("Item")
 
 log = logging.getLogger("citehop")
 log.addHandler(logging.NullHandler())
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    """Notes quote users' text. A filter of the logger serves the user's own handlers too."""
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
+log.addFilter(_make_printable)
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None, unit: str = "it") -> Iterable[Item]:
@@ -27,10 +38,14 @@ def progress_counter(label: str, total: int, unit: str = "it") -> Iterator[Calla
 
 
 def _bar(items: Iterable[Item] | None, label: str, total: int | None, unit: str) -> tqdm:
-    hidden = not any(isinstance(handler, _BarSafeHandler) for handler in log.handlers)
+    label, hidden = printable(label), not is_progress_shown()
     # A log file gets a line now and then, not a film.
     pace = 0.2 if sys.stderr.isatty() else 15
     return tqdm(items, label, total, leave=False, unit=unit, disable=hidden, delay=max(pace, 1), mininterval=pace)
+
+
+def is_progress_shown() -> bool:
+    return any(isinstance(handler, _BarSafeHandler) for handler in log.handlers)
 
 
 def show_progress(shown: bool = True) -> None:

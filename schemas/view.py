@@ -57,6 +57,7 @@ class View:
     regime: Callable[[int, int], Any] | None = (
         None  # what its method is, if that goes by the authors' and papers' number
     )
+    files: tuple[str, ...] = ()  # the user's files that it reads; an edit to one makes it stale
 
     def __post_init__(self) -> None:
         taken = set(RESERVED_COLUMNS)

@@ -4,6 +4,8 @@ These modules import nothing heavy, so that `--help` is quick.
 """
 
 import gc as collector  # the module of the verb `gc` takes that name here
+import io
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -12,6 +14,7 @@ import click
 
 from citehop.jobs.cli._interrupt import exit_on_interrupt
 from citehop.schemas.errors import CitehopError
+from citehop.schemas.terminal import printable
 
 _BAD_INPUT = 2
 _OBJECTS_PER_COLLECTION = 100_000
@@ -30,10 +33,15 @@ class _Verbs(click.Group):
         except CitehopError as error:
             click.echo(error, err=True)
             ctx.exit(_BAD_INPUT)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            # A shell's * can bring any file's name into the message.
+            raise click.UsageError(printable(error.format_message(), keep="\n"), error.ctx) from None
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            click.echo(f"{error.filename}: {error.strerror}." if error.filename else error, err=True)
+            click.echo(printable(f"{error.filename}: {error.strerror}." if error.filename else error), err=True)
             ctx.exit(_BAD_INPUT)
         except MemoryError:
             click.echo("Out of memory. Try fewer --threads, or a smaller feature set.", err=True)
@@ -46,9 +54,17 @@ def main() -> None:
     """Predict which papers an author will want."""
 
 
+def _write_any_text() -> None:
+    """Files and pipes get UTF-8, which Windows would not give them. A terminal keeps its own encoding."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def launch() -> None:
     """The `citehop` command."""
     exit_on_interrupt()
+    _write_any_text()
     # Collecting the libraries' many objects, while they load and again at exit, would be a seventh of a short command.
     collector.set_threshold(_OBJECTS_PER_COLLECTION)
     try:

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import threading
+from contextlib import suppress
 
 _INTERRUPTED = 130
 
@@ -24,7 +25,8 @@ def _wait_and_exit(listener: socket.socket) -> None:
         pass
     try:
         for temporary in list(getattr(sys.modules.get("citehop.featurestore.files"), "unfinished", ())):
-            temporary.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows keeps a file that is still open
+                temporary.unlink()
         os.write(2, b"\nInterrupted. Run the same command again to go on from here.\n")
     finally:
         os._exit(_INTERRUPTED)

@@ -1,13 +1,28 @@
 """Results on stdout."""
 
-import re
+import io
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 import click
 
+from citehop.schemas.terminal import printable
+
 _SHOWN_ROWS = 1000
+
+
+def print_line(text: object) -> None:
+    """A line that may hold users' text, such as a name or a path."""
+    click.echo(printable(text))
+
+
+def print_data(data: bytes) -> None:
+    """UTF-8 for another program, which gets it unchanged. A terminal gets its control characters written out."""
+    if sys.stdout.isatty():
+        click.echo(printable(data.decode(), keep="\n\t"), nl=False)
+    else:
+        sys.stdout.buffer.write(data)
 
 
 def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
@@ -29,12 +44,18 @@ def print_table(table: Any, form: str = "table") -> None:
 
     from citehop.featurestore.outputs import write_tables
 
+    if form != "table" and sys.stdout.isatty():
+        written = io.BytesIO()
+        write_tables(written, form, [table])
+        print_data(written.getvalue())
+        return
     if form != "table":
         write_tables(sys.stdout.buffer, form, [table])
         return
     columns = [[_cell(value) for value in column.to_pylist()] for column in table[:_SHOWN_ROWS].columns]
     alignment = ["left" if "string" in str(kind) else "right" for kind in table.schema.types] if len(table) else None
-    click.echo(tabulate(zip(*columns, strict=True), table.column_names, disable_numparse=True, colalign=alignment))
+    names = [printable(name) for name in table.column_names]
+    click.echo(tabulate(zip(*columns, strict=True), names, disable_numparse=True, colalign=alignment))
     if len(table) > _SHOWN_ROWS:
         click.echo(f"… {len(table):,} rows in all. For every row, use --format csv or --out FILE.", err=True)
 
@@ -42,13 +63,13 @@ def print_table(table: Any, form: str = "table") -> None:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    # A control character in users' text could drive the terminal.
-    return "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))
+    return "" if value is None else printable(value)
 
 
 def _flatten(figures: Mapping[str, Any], prefix: str) -> dict[str, str]:
     lines: dict[str, str] = {}
-    for name, value in figures.items():
+    for key, value in figures.items():
+        name = printable(key)
         if isinstance(value, Mapping):
             lines |= _flatten(value, f"{prefix}{name}.")
         elif isinstance(value, list | tuple):

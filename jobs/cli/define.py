@@ -4,6 +4,7 @@ import click
 
 from citehop import jobs
 from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_line
 
 
 @click.command("define")
@@ -14,4 +15,4 @@ def command(file: str | None, **given: Any) -> None:
     if file is None and not given["overrides"]:
         raise click.UsageError("Name a TOML file, or give --set.")
     for name in jobs.define(file, **given):
-        click.echo(name)
+        print_line(name)

@@ -5,7 +5,7 @@ import click
 
 from citehop import jobs
 from citehop.jobs.cli import _options as options
-from citehop.jobs.cli._printing import print_figures
+from citehop.jobs.cli._printing import print_figures, print_line
 
 _QUERY = (
     "SELECT title, year, score, rc1_und FROM test.scores JOIN papers USING (paper) "
@@ -24,4 +24,5 @@ def command(as_json: bool, **given: Any) -> None:
     summary = jobs.demo(**given)
     print_figures({step: summary[step] for step in ("train", "score", "truth")}, as_json)
     if not as_json:
-        click.echo(f'\nTry next:\n  citehop sql --store {shlex.quote(given["store"])} "{_QUERY}"')
+        click.echo("\nTry next:")
+        print_line(f'  citehop sql --store {shlex.quote(given["store"])} "{_QUERY}"')

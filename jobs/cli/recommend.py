@@ -1,4 +1,3 @@
-import sys
 from typing import Any
 
 import click
@@ -6,7 +5,7 @@ import click
 from citehop import jobs
 from citehop.jobs.cli import _lists
 from citehop.jobs.cli import _options as options
-from citehop.jobs.cli._printing import print_table
+from citehop.jobs.cli._printing import print_data, print_table
 
 
 @click.command("recommend")
@@ -35,7 +34,7 @@ def command(names: tuple[str, ...], like: tuple[str, ...], form: str | None, **g
     if given["out"] and not form:
         log.info("Wrote %s rows to %s.", f"{len(lists):,}", given["out"])
     elif form == "bibtex":
-        sys.stdout.buffer.write(as_bibtex(Store(given["store"]), lists).encode())
+        print_data(as_bibtex(Store(given["store"]), lists).encode())
     elif form in ("csv", "json"):
         print_table(lists, form)
     elif len(lists):

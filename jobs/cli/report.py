@@ -4,6 +4,7 @@ import click
 
 from citehop import jobs
 from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_line
 
 
 @click.command("report")
@@ -14,4 +15,4 @@ from citehop.jobs.cli import _options as options
 @options.together(options.device, options.store, options.threads)
 def command(model: str | None, **given: Any) -> None:
     """Write one HTML page on the data and a model."""
-    click.echo(jobs.report(model, **given))
+    print_line(jobs.report(model, **given))

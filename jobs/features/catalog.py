@@ -11,6 +11,7 @@ from pkgutil import iter_modules
 from typing import Any
 
 from citehop.featurestore import Store
+from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs import views as families
 from citehop.schemas.config import Config, fingerprint
@@ -39,6 +40,11 @@ def read_recipe(path: Path) -> Recipe:
     for settings in recipe.views.values():
         if isinstance(settings.get("file"), str):
             settings["file"] = str((path.parent / settings["file"]).resolve())
+        if isinstance(settings.get("files"), list):
+            settings["files"] = [
+                str((path.parent / Path(file).expanduser()).resolve()) if isinstance(file, str) else file
+                for file in settings["files"]
+            ]
     return recipe
 
 
@@ -89,6 +95,7 @@ class Catalog:
             if name in self.settings:
                 self.settings[name] = {**self.settings[name], **overrides}
         self._views = dict(_OBJECTS.get(store.path, {}))
+        self._digest = cache(lambda file: digest_files([Path(file)]))  # once, so that a job sees one version of each
         self.view_names = {*self.settings, *self._views, *self._manifest.views}
         self.left_out: dict[str, str] = {}  # view → the input that the data lacks
 
@@ -107,11 +114,14 @@ class Catalog:
         """A view's declaration; if that is out of reach, what the store remembers of it."""
         try:
             view = self.view(name)
+            digests = [self._digest(file) for file in view.files]
         except (StaleError, InputError):
             if name not in self._manifest.views:
                 raise
             return self._manifest.views[name]
         record, sizes = view.record, self._manifest.dataset.rows
+        if digests:
+            record.code = fingerprint(record.code, digests)
         if view.regime is not None:  # part of the definition, so that a model refuses the other method's values
             record.code = fingerprint(record.code, view.regime(sizes.get("authors", 0) + 1, sizes.get("papers", 0) + 1))
         return record

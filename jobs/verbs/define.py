@@ -24,7 +24,7 @@ def define(
     """Declare views and feature sets in a store, and return their names.
 
     `what` is a TOML file, which later jobs read again; a `View`; or a function `(graph, block) -> columns`,
-    with `columns={name: description}` and optionally `name`, `params`, `uses` and `depends`.
+    with `columns={name: description}` and optionally `name`, `params`, `uses`, `depends` and `files`.
     `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
     """
     with writing_job(store) as opened, opened.editing() as draft:

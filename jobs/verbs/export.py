@@ -4,6 +4,7 @@ from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.materialize import materialize
 from citehop.schemas.manifest import Manifest
@@ -25,6 +26,7 @@ def export(
     opened = open_store(store)
     if out is not None:
         check_output(out)
+        guard_outputs(opened, out)
     selection = Catalog(opened).select(features)
     current = current_manifest(opened, selection)
     # With everything in place this is a plain read, which need not wait for a writer.

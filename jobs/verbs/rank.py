@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
-from citehop.featurestore.answers import add_to_archive, check_archive, record_answers, write_answer
+from citehop.featurestore.answers import add_to_archive, check_archive, manifest_path, record_answers, write_answer
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
@@ -22,6 +22,7 @@ from citehop.jobs.events.training import KIND
 from citehop.jobs.events.trials import EventLog
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.verbs.define import define
@@ -80,7 +81,9 @@ def rank(
     )
     given = given_settings(settings)
     _check_settings(RankConfig.parse(given, "rank"), keep, has_queries=queries is not None)
-    out, archive = _check_outputs(out, zip, events, queries)
+    out, archive = _check_outputs(out, zip, queries)
+    answers = [path for path in (out, archive) if path is not None]
+    guard_outputs(store, *answers, *map(manifest_path, answers), inputs=(events, queries), config=config)
     with writing_job(store, threads, create=events is not None) as opened:
         check_name("model", name, opened.manifest.models)
         if name in opened.manifest.models and opened.manifest.models[name].kind != KIND:
@@ -144,7 +147,7 @@ def _check_settings(config: RankConfig, keep: int, *, has_queries: bool) -> None
 
 
 def _check_outputs(
-    out: FilePath | None, archive: FilePath | None, events: Tabular | None, queries: Tabular | None
+    out: FilePath | None, archive: FilePath | None, queries: Tabular | None
 ) -> tuple[Path | None, Path | None]:
     if out is None:
         if archive is not None:
@@ -153,8 +156,6 @@ def _check_outputs(
     if queries is None:
         raise ConfigError("--out is the answer to queries. Give them with --queries, or leave --out out to evaluate.")
     path = check_output(out, (".csv",))
-    if path.resolve() in (Path(given).resolve() for given in (events, queries) if isinstance(given, str | Path)):
-        raise ConfigError(f"--out would overwrite the input {path}. Name another file.")
     return path, None if archive is None else check_archive(archive)
 
 

@@ -9,6 +9,7 @@ from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.recommender import recommender
 from citehop.schemas.errors import ConfigError
@@ -41,6 +42,7 @@ def recommend(
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
+    guard_outputs(opened, path)
     directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
     directory.find_all(named, allow_unknown=allow_unknown)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}

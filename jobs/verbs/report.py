@@ -5,6 +5,7 @@ from citehop.featurestore.outputs import FilePath, check_output
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.reporting.findings import dataset_findings, model_findings
 from citehop.jobs.reporting.page import render
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.ablate import ablate
 
@@ -24,6 +25,7 @@ def report(
     The model is `default`, or else the last one that `train` made. Drift is measured on `pairs`, or on `test`.
     """
     path = check_output(out, (".html", ".htm"))
+    guard_outputs(store, path)
     with writing_job(store, threads) as opened:
         manifest = opened.manifest
         if model is None and (stackers := manifest.stackers):

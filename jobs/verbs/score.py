@@ -11,6 +11,7 @@ from citehop.featurestore.scratch import parquet_source, workbench
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.pairs.scoring import BATCH_ROWS, columns_by_row, decide, row_batches, store_scores
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import check_features, stacker
@@ -49,6 +50,7 @@ def score(
     the table that is returned is empty, and the rows are never all in memory.
     """
     check_decision(out, scores, positive_rate, threshold)
+    guard_outputs(store, out, scores)
     with writing_job(store, threads) as opened:
         watch, catalog, trained = Stopwatch(), Catalog(opened), stacker(opened.manifest, model)
         check_features(opened, catalog, model, catalog.select(features) if features else None)

@@ -4,8 +4,10 @@ import pyarrow as pa
 
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.featurestore.sql import Database
+from citehop.featurestore.statements import files_read
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import current_manifest
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.schemas.manifest import Manifest
 
@@ -17,6 +19,7 @@ def sql(
     opened = open_store(store)
     if out is not None:
         check_output(out)
+        guard_outputs(opened, out, inputs=files_read(query, parameters))
 
     def run(manifest: Manifest) -> pa.Table:
         # Users' own files may have been edited since a job last looked at them.

@@ -8,6 +8,7 @@ from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.views._embeddings import fitted_embedding, model_of
 from citehop.models.embeddings.interface import EmbeddingModel
@@ -37,6 +38,7 @@ def vectors(
         if given not in known:
             raise NotFoundError(noun, given, known)
     path = None if out is None else check_output(out, (".parquet", *_WORD2VEC))
+    guard_outputs(store, path)
     as_word2vec = path is not None and path.suffix.lower() in _WORD2VEC
     if as_word2vec or to == "gensim":
         require_extra("gensim", "Exporting KeyedVectors")

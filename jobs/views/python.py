@@ -22,6 +22,7 @@ class Signature(Config):
     params: dict[str, Any] = Field(default_factory=dict)
     uses: tuple[str, ...] = RELATIONS
     depends: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # that the function reads
     version: str | int = 1  # for changes that citehop cannot see, such as in an imported module
 
 
@@ -58,6 +59,7 @@ def _view(name: str, signature: Signature, load: Callable[[], Callable[..., Colu
         version,
         signature.uses,
         depends=signature.depends,
+        files=tuple(str(file.expanduser().resolve()) for file in signature.files),
     )
 
 

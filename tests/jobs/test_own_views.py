@@ -145,3 +145,39 @@ def test_a_model_refuses_pruned_walks_once_the_graph_outgrows_exact_ones(store):
     jobs.ingest(reads=pd.DataFrame({"author": [9999], "paper": [1]}), store=store)
     with pytest.raises(FeatureMismatchError, match="diffusion"):
         jobs.score("diffusion", store=store)
+
+
+def test_an_edit_to_a_file_that_a_python_view_reads_makes_it_stale(store, tmp_path, monkeypatch):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    number = folder / "number.txt"
+    (folder / "mine.py").write_text(
+        "from pathlib import Path\n"
+        "def read(graph, block):\n"
+        "    return {'n': block.paper * 0 + int(Path(__file__).with_name('number.txt').read_text())}\n"
+    )
+    (folder / "mine.toml").write_text(
+        '[views.declared]\nkind = "python"\nfile = "mine.py"\nfunction = "read"\n'
+        'columns = { n = "n" }\nfiles = ["number.txt"]\n'
+    )
+    with pytest.raises(CitehopError, match=r"number\.txt: no such file"):
+        jobs.define(folder / "mine.toml", store=store)
+
+    def in_memory(graph, block):
+        return {"n": block.paper * 0 + int(number.read_text())}
+
+    number.write_text("1")
+    jobs.define(folder / "mine.toml", store=store)
+    monkeypatch.chdir(folder)
+    jobs.define(in_memory, columns={"n": "n"}, files=["number.txt"], store=store)
+    monkeypatch.chdir(tmp_path)
+
+    def states():
+        return [row["state"] for row in jobs.status(store=store).to_pylist() if row["kind"] == "view"]
+
+    for value in (1, 2):
+        for view in ("declared", "in_memory"):
+            assert set(jobs.export(view, store=store)["n"].to_pylist()) == {value}
+        assert states() == ["fresh", "fresh"]
+        number.write_text(str(value + 1))
+        assert states() == ["stale", "stale"]

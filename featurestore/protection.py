@@ -1,0 +1,91 @@
+"""The files that no output may replace: the store's own, and the user's files that it was made from."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from citehop.featurestore.files import LOCK, MANIFEST
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.manifest import Manifest
+
+_STORED_NAME = re.compile(r".*-[0-9a-f]{16}\.\w+")
+
+
+@dataclass(frozen=True)
+class Protected:
+    store: Path  # which need not exist yet
+    originals: Mapping[str, str]  # the path of a user's file → what it is, in words
+
+    @classmethod
+    def of(cls, store: Path, manifest: Manifest) -> "Protected":
+        originals = {source.origin: "which the store's data came from" for source in manifest.dataset.sources}
+        for file, recipe in manifest.declarations.files.items():
+            declared = [file, *declared_files(recipe.get("views", {}))]
+            originals |= dict.fromkeys(declared, "which the store's views are made from")
+        originals.pop("", None)  # a table in memory
+        return cls(store, originals)
+
+    def with_inputs(self, inputs: Iterable[object]) -> "Protected":
+        """These too, so far as they are paths."""
+        paths = (str(given) for given in inputs if isinstance(given, str | os.PathLike))
+        return Protected(self.store, dict.fromkeys(paths, "which this command reads") | dict(self.originals))
+
+    def check(self, output: str | os.PathLike[str]) -> None:
+        """Refuse an output that is one of these files, under any spelling or through any link."""
+        path = Path(os.path.realpath(Path(output).expanduser()))
+        if what := self._loss(path):
+            raise ConfigError(f"Writing {output} would overwrite {what}. Name another file.")
+
+    def _loss(self, path: Path) -> str | None:
+        if store := self._store_of(path):
+            return f"a file of the store {store}"
+        if not path.exists():
+            return None
+        for original, what in self.originals.items():
+            # SQL can write to a folder, and empty it first.
+            if _is_within(Path(os.path.realpath(original)), path):
+                return f"{original}, {what}"
+        if path.is_dir():
+            return "the files of a store" if _is_within(self.store, path) or _is_store(path) else None
+        has_other_names = path.stat().st_nlink > 1
+        if has_other_names and any(_is_same(path, file) and self._store_of(file) for file in self.store.rglob("*")):
+            return f"a file of the store {self.store}"
+        return None
+
+    def _store_of(self, path: Path) -> Path | None:
+        """The store, this one or another, that keeps a file under that name. Users may keep other files in one."""
+        name = path.name.lower()
+        could_be_folder = not path.suffix
+        if name in (MANIFEST, LOCK) or _STORED_NAME.fullmatch(name) or could_be_folder:
+            for folder in path.parents:
+                if _is_same(folder, self.store) or _is_store(folder):
+                    return folder
+        return None
+
+
+def declared_files(views: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """The files that these views of a TOML file run or read."""
+    files: list[object] = []
+    for settings in views.values():
+        for named in (settings.get("file"), settings.get("files")):
+            files += named if isinstance(named, list) else [named]
+    return [file for file in files if isinstance(file, str)]
+
+
+def _is_store(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and (folder / "dataset").is_dir()
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """By the file system's own word, which knows hard links and whether letter case counts."""
+    try:
+        return one.samefile(other)
+    except OSError:
+        return one == other
+
+
+def _is_within(path: Path, place: Path) -> bool:
+    return _is_same(path, place) or (place.is_dir() and any(_is_same(folder, place) for folder in path.parents))

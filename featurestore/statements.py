@@ -1,0 +1,116 @@
+"""The files that a user's SQL reads and writes. DuckDB can allow folders, but cannot make one read-only."""
+
+import glob
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from citehop.featurestore.protection import Protected
+from citehop.schemas.errors import ConfigError
+
+_BEFORE_A_FILE = {"from", "join", "describe", "summarize", "pivot", "unpivot", "(", "[", ","}
+_BEFORE_A_VERB = {"", ";", ")", "as", "explain", "analyze", "analyse", "verbose"}
+_WRITING_SETTINGS = {"log_query_path", "profile_output", "profiling_output", "storage_path"}
+_WRITING_WORDS = ("copy", "export", "attach", *_WRITING_SETTINGS)
+
+
+class Token(NamedTuple):
+    text: str
+    is_string: bool
+    depth: int  # of brackets
+
+    @property
+    def word(self) -> str:
+        """A keyword, name or operator in lower case. A string has its quotes, so it is never taken for one."""
+        return self.text.lower()
+
+    @property
+    def plain_string(self) -> str | None:
+        return self.text[1:-1].replace("''", "'") if self.is_string and self.text.startswith("'") else None
+
+
+_END = Token("", False, 0)
+
+
+def check_writes(sql: str, parameters: Any, protected: Protected) -> None:
+    """Refuse SQL that would write over a protected file, or over one that it has read."""
+    if not any(word in sql.lower() for word in _WRITING_WORDS):
+        return
+    earlier: list[Token] = []
+    for statement in _statements(sql):
+        earlier += statement
+        for target in _targets(statement):
+            read = _files_named([token for token in earlier if token is not target], parameters)
+            path = target.plain_string or ""
+            protected.with_inputs(read).check(path.removeprefix("file://").removeprefix("file:"))
+
+
+def files_read(sql: str, parameters: Any) -> list[str]:
+    """The existing files that the query names where a table could stand."""
+    return _files_named([token for statement in _statements(sql) for token in statement], parameters)
+
+
+def _statements(sql: str) -> list[list[Token]]:
+    encoded = sql.encode(errors="replace")  # DuckDB counts positions in bytes
+    found = duckdb.tokenize(encoded.decode())
+    ends = [start for start, _ in found[1:]] + [len(encoded)]
+    statements: list[list[Token]] = [[]]
+    depth = 0
+    for (start, kind), end in zip(found, ends, strict=False):
+        text = encoded[start:end].decode(errors="replace").strip()
+        if text == ";":
+            statements.append([])
+        elif kind.name != "comment":
+            depth -= text == ")"
+            statements[-1].append(Token(text, kind.name == "string_const", depth))
+            depth += text == "("
+    return statements
+
+
+def _targets(statement: list[Token]) -> Iterator[Token]:
+    """The names of what the statement writes. EXPLAIN ANALYZE and PREPARE may stand before its verb."""
+    for at, token in enumerate(statement):
+        rest = statement[at + 1 :]
+        starts = (statement[at - 1] if at else _END).word in _BEFORE_A_VERB
+        words = [other.word if other.depth == token.depth else "" for other in rest]
+        if starts and token.word == "copy" and "to" in words and words[:2] != ["from", "database"]:
+            yield _quoted_name(rest[words.index("to") + 1 :], "COPY")
+        elif starts and token.word == "export" and words[:1] == ["database"]:
+            yield _quoted_name(rest[words.index("to") + 1 :] if "to" in words else rest[1:], "EXPORT")
+        elif statement[0].word == token.word == "attach" or (starts and token.word == "attach" and _is_string(rest)):
+            while rest and rest[0].word in ("or", "replace", "if", "not", "exists", "database"):
+                rest = rest[1:]
+            yield _quoted_name(rest, "ATTACH")
+        elif token.word.strip('"') in _WRITING_SETTINGS and _is_string(rest[1:]):
+            yield _quoted_name(rest[1:], token.word)
+
+
+def _is_string(tokens: list[Token]) -> bool:
+    return bool(tokens) and tokens[0].is_string
+
+
+def _quoted_name(tokens: list[Token], verb: str) -> Token:
+    """A name that is computed could turn out to be any file."""
+    if not tokens or tokens[0].plain_string is None or _is_string(tokens[1:]):
+        raise ConfigError(f"Give {verb} its file as one name in single quotes, such as 'result.csv'.")
+    return tokens[0]
+
+
+def _files_named(tokens: list[Token], parameters: Any) -> list[str]:
+    values = parameters.values() if isinstance(parameters, Mapping) else parameters or ()
+    names = [value for value in values if isinstance(value, str)]
+    for at, token in enumerate(tokens[1:], 1):
+        if tokens[at - 1].word in _BEFORE_A_FILE:
+            dotted = "".join(part.text for part in tokens[at : at + 3])  # FROM list.csv
+            names += [token.plain_string] if token.plain_string else [token.text.strip('"'), dotted]
+    patterns = (name for name in names if "." in name or "/" in name)
+    return [file for pattern in patterns for file in _matching(pattern)]
+
+
+def _matching(pattern: str) -> Iterator[str]:
+    if "\0" not in pattern:
+        pattern = str(Path.home()) + pattern[1:] if pattern.startswith("~/") else pattern
+        found = glob.iglob(pattern, recursive=bool(Path(pattern).suffix))  # noqa: PTH207 (it may be absolute)
+        yield from (file for file in found if Path(file).is_file())

@@ -1,0 +1,144 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from citehop import jobs
+from citehop.featurestore import Store
+from citehop.schemas.errors import ConfigError
+
+RECIPE = '[views.extra]\nkind = "parquet"\nfile = "extra.parquet"\n'
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A folder, made the current one, with a store and the files that it came from."""
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    Path("data/reads.csv").write_text("author,paper\n1,1\n1,2\n2,2\n2,3\n")
+    Path("list.csv").write_text("author,paper\n1,3\n")
+    Path("mine.toml").write_text(RECIPE)
+    pd.DataFrame({"paper": [1], "price": [2.0]}).to_parquet("extra.parquet")
+    jobs.ingest(reads="data/reads.csv")
+    jobs.define("mine.toml")
+    Path("soft.csv").symlink_to("data/reads.csv")
+    Path("hard.csv").hardlink_to("data/reads.csv")
+    Path("hard.parquet").hardlink_to(Path("citehop-store", a_stored_file()))
+    Path("linked").symlink_to("citehop-store")
+    return tmp_path
+
+
+def a_stored_file():
+    return Store("citehop-store").manifest.dataset.tables["reads"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_no_spelling_of_a_source_or_of_the_stores_files_is_written(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project))
+    shutil.copytree("citehop-store", "other")
+    before = contents(project)
+    sources = ["data/reads.csv", "data/../data/reads.csv", "~/data/reads.csv", "soft.csv", "hard.csv", "extra.parquet"]
+    stored = ["linked/manifest.json", "other/manifest.json", f"citehop-store/{a_stored_file()}", "hard.parquet"]
+    for path in (*sources, *stored):
+        with pytest.raises(ConfigError, match="would overwrite"):
+            jobs.sql("SELECT 1", out=path)
+        with pytest.raises(ConfigError, match="would overwrite"):
+            Store("citehop-store").sql(f"COPY (SELECT 1) TO '{path}'")
+    assert contents(project) == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "score --out data/reads.csv",
+        "score --scores extra.parquet",
+        "export counts --out data/reads.csv",
+        "recommend --all --out data/reads.csv",
+        "vectors bpr --out extra.parquet",
+        "report --out soft.html",
+        "rank --queries list.csv --out list.csv",
+        "rank --queries list.csv --out new.csv --zip soft.zip",
+        "rank list.csv --queries data/reads.csv --out ./list.csv --store new",
+    ],
+)
+def test_every_verb_refuses_before_it_writes(project, cli, command):
+    Path("soft.html").symlink_to("mine.toml")
+    shutil.make_archive("soft", "zip", "data")
+    Path("soft.zip.manifest.json").symlink_to("data/reads.csv")
+    before = contents(project)
+    assert "would overwrite" in cli(*command.split(), status=2).stderr
+    assert contents(project) == before
+
+
+def test_a_file_that_an_edit_to_the_toml_names_is_kept(project):
+    shutil.copy("extra.parquet", "newer.parquet")
+    Path("mine.toml").write_text(RECIPE.replace("extra.parquet", "newer.parquet"))
+    with pytest.raises(ConfigError, match="would overwrite"):
+        jobs.export("counts", out="newer.parquet")
+
+
+@pytest.mark.parametrize(
+    ("query", "parameters"),
+    [
+        ("FROM 'list.csv'", None),
+        ("FROM list.csv", None),
+        ("FROM read_csv(['l*.csv'])", None),
+        ("FROM read_csv(?)", ["list.csv"]),
+    ],
+)
+def test_a_query_does_not_overwrite_the_file_that_it_reads(project, query, parameters):
+    with pytest.raises(ConfigError, match="which this command reads"):
+        jobs.sql(query, parameters, out="list.csv")
+    with pytest.raises(ConfigError, match="which this command reads"):
+        jobs.sql(f"COPY ({query}) TO 'list.csv'", parameters)
+    assert jobs.sql(query, parameters, out="result.csv").to_pylist() == [{"author": 1, "paper": 3}]
+
+
+def test_no_statement_damages_the_store(project):
+    before, manifest = contents(project), "citehop-store/manifest.json"
+    for query in (
+        f"SELECT 'é'; /* TO 'a.csv' */ copy reads\nto -- here\n'{manifest}' (FORMAT csv)",
+        f"EXPLAIN ANALYZE COPY reads TO '{manifest}'",
+        f"PREPARE later AS COPY reads TO '{manifest}'; EXECUTE later",
+        "COPY reads TO ('citehop-store/' || 'manifest.json')",
+        f"COPY reads TO 'file://{project}/{manifest}'",
+        f'COPY reads TO "{manifest}"',
+        "COPY reads TO 'citehop-store/models'",
+        *(
+            f"COPY reads TO '{folder}' (PARTITION_BY author, OVERWRITE)"
+            for folder in (".", "data", "linked", "linked/dataset")
+        ),
+        "EXPORT DATABASE 'data'",
+        "EXPORT DATABASE memory TO 'citehop-store'",
+        "ATTACH IF NOT EXISTS 'citehop-store/write.lock' AS own",
+        f"PRAGMA enable_profiling = 'json'; SET profiling_output = '{manifest}'; SELECT 1",
+    ):
+        with pytest.raises(ConfigError, match=r"would overwrite|single quotes"):
+            jobs.sql(query)
+    assert contents(project) == before
+
+
+def test_ordinary_files_are_read_and_written_again_and_again(project):
+    for _ in range(2):
+        jobs.sql("COPY (FROM reads JOIN 'list.csv' USING (author)) TO 'it''s.csv'; FROM 'it''s.csv'")
+        jobs.sql("COPY reads TO 'parts' (PARTITION_BY author, OVERWRITE); EXPORT DATABASE 'exported'")
+        jobs.sql("ATTACH 'own.db'; CREATE OR REPLACE TABLE own.kept AS FROM reads; DETACH own")
+        jobs.sql("CREATE TABLE t (a INT, b INT); COPY t FROM 'data/reads.csv'; SELECT a AS copy, b AS attach FROM t")
+        jobs.sql("SELECT 'note.csv' AS name, 'copy x to y' AS text", out="note.csv")
+        jobs.sql("FROM reads", out="citehop-store/mine.csv")
+    assert len(pd.read_csv("it's.csv")) == 2
+    assert len(pd.read_csv("citehop-store/mine.csv")) == 4
+
+
+def test_sql_runs_in_utc_wherever_the_machine_is(project):
+    query = "SELECT epoch('2020-01-01'::TIMESTAMPTZ)::BIGINT AS at, year(to_timestamp(1577836800)) AS year"
+    command = [Path(sys.executable).with_name("citehop"), "sql", query, "--format", "csv"]
+    elsewhere = {**os.environ, "TZ": "America/Los_Angeles", "LC_ALL": "th_TH.UTF-8"}
+    assert subprocess.check_output(command, env=elsewhere, text=True).split() == ["at,year", "1577836800,2020"]
