@@ -12,6 +12,7 @@ from citehop.featurestore.identities import find_renames
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
 from citehop.featurestore.snapshots import derived_tables
+from citehop.featurestore.timeaxis import survey_times
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.graph import RELATIONS
@@ -54,6 +55,7 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
             tables["content"] = _content(db, files, sources, types["paper"])
         elif "words" in present:
             words = db.sql(f"SELECT paper::{types['paper']} AS paper, word, count FROM words").to_arrow_table()
+    dataset.times = survey_times(files, sources, tables)
     if "content" not in tables and (content := vectorize(tables["papers"], words)) is not None:
         tables["content"] = content
     tables |= derived_tables(tables, derived)

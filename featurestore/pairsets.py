@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.scratch import all_integers, parquet_source, workbench
+from citehop.featurestore.timeaxis import TimeAxis, are_dates, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
@@ -33,8 +34,13 @@ class Part:
     keys: pa.Table  # distinct
     key_of_row: np.ndarray
 
-    def block(self, ids: Vocabularies) -> Block:
+    def block(self, ids: Vocabularies, axis: TimeAxis | None = None) -> Block:
+        """The keys in dense indices, and with their times placed on the dataset's `axis`."""
         extras = {name: self.keys[name].to_numpy() for name in ("time", "query") if name in self.keys.column_names}
+        if "time" in extras and axis and not np.array_equal(placed := axis.of_keys(extras["time"]), extras["time"]):
+            # Two dates may fall in one year, and their candidates are still two lists.
+            lists = _starts(self.keys, self.keys.column_names[:-1]).cumsum()
+            extras = {"time": placed, "query": lists}
         return Block(ids["author"].encode(self.keys["author"]), ids["paper"].encode(self.keys["paper"]), **extras)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
@@ -67,7 +73,8 @@ def write_pair_set(
     key_columns: tuple[str, ...] = ("author", "paper")
     if "time" in columns:
         key_columns = ("author", "time", "query", "paper") if "query" in columns else ("author", "time", "paper")
-    parts, hashes, distinct, earliest = [], [], 0, np.inf
+    axis = load_axis(files, dataset) if "time" in columns and snapshot is None else None
+    parts, hashes, distinct, earliest = [], [], 0, (np.inf, np.inf)  # its place on the axis, and as it is written
     with workbench(files.root) as (db, folder):
         rows = 0
         with pq.ParquetWriter(
@@ -77,6 +84,11 @@ def write_pair_set(
             compression="lz4",
         ) as spool:
             for batch in chain([first], remaining):
+                if axis:
+                    times = batch["time"].to_numpy()
+                    axis.check_keys(times, f"The pair set {name!r}", are_dates=are_dates(batch))
+                    placed = axis.of_keys(times)
+                    earliest = min(earliest, (placed.min(), times[placed == placed.min()].min()))
                 spool.write_table(batch.add_column(0, "row", pa.array(np.arange(rows, rows + len(batch)))))
                 rows += len(batch)
         source = parquet_source([folder / "rows"])
@@ -96,11 +108,9 @@ def write_pair_set(
             parts.append(files.write_table("pairs/part", table))
             hashes.append(hash_table(keys))
             distinct += len(keys)
-            if "time" in columns:
-                earliest = min(earliest, pc.min(table["time"]).as_py())
     if snapshot is None:
         snapshot = Snapshot(
-            without=(name,) if "label" in columns else (), before=earliest if "time" in columns else None
+            without=(name,) if "label" in columns else (), before=float(earliest[1]) if "time" in columns else None
         )
     return PairSet(
         parts=parts,

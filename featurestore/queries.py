@@ -13,6 +13,7 @@ from citehop.featurestore.readers.edges import Tabular
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.readers.queries import read_queries
 from citehop.featurestore.store import Store
+from citehop.featurestore.timeaxis import TimeAxis, are_dates, load_axis
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.progress import progress
 from citehop.schemas.tables import Layout
@@ -21,7 +22,7 @@ TABLE, SCORES_TABLE = "rank_queries", "rank_scores"
 
 
 class Queries(NamedTuple):
-    """In dense indices. Each row of `lists` holds a query's candidates, and 0 is padding."""
+    """In dense indices, with times on the dataset's axis. Each row of `lists` holds candidates; 0 is padding."""
 
     source: np.ndarray
     time: np.ndarray
@@ -36,6 +37,7 @@ class Queries(NamedTuple):
 class QueryShards:
     files: Files
     parts: list[str]
+    axis: TimeAxis
 
     def __len__(self) -> int:
         return len(self.parts)
@@ -44,7 +46,7 @@ class QueryShards:
         """A shard, and those of its candidates that `ids` lacks."""
         table = self.files.read_table(self.parts[number])
         cells = pa.concat_arrays([chunk for column in table.columns[2:] for chunk in column.chunks])
-        candidates, time = ids["paper"].encode(cells), table["time"].to_numpy()
+        candidates, time = ids["paper"].encode(cells), self.axis.of_keys(_checked_times(table, self.axis))
         lists = np.ascontiguousarray(candidates.reshape(-1, len(table)).T)
         strangers = cells.take(np.flatnonzero(candidates == 0)).unique().cast(pa.string())
         return Queries(ids["author"].encode(table["source"]), time, lists, time), strangers
@@ -53,14 +55,21 @@ class QueryShards:
 def store_queries(store: Store, source: Tabular, layout: Layout) -> QueryShards:
     """Make `source` the SQL table `rank_queries`. A file that the store holds already is not read again."""
     files, parts = store.files, store.manifest.tables.get(TABLE, [])
+    axis = load_axis(files, store.manifest.dataset)
     is_file = isinstance(source, str | os.PathLike)
     folder = f"pairs/queries-{digest_files([Path(source)], layout) if is_file else 'table'}"
     if not (is_file and parts and parts[0].startswith(folder) and files.are_intact(parts)):
         with store.editing() as draft, files.undoing_on_error():
             draft.tables.pop(SCORES_TABLE, None)
             shards = progress(read_queries(source, layout), "read queries", unit=" shards")
-            parts = draft.tables[TABLE] = [
-                files.write_table(f"{folder}/part-{number:05}", shard, durable=False)
-                for number, shard in enumerate(shards)
-            ]
-    return QueryShards(files, parts)
+            parts = draft.tables[TABLE] = []
+            for number, shard in enumerate(shards):
+                _checked_times(shard, axis)
+                parts.append(files.write_table(f"{folder}/part-{number:05}", shard, durable=False))
+    return QueryShards(files, parts, axis)
+
+
+def _checked_times(shard: pa.Table, axis: TimeAxis) -> np.ndarray:
+    times = shard["time"].to_numpy()
+    axis.check_keys(times, "A query", are_dates=are_dates(shard))
+    return times

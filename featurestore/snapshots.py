@@ -14,6 +14,7 @@ from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
 from citehop.featurestore.relations import Relations
+from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.errors import StoreError
 from citehop.schemas.graph import RELATIONS, Events, Graph
@@ -21,6 +22,7 @@ from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given
 from citehop.schemas.tables import ENDS
 
 _BYTES_PER_EDGE = 80  # at the peak of loading
+_OF_NO_PAPER = {"content": 0, "years": np.nan, "described": False}  # what a graph says of a paper that it lacks
 
 
 class _Edges(NamedTuple):
@@ -50,8 +52,11 @@ class Groups:
 def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Snapshot, uses: Collection[str]) -> Graph:
     """The relations of a snapshot, with content, years, events and `described` if `uses` names them."""
     dataset = manifest.dataset
-    edges = _load_edges(files, dataset, ids)
-    whole = _relations(_earlier(edges, snapshot.before, dataset.derived), ids, dataset.derived)
+    is_timed = snapshot.before is not None or ("events" in uses and "events" in dataset.inputs)
+    axis = load_axis(files, dataset) if is_timed else TimeAxis()
+    edges = _load_edges(files, dataset, ids, axis)
+    visible = _earlier(edges, _placed(snapshot.before, axis), dataset.derived)
+    whole = _relations(visible, ids, dataset.derived)
     relations, events = whole, edges.get("reads")
     for name in snapshot.without:
         if name not in manifest.pairs:
@@ -73,12 +78,15 @@ def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Sn
     if "content" in uses and "content" in dataset.tables:
         extras["content"] = _content(files.read_table(dataset.tables["content"]), ids["paper"])
     if "years" in uses and "years" in dataset.inputs:
-        years = files.read_table(dataset.tables["papers"], ["year"])["year"]
-        extras["years"] = np.r_[np.nan, years.to_numpy()].astype(np.float32)
+        extras["years"] = _years(files, dataset)
     if "events" in uses and events is not None and "events" in dataset.inputs:
-        extras["events"] = _events(events, snapshot.events_before)
+        extras["events"] = _events(events, _placed(snapshot.events_before, axis))
     if "described" in uses:
         extras["described"] = _described(files, dataset, ids["paper"])
+    if snapshot.before is not None and "years" in dataset.inputs and extras.keys() & _OF_NO_PAPER.keys():
+        unborn = _unborn(_years(files, dataset), axis.year_at(snapshot.before), visible.get("reads"))
+        for name in extras.keys() & _OF_NO_PAPER.keys():
+            extras[name][unborn] = _OF_NO_PAPER[name]
     return replace(relations.graph(shared_ids=dataset.shared_ids), **extras)
 
 
@@ -88,8 +96,9 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
     snapshot = pair_set.snapshot
     if pair_set.drawn or name not in snapshot.without:
         return Groups([snapshot])
-    edges = _load_edges(files, dataset, ids)
-    whole = _relations(_earlier(edges, snapshot.before, dataset.derived), ids, dataset.derived)
+    axis = TimeAxis() if snapshot.before is None else load_axis(files, dataset)
+    edges = _load_edges(files, dataset, ids, axis)
+    whole = _relations(_earlier(edges, _placed(snapshot.before, axis), dataset.derived), ids, dataset.derived)
     pairs, exposed = _labelled_pairs(files, pair_set, ids), _exposed(whole, edges, pair_set)
     count = crossfit.count_groups(exposed, pairs)
     if count == 1:
@@ -122,15 +131,16 @@ def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> 
     return shown
 
 
-def _load_edges(files: Files, dataset: Dataset, ids: Vocabularies) -> dict[str, _Edges]:
-    """By relation, the edges that were given and not derived."""
+def _load_edges(files: Files, dataset: Dataset, ids: Vocabularies, axis: TimeAxis) -> dict[str, _Edges]:
+    """By relation, the edges that were given and not derived, with their times placed on the axis."""
     require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "Loading this graph")
     tables = {name: given_table(name) if name in dataset.derived else name for name in RELATIONS}
-    return {
+    edges = {
         name: _encode(name, files.read_table(dataset.tables[table]), ids)
         for name, table in tables.items()
         if table in dataset.tables
     }
+    return {name: some._replace(time=axis.of_edges(some.time)) for name, some in edges.items()}
 
 
 def _encode(relation: str, table: pa.Table, ids: Vocabularies) -> _Edges:
@@ -140,6 +150,25 @@ def _encode(relation: str, table: pa.Table, ids: Vocabularies) -> _Edges:
 
 def _are_dated(edges: Mapping[str, _Edges], *relations: str) -> bool:
     return any(not np.isnan(edges[name].time).all() for name in relations if name in edges)
+
+
+def _placed(bound: float | None, axis: TimeAxis) -> float | None:
+    return None if bound is None else axis.of_key(bound)
+
+
+def _years(files: Files, dataset: Dataset) -> ndarray:
+    years = files.read_table(dataset.tables["papers"], ["year"])["year"]
+    return np.r_[np.nan, years.to_numpy()].astype(np.float32)
+
+
+def _unborn(years: ndarray, this_year: float | None, reads: _Edges | None) -> ndarray:
+    """A mask of the papers that may not exist yet. One of this year does if somebody has read it by now."""
+    if this_year is None:
+        return np.zeros(len(years), bool)
+    was_read = np.zeros(len(years), bool)
+    if reads is not None:
+        was_read[reads.target[~np.isnan(reads.time)]] = True
+    return (years > this_year) | ((years == this_year) & ~was_read)
 
 
 def _earlier(edges: Mapping[str, _Edges], before: float | None, derived: Collection[str]) -> Mapping[str, _Edges]:

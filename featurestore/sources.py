@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, BY_ROW, IN_FOLDER, Input
+from citehop.featurestore.timeaxis import are_dates
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import RELATIONS
@@ -79,7 +80,9 @@ def _family(kind: str) -> str:
 
 def _keep(files: Files, given: Input) -> Source:
     tables: dict[str, list[str]] = {}
+    dated = False
     for name, batch in progress(given.read(), f"read {given.kind}", unit=" batches"):
+        dated |= are_dates(batch)
         schema = SOURCE_TABLES[name]
         columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]
         if len(batch):
@@ -87,7 +90,9 @@ def _keep(files: Files, given: Input) -> Source:
     if not tables:
         log.info("%s holds no rows.", given.origin or "The table")
     digest = given.digest or fingerprint(tables)
-    return Source(origin=given.origin, kind=given.kind, digest=digest, tables=tables, columns=dict(given.columns))
+    return Source(
+        origin=given.origin, kind=given.kind, digest=digest, tables=tables, columns=dict(given.columns), dated=dated
+    )
 
 
 def _is_another_batch(files: Files, old: Source, new: Source) -> bool:

@@ -39,8 +39,10 @@ class Found(NamedTuple):
 class Retriever:
     """Blends several sources of evidence on one snapshot. Calls may come from several threads."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._width, self._shared_ids = graph.n_papers, graph.shared_ids
+    def __init__(self, graph: Graph, selves: ndarray | None = None) -> None:
+        """Where people are papers too, `selves` is each author's index among the papers."""
+        self._width = graph.n_papers
+        self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
         self._readers, self._citing, self._cited = map(Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
         self._wrote = Pattern(graph.wrote)
         self._content = None if graph.content is None else _narrowed(unit_content(graph, centred=True))
@@ -114,7 +116,7 @@ class Retriever:
 
     def _banned(self, profile: Profile) -> ndarray:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
-        return np.concatenate([[UNKNOWN, profile.author * self._shared_ids], profile.reads, profile.wrote])
+        return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
     def _alike(self, known: ndarray, sources: list[Vector], allowed: ndarray | None) -> Vector:
         if self._content is None or not len(known):

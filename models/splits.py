@@ -45,19 +45,20 @@ def prolific(graph: Graph) -> ndarray:
     return row_degrees(graph.wrote) >= TEST_PAPER_SHARE
 
 
-def read_times(graph: Graph, *, derived: bool) -> ndarray:
-    """When reads came about: the years of the citing papers if they are `derived`, else the reads' own times.
+def read_times(graph: Graph, written: ndarray | None) -> ndarray:
+    """When reads came about: the events' times, and when each citing paper was `written`, if reads derive from those.
 
-    Empty unless most are dated, since a split by time cannot use the undated ones.
+    Empty unless most reads are dated, since a split by time cannot use the undated ones.
     """
-    if derived and graph.years is not None:
-        times = graph.years[are_citing(graph)].astype(np.float64)
-        dated, wanted = times[~np.isnan(times)], len(times)
-    elif not derived and graph.events is not None:
-        dated, wanted = graph.events.time, graph.reads.nnz
-    else:
-        return np.zeros(0)
-    return dated if 2 * len(dated) > wanted else np.zeros(0)
+    times, dated_reads = [np.zeros(0)], 0.0
+    if written is not None:
+        dated = are_citing(graph) & ~np.isnan(written)
+        times.append(written[dated])
+        dated_reads += column_degrees(graph.wrote)[dated].astype(np.float64) @ row_degrees(graph.cites)[dated]
+    if graph.events is not None:
+        times.append(graph.events.time)
+        dated_reads += graph.events.repeats.sum(dtype=np.float64)
+    return np.concatenate(times) if 2 * dated_reads > graph.reads.data.sum(dtype=np.float64) else np.zeros(0)
 
 
 def time_cut(times: ndarray, share: float) -> float | None:
@@ -69,14 +70,17 @@ def time_cut(times: ndarray, share: float) -> float | None:
     return float(distinct[1 + np.abs(from_there[1:] - share).argmin()])
 
 
-def catalogue_before(graph: Graph, time: float, *, derived: bool) -> ndarray:
-    """A mask of the papers that were known to exist in a snapshot before `time`."""
-    linked = column_degrees(graph.reads) + column_degrees(graph.wrote) > 0
-    if derived:
-        linked |= column_degrees(graph.cites) > 0
-    if not derived or graph.years is None:
-        return linked
-    return np.where(np.isnan(graph.years), linked, graph.years < time)
+def catalogue(graph: Graph, *, derived: bool, timed: bool) -> ndarray:
+    """A mask of the papers that a snapshot knows of.
+
+    One that is known only through hidden reads must stay out: having no edges would give it away.
+    """
+    known = column_degrees(graph.reads) + column_degrees(graph.wrote) > 0
+    if derived or not timed:  # citations without dates may name papers of the future
+        known |= row_degrees(graph.cites) + column_degrees(graph.cites) > 0
+    if derived and graph.years is not None:  # a record of its own; a timed snapshot shows none of the future
+        known |= ~np.isnan(graph.years)
+    return known
 
 
 def within(matrix: csr_array, allowed: ndarray | None) -> csr_array:

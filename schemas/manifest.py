@@ -26,6 +26,7 @@ class Source(Record):
     digest: str  # of its bytes and the options that it was read with
     tables: dict[str, list[str]]
     columns: dict[str, str] = {}  # of a bibliography, role → the column read, so that later batches agree
+    dated: bool = False  # its times were written as dates, and are kept as seconds since 1970
 
 
 class Dataset(Record):
@@ -35,6 +36,7 @@ class Dataset(Record):
     inputs: dict[str, str] = {}  # a hash of `ids` and of each graph input that the data has
     derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`, beside any edges given as such
     shared_ids: bool = False
+    times: tuple[str, ...] | None = None  # how the edges spell time; None if that must be told from their values
     text_model: str = "tfidf"  # what turns titles and abstracts into content vectors
 
 
@@ -43,7 +45,7 @@ class Snapshot(Record):
 
     without: tuple[str, ...] = ()  # pair sets whose pairs are hidden, whatever their labels
     group: tuple[int, int] | None = None  # (i, n): of the last of those sets, only group i of n is hidden
-    before: float | None = None  # relations hold only edges strictly earlier than this
+    before: float | None = None  # relations hold only edges strictly earlier than this; a year means its start
     events_before: float | None = None  # likewise the events, which point-in-time views cut again at each key
     by_row: bool = False  # a positive hides one repeat of its edge, not the edge; this leaks, by design
 
@@ -206,6 +208,9 @@ class Manifest(Record):
         settings = snapshot.model_dump(exclude={"without", "group"})
         if snapshot.without:
             seen |= dataset.inputs.keys()  # they decide the groups, and who is left a stranger
+        if snapshot.before is not None:
+            seen.add("years")  # they decide which papers exist yet
+            settings["times"] = dataset.times
         if snapshot != Snapshot():
             settings |= {"group": snapshot.group, "version": _HIDING_VERSION}
         return fingerprint(

@@ -27,6 +27,9 @@ SOURCE_TABLES = {
 }
 """What a reader may yield, by table. Ids are text; a column that a batch lacks is null."""
 
+DATES = {b"times": b"dates"}
+"""The metadata of a table whose times were written as dates. Its seconds would otherwise pass for plain numbers."""
+
 ENDS = {
     "reads": {"author": "author", "paper": "paper"},
     "cites": {"citing": "paper", "cited": "paper"},

@@ -13,9 +13,6 @@ from citehop.schemas.errors import InputError
 
 ROUNDED_ID = r"^\d([.,]\d+)?E\+\d+$"
 
-DATES = {b"times": b"dates"}
-"""The metadata of a table whose times were written as dates. Its seconds would otherwise pass for plain numbers."""
-
 _LABELS = {"1": 1, "+1": 1, "0": 0, "-1": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 _WHOLE = r"^-?(\d+|\d{1,15}\.0+)$"  # pandas writes 12.0 once a column has held a missing value
 _NOT_AN_ID = (

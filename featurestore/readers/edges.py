@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from citehop.featurestore.readers.cells import DATES, checked_cells, holds_dates, holds_labels, parse_numbers, says_no
+from citehop.featurestore.readers.cells import checked_cells, holds_dates, holds_labels, parse_numbers, says_no
 from citehop.featurestore.readers.delimited import Rows, plain_name, read_delimited
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
-from citehop.schemas.tables import Layout
+from citehop.schemas.tables import DATES, Layout
 
 Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table
 """A file, or a table in memory."""

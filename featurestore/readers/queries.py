@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
-from citehop.featurestore.readers.cells import checked_cells
+from citehop.featurestore.readers.cells import checked_cells, holds_dates
 from citehop.featurestore.readers.delimited import Rows, plain_name
 from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, open_table, source_name
 from citehop.schemas.errors import InputError, LimitError
-from citehop.schemas.tables import Layout
+from citehop.schemas.tables import DATES, Layout
 
 MAX_CANDIDATES = 10_000
 _SHARD_CELLS = 1 << 20
@@ -48,7 +48,8 @@ def read_queries(source: Tabular, layout: Layout) -> Iterator[pa.Table]:
                 "source": _ids("source", asker, rows.lines, place),
                 "time": checked_cells("time", time, rows.lines, place),
                 **{f"c{number + 1}": cells.slice(number * len(time), len(time)) for number in range(len(offered))},
-            }
+            },
+            metadata=DATES if holds_dates(time) else None,
         )
 
     return map_in_threads(convert, pieces())

@@ -6,7 +6,7 @@ from citehop import jobs
 from citehop.jobs.cli import _options as options
 from citehop.jobs.cli._printing import print_figures
 
-_EDGE_ROLES = ("author", "paper", "citing", "cited", "coauthor", "time")
+_EDGE_ROLES = ("author", "paper", "citing", "cited", "coauthor", "time", "label")
 _BIBLIOGRAPHY_ROLES = ("doi", "title", "year", "abstract", "authors", "names", "references")
 
 inputs = options.together(

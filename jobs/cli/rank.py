@@ -31,7 +31,8 @@ from citehop.jobs.cli._printing import print_figures
 @click.option("--leaves", type=int, help="[default: 31]")
 @click.option("--seeds", type=int, help="Set networks to average.  [default: 3]")
 @click.option("--epochs", type=int, help="Of each set network.  [default: 3]")
-@options.together(options.seed, options.config, options.layout, options.column_options("source", "destination", "time"))
+@options.together(options.seed, options.config, options.layout)
+@options.column_options("source", "destination", "time", "label")
 @options.together(options.store, options.threads, options.as_json)
 def command(events: str | None, as_json: bool, **given: Any) -> None:
     """Rank candidates for (source, time) queries, from events of src,dst,time."""

@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 
 from citehop.featurestore import Store
 from citehop.featurestore.pairsets import write_pair_set
+from citehop.featurestore.timeaxis import TimeAxis, load_axis
+from citehop.jobs.datasets.selves import own_papers
 from citehop.models import splits
 from citehop.models.positives import less, reads_only_of
 from citehop.schemas.errors import ConfigError
@@ -32,7 +34,7 @@ class Split:
     snapshot: Snapshot
     graph: Graph
     truth: csr_array  # authors × papers; none is read or written in the snapshot
-    allowed: ndarray | None  # a mask of the papers that exist in the snapshot; None for all
+    allowed: ndarray  # a mask of the papers that exist in the snapshot
 
     def authors(self, most: int | None = None, seed: int = 0) -> ndarray:
         """Those with a read on each side of the split, or a sample of `most` of them."""
@@ -42,25 +44,23 @@ class Split:
 
 def default_protocol(store: Store) -> Protocol:
     """By time where the reads are dated, else at random."""
-    dataset = store.manifest.dataset
-    if not dataset.inputs.keys() & {"years", "events"}:
+    if load_axis(store.files, store.manifest.dataset) == TimeAxis():
         return "random"
-    times = splits.read_times(store.graph(uses=_USES), derived="reads" in dataset.derived)
-    return "year" if len(np.unique(times)) >= _TIMES_NEEDED else "random"
+    return "year" if len(np.unique(_cuts(store, store.graph(uses=_USES)))) >= _TIMES_NEEDED else "random"
 
 
 def draw_split(
     store: Store, name: str, base: Snapshot, protocol: Protocol, share: float, rng: Generator, cut: float | None = None
 ) -> Split | None:
     """Hide about `share` of the snapshot `base`, or all from the time `cut` on. None if that leaves nothing to find."""
-    derived, whole, allowed = "reads" in store.manifest.dataset.derived, store.graph(base, _USES), None
+    derived, whole = "reads" in store.manifest.dataset.derived, store.graph(base, _USES)
     if protocol == "year":
-        cut = splits.time_cut(splits.read_times(whole, derived=derived), share) if cut is None else cut
+        cut = splits.time_cut(_cuts(store, whole), share) if cut is None else cut
         if cut is None:
             return None
         snapshot = base.model_copy(update={"before": cut, "events_before": cut})
         graph = store.graph(snapshot, _USES)
-        allowed = splits.catalogue_before(graph, cut, derived=derived)
+        allowed = splits.catalogue(graph, derived=derived, timed=True)
         # An undated read is in neither the past nor the future.
         dated = whole if base.before is not None else store.graph(base.model_copy(update={"before": np.inf}), ())
         hidden = less(splits.within(dated.reads, allowed), graph.reads, graph.wrote)
@@ -75,12 +75,28 @@ def draw_split(
     _keep(store, name, hidden, snapshot)
     if protocol != "year":
         graph = store.graph(snapshot, _USES)
-        # A paper known only as a hidden paper's reference would give itself away by having no edges.
-        allowed = splits.catalogue_before(graph, np.inf, derived=True) if derived else None
+        allowed = splits.catalogue(graph, derived=derived, timed=False)
     if protocol == "bfmr_loose":  # the others may have lost more than a fifth
         hidden = splits.within(hidden.T, splits.prolific(whole)).T.tocsr()
-    split = Split(name, snapshot, graph, less(splits.within(hidden, allowed), graph.wrote), allowed)
+    truth = less(splits.within(hidden, allowed), graph.wrote)
+    if (selves := own_papers(graph, store.ids)) is not None:  # no list holds its own reader
+        truth = less(truth, csr_array((selves > 0, (np.arange(len(selves)), selves)), shape=truth.shape))
+    split = Split(name, snapshot, graph, truth, allowed)
     return split if len(split.authors()) else None
+
+
+def _cuts(store: Store, graph: Graph) -> ndarray:
+    """For each of the graph's events and citing papers, the bound of the latest snapshot that hides it."""
+    dataset = store.manifest.dataset
+    axis = load_axis(store.files, dataset)
+    written = None
+    if "reads" in dataset.derived:
+        # A paper makes reads once both its authors and its references are visible.
+        written = np.full(graph.n_papers, np.nan)
+        for relation, column in (("wrote", "paper"), ("cites", "citing")):
+            edges = store.files.read_table(dataset.tables[relation], [column, "time"])
+            np.fmax.at(written, store.ids["paper"].encode(edges[column]), axis.of_edges(edges["time"].to_numpy()))
+    return axis.as_cuts(splits.read_times(graph, written))
 
 
 def _keep(store: Store, name: str, positives: csr_array, snapshot: Snapshot) -> None:

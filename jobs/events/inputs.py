@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
@@ -12,6 +11,7 @@ from citehop.featurestore.queries import QueryShards
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.inputs import Batches, Input, edge_list
 from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.datasets.selves import look_one_kind
 from citehop.models.candidates import Survey
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log, progress
@@ -41,16 +41,12 @@ def ingest_events(store: Store, events: Tabular, layout: Layout, one_kind: bool 
     before = held.inputs.get("reads")
     ingest_inputs([own], store=store, shared_ids=one_kind)
     if one_kind is None and before != store.manifest.dataset.inputs["reads"]:
-        if (shared := _ends_overlap(store)) != store.manifest.dataset.shared_ids:
+        if (shared := look_one_kind(store.graph(uses=()).reads, store.ids)) != store.manifest.dataset.shared_ids:
             ingest_inputs([], store=store, shared_ids=shared)
         if shared:
-            log.info("Sources and destinations share ids, so they are one kind of node (--two-kinds if not).")
-
-
-def _ends_overlap(store: Store) -> bool:
-    reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
-    sources, targets = (column.unique().cast(pa.string()) for column in reads.columns)
-    return bool(pc.sum(pc.is_in(sources, targets)).as_py() > min(len(sources), len(targets)) / 4)
+            log.info("Sources and destinations look like one kind of node (--two-kinds if not).")
+        else:
+            log.info("Sources and destinations look like two kinds of node (--one-kind if not).")
 
 
 def survey_queries(store: Store, shards: QueryShards) -> Survey:

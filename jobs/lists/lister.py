@@ -12,6 +12,7 @@ from citehop.engine.sparse.retrieval import Vector
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
+from citehop.jobs.datasets.selves import own_papers
 from citehop.jobs.datasets.splits import Protocol, Split, draw_split
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.jobs.features.computing import OnDemand, ViewRunner
@@ -26,7 +27,7 @@ from citehop.schemas.progress import log, progress_counter
 
 Result = TypeVar("Result")
 
-_VERSION = "1"  # changes whenever retrieval or training would give another ranker
+_VERSION = "2"  # changes whenever retrieval or training would give another ranker
 _BLOCK_AUTHORS = 64
 _TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
 # With fewer lists, or fewer than this per tree, a ranker learns noise.
@@ -53,7 +54,8 @@ class Lister:
     def __init__(self, store: Store, catalog: Catalog, snapshot: Snapshot, selection: Selection, size: int) -> None:
         runner = ViewRunner(store, snapshot)
         self.graph = runner.graph((*RELATIONS, "content", "years"))
-        self.retriever, self.features = Retriever(self.graph), OnDemand(runner, catalog, selection)
+        self.retriever = Retriever(self.graph, own_papers(self.graph, store.ids))
+        self.features = OnDemand(runner, catalog, selection)
         self._size = size
 
     def retrieve(self, authors: ndarray, allowed: ndarray | None, least: int = 0) -> list[Vector]:

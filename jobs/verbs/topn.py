@@ -5,6 +5,7 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.featurestore import Store
+from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.splits import Protocol, Split, default_protocol, draw_split
 from citehop.jobs.features.catalog import Catalog
@@ -55,10 +56,11 @@ def topn(
         judged = split.authors(authors, config.seed)
         lists = lists_on(opened, split, protocol, judged, tops[-1], config)
         figures = {name: list_metrics(papers, split.truth[judged], tops) for name, papers in lists.items()}
+        cut = split.snapshot.before
         metrics = {
             "protocol": protocol,
             "pairs": split.name,
-            **({"year": split.snapshot.before} if protocol == "year" else {}),
+            **({} if cut is None else {"year": load_axis(opened.files, opened.manifest.dataset).shown(cut)}),
             "authors": len(judged),
             "true_pairs": int(split.truth[judged].nnz),
             **figures.pop("recommender"),
@@ -88,13 +90,14 @@ def judging_split(
         raise ConfigError(f"--year cannot go with --protocol {protocol}.")
     if protocol.startswith("bfmr") and "reads" not in dataset.derived:
         raise ConfigError("BFMR2vec's protocol needs a bibliography, with who wrote what. Use --protocol random.")
-    if protocol == "year" and not dataset.inputs.keys() & {
-        "years" if "reads" in dataset.derived else "events",
-        "events",
-    }:
-        raise ConfigError(
-            "A split by year needs a bibliography with years, or reads with times. Use --protocol random."
-        )
+    if protocol == "year":
+        axis = load_axis(store.files, dataset)
+        if axis == TimeAxis():
+            raise ConfigError(
+                "A split by year needs a bibliography with years, or reads with times. Use --protocol random."
+            )
+        if year is not None:
+            axis.check_keys(np.array([year], np.float64), "--year", are_dates=False)
     rng = np.random.default_rng([seed, 0])
     split = draw_split(store, f"topn_{protocol}_test", Snapshot(), protocol, share, rng, year)
     if split and validation:

@@ -1,0 +1,270 @@
+"""One time axis for years, dates and Unix times.
+
+Tables keep times as the user wrote them, with dates as seconds since 1970, so one store may spell time in several
+ways. The axis counts in the dataset's own unit if it has only one, and otherwise in seconds.
+
+An *edge* of 1997 may have come about on that year's last day, so it is visible from 1998-01-01 on.
+A *key* (a pair, a query or a snapshot's bound) dated 1998 means that year's start. An edge is visible to a key
+if its place on the axis is strictly lower.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from citehop.featurestore.files import Files
+from citehop.schemas.errors import InputError
+from citehop.schemas.graph import RELATIONS
+from citehop.schemas.manifest import Dataset, Source
+from citehop.schemas.tables import DATES
+
+# Spellings of time. Stores keep these names.
+YEARS, DAYS, SECONDS, PLAIN = "years", "yyyymmdd", "seconds", "plain"
+_PER_SECOND = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+# What else is known of a dataset's times.
+_CALENDAR = "calendar"  # they are surely years or dates, and do not merely look so
+_AT_EPOCH = "at epoch"  # dates begin in the first hour of 1970, so small numbers are seconds and not years
+_CLASH = "clash"  # plain numbers stand beside years or dates, which only a store of format 1 can hold
+
+_FIRST_YEAR, _LAST_YEAR = 1000, 2999
+_USUAL_YEARS = (1800, 2100)  # a counter of events is unlikely to stay within these
+_UNIX_SECONDS = (1e8, 1e10)  # from 1973 to 2286
+_DAY = 86_400
+_REMEDY = "Write times as years (2015), dates (2015-06-01) or Unix times, or leave the column out."
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """What a dataset's times mean, and where other times lie among them.
+
+    >>> axis = TimeAxis(frozenset({"years", "seconds"}))
+    >>> bool(axis.of_edges(np.array([1997.0]))[0] < axis.of_key(1998))
+    True
+    """
+
+    traits: frozenset[str] = frozenset()
+
+    @property
+    def unit(self) -> str:
+        """`PLAIN` also where the dataset has no times."""
+        spellings = self.traits - {_CALENDAR, _AT_EPOCH, _CLASH}
+        if not spellings or PLAIN in spellings:
+            return PLAIN
+        return SECONDS if len(spellings) > 1 else min(spellings)
+
+    def of_edges(self, times: ndarray) -> ndarray:
+        """The places of the dataset's own times. NaN stays NaN."""
+        others = self.traits & {YEARS, DAYS, *_PER_SECOND}
+        if self.unit != SECONDS or not others:
+            return times
+        placed = times.copy()
+        for spelling, found in _spelt(times):
+            if spelling == YEARS and spelling in others:
+                placed[found] = np.nextafter(_to_seconds(times[found] + 1, YEARS), -np.inf)
+            elif spelling in others:
+                placed[found] = _to_seconds(times[found], spelling)
+        return placed
+
+    def of_keys(self, times: ndarray) -> ndarray:
+        """The places of pairs' or queries' times. A time that is on the axis already stays where it is."""
+        if self.unit == PLAIN or (self.unit == SECONDS and _AT_EPOCH in self.traits and YEARS not in self.traits):
+            return times
+        placed = times.astype(np.float64)
+        for spelling, found in _spelt(times):
+            if spelling == PLAIN and _CALENDAR in self.traits:
+                spelling = SECONDS  # `check_keys` lets such numbers pass only as dates, around 1970
+            if spelling not in (PLAIN, self.unit):
+                placed[found] = _from_seconds(_to_seconds(times[found], spelling), self.unit)
+        return placed
+
+    def of_key(self, time: float) -> float:
+        """The place of a snapshot's bound."""
+        if _CLASH in self.traits:
+            raise InputError(
+                "The store holds plain numbers as times beside years or dates, so nothing tells which came first. "
+                f"{_REMEDY} Then ingest the data again."
+            )
+        times = np.array([time], np.float64)
+        if 0 < time < _DAY:  # the data may have changed since this time was checked
+            self.check_keys(times, "The snapshot", are_dates=False)
+        return float(self.of_keys(times)[0])
+
+    def check_keys(self, times: ndarray, name: str, *, are_dates: bool) -> None:
+        """Refuse times that cannot be placed. `are_dates` if they were written as dates."""
+        if are_dates and PLAIN in self.traits:
+            raise InputError(
+                f"{name} has dates, but the data's times are plain numbers, so nothing tells which came first. "
+                "Write both in the same way."
+            )
+        if are_dates or _CALENDAR not in self.traits or _AT_EPOCH in self.traits:
+            return
+        if len(odd := _plain_among(times)):
+            raise InputError(
+                f"{name} has the time {odd[0]:.15g}, which cannot be placed beside the data's years or dates. {_REMEDY}"
+            )
+
+    def year_at(self, time: float) -> float | None:
+        """The year in which a key's time lies, so that papers of earlier years exist. None if that cannot be told."""
+        spelling = next((name for name, _ in _spelt(np.array([time], np.float64))), PLAIN)
+        if spelling == PLAIN and _CALENDAR in self.traits and np.isfinite(time):
+            spelling = SECONDS
+        if spelling == PLAIN or self.traits & {PLAIN, _AT_EPOCH}:
+            return None
+        return float(_from_seconds(_to_seconds(np.array([time], np.float64), spelling), YEARS)[0])
+
+    def as_cuts(self, places: ndarray) -> ndarray:
+        """For each edge's place, the bound that hides it and all later ones.
+
+        A year in which some edges are known by year alone cannot be divided, so it is hidden whole.
+        """
+        if self.unit != SECONDS or YEARS not in self.traits:
+            return places
+        years = _from_seconds(places, YEARS)
+        by_year_alone = places == np.nextafter(_to_seconds(years + 1, YEARS), -np.inf)
+        return np.where(np.isin(years, years[by_year_alone]), _to_seconds(years, YEARS), places)
+
+    def shown(self, time: float) -> float:
+        """A bound as users are told it: the start of a year as that year, whatever the axis counts in."""
+        year = self.year_at(time)
+        return year if year is not None and self.of_key(year) == self.of_key(time) else time
+
+
+def are_dates(table: pa.Table) -> bool:
+    """Whether a reader found this table's times written as dates."""
+    return DATES.items() <= (table.schema.metadata or {}).items()
+
+
+def load_axis(files: Files, dataset: Dataset) -> TimeAxis:
+    if dataset.times is not None:
+        return TimeAxis(frozenset(dataset.times))
+    given = tuple(dataset.tables[name] for name in RELATIONS if name in dataset.tables and name not in dataset.derived)
+    return _unmarked_axis(files.root, given, dataset.tables["papers"])
+
+
+def survey_times(files: Files, sources: list[Source], tables: Mapping[str, pa.Table]) -> tuple[str, ...]:
+    """How the sources spell time, for `Dataset.times`. `tables` are those built from them."""
+    traits: set[str] = set()
+    unplaced: list[tuple[str, float]] = []
+    for relation in RELATIONS:
+        if relation not in tables or tables[relation]["time"].null_count == len(tables[relation]):
+            continue
+        numbers: list[tuple[str, ndarray]] = []
+        dates: list[ndarray] = []
+        for source in sources:
+            for part in source.tables.get(relation, ()):
+                times = _known(files.read_table(part, ["time"])["time"])
+                if source.dated:
+                    dates.append(times)
+                    is_at_epoch = ((times > 0) & (times <= _LAST_YEAR)).any()
+                    traits |= {SECONDS, _CALENDAR, *([_AT_EPOCH] if is_at_epoch else [])}
+                else:
+                    numbers.append((source.origin or "A table", times))
+        # The files of one relation are judged together: one of them may count from 1000 to 2999 by chance.
+        pooled = np.concatenate([np.zeros(0), *(times for _, times in numbers)])
+        found = _traits_of(pooled)
+        if PLAIN in found:
+            unplaced += [(origin, odd[0]) for origin, times in numbers if len(odd := _plain_among(times))]
+        traits |= found
+        if relation in ("cites", "wrote"):  # their papers' years date those that have no time of their own
+            built = np.unique(_known(tables[relation]["time"]))
+            if not np.isin(built, np.concatenate([pooled, *dates])).all():
+                traits |= {YEARS, _CALENDAR}
+    if unplaced and _CALENDAR in traits:
+        origin, time = unplaced[0]
+        raise InputError(
+            f"{origin} has the time {time:.15g}, which cannot be placed beside the years or dates of the other data. "
+            + _REMEDY
+        )
+    return tuple(sorted(traits))
+
+
+@lru_cache(maxsize=8)
+def _unmarked_axis(root: Path, relations: tuple[str, ...], papers: str) -> TimeAxis:
+    """A store of format 1 does not say how its times were written, so their values must."""
+    files = Files(root)
+    years = _known(files.read_table(papers, ["year"])["year"])
+    traits: set[str] = set()
+    for file in relations:
+        times = _known(files.read_table(file, ["time"])["time"])
+        if len(times) and np.isin(times, years).all():
+            traits |= {YEARS, _CALENDAR}
+        else:
+            traits |= _traits_of(times)
+    return TimeAxis(frozenset(traits | {_CLASH} if {PLAIN, _CALENDAR} <= traits else traits))
+
+
+def _known(column: pa.ChunkedArray) -> ndarray:
+    return column.drop_null().to_numpy().astype(np.float64, copy=False)
+
+
+def _traits_of(times: ndarray) -> set[str]:
+    """Of one relation's numbers. If any is plain then all are: events numbered 0 to 5000 pass through no years."""
+    if not len(times):
+        return set()
+    if len(_plain_among(times)):
+        return {PLAIN}
+    traits = {spelling for spelling, _ in _spelt(times)} - {PLAIN}
+    are_usual_years = _USUAL_YEARS[0] <= times.min() and times.max() <= _USUAL_YEARS[1]
+    are_midnights = times.max() >= _UNIX_SECONDS[0] and not (times % _DAY).any()
+    return traits | {_CALENDAR} if are_usual_years or are_midnights or len(traits) > 1 else traits
+
+
+def _plain_among(times: ndarray) -> ndarray:
+    """The numbers that are no time of the calendar. Among Unix seconds, 0 is one."""
+    masks = dict(_spelt(times))
+    plain = times[masks[PLAIN]] if PLAIN in masks else times[:0]
+    return plain[plain != 0] if SECONDS in masks else plain
+
+
+def _spelt(times: ndarray) -> Iterator[tuple[str, ndarray]]:
+    """Each spelling that some of the finite `times` look like, with a mask of those."""
+    left, size = np.isfinite(times), np.abs(times)
+    low, high = _UNIX_SECONDS
+    spans = {SECONDS: (low, high), **{name: (low * scale, high * scale) for name, scale in _PER_SECOND.items()}}
+    spans |= {YEARS: (_FIRST_YEAR, _LAST_YEAR + 1), DAYS: (_USUAL_YEARS[0] * 1e4, (_USUAL_YEARS[1] + 1) * 1e4)}
+    for spelling, (least, most) in spans.items():
+        if spelling == SECONDS:
+            found = (size >= least) & (size < most)
+            # A date without a clock is a whole number of days, however far back it lies.
+            rest = np.flatnonzero(left & ~found & (size > 0) & (times < most) & (size < 4 * most))
+            found[rest] = times[rest] % _DAY == 0
+        else:
+            found = left & (times >= least) & (times < most)
+        if spelling in (YEARS, DAYS):
+            some = times[found]
+            found[found] = _from_seconds(_to_seconds(some, spelling), spelling) == some
+        if found.any():
+            left = left & ~found
+            yield spelling, found
+    if left.any():
+        yield PLAIN, left
+
+
+def _to_seconds(times: ndarray, spelling: str) -> ndarray:
+    """When each of these times begins, in seconds since 1970."""
+    if spelling == YEARS:
+        starts = (times.astype(np.int64) - 1970).astype("datetime64[Y]")
+    elif spelling == DAYS:
+        digits = times.astype(np.int64)
+        months = (digits // 10_000 - 1970) * 12 + digits // 100 % 100 - 1
+        starts = months.astype("datetime64[M]").astype("datetime64[D]") + (digits % 100 - 1)
+    else:
+        return times / _PER_SECOND.get(spelling, 1)
+    return starts.astype("datetime64[s]").astype(np.float64)
+
+
+def _from_seconds(seconds: ndarray, unit: str) -> ndarray:
+    """The same times in a unit; years and days are those in which they lie."""
+    if unit not in (YEARS, DAYS):
+        return seconds * _PER_SECOND.get(unit, 1)
+    days = np.floor(seconds).astype(np.int64).astype("datetime64[s]").astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    year, month = np.divmod(months.astype(np.int64), 12)
+    if unit == YEARS:
+        return year + 1970.0
+    return (year + 1970.0) * 10_000 + (month + 1) * 100 + (days - months).astype(np.int64) + 1
