@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -9,6 +11,7 @@ from scipy.special import expit
 
 from citehop.engine.dense.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
 from citehop.engine.threads import thread_count
+from citehop.models.processes import uses_library
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 # By LightGBM's missing type (none, zero, NaN), then by whether the default side is the left.
@@ -36,10 +39,6 @@ class Boosters:
         if self.uses_kernel:
             self._forest = Forest([trees for trees, _ in parsed])
             self._slopes = [slope for _, slope in parsed]
-        else:
-            import lightgbm
-
-            self._boosters = [lightgbm.Booster(model_str=text) for text in texts]
 
     def predict(self, features: ndarray) -> ndarray:
         """One score per row of float32 `features`, shaped (features, rows)."""
@@ -47,8 +46,33 @@ class Boosters:
             sums = self._forest.sums(features)
             scores = [expit(slope * raw) if slope else raw for slope, raw in zip(self._slopes, sums, strict=True)]
         else:
-            scores = [booster.predict(features.T, num_threads=thread_count()) for booster in self._boosters]
+            scores = _predict_by_lightgbm(self.texts, features)
         return np.mean(scores, axis=0)
+
+    def contributions(self, features: ndarray) -> ndarray:
+        """Per row, each feature's share of the raw score (TreeSHAP), and then the base value."""
+        return np.mean(_predict_by_lightgbm(self.texts, features, pred_contrib=True), axis=0)
+
+    def gains(self) -> ndarray:
+        """Per feature, by how much the splits on it lowered the loss."""
+        return np.sum(_gains_by_lightgbm(self.texts), axis=0)
+
+
+@uses_library("lightgbm")
+def _predict_by_lightgbm(texts: tuple[str, ...], features: ndarray, **options: bool) -> list[ndarray]:
+    return [booster.predict(features.T, num_threads=thread_count(), **options) for booster in _loaded(texts)]
+
+
+@uses_library("lightgbm")
+def _gains_by_lightgbm(texts: tuple[str, ...]) -> list[ndarray]:
+    return [booster.feature_importance("gain") for booster in _loaded(texts)]
+
+
+@lru_cache(maxsize=8)  # a model and its folds, which score block after block
+def _loaded(texts: tuple[str, ...]) -> list[Any]:
+    import lightgbm
+
+    return [lightgbm.Booster(model_str=text) for text in texts]
 
 
 def _parse(text: str) -> tuple[Trees, float] | None:

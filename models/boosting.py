@@ -1,5 +1,6 @@
 """What every training with LightGBM shares."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,7 +20,7 @@ def lightgbm_parameters(config: TreeConfig, **own: Any) -> dict[str, Any]:
         "seed": config.seed,
         # Column-wise histograms give the same trees on any number of threads.
         "deterministic": True,
-        "force_col_wise": True,
+        "force_col_wise": not config.lightgbm.get("force_row_wise"),
         "verbosity": -1,
         **own,
         **config.lightgbm,
@@ -34,4 +35,5 @@ def naming_refusals() -> Iterator[None]:
     try:
         yield
     except LightGBMError as error:
-        raise ConfigError(f"LightGBM refused to train: {error}") from None
+        reason = re.sub(r" at \S+, line \d+.*", "", str(error), flags=re.DOTALL).strip(". \n")  # in its own source
+        raise ConfigError(f"LightGBM refused to train: {reason}. Check the `lightgbm` settings.") from None

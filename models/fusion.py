@@ -8,6 +8,7 @@ from numpy import ndarray
 
 from citehop.engine.dense.list_scores import true_ranks, z_scores
 from citehop.models.boosters import Boosters
+from citehop.models.processes import runs_apart
 from citehop.models.ranker import Groups
 from citehop.models.setnet import Weights, network_scores
 from citehop.models.torch_threads import torch_threads
@@ -21,7 +22,7 @@ class Fusion:
 
     def scoring(self) -> AbstractContextManager[None]:
         """Hold this while scoring, so that torch starts no threads under ours."""
-        return torch_threads(1) if self.networks else nullcontext()
+        return torch_threads(1) if self.networks and not runs_apart("torch") else nullcontext()
 
     def scores(self, features: ndarray, starts: ndarray) -> dict[str, ndarray]:
         """By `tree`, `network` and `fusion`, so far as there are any. The last is the model's own.

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from citehop.engine.threads import thread_count
 from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.models.processes import uses_library
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import TreeConfig
@@ -40,6 +41,7 @@ class Ranker(NamedTuple):
     trees: int
 
 
+@uses_library("lightgbm")
 def train_ranker(
     training: Groups, names: Sequence[str], config: RankerConfig, validation: Groups | None = None
 ) -> Ranker:

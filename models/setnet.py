@@ -14,6 +14,7 @@ from pydantic import Field
 
 from citehop.engine.dense.list_scores import z_scores
 from citehop.engine.threads import map_in_threads
+from citehop.models.processes import uses_library
 from citehop.models.ranker import Groups
 from citehop.models.torch_threads import torch_threads
 from citehop.schemas.config import Config
@@ -35,6 +36,7 @@ class NetworkConfig(Config):
     seed: Seed = DEFAULT_SEED
 
 
+@uses_library("torch")
 def train_networks(training: Groups, config: NetworkConfig) -> Weights:
     """Every list of `training` must hold exactly one true item."""
     import torch
@@ -72,6 +74,7 @@ def train_networks(training: Groups, config: NetworkConfig) -> Weights:
     return {**scaling, **{name: np.stack([layers[name] for layers in trained]) for name in trained[0]}}
 
 
+@uses_library("torch")
 def network_scores(weights: Weights, features: ndarray, starts: ndarray) -> ndarray:
     """The mean over seeds of the logits, standardised in each list. `features` is (rows, columns)."""
     import torch

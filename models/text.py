@@ -9,6 +9,7 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
+from citehop.models.processes import uses_library
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import progress
 
@@ -69,6 +70,7 @@ def _count_words(texts: pa.ChunkedArray, count: Callable[[list[str]], csr_array]
     return by_run @ csr_array(count(coded.dictionary.to_pylist()))
 
 
+@uses_library("torch")
 def sentence_vectors(texts: pa.ChunkedArray, model: str) -> ndarray:
     """A float32 vector per text, from the sentence-transformers model of this name or in this folder."""
     require_extra("text", f"The text model {model!r}")

@@ -11,7 +11,7 @@ from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.training.trained import check_features, lightgbm_boosters, load_boosters, stacker
+from citehop.jobs.training.trained import check_features, load_boosters, stacker
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Evidence, Reasons
 from citehop.schemas.errors import ConfigError, DamagedFileError
@@ -49,9 +49,9 @@ def explain(
             [values] = features_by_view(runner, catalog, trained.columns, [block])
         graph = runner.graph()
         found = Reasons(graph).paths(Profile.of(graph, block.author[0]), block.paper[0], paths)
-        boosters = lightgbm_boosters(opened, trained)
-        *shares, base = np.mean([booster.predict(values.T, pred_contrib=True)[0] for booster in boosters], axis=0)
-        score = load_boosters(opened, trained).predict(values)[0]
+        boosters = load_boosters(opened, trained)
+        *shares, base = boosters.contributions(values)[0]
+        score = boosters.predict(values)[0]
     owners = [(view, column) for view, own in trained.columns.items() for column in own]
     columns: list[dict[str, Any]] = [
         {"view": view, "column": column, "value": float(value), "contribution": float(share)}

@@ -26,6 +26,7 @@ from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.verbs.define import define
+from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
 from citehop.schemas.manifest import check_name
@@ -80,7 +81,7 @@ def rank(
         header, separator, encoding, {_ROLES.get(role, role): at for role, at in (columns or {}).items()}
     )
     given = given_settings(settings)
-    _check_settings(RankConfig.parse(given, "rank"), keep, has_queries=queries is not None)
+    _check_settings(tree_config(RankConfig, "rank", given), keep, has_queries=queries is not None)
     out, archive = _check_outputs(out, zip, queries)
     answers = [path for path in (out, archive) if path is not None]
     guard_outputs(store, *answers, *map(manifest_path, answers), inputs=(events, queries), config=config)
@@ -160,8 +161,7 @@ def _check_outputs(
 
 
 def _config(catalog: Catalog, features: str, settings: Mapping[str, Any]) -> RankConfig:
-    own = {key: value for key, value in catalog.training.get(features, {}).items() if key in RankConfig.model_fields}
-    config = RankConfig.parse({**own, **settings}, "rank")
+    config = catalog.tree_config(RankConfig, features, settings, "rank")
     if config.ranker == "fusion" and not has_extra("gnn"):
         log.warning('torch is not installed, so the tree model runs alone. For the fusion: pip install ".[gnn]"')
         return config.model_copy(update={"ranker": "tree"})

@@ -9,7 +9,7 @@ from citehop.jobs.lists.lister import ListConfig, train_lists, training_stamp
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
-from citehop.schemas.config import given_settings
+from citehop.models.tree_settings import tree_config
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Manifest, Model, Snapshot
 from citehop.schemas.progress import log
@@ -41,8 +41,7 @@ def _plan(store: Store, settings: dict[str, Any]) -> tuple[ListConfig, str]:
     model = store.manifest.models.get(MODEL)
     if model and model.kind != KIND:
         raise ConfigError(f"Your own model has the name {MODEL!r}, which citehop needs. Train it under another.")
-    given = given_settings(settings)
-    config = ListConfig.parse({**(model.config if model else {}), **given}, "recommend")
+    config = tree_config(ListConfig, "recommend", settings, defaults=model.config if model else None)
     return config, training_stamp(store, config)
 
 

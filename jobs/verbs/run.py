@@ -7,11 +7,13 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath
 from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.define import define
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.score import Scored, check_decision, score
 from citehop.jobs.verbs.train import train
+from citehop.models.tree_settings import tree_config
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.training import TrainConfig
@@ -44,14 +46,18 @@ def run(
     """
     check_decision(out, scores, positive_rate, threshold)
     settings = {name: options.pop(name) for name in TrainConfig.model_fields if name in options}
-    TrainConfig.parse(settings, "train")
+    tree_config(TrainConfig, "train", settings)
+    named = [value for name, value in options.items() if name not in _HOW_TO_READ]
+    guard_outputs(store, out, scores, inputs=[*data, *named], config=config)
     with writing_job(store, threads, create=True) as opened:
-        is_given = data or any(value is not None for name, value in options.items() if name not in _HOW_TO_READ)
+        is_given = data or any(value is not None for value in named)
         dataset = {}
         if is_given or not opened.manifest.dataset.tables:
             # A union with earlier edge lists, such as another fold's, would put this one's answers in the graph.
             is_graph = bool(data) or any(options.get(name) is not None for name in ("reads", "wrote"))
             dataset = ingest(*data, store=opened, **{"supersede": is_graph, **options})
+            # Only now is it known which files of a folder are read. A refusal undoes the ingest.
+            guard_outputs(opened, out, scores)
         test = opened.manifest.pairs.get("test")
         if test is None and any(option is not None for option in (scores, positive_rate, threshold)):
             raise InputError(

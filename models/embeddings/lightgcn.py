@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from citehop.engine.sparse.cir import common_interacted_ratio
 from citehop.engine.sparse.spmm import spmm
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, Relation, joint_adjacency
+from citehop.models.processes import uses_library
 from citehop.schemas.graph import Graph, row_degrees
 from citehop.schemas.training import DEFAULT_SEED, Seed
 
@@ -61,6 +62,7 @@ class LightGcn(EmbeddingModel):
             weights = share + weights if self.weighting == "cagcn*" else share * np.bincount(target, weights)[target]
         return csr_array((weights.astype(np.float32), joint.indices, joint.indptr), joint.shape)
 
+    @uses_library("torch")
     def learn(self, graph: Graph, device: str = "cpu") -> Learned:
         """The nodes' vectors before propagation, at the checkpoints `best` and `early`, and `layer_weights`."""
         from citehop.models.embeddings.lightgcn_training import train_until_no_gain

@@ -57,6 +57,11 @@ def test_no_spelling_of_a_source_or_of_the_stores_files_is_written(project, monk
 @pytest.mark.parametrize(
     "command",
     [
+        "run list.csv --out list.csv --store new",
+        "run data/reads.csv --test list.csv --scores list.csv",
+        "run data/reads.csv --config mine.toml --out extra.parquet --store new",
+        "run data/reads.csv --out new/manifest.json --store new",
+        "run papers --out papers/batch.csv --store new",
         "score --out data/reads.csv",
         "score --scores extra.parquet",
         "export counts --out data/reads.csv",
@@ -69,6 +74,9 @@ def test_no_spelling_of_a_source_or_of_the_stores_files_is_written(project, monk
     ],
 )
 def test_every_verb_refuses_before_it_writes(project, cli, command):
+    Path("papers").mkdir()
+    Path("new").mkdir()
+    Path("papers/batch.csv").write_text("id,title,authors,references\na,First,Ann,\nb,Second,Bo,a\n")
     Path("soft.html").symlink_to("mine.toml")
     shutil.make_archive("soft", "zip", "data")
     Path("soft.zip.manifest.json").symlink_to("data/reads.csv")
