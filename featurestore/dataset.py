@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
+from citehop.featurestore.reissues import without_repeats
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
 from citehop.featurestore.snapshots import derived_tables
 from citehop.featurestore.timeaxis import survey_times
@@ -119,6 +120,8 @@ def _open_sources(db: Connection, files: Files, sources: list[Source], *, has_de
         renamed = find_renames(db)
     for name, ends in ENDS.items():
         rows = f"FROM raw_{name}"
+        if name in RELATIONS:
+            rows = without_repeats(rows, name, sources)
         for column, side in ends.items():
             if side == "paper" and has_deletions:
                 rows = f"FROM ({rows}) t ANTI JOIN raw_deleted ON id = t.{column}"

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore.budgets import require_disk
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import Part, read_part
 from citehop.schemas.errors import StaleError
-from citehop.schemas.manifest import Manifest
+from citehop.schemas.manifest import KEY_COLUMNS, Manifest, PairSet
 
 Selection = Mapping[str, Sequence[str]]
 """Columns by view, in order."""
@@ -29,17 +30,47 @@ def nullable(values: np.ndarray) -> pa.Array:
     return pa.array(values, from_pandas=bool(len(values) and np.isnan(values.max())))
 
 
-class FeatureReader:
-    """Some columns of one pair set, as one version of the manifest has them. Stale views are refused."""
+def stored_selection(files: Files, manifest: Manifest, pairs: str, feature_set: str) -> Selection:
+    """A view's or set's columns as they were last stored, fresh or not, if they still belong to the pair set's rows."""
+    pair_set, selection = manifest.pair_set(pairs), dict(manifest.feature_set(feature_set))
+    for view, columns in selection.items():
+        stored = manifest.features.get(pairs, {}).get(view)
+        if stored is None or manifest.is_fresh(pairs, view):
+            continue
+        names = pq.read_schema(files.checked_path(stored.parts[0])).names
+        if not _has_keys_of(files, stored.parts, names, pair_set):
+            raise StaleError(
+                f"View {view!r} was made for other rows than {pairs!r} holds now. "
+                f"`citehop sql --stale` reads it with its own keys, as the table {pairs}.{view}."
+            )
+        held = [name for name in names if name not in KEY_COLUMNS]
+        selection[view] = held if view == feature_set else [column for column in columns if column in held]
+    return selection
 
-    def __init__(self, files: Files, manifest: Manifest, pairs: str, selection: Selection) -> None:
+
+def _has_keys_of(files: Files, parts: list[str], names: list[str], pair_set: PairSet) -> bool:
+    keys = [name for name in names if name in KEY_COLUMNS]
+    return len(parts) == len(pair_set.parts) and all(
+        files.read_table(part, keys).equals(read_part(files, pair_set, number).keys)
+        for number, part in enumerate(parts)
+    )
+
+
+class FeatureReader:
+    """Some columns of one pair set, as one version of the manifest has them. Stale views are refused unless `stale`."""
+
+    def __init__(
+        self, files: Files, manifest: Manifest, pairs: str, selection: Selection, *, stale: bool = False
+    ) -> None:
         self.pair_set = manifest.pair_set(pairs)
         self.names = column_names(selection)
         for view in selection:
-            if not manifest.is_fresh(pairs, view):
-                state = "stale" if view in manifest.features.get(pairs, {}) else "not materialized"
+            remedy = f"Run: citehop materialize {view} --pairs {pairs}"
+            if view not in manifest.features.get(pairs, {}):
+                raise StaleError(f"View {view!r} of {pairs!r} is not materialized. {remedy}")
+            if not (stale or manifest.is_fresh(pairs, view)):
                 raise StaleError(
-                    f"View {view!r} of {pairs!r} is {state}. Run: citehop materialize {view} --pairs {pairs}"
+                    f"View {view!r} of {pairs!r} is stale; `Store.features` reads it as it is with stale=True. {remedy}"
                 )
         self._files = files
         self._views = [(manifest.features[pairs][view].parts, list(names)) for view, names in selection.items()]

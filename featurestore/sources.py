@@ -1,85 +1,109 @@
 """Sources: the inputs that a store holds, and what a new input does to them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
-from citehop.featurestore.files import Files
-from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, BY_ROW, IN_FOLDER, Input
+from citehop.featurestore.files import Files, hash_file
+from citehop.featurestore.readers.inputs import BY_ROW, IN_FOLDER, Input
+from citehop.featurestore.reissues import is_edit
 from citehop.featurestore.timeaxis import are_dates
 from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import InputError
+from citehop.schemas.errors import ConfigError, InputError, NotFoundError
 from citehop.schemas.graph import RELATIONS
-from citehop.schemas.manifest import Source
+from citehop.schemas.manifest import READER_VERSION, Source
 from citehop.schemas.progress import log, progress
 from citehop.schemas.tables import SOURCE_TABLES
+
+Identity = tuple[str, str]
+"""What a source was read as, and a hash of what was read. Moving or renaming its file changes neither."""
 
 
 def merge_sources(
     files: Files, held: Sequence[Source], inputs: Sequence[Input], *, replace: bool, supersede: bool = False
 ) -> list[Source]:
-    """The sources after `inputs` join them, oldest first. Only inputs that the store does not hold yet are read.
+    """The sources after `inputs` join those that are `held`, oldest first.
 
-    `replace` drops all that is held. `supersede` drops its edges if the inputs bring reads, and its content and
-    metadata too unless those reads were held before.
+    `replace` drops all that is held. `supersede` makes the graph exactly that of the inputs.
     """
-    known = {_identity(source): source for source in held}
-    named: dict[tuple[str, str], Source] = {}
-    for given in progress(inputs, "read", unit=" files"):
-        same = known.get((given.kind, given.digest or ""))
-        if same and all(map(files.are_intact, same.tables.values())):
-            source = same.model_copy(update={"origin": given.origin})
-        else:
-            source = _keep(files, given)
-        named.setdefault(_identity(source), source)
+    given = _read_inputs(files, held, inputs)
     if replace:
-        return list(named.values())
-    by_origin = {source.origin: source for source in named.values() if source.origin}
-    sole_kinds = {_family(given.kind) for given in inputs if given.sole}
-    has_folder = any(given.kind.startswith(IN_FOLDER) for given in inputs)
-    has_reads, is_another = any(map(_makes_reads, named.values())), is_another_graph(held, named.values())
+        return list(given.values())
 
-    def is_superseded(old: Source) -> bool:
-        if supersede and has_reads and (old.tables.keys() & set(RELATIONS) or is_another):
-            return True
-        if old.origin in by_origin:
-            return not _is_another_batch(files, old, by_origin[old.origin])
-        return _family(old.kind) in sole_kinds or (has_folder and old.kind.startswith(IN_FOLDER))
+    others = [old for old in held if _identity(old) not in given]
+    leaving = _edited(files, held, given) | _displaced(others, inputs)
+    if supersede:
+        leaving |= _superseded(held, list(given.values()))
+    staying = [old for old in others if _identity(old) not in leaving]
+    replaced = [old for old in others if _identity(old) in leaving]
+    _refuse_mixed_numbering(held, given.values(), staying)
 
-    others = [old for old in held if _identity(old) not in named]
-    staying = {_identity(old): old for old in others if not is_superseded(old)}
-    _refuse_mixed_numbering(held, list(named.values()), list(staying.values()))
-    _note("Replaced what was read from", [old for old in others if _identity(old) not in staying])
-    if any(named[new].tables.keys() & set(RELATIONS) for new in named.keys() - known.keys()):
-        _note("Adding to (--replace starts afresh) what was read from", list(staying.values()))
-    current = staying | named
-    return [current[identity] for identity in known | named if identity in current]
+    held_before = set(map(_identity, held))
+    added = [source for identity, source in given.items() if identity not in held_before]
+    _note("Replaced (`citehop restore` undoes this) what was read from", replaced)
+    if any(map(_has_edges, added)):
+        _note("Adding to (--replace starts afresh) what was read from", staying)
+
+    # Later sources have the last word on titles and vectors, so one that is given again keeps its place.
+    current = {_identity(source): source for source in (*staying, *given.values())}
+    return [current[_identity(old)] for old in held if _identity(old) in current] + added
 
 
 def is_another_graph(held: Sequence[Source], new: Iterable[Source]) -> bool:
-    """Whether none of the `new` sources of reads is one that is held, or an edit of one."""
+    """Whether none of the `new` sources of reads is one that is held, or comes from the same path as one."""
     return not any(_is_held(source, held) for source in new if _makes_reads(source))
 
 
-def _makes_reads(source: Source) -> bool:
-    return bool(source.tables.keys() & {"reads", "wrote"})
+def source_names(sources: Sequence[Source]) -> list[str]:
+    """What users call each source: its file's name, followed by a hash where several share that name."""
+    names = [Path(source.origin).name or "table" for source in sources]
+    uses = Counter(names)
+    return [
+        name if uses[name] == 1 else f"{name}@{fingerprint(_identity(source))[:8]}"
+        for name, source in zip(names, sources, strict=True)
+    ]
 
 
-def _identity(source: Source) -> tuple[str, str]:
-    return source.kind, source.digest
+def find_sources(sources: Sequence[Source], name: str) -> list[Source]:
+    """The one source that has this name or path, or all those that were read from this folder."""
+    by_name = dict(zip(source_names(sources), sources, strict=True))
+    if name in by_name:
+        return [by_name[name]]
+    path = Path(name).expanduser().resolve()
+    of_file = [own for own, source in by_name.items() if source.origin == str(path)]
+    fitting = of_file or [own for own in by_name if own.rpartition("@")[0] == name]
+    if len(fitting) > 1:
+        raise ConfigError(
+            f"{name} stands for {len(fitting):,} sources, of which the latest is {fitting[-1]}. "
+            'Name one; `citehop sql "FROM sources"` lists them.'
+        )
+    if fitting:
+        return [by_name[fitting[0]]]
+    in_folder = [source for source in sources if name and path in Path(source.origin).parents]
+    if not in_folder:
+        raise NotFoundError("source", name, by_name, '`citehop sql "FROM sources"` lists them.')
+    return in_folder
 
 
-def _is_held(source: Source, held: Sequence[Source]) -> bool:
-    return any(old.origin == source.origin != "" or _identity(old) == _identity(source) for old in held)
+def _read_inputs(files: Files, held: Sequence[Source], inputs: Sequence[Input]) -> dict[Identity, Source]:
+    """Each input as a source. One that today's readers have read before is not read again."""
+    known = {_identity(source): source for source in held if source.reader_version == READER_VERSION}
+    given: dict[Identity, Source] = {}
+    for one in progress(inputs, "read", unit=" files"):
+        same = known.get((one.kind, one.digest or ""))
+        if same and all(map(files.are_intact, same.tables.values())):
+            source = same.model_copy(update={"origin": one.origin})
+        else:
+            source = _read(files, one)
+        given.setdefault(_identity(source), source)
+    return given
 
 
-def _family(kind: str) -> str:
-    return kind.removeprefix(IN_FOLDER).replace(BY_ROW, "content")
-
-
-def _keep(files: Files, given: Input) -> Source:
+def _read(files: Files, given: Input) -> Source:
     tables: dict[str, list[str]] = {}
+    rows: Counter[str] = Counter()
     dated = False
     for name, batch in progress(given.read(), f"read {given.kind}", unit=" batches"):
         dated |= are_dates(batch)
@@ -87,31 +111,65 @@ def _keep(files: Files, given: Input) -> Source:
         columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]
         if len(batch):
             tables.setdefault(name, []).append(files.write_table(f"sources/{name}", pa.table(columns, schema=schema)))
+            rows[name] += len(batch)
     if not tables:
         log.info("%s holds no rows.", given.origin or "The table")
-    digest = given.digest or fingerprint(tables)
     return Source(
-        origin=given.origin, kind=given.kind, digest=digest, tables=tables, columns=dict(given.columns), dated=dated
+        origin=given.origin,
+        kind=given.kind,
+        digest=given.digest or fingerprint(tables),
+        tables=tables,
+        columns=dict(given.columns),
+        dated=dated,
+        file_hash=hash_file(Path(given.origin)) if given.origin else "",
+        rows=rows["papers"] or rows.total(),
+        reader_version=READER_VERSION,
     )
 
 
-def _is_another_batch(files: Files, old: Source, new: Source) -> bool:
-    """Vendors give every download the same name, so a file of mostly other papers is no edit of the earlier one."""
-    has_other_ids = old.columns and new.columns and old.columns.get("paper") != new.columns.get("paper")
-    if has_other_ids or not old.kind == new.kind == BIBLIOGRAPHY:
-        return False
+def _edited(files: Files, held: Sequence[Source], given: dict[Identity, Source]) -> set[Identity]:
+    """The sources whose files have been edited since, or are now read in another way."""
+    by_origin: dict[str, list[Source]] = {}
+    for old in held:
+        by_origin.setdefault(old.origin, []).append(old)
+    edited = set()
+    for identity, new in given.items():
+        earlier = by_origin.get(new.origin, []) if new.origin else []
+        if identity in map(_identity, earlier):  # the same file again says nothing of its path's other batches
+            earlier = [old for old in earlier if old.kind != new.kind]
+        for old in earlier:
+            if _identity(old) in given:
+                continue
+            if is_edit(files, old, new, in_series=len(earlier) > 1):
+                edited.add(_identity(old))
+            else:
+                log.info("%s is another batch under an earlier file's name, so both are kept.", new.origin)
+    return edited
 
-    def papers(source: Source) -> set[str]:
-        parts = (files.read_table(name, ["paper"]) for name in source.tables.get("papers", ()) if files.is_intact(name))
-        return {paper.lower() for part in parts for paper in part["paper"].to_pylist()}
 
-    before, now = papers(old), papers(new)
-    return 2 * len(before & now) <= min(len(before), len(now)) and bool(before)
+def _displaced(others: Sequence[Source], inputs: Sequence[Input]) -> set[Identity]:
+    """The sources of a kind that a store holds only one of: vectors by row, events, or a folder of numbered ids."""
+    sole_kinds = {_family(given.kind) for given in inputs if given.sole}
+    has_folder = any(given.kind.startswith(IN_FOLDER) for given in inputs)
+    return {
+        _identity(old)
+        for old in others
+        if _family(old.kind) in sole_kinds or (has_folder and old.kind.startswith(IN_FOLDER))
+    }
 
 
-def _refuse_mixed_numbering(held: Sequence[Source], named: Sequence[Source], staying: Sequence[Source]) -> None:
+def _superseded(held: Sequence[Source], given: Sequence[Source]) -> set[Identity]:
+    """The sources that give way to a whole graph. Content and metadata stay if they belong to the same graph."""
+    if not any(map(_makes_reads, given)):
+        return set()
+    if is_another_graph(held, given):
+        return set(map(_identity, held))
+    return {_identity(old) for old in held if _has_edges(old)}
+
+
+def _refuse_mixed_numbering(held: Sequence[Source], given: Iterable[Source], staying: Sequence[Source]) -> None:
     """A folder's ids are positions within it, so it cannot join data that came before it."""
-    for new in named:
+    for new in given:
         if new.kind == f"{IN_FOLDER}reads" and staying and not _is_held(new, held):
             raise InputError(
                 f"The store holds other data ({staying[0].origin or 'a table'}), and the ids in "
@@ -119,6 +177,26 @@ def _refuse_mixed_numbering(held: Sequence[Source], named: Sequence[Source], sta
             )
 
 
+def _identity(source: Source) -> Identity:
+    return source.kind, source.digest
+
+
+def _is_held(source: Source, held: Sequence[Source]) -> bool:
+    return any(old.origin == source.origin != "" or _identity(old) == _identity(source) for old in held)
+
+
+def _has_edges(source: Source) -> bool:
+    return any(relation in source.tables for relation in RELATIONS)
+
+
+def _makes_reads(source: Source) -> bool:
+    return "reads" in source.tables or "wrote" in source.tables
+
+
+def _family(kind: str) -> str:
+    return kind.removeprefix(IN_FOLDER).replace(BY_ROW, "content")
+
+
 def _note(what: str, sources: Sequence[Source]) -> None:
-    if origins := [source.origin or "a table" for source in sources]:
+    if origins := list(dict.fromkeys(source.origin or "a table" for source in sources)):
         log.info("%s %s%s.", what, ", ".join(origins[:4]), f" and {len(origins) - 4:,} more" if origins[4:] else "")

@@ -2,12 +2,14 @@
 
 import re
 import threading
+from functools import partial
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from citehop.featurestore.files import Files
+from citehop.featurestore.inventory import sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
 from citehop.featurestore.statements import check_writes
@@ -20,10 +22,11 @@ _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|pragma
 
 
 class Database:
-    """One version of the manifest. What is stale has no table, so it cannot be served."""
+    """One version of the manifest. What is stale has no table, unless `stale` asks for it."""
 
-    def __init__(self, files: Files, manifest: Manifest) -> None:
+    def __init__(self, files: Files, manifest: Manifest, *, stale: bool = False) -> None:
         self._files, self._manifest = files, manifest
+        self._shows_stale = stale
         self._protected = Protected.of(files.root, manifest)
         self._connection = connect()
         self._connection.execute("SET GLOBAL parquet_metadata_cache = true")
@@ -45,6 +48,11 @@ class Database:
         for pairs in manifest.pairs:
             self._add_pair_set(pairs)
         self._add_catalogue()
+        # These are made only for a query that names them, since each earlier version is a file to read.
+        self._unmade = {
+            "sources": partial(sources_table, manifest),
+            "versions": partial(versions_table, files, manifest),
+        }
 
     def query(self, sql: str, parameters: Any = None) -> pa.Table:
         check_writes(sql, parameters, self._protected)
@@ -54,7 +62,10 @@ class Database:
                 result = cursor.sql(sql, params=parameters)
                 return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
-            stale = [f"\n{name} is stale; `citehop materialize` renews it." for name in self._stale]
+            stale = [
+                f"\n{name} is stale; `citehop materialize` renews it, and --stale reads it as it is."
+                for name in self._stale
+            ]
             raise QueryError(
                 str(error) + "".join(stale[:5] if isinstance(error, duckdb.CatalogException) else [])
             ) from None
@@ -63,6 +74,10 @@ class Database:
         """Creating a view opens its files, so a query pays only for the tables that it names."""
         text = sql.lower().replace('""', '"')
         with self._lock:
+            for table in [name for name in self._unmade if name in text or _LISTS_TABLES.search(text)]:
+                self._connection.from_arrow(self._unmade.pop(table)()).to_table(table)
+                self._definitions["main", table] = ""
+                self._created.add(("main", table))
             named = [
                 key
                 for key in self._definitions
@@ -93,29 +108,29 @@ class Database:
         pair_set = manifest.pairs[pairs]
         for table in ("pairs", "labels") if pair_set.labelled else ("pairs",):
             self._definitions[pairs, table] = f"FROM {self._source(pair_set.parts)}"
-        fresh = {}
+        shown = {}
         for view, stored in manifest.features.get(pairs, {}).items():
-            if manifest.is_fresh(pairs, view):
-                fresh[view] = self._source(stored.parts)
-                self._definitions[pairs, view] = f"FROM {fresh[view]}"
+            if self._shows_stale or manifest.is_fresh(pairs, view):
+                shown[view] = self._source(stored.parts)
+                self._definitions[pairs, view] = f"FROM {shown[view]}"
             else:
                 self._stale.append(f"{pairs}.{view}")
         keys = ", ".join(pair_set.key_columns)
         for name, selection in manifest.sets.items():
-            if selection.keys() <= fresh.keys():
+            if selection.keys() <= shown.keys():
                 pieces = [
-                    f"(SELECT {keys}, {', '.join(map(identifier, columns))} FROM {fresh[view]})"
+                    f"(SELECT {keys}, {', '.join(map(identifier, columns))} FROM {shown[view]})"
                     for view, columns in selection.items()
                 ]
                 self._definitions[pairs, name] = f"FROM {pieces[0]}" + "".join(
                     f" JOIN {piece} USING ({keys})" for piece in pieces[1:]
                 )
-        scores = manifest.scores.get(pairs, {}).items()
-        self._add_by_model(
-            pairs,
-            "scores",
-            {model: scored.files for model, scored in scores if manifest.are_scores_fresh(pairs, model)},
-        )
+        scores = {
+            model: scored.files
+            for model, scored in manifest.scores.get(pairs, {}).items()
+            if self._shows_stale or manifest.are_scores_fresh(pairs, model)
+        }
+        self._add_by_model(pairs, "scores", scores)
 
     def _add_catalogue(self) -> None:
         rows = [(view, *column) for view, record in self._manifest.views.items() for column in record.columns.items()]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from citehop.featurestore.features import FeatureReader
+from citehop.featurestore.features import FeatureReader, stored_selection
 from citehop.featurestore.files import (
     FOLDERS,
     LOCK,
@@ -23,6 +23,8 @@ from citehop.featurestore.files import (
     replacing,
     when_free,
 )
+from citehop.featurestore.history import holdings, remember
+from citehop.featurestore.relocation import relocate
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.sql import Database
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
@@ -65,10 +67,15 @@ class Store:
         """The store as one job sees it, however long the job takes."""
         return StoreVersion(self)
 
-    def sql(self, query: str, parameters: Any = None, *, to: TableKind = "pandas") -> Any:
-        """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text."""
+    def sql(self, query: str, parameters: Any = None, *, to: TableKind = "pandas", stale: bool = False) -> Any:
+        """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text.
+
+        With `stale`, features and scores that are out of date have tables too.
+        """
 
         def run(manifest: Manifest) -> pa.Table:
+            if stale:
+                return Database(self.files, manifest, stale=True).query(query, parameters)
             opened = self._database
             if opened is None or opened[0] is not manifest:
                 opened = self._database = (manifest, Database(self.files, manifest))
@@ -76,16 +83,29 @@ class Store:
 
         return convert(self.read(run), to)
 
-    def features(self, feature_set: str, pairs: str, *, batch_rows: int | None = None, to: TableKind = "pandas") -> Any:
+    def features(
+        self,
+        feature_set: str,
+        pairs: str,
+        *,
+        batch_rows: int | None = None,
+        to: TableKind = "pandas",
+        stale: bool = False,
+    ) -> Any:
         """A feature set or view with the pair set's keys and labels, in the input's row order.
 
-        With `batch_rows`, an iterator of tables of that many rows.
+        With `batch_rows`, an iterator of tables of that many rows. With `stale`, values that are out of date too.
         """
         if batch_rows is not None and batch_rows < 1:
             raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
 
         def pull(manifest: Manifest) -> Any:
-            reader = FeatureReader(self.files, manifest, pairs, manifest.feature_set(feature_set))
+            selection = (
+                stored_selection(self.files, manifest, pairs, feature_set)
+                if stale
+                else manifest.feature_set(feature_set)
+            )
+            reader = FeatureReader(self.files, manifest, pairs, selection, stale=stale)
             if batch_rows is None:
                 return convert(reader.table(), to)
             return (convert(batch, to) for batch in reader.batches(batch_rows))
@@ -149,7 +169,7 @@ class Store:
             ) from None
         try:
             if is_new and not (self.path / MANIFEST).exists():
-                self._publish(Manifest())
+                self._write(Manifest())
             # A writer builds on what the writer before it left.
             self._catch_up()
             yield
@@ -181,11 +201,15 @@ class Store:
         return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
 
     def _publish(self, manifest: Manifest) -> None:
-        self._write(manifest)
+        """Every edit passes here, so none can replace what a user gave without leaving a version to restore."""
+        draft = manifest.model_copy()
+        remember(self.files, self.newest_manifest(), draft)
+        self._write(draft)
 
     def _write(self, manifest: Manifest) -> None:
+        stamped = manifest.model_copy(update={"format": FORMAT, "location": str(self.path)})
         with replacing(self.path / MANIFEST) as temporary:
-            temporary.write_text(manifest.model_dump_json(indent=1), "utf-8")
+            temporary.write_text(stamped.model_dump_json(indent=1), "utf-8")
 
     def _parse(self, text: bytes) -> Manifest:
         try:
@@ -195,12 +219,14 @@ class Store:
                     f"{self.path} has store format {fields['format']}, and this citehop reads format {FORMAT}. "
                     "Upgrade citehop."
                 )
-            return Manifest.model_validate(fields)
+            manifest = Manifest.model_validate(fields)
         except (ValueError, KeyError, TypeError):
             raise StoreError(
                 f"{self.path / MANIFEST} is damaged or is not citehop's. "
                 "Restore it, or name another folder with --store."
             ) from None
+        relocate(manifest, self.path)
+        return manifest
 
     def _claim_folder(self) -> None:
         if self.path.is_file():
@@ -265,14 +291,14 @@ class StoreVersion(Store):
             if self._is_in_job:
                 yield
                 return
-            start = self.manifest
+            start, text = self.manifest, when_free((self.path / MANIFEST).read_bytes)
             self._is_in_job, self._held = True, [start]
             self.files.added.clear()
             try:
                 yield
                 self._release()
             except BaseException as error:
-                self._undo(start, is_refusal=isinstance(error, _REFUSALS))
+                self._undo(start, text, is_refusal=isinstance(error, _REFUSALS))
                 raise
             finally:
                 self._is_in_job, self._held, self._version = False, [], None
@@ -327,17 +353,20 @@ class StoreVersion(Store):
 
     def _release(self) -> None:
         """Publish the edits that were held back, as one."""
-        if self._held and self._held[-1] != self._held[0]:
-            self._source._publish(self._held[-1])
-        self._held = []
+        held, self._held = self._held, []
+        if held and held[-1] != held[0]:
+            self._publish(held[-1])
 
-    def _undo(self, start: Manifest, *, is_refusal: bool) -> None:
+    def _undo(self, start: Manifest, text: bytes, *, is_refusal: bool) -> None:
+        """Go back to the manifest `start`, which was read from `text`, unless the job has results to keep."""
         added = set(self.files.added)
         if self._held:
             # Finished parts of a view are in no manifest yet. They stay, for the next attempt.
             added &= {file for edit in self._held for file in edit.files()}
         elif is_refusal and _given(self.manifest) != _given(start):
-            self._write(start)  # a late refusal, such as of more folds than there are rows
+            # A late refusal, such as of more folds than there are rows.
+            with replacing(self.path / MANIFEST) as temporary:
+                temporary.write_bytes(text)
         else:
             return
         for file in added - start.files().keys():
@@ -352,8 +381,7 @@ class StoreVersion(Store):
 
 
 def _given(manifest: Manifest) -> tuple[object, ...]:
-    own_pairs = {name: pair_set for name, pair_set in manifest.pairs.items() if not pair_set.drawn}
-    return manifest.dataset, own_pairs, manifest.declarations
+    return holdings(manifest), manifest.declarations
 
 
 def _results(manifest: Manifest) -> set[str]:

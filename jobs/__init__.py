@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from citehop.jobs.verbs.recommend import recommend as recommend
     from citehop.jobs.verbs.recommender import recommender as recommender
     from citehop.jobs.verbs.report import report as report
+    from citehop.jobs.verbs.restore import restore as restore
     from citehop.jobs.verbs.run import run as run
     from citehop.jobs.verbs.score import score as score
     from citehop.jobs.verbs.show_progress import show_progress as show_progress

@@ -8,7 +8,10 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, NotFoundError
 
-FORMAT = 1
+FORMAT = 2
+# Raise these with any fix that changes what comes out, so that the next ingest does that step again.
+READER_VERSION = 2  # from a file to a source or a pair set
+BUILD_VERSION = 2  # from the sources to the dataset's tables
 KEY_COLUMNS = ("author", "paper", "time", "query")
 RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
 _HIDING_VERSION = 2  # changes whenever a snapshot would hide other edges
@@ -26,6 +29,9 @@ class Source(Record):
     digest: str  # of its bytes and the options that it was read with
     tables: dict[str, list[str]]
     columns: dict[str, str] = {}  # of a bibliography, role → the column read, so that later batches agree
+    file_hash: str = ""  # of its bytes alone
+    rows: int | None = None  # edges, records or vectors
+    reader_version: int = 1
     dated: bool = False  # its times were written as dates, and are kept as seconds since 1970
 
 
@@ -38,6 +44,7 @@ class Dataset(Record):
     shared_ids: bool = False
     times: tuple[str, ...] | None = None  # how the edges spell time; None if that must be told from their values
     text_model: str = "tfidf"  # what turns titles and abstracts into content vectors
+    build_version: int = 1
 
 
 class Snapshot(Record):
@@ -123,8 +130,28 @@ class Declarations(Record):
     overrides: dict[str, dict[str, Any]] = {}  # view → parameters set by option
 
 
+class Holdings(Record):
+    """What only the user could bring again: the dataset with its sources, and their own pair sets."""
+
+    dataset: Dataset
+    pairs: dict[str, PairSet]
+
+
+class EarlierVersion(Record):
+    """Holdings that a later job changed, and that `restore` can bring back."""
+
+    number: int
+    replaced: str  # when, in ISO 8601 and UTC
+    file: str  # its `Holdings`, as JSON
+    location: str  # where the store was then, as in `Manifest`
+    dataset: str  # a hash of its dataset, which versions that differ only in pair sets share
+
+
 class Manifest(Record):
     format: int = FORMAT
+    location: str = ""  # the store's absolute path when this was written; format 1 does not say
+    version: int = 1  # of the holdings
+    earlier: list[EarlierVersion] = []  # oldest first
     dataset: Dataset = Dataset.model_construct()
     declarations: Declarations = Declarations.model_construct()
     pairs: dict[str, PairSet] = {}
@@ -145,7 +172,7 @@ class Manifest(Record):
         return self
 
     def files(self) -> dict[str, str]:
-        """Every file that is referred to, and what it belongs to."""
+        """Every file that the current version refers to, and what it belongs to."""
         owners = [(f"table {name}", [file]) for name, file in self.dataset.tables.items()]
         owners += [
             (f"source {source.origin or source.kind}", files)

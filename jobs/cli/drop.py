@@ -5,10 +5,10 @@ from citehop.jobs.cli import _options as options
 
 
 @click.command("drop")
-@click.argument("kind", type=click.Choice(["pairs", "view", "model", "config", "stale"]))
+@click.argument("kind", type=click.Choice(["source", "pairs", "view", "model", "config", "stale"]))
 @click.argument("name", required=False)
 @options.store
 def command(kind: str, name: str | None, store: str) -> None:
-    """Forget a pair set, view, model or config file, or all that is stale."""
+    """Forget a source, pair set, view, model or config file, or all that is stale."""
     for dropped in jobs.drop(kind, name, store=store):
         click.echo(dropped)

@@ -11,6 +11,7 @@ from citehop.jobs.cli._printing import print_table
 @click.argument("query")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
 @click.option("--out", metavar="FILE", help="Write the result here instead; the extension chooses the format.")
+@click.option("--stale", is_flag=True, help="Also show features and scores that are out of date.")
 @options.together(options.store, options.as_json)
 def command(query: str, form: str, as_json: bool, **given: Any) -> None:
     """Query the store with DuckDB's SQL."""

@@ -9,20 +9,30 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from citehop.featurestore import Store
 from citehop.featurestore.dataset import build_dataset, tally
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
 from citehop.featurestore.relations import MAX_TEAM
-from citehop.featurestore.sources import is_another_graph, merge_sources
+from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF, make_content
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import UNKNOWN
-from citehop.schemas.manifest import Dataset, Manifest, PairSet, Source, check_name, given_table
+from citehop.schemas.manifest import (
+    BUILD_VERSION,
+    READER_VERSION,
+    Dataset,
+    Manifest,
+    PairSet,
+    Source,
+    check_name,
+    given_table,
+)
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 
@@ -54,19 +64,57 @@ def ingest_inputs(
         model = text_model or (TFIDF if replace else old.text_model)
         if text_model not in (None, TFIDF, NO_MODEL) and any(s.tables.keys() & {"content", "words"} for s in sources):
             raise ConfigError("The dataset has content of its own, which a text model would not replace.")
-        is_same = [(s.kind, s.tables) for s in sources] == [(s.kind, s.tables) for s in old.sources]
-        if is_same and (shared, model) == (old.shared_ids, old.text_model) and files.are_intact(old.tables.values()):
+        if _would_build_the_same(files, old, sources, shared, model):
             old.sources = sources
             log.info("The dataset is up to date.")
         else:
-            draft.dataset = build_dataset(files, sources, partial(make_content, files, old, model), shared_ids=shared)
-            draft.dataset.text_model = model
+            draft.dataset = _build(files, old, sources, shared, model)
             digests = {source.digest for source in old.sources}
             _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout())
         return {**_summarise(files, draft.dataset), "stale": _stale(draft)}
+
+
+def renew_dataset(store: Store) -> None:
+    """Build the dataset again if an earlier citehop built it in another way."""
+    dataset = store.manifest.dataset
+    if dataset.sources and dataset.build_version != BUILD_VERSION:
+        log.info("The dataset was built by an earlier citehop, so it is built again from its sources.")
+        ingest_inputs([], store=store)
+
+
+def drop_sources(files: Files, draft: Manifest, name: str) -> list[str]:
+    """Build the dataset without the source or folder `name`, and return the names of the sources that left."""
+    old = draft.dataset
+    dropped = find_sources(old.sources, name)
+    staying = [source for source in old.sources if source not in dropped]
+    try:
+        with files.undoing_on_error():
+            draft.dataset = _build(files, old, staying, old.shared_ids, old.text_model) if staying else Dataset()
+    except InputError as error:
+        raise InputError(
+            f"Without {name}, the other sources make no dataset. Drop them first, or ingest its successor first. "
+            f"{error}"
+        ) from None
+    _stale(draft)
+    log.info("`citehop restore` undoes this.")
+    return [own for own, source in zip(source_names(old.sources), old.sources, strict=True) if source in dropped]
+
+
+def _would_build_the_same(files: Files, old: Dataset, sources: list[Source], shared_ids: bool, model: str) -> bool:
+    def as_read(some: list[Source]) -> list[tuple[object, ...]]:
+        return [(source.kind, source.tables, source.dated) for source in some]
+
+    has_same_sources = as_read(sources) == as_read(old.sources)
+    has_same_settings = (shared_ids, model, BUILD_VERSION) == (old.shared_ids, old.text_model, old.build_version)
+    return has_same_sources and has_same_settings and files.are_intact(old.tables.values())
+
+
+def _build(files: Files, old: Dataset, sources: list[Source], shared_ids: bool, model: str) -> Dataset:
+    dataset = build_dataset(files, sources, partial(make_content, files, old, model), shared_ids=shared_ids)
+    return dataset.model_copy(update={"text_model": model, "build_version": BUILD_VERSION})
 
 
 def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> None:
@@ -125,7 +173,7 @@ def read_pair_set(
     check_name("pair set", name, manifest.pairs, RESERVED_SCHEMAS)
     origin = ""
     if isinstance(source, str | os.PathLike):
-        origin = digest_files([Path(source)], [layout, [str(side.ids.type) for side in ids.values()]])
+        origin = digest_files([Path(source)], [READER_VERSION, layout, [str(side.ids.type) for side in ids.values()]])
         stored = manifest.pairs.get(name)
         if stored and stored.origin == origin and files.are_intact(stored.parts):
             return stored

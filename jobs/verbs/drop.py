@@ -1,19 +1,22 @@
 from pathlib import Path
 
 from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.datasets.forgetting import forget_pairs
+from citehop.jobs.datasets.ingesting import drop_sources
 from citehop.jobs.features.catalog import Catalog, forget_view
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.manifest import Manifest
 
-KINDS = ("pairs", "view", "model", "config", "stale")
+KINDS = ("source", "pairs", "view", "model", "config", "stale")
 
 
 def drop(kind: str, name: str | None = None, *, store: StoreLike = DEFAULT_STORE) -> list[str]:
     """Make the store forget something, and return all that went with it. `gc` then frees the space.
 
-    `kind` is `pairs`, `view` (its stored features), `model` or `config` (a defined TOML file), each with a
-    `name`; or `stale`, for all stale features, scores and fitted arrays.
+    `kind` is `source` (an ingested file or folder), `pairs`, `view` (its stored features), `model` or `config`
+    (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
+    `restore` brings back a source or a pair set.
     """
     if kind not in KINDS:
         raise NotFoundError("kind of thing to drop", kind, KINDS)
@@ -24,8 +27,10 @@ def drop(kind: str, name: str | None = None, *, store: StoreLike = DEFAULT_STORE
         if name is None:
             Catalog(opened, draft).publish(draft)
             _drop_stale(draft)
+        elif kind == "source":
+            return [f"source {dropped}" for dropped in drop_sources(opened.files, draft, str(name))]
         elif kind == "pairs":
-            _drop_pairs(draft, name)
+            forget_pairs(draft, name)
         elif kind == "view":
             _drop_view(draft, name)
             forget_view(opened, name)
@@ -37,17 +42,6 @@ def drop(kind: str, name: str | None = None, *, store: StoreLike = DEFAULT_STORE
         elif draft.declarations.files.pop(str(Path(name).resolve()), None) is None:
             raise NotFoundError("defined file", name, draft.declarations.files)
         return sorted(before - set(draft.files().values()))
-
-
-def _drop_pairs(draft: Manifest, name: str) -> None:
-    draft.pair_set(name)
-    # A holdout that was drawn around this set has no snapshot without it.
-    for pairs in [
-        other for other, pair_set in draft.pairs.items() if other == name or name in pair_set.snapshot.without
-    ]:
-        del draft.pairs[pairs]
-        draft.features.pop(pairs, None)
-        draft.scores.pop(pairs, None)
 
 
 def _drop_view(draft: Manifest, name: str) -> None:

@@ -2,18 +2,27 @@ import re
 import shutil
 from pathlib import Path
 
-from citehop.featurestore.files import TEMPORARY_SUFFIX
+from citehop.featurestore.files import FOLDERS, TEMPORARY_SUFFIX
+from citehop.featurestore.history import all_files, latest_versions
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.opening import StoreLike, open_store
+from citehop.schemas.errors import ConfigError
 
-_STORED_FILE = re.compile(r"(sources|dataset|pairs|features|fitted|models|scores|runs|answers)/.*-[0-9a-f]{16}\.\w+")
+_STORED_FILE = re.compile(rf"({'|'.join(FOLDERS)})/.*-[0-9a-f]{{16}}\.\w+")
 _TEMPORARY = re.compile(rf"(.*/)?\.\w+{re.escape(TEMPORARY_SUFFIX)}")
 
 
-def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False) -> dict[str, int]:
-    """Remove the files that citehop wrote and that nothing refers to any more, and return their count and size."""
-    with writing_job(store) as opened:
-        current = opened.manifest.files()
+def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5) -> dict[str, int]:
+    """Remove the files that citehop wrote and that nothing refers to any more, and return their count and size.
+
+    The last `keep` earlier datasets, and the last `keep` versions of the user's pair sets, stay restorable.
+    """
+    if keep < 0:
+        raise ConfigError(f"keep must be 0 or more, not {keep}.")
+    opened = open_store(store)
+    with opened.writing():
+        kept = latest_versions(opened.manifest, keep)
+        current = all_files(opened.files, opened.manifest.model_copy(update={"earlier": kept}))
         garbage = [
             path
             for path in opened.path.rglob("*")
@@ -23,6 +32,8 @@ def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False) -> dict[str, 
         ]
         sizes = {file: file.stat().st_size for path in garbage for file in (path, *path.rglob("*")) if file.is_file()}
         if not dry_run:
+            with opened.editing() as draft:  # first, so that no manifest lists a version whose files are gone
+                draft.earlier = kept
             for path in garbage:
                 _remove(path, opened.path)
     return {"files": len(sizes), "bytes": sum(sizes.values())}

@@ -13,18 +13,26 @@ from citehop.schemas.manifest import Manifest
 
 
 def sql(
-    query: str, parameters: Any = None, *, out: FilePath | None = None, store: StoreLike = DEFAULT_STORE
+    query: str,
+    parameters: Any = None,
+    *,
+    out: FilePath | None = None,
+    stale: bool = False,
+    store: StoreLike = DEFAULT_STORE,
 ) -> pa.Table:
-    """Run one query, and write its result to `out` if given. For many queries, `Store.sql` is quicker."""
+    """Run one query, and write its result to `out` if given. For many queries, `Store.sql` is quicker.
+
+    With `stale`, features and scores that are out of date have tables too.
+    """
     opened = open_store(store)
     if out is not None:
         check_output(out)
         guard_outputs(opened, out, inputs=files_read(query, parameters))
 
     def run(manifest: Manifest) -> pa.Table:
-        # Users' own files may have been edited since a job last looked at them.
-        current = current_manifest(opened) if manifest.declarations.files else manifest
-        return Database(opened.files, current).query(query, parameters)
+        # Users' own files, or citehop itself, may have changed since a job last looked at the views.
+        current = current_manifest(opened) if manifest.views else manifest
+        return Database(opened.files, current, stale=stale).query(query, parameters)
 
     table = opened.read(run)
     if out is not None:

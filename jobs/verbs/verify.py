@@ -5,6 +5,7 @@ import pyarrow as pa
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.answers import recorded_answers, verify_answer
+from citehop.featurestore.history import all_files
 from citehop.featurestore.outputs import FilePath
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.runtime.opening import StoreLike, open_store
@@ -30,10 +31,11 @@ def verify(*answers: FilePath, store: StoreLike = DEFAULT_STORE) -> pa.Table:
 
 
 def _damaged_files(store: Store) -> list[dict[str, str]]:
-    owners = store.manifest.files()
+    owners = all_files(store.files, store.manifest)
     intact = list(progress(map_in_threads(store.files.is_intact, owners), "verify", len(owners), "file"))
     log.info("Checked %s files of %s.", f"{len(owners):,}", store.path)
-    current = store.newest_manifest().files()  # what a writer has replaced and collected meanwhile is no damage
+    # What a writer has replaced and collected meanwhile is no damage.
+    current = all_files(store.files, store.newest_manifest())
     return [
         {"file": file, "of": owner, "problem": "truncated or altered" if (store.path / file).exists() else "missing"}
         for (file, owner), sound in zip(owners.items(), intact, strict=True)

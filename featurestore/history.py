@@ -1,0 +1,87 @@
+"""Earlier versions of what a user gave: the dataset with its sources, and their own pair sets."""
+
+from datetime import UTC, datetime
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.relocation import relocate
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import DamagedFileError, NotFoundError
+from citehop.schemas.manifest import Dataset, EarlierVersion, Holdings, Manifest
+
+
+def holdings(manifest: Manifest) -> Holdings:
+    own = {name: pair_set for name, pair_set in manifest.pairs.items() if not pair_set.drawn}
+    return Holdings(dataset=manifest.dataset, pairs=own)
+
+
+def remember(files: Files, published: Manifest, draft: Manifest) -> None:
+    """If `draft` changes the dataset, or replaces or drops a user's pair set, keep what is `published` as a version."""
+    before, after = holdings(published), holdings(draft)
+    dataset = _dataset_hash(before.dataset)
+    has_lost_pairs = any(
+        name not in after.pairs or after.pairs[name].parts != pair_set.parts for name, pair_set in before.pairs.items()
+    )
+    is_changed = has_lost_pairs or dataset != _dataset_hash(after.dataset)
+    if not is_changed or not (before.dataset.sources or before.pairs):
+        return
+    version = EarlierVersion(
+        number=published.version,
+        replaced=datetime.now(UTC).isoformat(timespec="seconds"),
+        file=files.write_bytes("versions/version", ".json", before.model_dump_json(indent=1).encode()),
+        location=str(files.root),
+        dataset=dataset,
+    )
+    draft.earlier = [*draft.earlier, version]
+    draft.version = published.version + 1
+
+
+def find_version(manifest: Manifest, number: int | None) -> EarlierVersion:
+    """The earlier version with that number, or else the latest."""
+    by_number = {version.number: version for version in manifest.earlier}
+    wanted = max(by_number, default=manifest.version - 1) if number is None else number
+    if wanted not in by_number:
+        remedy = "`citehop restore --list` describes them." if by_number else ""
+        raise NotFoundError("earlier version", str(number or "latest"), map(str, by_number), remedy)
+    return by_number[wanted]
+
+
+def load_version(files: Files, version: EarlierVersion) -> Manifest:
+    """A manifest that holds nothing but this version's dataset and pair sets."""
+    held = Holdings.model_validate_json(files.read_bytes(version.file))
+    manifest = Manifest(location=version.location, version=version.number, dataset=held.dataset, pairs=held.pairs)
+    relocate(manifest, files.root)
+    return manifest
+
+
+def all_files(files: Files, manifest: Manifest) -> dict[str, str]:
+    """Every file that the current version or an earlier one refers to, and what it belongs to."""
+    owners = {}
+    for version in manifest.earlier:
+        owners[version.file] = f"version {version.number}"
+        try:
+            owned = load_version(files, version).files()
+        except DamagedFileError:  # `verify` reports it, by the line above
+            continue
+        owners |= {file: f"{owner} of version {version.number}" for file, owner in owned.items()}
+    return owners | manifest.files()
+
+
+def latest_versions(manifest: Manifest, count: int) -> list[EarlierVersion]:
+    """The last `count` versions that differ, and more if that is needed to keep the last `count` datasets.
+
+    So going back and forth, or changing pair sets many times, pushes no dataset out.
+    """
+    current = _dataset_hash(manifest.dataset)
+    latest_of_file: dict[str, int] = {}
+    latest_of_dataset: dict[str, int] = {}
+    for version in reversed(manifest.earlier):
+        latest_of_file.setdefault(version.file, version.number)
+        if version.dataset != current:
+            latest_of_dataset.setdefault(version.dataset, version.number)
+    kept = {*list(latest_of_file.values())[:count], *list(latest_of_dataset.values())[:count]}
+    return [version for version in manifest.earlier if version.number in kept]
+
+
+def _dataset_hash(dataset: Dataset) -> str:
+    """Where its files were read from makes no other dataset."""
+    return fingerprint([(source.kind, source.tables) for source in dataset.sources], dataset.tables, dataset.inputs)

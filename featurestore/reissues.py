@@ -1,0 +1,118 @@
+"""Whether a file under an earlier file's name is an edit of it, or another batch.
+
+Vendors give every download the same name, and so do daily exports. An edit takes the earlier reading's place,
+and another batch joins it. The two are told apart by what the files hold.
+"""
+
+from dataclasses import dataclass
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
+from citehop.featurestore.scratch import Connection, parquet_source, workbench
+from citehop.schemas.graph import RELATIONS
+from citehop.schemas.manifest import Source
+from citehop.schemas.tables import ENDS
+
+_FEW = 0.1  # the share of a file that corrections may touch
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Counts of distinct papers, or of distinct edges."""
+
+    kept: int  # in both files
+    lost: int  # only in the earlier one
+    gained: int  # only in the new one
+
+
+def is_edit(files: Files, old: Source, new: Source, *, in_series: bool) -> bool:
+    """Whether `new` is `old` as the user now wants it.
+
+    `in_series` says that this name has brought several batches already. A file that lacks anything of `old` is
+    then one more batch.
+    """
+    if old.kind != new.kind or old.file_hash == new.file_hash:
+        return True  # the file is read in another role, or with other options
+    table = "papers" if new.kind == BIBLIOGRAPHY else new.kind
+    if table not in ("papers", *RELATIONS):
+        return True  # vectors, and the files of a folder, do not come in batches under one name
+    if table not in old.tables or not files.are_intact(old.tables[table]):
+        return True  # there is nothing to lose
+    if table not in new.tables:
+        return False  # a day without any rows
+    with workbench(files.root) as (db, _):
+        for view, source in (("earlier", old), ("later", new)):
+            parts = [files.root / name for name in source.tables[table]]
+            db.execute(f"CREATE VIEW {view} AS FROM {parquet_source(parts)}")
+        if table == "papers":
+            has_other_ids = bool(old.columns and new.columns) and old.columns.get("paper") != new.columns.get("paper")
+            return has_other_ids or _are_records_edited(db, in_series)
+        return _are_edges_edited(db, list(ENDS[table]), in_series)
+
+
+def without_repeats(rows: str, relation: str, sources: list[Source]) -> str:
+    """SQL for a relation's `rows`, in which a dated event that several batches of one name hold counts once."""
+    origins = [source.origin if source.kind == relation else "" for source in sources]
+    first_of_origin = {origin: batch for batch, origin in reversed(list(enumerate(origins))) if origin}
+    series = [first_of_origin.get(origin, batch) for batch, origin in enumerate(origins)]
+    if len(set(series)) == len(series):
+        return rows
+    event = f"{series}[batch + 1], {', '.join(ENDS[relation])}, time"
+    return f"FROM ({rows}) QUALIFY time IS NULL OR batch = max(batch) OVER (PARTITION BY {event})"
+
+
+def _are_records_edited(db: Connection, in_series: bool) -> bool:
+    papers = _overlap(db, "lower(paper)")
+    if not papers.lost:
+        return True
+    if in_series:
+        return False
+    if not papers.gained:  # cut down, unless so little is left that it is a top-up with nothing new
+        return papers.kept >= papers.lost
+    # Two downloads may overlap by any amount, so only a few papers may go in exchange for others.
+    return papers.kept > papers.lost and papers.lost <= max(_FEW * papers.kept, 1)
+
+
+def _are_edges_edited(db: Connection, ends: list[str], in_series: bool) -> bool:
+    pair = ", ".join(ends)
+    if in_series:
+        return not _overlap(db, f"{pair}, time").lost
+    edges = _overlap(db, pair)
+    is_same_rows = not (edges.lost or edges.gained) and _count(db, "earlier") == _count(db, "later")
+    if is_same_rows:
+        return True  # at most their order or their times were changed
+    if _is_another_period(db, pair):
+        return False
+    is_mostly_kept = edges.kept > edges.lost
+    is_cut = edges.gained <= _FEW * edges.kept
+    if is_mostly_kept or is_cut:
+        return True
+    # Batches of one graph share some authors or papers. A file that shares none has had its ids rewritten.
+    return not any(_overlap(db, end).kept for end in ends)
+
+
+def _is_another_period(db: Connection, pair: str) -> bool:
+    """Whether each file covers some time that the other does not, and they agree on the time that both cover."""
+    (old_start, old_end), (new_start, new_end) = (
+        db.execute(f"SELECT min(time), max(time) FROM {view}").fetchall()[0] for view in ("earlier", "later")
+    )
+    if old_start is None or new_start is None:
+        return False
+    is_later = new_start > old_start and new_end > old_end
+    is_earlier = new_start < old_start and new_end < old_end
+    if not (is_later or is_earlier):
+        return False
+    both_cover = f"time > {max(old_start, new_start)!r} AND time < {min(old_end, new_end)!r}"
+    events = _overlap(db, f"{pair}, time", both_cover)
+    return events.lost <= _FEW * events.kept
+
+
+def _overlap(db: Connection, key: str, where: str = "true") -> Overlap:
+    rows = "SELECT *, 1 AS side FROM earlier UNION ALL SELECT *, 2 FROM later"
+    sides = f"SELECT bit_or(side) AS sides FROM ({rows}) WHERE {where} GROUP BY {key}"
+    counts = dict(db.execute(f"SELECT sides, count(*) FROM ({sides}) GROUP BY 1").fetchall())
+    return Overlap(kept=counts.get(3, 0), lost=counts.get(1, 0), gained=counts.get(2, 0))
+
+
+def _count(db: Connection, view: str) -> int:
+    return int(db.execute(f"SELECT count(*) FROM {view}").fetchall()[0][0])

@@ -1,0 +1,47 @@
+from typing import Any
+
+from citehop.featurestore.history import find_version, load_version
+from citehop.featurestore.sources import is_another_graph, source_names
+from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.datasets.forgetting import forget_pairs
+from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.schemas.errors import DamagedFileError
+from citehop.schemas.manifest import Manifest
+from citehop.schemas.progress import log
+
+
+def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> dict[str, Any]:
+    """Bring back an earlier dataset, with the pair sets that the user had then. By default, undo the last change.
+
+    The SQL table `versions` lists the numbers. What is replaced becomes a version itself, so a second `restore`
+    undoes the first. Pair sets that were added since stay, except a `test` that belongs to another graph.
+    """
+    with writing_job(store) as opened, opened.editing() as draft:
+        earlier = load_version(opened.files, find_version(draft, version))
+        for file, owner in earlier.files().items():
+            if not opened.files.is_intact(file):
+                raise DamagedFileError(
+                    f"Version {earlier.version} cannot be restored: {opened.path / file}, of {owner}, is missing or "
+                    "is not what was written. `citehop restore --list` shows the other versions."
+                )
+        _restore_pairs(draft, earlier)
+        draft.dataset = earlier.dataset
+    log.info("Restored version %d. `citehop restore` undoes this.", earlier.version)
+    return {
+        "restored": earlier.version,
+        "sources": source_names(earlier.dataset.sources),
+        "pairs": list(earlier.pairs),
+        **earlier.dataset.rows,
+    }
+
+
+def _restore_pairs(draft: Manifest, earlier: Manifest) -> None:
+    has_later_test = "test" in draft.pairs and "test" not in earlier.pairs
+    if has_later_test and is_another_graph(draft.dataset.sources, earlier.dataset.sources):
+        forget_pairs(draft, "test")
+        log.info("The pair set 'test' leaves with the graph that it came with.")
+    for name, pair_set in earlier.pairs.items():
+        # SQL ignores case, so a name that differs by case alone is the same name.
+        for later in [other for other in draft.pairs if other != name and other.lower() == name.lower()]:
+            forget_pairs(draft, later)
+        draft.pairs[name] = pair_set
