@@ -17,6 +17,7 @@ from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
 from citehop.models.boosters import Boosters
 from citehop.models.profiles import Profile
 from citehop.models.topn import list_metrics
+from citehop.models.tree_settings import tree_config
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.training import DEFAULT_SEED
@@ -40,7 +41,7 @@ def topn(
     The test is about `share` of the data, or all from `year` on. With `validation`, it is a like split of what is
     left: tune on that. `authors` caps how many are judged, and `settings` are those of `ListConfig`.
     """
-    tops, config = sorted({top} if isinstance(top, int) else set(top)), ListConfig.parse(settings, "topn")
+    tops, config = sorted({top} if isinstance(top, int) else set(top)), tree_config(ListConfig, "topn", settings)
     for length in tops or [0]:
         check_request(length)
     if authors is not None and authors < 1:

@@ -169,7 +169,8 @@ def test_mistakes_are_refused_and_lose_nothing(task, store, tmp_path):
         jobs.rank(events.assign(time=1), store=tmp_path / "new")
     with pytest.raises(InputError, match="No candidate is an id"):
         jobs.rank(events, queries=queries + 10_000, store=tmp_path / "new")
-    with pytest.raises(ConfigError, match="overwrite the input"):
+    queries.to_csv(tmp_path / "q.csv", index=False)
+    with pytest.raises(ConfigError, match="which this command reads"):
         jobs.rank(events, queries=tmp_path / "q.csv", out=tmp_path / "q.csv", store=tmp_path / "new")
 
 
