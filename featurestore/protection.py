@@ -22,6 +22,9 @@ class Protected:
     @classmethod
     def of(cls, store: Path, manifest: Manifest) -> "Protected":
         originals = {source.origin: "which the store's data came from" for source in manifest.dataset.sources}
+        originals |= {pairs.file: f"which the pair set {name!r} came from" for name, pairs in manifest.pairs.items()}
+        for name, view in manifest.views.items():
+            originals |= dict.fromkeys(view.files, f"which the view {name!r} reads")
         for file, recipe in manifest.declarations.files.items():
             declared = [file, *declared_files(recipe.get("views", {}))]
             originals |= dict.fromkeys(declared, "which the store's views are made from")

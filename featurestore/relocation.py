@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any
 
+from citehop.featurestore.protection import declared_files
 from citehop.schemas.manifest import Manifest
 
 _DEEPEST_STORE = 3  # folders between a project and its store, where format 1 leaves them to be guessed
@@ -22,7 +23,9 @@ def relocate(manifest: Manifest, here: Path) -> None:
     declared = manifest.declarations.files
     views = [settings for recipe in declared.values() for settings in recipe.get("views", {}).values()]
     paths = {source.origin for source in manifest.dataset.sources if source.origin}
-    paths |= {*declared, *(settings["file"] for settings in views if isinstance(settings.get("file"), str))}
+    paths |= {pair_set.file for pair_set in manifest.pairs.values() if pair_set.file}
+    paths |= {file for record in manifest.views.values() for file in record.files}
+    paths |= {*declared, *(file for recipe in declared.values() for file in declared_files(recipe.get("views", {})))}
 
     before = _parse(manifest.location) if manifest.location else _guess_location(sorted(paths), here)
     if before is None:
@@ -30,10 +33,16 @@ def relocate(manifest: Manifest, here: Path) -> None:
     moved = _moved_paths(paths, before, here)
 
     def follow(value: Any) -> Any:
+        if isinstance(value, list):
+            return [follow(item) for item in value]
         return moved.get(value, value) if isinstance(value, str) else value
 
     for source in manifest.dataset.sources:
         source.origin = follow(source.origin)
+    for pair_set in manifest.pairs.values():
+        pair_set.file = follow(pair_set.file)
+    for record in manifest.views.values():
+        record.files = {follow(file): digest for file, digest in record.files.items()}
     for settings in views:
         settings.update({name: follow(value) for name, value in settings.items()})
     if moved.keys() & declared.keys():

@@ -301,7 +301,8 @@ class StoreVersion(Store):
                 self._undo(start, text, is_refusal=isinstance(error, _REFUSALS))
                 raise
             finally:
-                self._is_in_job, self._held, self._version = False, [], None
+                self._is_in_job, self._held = False, []
+                self._catch_up()  # while no other writer can have changed what the job left
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         return self._graph_of(self.manifest, snapshot, uses)

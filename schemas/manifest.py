@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, NotFoundError
+from citehop.schemas.graph import GRAPH_INPUTS
 
 FORMAT = 2
 # Raise these with any fix that changes what comes out, so that the next ingest does that step again.
@@ -66,6 +67,7 @@ class PairSet(Record):
     distinct: int
     snapshot: Snapshot
     origin: str = ""  # a hash of what it was read or drawn from
+    file: str = ""  # the absolute path that it was read from
     drawn: bool = False  # made by citehop, which may draw it again
 
     @property
@@ -79,6 +81,7 @@ class ViewRecord(Record):
     uses: tuple[str, ...]
     needs: tuple[str, ...]
     depends: tuple[str, ...]
+    files: dict[str, str] = {}  # each of the user's files that it reads → a hash of it, which is part of `code`
 
 
 class Features(Record):
@@ -105,6 +108,7 @@ class Model(Record):
     columns: dict[str, list[str]]  # view → its columns, in the order that the boosters read them
     definitions: dict[str, str]  # view → its definition at training
     trained_on: dict[str, str]  # pair set → a hash of its rows and features at training
+    graph: str = ""  # of a recommender or ranker, which draws its own rows: `graph_inputs` at training
     boosters: list[str]
     files: dict[str, str] = {}  # such as `oof`, the out-of-fold scores
     config: dict[str, Any] = {}
@@ -247,6 +251,10 @@ class Manifest(Record):
             settings,
         )
 
+    def graph_inputs(self) -> str:
+        """A hash of the whole graph, with its content and times."""
+        return self.snapshot_inputs(Snapshot(), GRAPH_INPUTS) or ""
+
     def feature_fingerprint(self, pairs: str, view: str) -> str:
         """What decides caching: the definition and the inputs."""
         pair_set, record = self.pair_set(pairs), self.views[view]
@@ -282,9 +290,14 @@ class Manifest(Record):
         return fitted.inputs == self.snapshot_inputs(fitted.snapshot, fitted.uses)
 
     def is_model_fresh(self, name: str) -> bool:
-        """Whether training again would see the same table."""
+        """Whether training again would see the same data through the same views."""
         model = self.models[name]
-        return model.columns.keys() <= self.views.keys() and all(
+        if not model.columns.keys() <= self.views.keys():
+            return False
+        if model.kind != "stacker":
+            has_same_views = all(self.definition(view) == pinned for view, pinned in model.definitions.items())
+            return has_same_views and model.graph == self.graph_inputs()
+        return all(
             pairs in self.pairs and self.table_fingerprint(pairs, model.columns) == seen
             for pairs, seen in model.trained_on.items()
         )

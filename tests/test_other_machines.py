@@ -73,6 +73,15 @@ def test_on_windows_an_output_that_stays_open_is_named_and_kept(store, windows, 
     assert {path.name: path.read_text() for path in tmp_path.iterdir() if path.is_file()} == {"open.csv": "old"}
 
 
+def test_on_windows_gc_leaves_an_open_file_for_next_time(store, windows):
+    jobs.materialize("counts", store=store)
+    [part] = store.manifest.features["test"]["counts"].parts
+    jobs.drop("view", "counts", store=store)
+    with (store.path / part).open():
+        assert jobs.gc(store=store)["files"] == 0
+    assert jobs.gc(store=store)["files"] == 1
+
+
 def test_on_windows_a_failed_first_ingest_reports_its_own_error(windows, tmp_path):
     with pytest.raises(InputError, match="no such file"):
         jobs.ingest(tmp_path / "absent.csv", store=tmp_path / "store")

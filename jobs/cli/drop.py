@@ -2,6 +2,7 @@ import click
 
 from citehop import jobs
 from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._printing import print_line
 
 
 @click.command("drop")
@@ -11,4 +12,4 @@ from citehop.jobs.cli import _options as options
 def command(kind: str, name: str | None, store: str) -> None:
     """Forget a source, pair set, view, model or config file, or all that is stale."""
     for dropped in jobs.drop(kind, name, store=store):
-        click.echo(dropped)
+        print_line(dropped)

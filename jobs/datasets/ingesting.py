@@ -171,12 +171,13 @@ def read_pair_set(
     files: Files, manifest: Manifest, ids: Vocabularies, name: str, source: Tabular, layout: Layout
 ) -> PairSet:
     check_name("pair set", name, manifest.pairs, RESERVED_SCHEMAS)
-    origin = ""
+    origin = file = ""
     if isinstance(source, str | os.PathLike):
+        file = str(Path(source).resolve())
         origin = digest_files([Path(source)], [READER_VERSION, layout, [str(side.ids.type) for side in ids.values()]])
         stored = manifest.pairs.get(name)
         if stored and stored.origin == origin and files.are_intact(stored.parts):
-            return stored
+            return stored.model_copy(update={"file": file})
     strangers = 0
 
     def counted() -> Iterator[pa.Table]:
@@ -200,4 +201,4 @@ def read_pair_set(
         if strangers
         else "",
     )
-    return pair_set.model_copy(update={"origin": origin})
+    return pair_set.model_copy(update={"origin": origin, "file": file})

@@ -20,8 +20,7 @@ from citehop.models.ranker import Groups, train_ranker
 from citehop.models.setnet import train_networks
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
-from citehop.schemas.graph import GRAPH_INPUTS
-from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log, progress
 
 KIND = "ranker"
@@ -100,10 +99,10 @@ def stored_model(
         features.catalog.publish(draft, selection)
     manifest, files = store.manifest, store.files
     definitions = {view: manifest.definition(view) for view in selection}
-    inputs = manifest.snapshot_inputs(Snapshot(), GRAPH_INPUTS)
+    inputs = manifest.graph_inputs()
     stamp = fingerprint(_VERSION, inputs, definitions, list(selection.items()), config, lists)
     record = manifest.models.get(name)
-    if record and record.fingerprint == stamp and files.are_intact(record.stored_files):
+    if record and (record.fingerprint, record.graph) == (stamp, inputs) and files.are_intact(record.stored_files):
         log.info("Model %s is up to date.", name)
         return _load(store, record), record
     model, metrics = train()
@@ -115,6 +114,7 @@ def stored_model(
         columns={view: list(columns) for view, columns in selection.items()},
         definitions=definitions,
         trained_on={},
+        graph=inputs,
         boosters=[files.write_bytes(f"models/{stamp}/trees", ".txt", text.encode()) for text in texts],
         files={part: files.write_array(f"models/{stamp}/{part}", array) for part, array in weights.items()},
         config=config.model_dump(),

@@ -116,17 +116,25 @@ class Catalog:
         """A view's declaration; if that is out of reach, what the store remembers of it."""
         try:
             view = self.view(name)
-            digests = [self._digest(file) for file in view.files]
+            digests = {file: self._digest(file) for file in view.files}
         except (StaleError, InputError):
             if name not in self._manifest.views:
                 raise
-            return self._manifest.views[name]
+            return self._remembered(name)
         record, sizes = view.record, self._manifest.dataset.rows
         if digests:
-            record.code = fingerprint(record.code, digests)
+            record.code, record.files = fingerprint(record.code, list(digests.values())), digests
         if view.regime is not None:  # part of the definition, so that a model refuses the other method's values
             record.code = fingerprint(record.code, view.regime(sizes.get("authors", 0) + 1, sizes.get("papers", 0) + 1))
         return record
+
+    def _remembered(self, name: str) -> ViewRecord:
+        """Even where a view's function is out of reach, an edit to a file that it read makes it stale."""
+        record = self._manifest.views[name]
+        digests = {file: self._digest(file) if Path(file).is_file() else old for file, old in record.files.items()}
+        if digests == record.files:
+            return record
+        return record.model_copy(update={"code": fingerprint(record.code, list(digests.values())), "files": digests})
 
     def with_dependencies(self, names: Iterable[str]) -> list[str]:
         """These views and all that they depend on, each after its dependencies."""

@@ -2,7 +2,7 @@ import re
 import shutil
 from pathlib import Path
 
-from citehop.featurestore.files import FOLDERS, TEMPORARY_SUFFIX
+from citehop.featurestore.files import FOLDERS, TEMPORARY_SUFFIX, remove_file
 from citehop.featurestore.history import all_files, latest_versions
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.runtime.opening import StoreLike, open_store
@@ -36,6 +36,7 @@ def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5
                 draft.earlier = kept
             for path in garbage:
                 _remove(path, opened.path)
+            sizes = {file: size for file, size in sizes.items() if not file.exists()}  # Windows keeps open ones
     return {"files": len(sizes), "bytes": sum(sizes.values())}
 
 
@@ -43,6 +44,6 @@ def _remove(path: Path, root: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
-        path.unlink(missing_ok=True)
+        remove_file(path)
     if path.parent != root and path.parent.is_dir() and not any(path.parent.iterdir()):
         path.parent.rmdir()

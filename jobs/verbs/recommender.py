@@ -47,7 +47,9 @@ def _plan(store: Store, settings: dict[str, Any]) -> tuple[ListConfig, str]:
 
 def _is_current(store: Store, stamp: str) -> bool:
     model = store.manifest.models.get(MODEL)
-    return model is not None and model.fingerprint == stamp and store.files.are_intact(model.boosters)
+    if model is None or (model.fingerprint, model.graph) != (stamp, store.manifest.graph_inputs()):
+        return False
+    return store.files.are_intact(model.boosters)
 
 
 def _train(store: Store, config: ListConfig, stamp: str) -> None:
@@ -66,6 +68,7 @@ def _train(store: Store, config: ListConfig, stamp: str) -> None:
             columns=selection,
             definitions={view: draft.definition(view) for view in selection},
             trained_on={name: draft.table_fingerprint(name, selection) for name in trained.splits},
+            graph=draft.graph_inputs(),
             boosters=[store.files.write_bytes(f"models/{stamp}/ranker", ".txt", text.encode()) for text in texts],
             config=config.model_dump(exclude_unset=True),
             metrics=trained.metrics,

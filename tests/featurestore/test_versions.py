@@ -10,6 +10,7 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.schemas.errors import DamagedFileError
 from citehop.schemas.manifest import Snapshot
+from citehop.schemas.view import View
 
 
 def add_a_reader(store):
@@ -72,3 +73,26 @@ def test_a_reader_that_fits_arrays_does_not_wait_for_a_writer(store):
     with ThreadPoolExecutor(1) as other_job, store.writing():
         assert other_job.submit(fit_degrees, Store(store.path).pinned()).result(20).sum() == store.graph().reads.nnz
     assert store.manifest.fitted == {}
+
+
+def test_an_ingest_in_the_middle_of_a_recommenders_load_mixes_nothing(store):
+    interruptions = []
+
+    def prepare(context):
+        while interruptions:
+            interruptions.pop()(store)
+        readers = context.fitted("readers", {}, lambda: {"count": context.graph.reads.sum(axis=0)})["count"]
+        return lambda block: {"readers": readers[block.paper]}
+
+    def readers_of_a_paper():
+        loaded = jobs.recommender(store=store, features="readers", lists=20, candidates=20)
+        return loaded.features(0, 1)["readers"].item()
+
+    jobs.define(View("readers", {"readers": "Reads of the paper"}, prepare), store=store)
+    before = readers_of_a_paper()
+    with store.editing() as draft:
+        draft.fitted.clear()
+    interruptions.append(add_a_reader)
+    assert readers_of_a_paper() == before
+    assert not interruptions
+    assert readers_of_a_paper() == before + 1

@@ -85,6 +85,14 @@ def test_every_verb_refuses_before_it_writes(project, cli, command):
     assert contents(project) == before
 
 
+def test_a_pair_sets_file_is_kept_also_in_a_copy_of_the_project(project, tmp_path_factory):
+    jobs.add_pairs("mine", "list.csv")
+    copy = shutil.copytree(project, tmp_path_factory.mktemp("copies") / "copy", symlinks=True)
+    for folder in (project, copy):
+        with pytest.raises(ConfigError, match="pair set 'mine' came from"):
+            jobs.export("counts", pairs="mine", out=folder / "list.csv", store=folder / "citehop-store")
+
+
 def test_a_file_that_an_edit_to_the_toml_names_is_kept(project):
     shutil.copy("extra.parquet", "newer.parquet")
     Path("mine.toml").write_text(RECIPE.replace("extra.parquet", "newer.parquet"))

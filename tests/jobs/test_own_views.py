@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from citehop import jobs
+from citehop.jobs.features.catalog import forget_view
 from citehop.schemas.errors import CitehopError, FeatureMismatchError, ViewError
 from citehop.schemas.view import View
 
@@ -181,3 +182,10 @@ def test_an_edit_to_a_file_that_a_python_view_reads_makes_it_stale(store, tmp_pa
         assert states() == ["fresh", "fresh"]
         number.write_text(str(value + 1))
         assert states() == ["stale", "stale"]
+    jobs.materialize("in_memory", store=store)
+    forget_view(store, "in_memory")  # as in another process
+    assert states() == ["stale", "fresh"]
+    number.write_text("9")
+    assert states() == ["stale", "stale"]
+    with pytest.raises(CitehopError, match="stale"):
+        jobs.sql("FROM test.in_memory", store=store)

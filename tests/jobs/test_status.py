@@ -1,0 +1,33 @@
+import pandas as pd
+
+from citehop import jobs
+from citehop.data.events import generate_events
+
+
+def state(store, model):
+    return next(row["state"] for row in jobs.status(store=store).to_pylist() if row["name"] == model)
+
+
+def test_a_ranker_is_stale_when_events_arrive(tmp_path):
+    events = pd.DataFrame(dict(zip(("src", "dst", "time"), generate_events(1500, 100, 160), strict=True)))
+    store, small = tmp_path / "store", {"trees": 2, "training_lists": 200, "keep": 0}
+    jobs.rank(events[:1400], store=store, **small)
+    assert state(store, "rank") == "fresh"
+    jobs.ingest(reads=events[1400:].set_axis(["author", "paper", "time"], axis=1), store=store)
+    assert state(store, "rank") == "stale"
+    jobs.rank(store=store, **small)
+    assert state(store, "rank") == "fresh"
+
+
+def test_a_recommender_with_nothing_to_train_on_follows_its_data_and_views(tmp_path):
+    store = tmp_path / "store"
+    jobs.ingest(reads=pd.DataFrame({"author": [1, 2], "paper": [1, 2]}), store=store)
+    changes = (
+        lambda: jobs.ingest(reads=pd.DataFrame({"author": [3], "paper": [1]}), store=store),
+        lambda: jobs.define(overrides={"highorder.top_k": 7}, store=store),
+    )
+    for change in changes:
+        assert jobs.recommender(features="highorder", store=store).model.trained_on == {}
+        assert state(store, "recommender") == "fresh"
+        change()
+        assert state(store, "recommender") == "stale"
