@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from citehop.featurestore.files import hash_file
-from citehop.featurestore.readers.edges import Tabular, may_deny_edges, read_edges
+from citehop.featurestore.readers.edges import Tabular, read_edges
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import ENDS, Layout
@@ -76,7 +76,4 @@ def edge_list(
     if not isinstance(source, str | os.PathLike):
         return Input("", relation, None, read, sole)
     path = Path(source)
-    digest = digest_files([path], [layout, third])
-    if may_deny_edges(path, layout):  # a store of format 1 may hold every row of this file, so it is read again
-        digest = fingerprint(digest, "only edges")
-    return Input(str(path.resolve()), relation, digest, read, sole)
+    return Input(str(path.resolve()), relation, digest_files([path], [layout, third]), read, sole)

@@ -2,6 +2,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs import DEFAULT_STORE
@@ -55,3 +56,14 @@ def define(
             catalog.select(feature_set)
         catalog.publish(draft, views)
     return [*dict.fromkeys(views), *sets]
+
+
+def check_declared(store: Store, features: str, config: FilePath | None) -> None:
+    """Refuse a mistyped feature set or an unreadable `config` now, so that nobody waits for an ingest to hear of it."""
+    catalog = Catalog(store)
+    names = {*catalog.sets, *catalog.view_names}
+    if config is not None:
+        recipe = read_recipe(Path(config).resolve())
+        names |= {*recipe.sets, *recipe.views}
+    if features not in names and features.rpartition(".")[0] not in names:
+        raise NotFoundError("view or feature set", features, names)

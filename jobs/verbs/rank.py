@@ -12,7 +12,7 @@ from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.datasets.ingesting import ingest_inputs, renew_dataset
 from citehop.jobs.events.answering import ScoreShards, answer
 from citehop.jobs.events.evaluating import evaluate
 from citehop.jobs.events.features import Features
@@ -25,7 +25,7 @@ from citehop.jobs.features.materializing import select_features
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
-from citehop.jobs.verbs.define import define
+from citehop.jobs.verbs.define import check_declared, define
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
@@ -89,10 +89,13 @@ def rank(
         check_name("model", name, opened.manifest.models)
         if name in opened.manifest.models and opened.manifest.models[name].kind != KIND:
             raise ConfigError(f"The store's model {name!r} is not a ranker. Choose another name with --name.")
+        check_declared(opened, features, config)
         if events is not None:
             ingest_events(opened, events, layout, one_kind)
         elif one_kind is not None:
             ingest_inputs([], store=opened, shared_ids=one_kind)
+        else:
+            renew_dataset(opened)
         if "events" not in opened.manifest.dataset.inputs:
             raise InputError(f"The reads in {opened.path} have no times. Give a file of src,dst,time.")
         if config is not None or overrides:

@@ -7,9 +7,10 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath
 from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.datasets.ingesting import renew_dataset
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.verbs.define import define
+from citehop.jobs.verbs.define import check_declared, define
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.score import Scored, check_decision, score
 from citehop.jobs.verbs.train import train
@@ -50,6 +51,7 @@ def run(
     named = [value for name, value in options.items() if name not in _HOW_TO_READ]
     guard_outputs(store, out, scores, inputs=[*data, *named], config=config)
     with writing_job(store, threads, create=True) as opened:
+        check_declared(opened, features, config)
         is_given = data or any(value is not None for value in named)
         dataset = {}
         if is_given or not opened.manifest.dataset.tables:
@@ -58,6 +60,8 @@ def run(
             dataset = ingest(*data, store=opened, **{"supersede": is_graph, **options})
             # Only now is it known which files of a folder are read. A refusal undoes the ingest.
             guard_outputs(opened, out, scores)
+        else:
+            renew_dataset(opened)
         test = opened.manifest.pairs.get("test")
         if test is None and any(option is not None for option in (scores, positive_rate, threshold)):
             raise InputError(

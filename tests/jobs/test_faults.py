@@ -192,7 +192,8 @@ def test_gc_removes_only_what_citehop_wrote_and_nothing_refers_to(store, cli):
     }
     assert left == {*mine, *(store.path / file for file in store.manifest.files())}
     assert cli("drop", "pairs", "test", "--store", store.path).stdout.splitlines() == ["pair set test", "view test.c"]
-    assert jobs.gc(store=store)["files"] == 2
+    assert jobs.gc(store=store)["files"] == 1  # the pair set itself stays restorable
+    assert jobs.gc(store=store, keep=0)["files"] == 2
 
 
 def test_an_output_appears_whole_or_not_at_all(tmp_path):

@@ -130,6 +130,7 @@ def test_a_source_is_dropped_by_name_path_or_folder(cli):
         "run other.csv --test other.csv --features counts --trees 0",
         "run other.csv --test other.csv --features content",
         "run other.csv --test other.csv --features counts --holdout-share 0.0001",
+        "run other.csv --test other.csv --features counts --lightgbm no_such_option=1",
         "rank --set highorder.top_k=5",
         "train defualt --set highorder.top_k=5",
         "train counts --config mine.toml --pairs absent",
@@ -212,6 +213,14 @@ def test_what_an_earlier_citehop_read_and_built_is_done_again_but_not_twice(monk
     jobs.ingest("a.csv", store="misread")
     assert column("SELECT sum(count) FROM reads", "misread") == [2]
     assert json.loads(Path("misread/manifest.json").read_text())["format"] == 2
+
+
+def test_run_builds_again_what_an_earlier_citehop_built(store):
+    with store.editing() as draft:
+        del draft.dataset.tables["cites"]
+    as_format_1(store.path)
+    jobs.run(features="counts", trees=2, store=store)
+    assert "cites" in store.manifest.dataset.tables
 
 
 def test_stale_features_are_read_only_on_request(store, cli):
