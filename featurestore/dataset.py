@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.files import Files, hash_table
-from citehop.featurestore.identities import find_renames
+from citehop.featurestore.identities import find_renames, without_outdated
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.reissues import without_repeats
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
@@ -33,13 +33,13 @@ class Tally:
 
     rows: int
     distinct: int
+    events: int  # distinct in their ends or their time
     loops: int  # distinct edges from a node to itself, which features ignore
 
 
 def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, shared_ids: bool) -> Dataset:
     """Collapse the sources into sorted tables. The result does not depend on the order of any rows."""
     present = [name for name in SOURCE_TABLES if any(name in source.tables for source in sources)]
-    _require_reads(present)
     derived = tuple(name for name, needed in _DERIVED_FROM.items() if needed <= set(present))
     dataset = Dataset(sources=sources, derived=derived, shared_ids=shared_ids)
     tables: dict[str, pa.Table] = {}
@@ -49,6 +49,7 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
         types = {side: _collect_ids(db, side, shared_ids) for side in ("author", "paper")}
         tables["authors"] = _describe(db, "authors", "author", types["author"])
         tables["papers"] = _describe(db, "papers", "paper", types["paper"])
+        _require_reads(present, tables)
         for name in RELATIONS:
             if name in present:
                 tables[name] = _collapse(db, name, types, dated="papers" in present)
@@ -61,7 +62,11 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
         tables["content"] = content
     tables |= derived_tables(tables, derived)
     if not len(tables["reads"]):
-        raise InputError("No paper has both authors and references, so nobody has read anything. Check the columns.")
+        written, citing = tables["wrote"]["paper"][:1], tables["cites"]["citing"][:1]
+        raise InputError(
+            "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
+            f"as {written.to_pylist()}, and those with references such as {citing.to_pylist()}. Check the columns."
+        )
     for name, table in tables.items():
         if len(table):
             dataset.tables[name] = files.write_table(f"dataset/{name}", table)
@@ -70,14 +75,15 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     return dataset
 
 
-def _require_reads(present: list[str]) -> None:
+def _require_reads(present: list[str], tables: Mapping[str, pa.Table]) -> None:
     if "reads" in present or {"wrote", "cites"} <= set(present):
         return
     if "wrote" in present:
         raise InputError(
-            "The input has authors but no references, so there is nothing to learn from. Name their column with "
-            "--references-column, or export again: from Web of Science with cited references (CR), from OpenAlex "
-            "as JSON with referenced_works. Or add edge lists with --cites or --reads."
+            f"The input has {len(tables['papers']):,} papers by {len(tables['authors']):,} authors but no references, "
+            "so there is nothing to learn from. Name their column with --references-column, or export again: from "
+            "Scopus as CSV with references, from Web of Science with cited references (CR), from OpenAlex as JSON with "
+            "referenced_works. Or add edge lists with --cites or --reads."
         )
     raise InputError(
         "The input holds no reads. Give an edge list of (author, paper) with --reads, or a bibliography with "
@@ -109,9 +115,11 @@ def _open_sources(db: Connection, files: Files, sources: list[Source], *, has_de
         if parts:
             batches = [batch for batch, _, _ in parts]
             records = [source.kind == BIBLIOGRAPHY for _, source, _ in parts]
-            rows = (
-                f"SELECT *, file_index::BIGINT AS part, file_row_number AS row_in_part, {batches}[part + 1] AS batch, "
-                f"{records}[part + 1] AS is_record FROM {parquet_source([files.checked_path(f) for *_, f in parts])}"
+            stored = parquet_source([files.checked_path(file) for *_, file in parts], by_name=True)
+            # The union supplies the columns that a store of format 1 lacks.
+            rows += (
+                " UNION ALL BY NAME SELECT *, file_index::BIGINT AS part, file_row_number AS row_in_part, "
+                f"{batches}[part + 1] AS batch, {records}[part + 1] AS is_record FROM {stored}"
             )
         db.execute(f"CREATE VIEW raw_{name} AS {rows}")
     renamed: set[str] = set()
@@ -119,7 +127,7 @@ def _open_sources(db: Connection, files: Files, sources: list[Source], *, has_de
         db.execute(f"CREATE TABLE spelt_papers AS {_ids_in('raw_', 'paper', False)}")
         renamed = find_renames(db)
     for name, ends in ENDS.items():
-        rows = f"FROM raw_{name}"
+        rows = without_outdated(db, name, f"FROM raw_{name}")
         if name in RELATIONS:
             rows = without_repeats(rows, name, sources)
         for column, side in ends.items():
@@ -153,7 +161,7 @@ def _collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
 
 def _describe(db: Connection, table: str, side: str, id_type: str) -> pa.Table:
     """Every id in order, with what the latest source that says anything says of it."""
-    details = SOURCE_TABLES[table].names[1:]
+    details = [name for name in SOURCE_TABLES[table].names if name not in (side, "record")]
     latest = ", ".join(f"arg_max({name}, (batch, {name})) AS {name}" for name in details)
     db.execute(f"CREATE TABLE {side}_details AS SELECT {side} AS id, {latest} FROM {table} GROUP BY ALL")
     query = f"SELECT id::{id_type} AS {side}, {', '.join(details)} FROM {side}_ids LEFT JOIN {side}_details USING (id)"
@@ -197,7 +205,8 @@ def tally(files: Files, dataset: Dataset) -> dict[str, Tally]:
     tallies = {}
     for relation in RELATIONS:
         if relation in dataset.derived and relation in dataset.tables and given_table(relation) not in dataset.tables:
-            tallies[relation] = Tally(dataset.rows[relation], dataset.rows[relation], 0)
+            edges = dataset.rows[relation]
+            tallies[relation] = Tally(edges, edges, edges, 0)
         elif relation in dataset.tables:
             (first, first_side), (second, second_side) = ENDS[relation].items()
             table = files.read_table(dataset.tables[relation], [first, second, "count"])
@@ -206,5 +215,5 @@ def tally(files: Files, dataset: Dataset) -> dict[str, Tally]:
             is_first = np.r_[True, differs[0] | differs[1]]
             is_loop = first_side == second_side and pc.equal(table[first], table[second]).to_numpy()
             rows = pc.sum(table["count"]).as_py()
-            tallies[relation] = Tally(rows, int(is_first.sum()), int((is_first & is_loop).sum()))
+            tallies[relation] = Tally(rows, int(is_first.sum()), len(table), int((is_first & is_loop).sum()))
     return tallies

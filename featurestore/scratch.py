@@ -26,11 +26,11 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def parquet_source(paths: list[Path]) -> str:
-    """SQL that reads exactly these files, whatever their paths hold."""
+def parquet_source(paths: list[Path], *, by_name: bool = False) -> str:
+    """SQL that reads exactly these files, whatever their paths hold. `by_name` lets their columns differ."""
     # Hive partitioning would turn a folder named `year=2024` into a column.
     escaped = (literal(glob.escape(str(path))) for path in paths)
-    return f"read_parquet([{', '.join(escaped)}], hive_partitioning = false)"
+    return f"read_parquet([{', '.join(escaped)}], hive_partitioning = false, union_by_name = {by_name})"
 
 
 def connect(**settings: str) -> Connection:

@@ -10,20 +10,44 @@ from pydantic import Field, field_validator
 from citehop.schemas.config import Config
 
 _ID = pa.string()
+_RECORD = {"record": pa.int64()}  # which of a bibliography's records gave the row, from 0
 
 SOURCE_TABLES = {
     "reads": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64()}),
-    "cites": pa.schema({"citing": _ID, "cited": _ID, "time": pa.float64()}),
+    "cites": pa.schema({"citing": _ID, "cited": _ID, "time": pa.float64(), **_RECORD}),
     "coauthors": pa.schema({"author": _ID, "coauthor": _ID, "time": pa.float64()}),
-    "wrote": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64()}),
+    "wrote": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64(), **_RECORD}),
     "authors": pa.schema({"author": _ID, "name": pa.string()}),
     "papers": pa.schema(
-        {"paper": _ID, "title": pa.string(), "year": pa.int32(), "doi": pa.string(), "abstract": pa.string()}
+        {"paper": _ID, "title": pa.string(), "year": pa.int32(), "doi": pa.string(), "abstract": pa.string(), **_RECORD}
     ),
     "content": pa.schema({"paper": _ID, "vector": pa.list_(pa.float32())}),
     "words": pa.schema({"paper": _ID, "word": pa.int32(), "count": pa.float32()}),
     "aliases": pa.schema({"alias": _ID, "paper": _ID}),  # other ways in which references name a paper
     "deleted": pa.schema({"id": _ID}),  # papers whose records are withdrawn
+    "records": pa.schema(
+        {
+            "paper": _ID,
+            **_RECORD,
+            "author": pa.string(),  # the name of the first
+            "locator": pa.string(),  # volume and first page, as 12:101
+            "updated": pa.string(),
+            "gives_authors": pa.bool_(),
+            "gives_references": pa.bool_(),
+        }
+    ),
+    # What each reference in text says of its work. In `cites`, the text is that work's id.
+    "citations": pa.schema(
+        {
+            "text": _ID,
+            "surname": pa.string(),
+            "year": pa.int32(),
+            "title": pa.string(),
+            "locator": pa.string(),
+            "doi": pa.string(),
+        }
+    ),
+    "omissions": pa.schema({"what": pa.string(), "count": pa.int64()}),  # what a reader left out
 }
 """What a reader may yield, by table. Ids are text; a column that a batch lacks is null."""
 
@@ -47,7 +71,7 @@ class Layout(Config):
     """Overrides for what a table reader would work out by itself."""
 
     header: bool | None = None
-    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, min_length=1)
     list_separator: str | None = Field(default=None, min_length=1)  # within a cell of authors or references
     encoding: str = "utf-8"
     columns: dict[str, str] = Field(default_factory=dict)  # role → a column's name, or its number from 1

@@ -3,43 +3,57 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from citehop.featurestore.readers import fields
 from citehop.featurestore.readers.cells import ROUNDED_ID
+from citehop.featurestore.readers.citations import split_citations
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import USUAL_NAMES as EDGE_NAMES
 from citehop.featurestore.readers.edges import Tabular, named_column, open_table, source_name
-from citehop.featurestore.readers.lists import cell_text, find_separator, split_cell
-from citehop.featurestore.readers.works import Work, short_id
+from citehop.featurestore.readers.fields import cell_text
+from citehop.featurestore.readers.lists import find_separator, is_list, is_nested, split_cell, unpacked
+from citehop.featurestore.readers.works import Work, parse_year, short_id, titled_id, without_html
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
 # By role, the usual plain names in ranks. Names of one rank are equally likely.
 _RANKS = {
     "paper": ("id paperid workid openalexid articleid publicationid docid paper", "key citekey eid lensid pmid"),
-    "doi": ("doi paperdoi articledoi", "idsdoi doilink doiurl"),
-    "title": ("title papertitle articletitle documenttitle", "displayname"),
-    "year": ("year publicationyear pubyear yearpublished", "publicationdate date published"),
-    "abstract": ("abstract", "abstractnote summary"),
+    "doi": ("doi paperdoi articledoi itemdoi", "idsdoi doilink doiurl externalidsdoi externalids"),
+    "title": ("title papertitle articletitle documenttitle itemtitle", "displayname"),
+    "year": ("year publicationyear pubyear yearpublished", "publicationdate date published pubdate issued"),
+    "abstract": ("abstract", "abstractnote summary paperabstract abstractinvertedindex"),
     "authors": ("authorids authorsid authorsids authorid authorshipsauthorid",),
     "names": (
         "dedupedauthornames authornamesdeduped dedupedauthors",
         "authorfullnames authorshipsauthordisplayname",
-        "authors authornames",
+        "authors authornames authorships",
         "author authorname authorshipsrawauthorname",
     ),
     "references": (
         "references referencedworks internalreferences citedreferences referenceids referencedois refs cites",
-        "reference cited citedpapers citations",
+        "reference cited citedpapers citations outcitations",
     ),
 }
 ROLES = tuple(_RANKS)
+# Columns that no option names. Volume and page help references to find their record.
+_DETAILS = {
+    "volume": ("volume",),
+    "pages": ("pagestart", "startpage", "pages", "pagination"),
+    "updated": ("updateddate",),
+}
 _LIST_ROLES = ("authors", "names", "references")
 USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for name in rank.split())
 _MAYBE_COUNTS = {"citations", "cites", "cited"}
 _EDGE_ENDS = {*EDGE_NAMES["author"], "citing", "cited"}
 _WELL_FILLED = 0.95
-_YEAR = re.compile(r"(?<!\d)(1\d{3}|2[01]\d\d)(?!\d)|^(\d{4})[01]\d[0-3]\d$")
+_ENOUGH_CELLS = 20
+_BATCH_ROWS = 5000  # as Python objects, nested cells take many times their size
+_WORDS = re.compile(r"[^\W\d_]{2},? +[^\W\d_][^;|\s]*(?: +[^;|\s]+){2}|(?:^|; *)\(\d{4}\)")
+# `[authors]|[their ids]|source|year|volume|issue|pages|DOI|id|times cited`
+_DIMENSIONS = re.compile(r"\[[^|]*\]\|\[[^|]*\]\|")
+_NAME_AND_ID = re.compile(r"(.*?) *(?:\((\d{6,})\)|\[[^\]]*?(omid:[^\] ]+)[^\]]*\])")  # Scopus, OpenCitations
 
 Sample = dict[str, list[Any]]
 """The first cells of each column, by name."""
@@ -51,6 +65,8 @@ class Reading:
 
     columns: dict[str, str]  # role → column
     separators: dict[str, re.Pattern[str]]  # for the roles whose cells are lists
+    references_are: Literal["ids", "text", "either"]  # "either" leaves it to each cell
+    is_parted: bool  # whether an option says what parts the entries
 
 
 def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
@@ -61,17 +77,20 @@ def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
         return True
     if len(names) == 2 and names & {"papers", "items", "works"}:
         return False
-    if names & {"authors", "authornames", "authorids", "references", "referencedworks", "refs"}:
+    if names & {"authors", "authornames", "authorids", "authorships", "references", "referencedworks", "refs"}:
         return True
     if "references" in roles and roles & {"authors", "names"} and roles & {"paper", "doi"}:
         return True
+    if {"title", "year"} <= roles and "author" in names and names & {"key", "itemtype", "abstractnote", "pubdate"}:
+        return True  # Zotero and OpenCitations call the list of authors `Author`
     is_edge = names & _EDGE_ENDS or "author" in layout.columns
     return bool(roles & {"title", "abstract", "year"} and roles & {"paper", "doi"} and not is_edge)
 
 
 def sample_table(source: Tabular, layout: Layout, other_names: Collection[str], size: int) -> Sample:
     """Empty if the table has no header. `other_names` also mark a row as the header."""
-    header, _, chunks, _ = open_table(source, layout, {*USUAL_NAMES, *other_names}, announce=False)
+    usual_names = {*USUAL_NAMES, *other_names}
+    header, _, chunks, _ = open_table(source, layout, usual_names, announce=False, batch_rows=size)
     if header is None:
         return {}
     sample: Sample = {name: [] for name in header}
@@ -98,15 +117,14 @@ def choose_reading(where: str, sample: Sample, layout: Layout, earlier: Mapping[
             worths = {name: cells.worth(role, name, columns) for rank in ranks for name in rank}
             if best := _best(where, role, ranks, worths, sample):
                 columns[role] = best
+    if "references" in columns and "references" not in named and cells.is_count(columns["references"], columns):
+        del columns["references"]
     if {"authors", "names"} <= columns.keys():
         ids, names = (len(cells.entries(role, columns[role])) for role in ("authors", "names"))
         if goes_by_names or (not goes_by_ids and ids < _WELL_FILLED * names):
             del columns["authors"]
-    if (
-        any(sample.values())
-        and not columns.keys() & {"paper", "doi"}
-        and ("references" in columns or "title" not in columns)
-    ):
+    needs_ids = "title" not in columns or ("references" in columns and cells.kind_of_references(columns) != "text")
+    if any(sample.values()) and needs_ids and not columns.keys() & {"paper", "doi"}:
         raise InputError(
             f"{where}: no column holds the papers' ids or DOIs. The columns are {', '.join(sample)}.\n"
             "Name it with --paper-column."
@@ -114,6 +132,8 @@ def choose_reading(where: str, sample: Sample, layout: Layout, earlier: Mapping[
     return Reading(
         {role: columns[role] for role in ROLES if role in columns},
         {role: cells.separator(role, columns[role]) for role in _LIST_ROLES if role in columns},
+        cells.kind_of_references(columns),
+        layout.list_separator is not None,
     )
 
 
@@ -135,6 +155,8 @@ class _Cells:
         if role not in _LIST_ROLES:
             return list(filter(None, map(cell_text, self.sample[name])))
         separator = self.separator(role, name)
+        if nested := [cell for cell in self.sample[name] if is_nested(cell)]:
+            return [str(entry) for cell in nested for entry in (cell if isinstance(cell, list) else cell.split("}, {"))]
         return [entry for cell in self.sample[name] for entry in split_cell(cell, separator) if entry]
 
     def worth(self, role: str, name: str, chosen: Mapping[str, str]) -> float:
@@ -159,13 +181,31 @@ class _Cells:
         texts = filter(None, map(cell_text, self.sample[name]))
         return plain_name(name) in _MAYBE_COUNTS and all(map(str.isdecimal, texts))
 
+    def is_count(self, name: str, chosen: Mapping[str, str]) -> bool:
+        """So does any column with one small number in each cell, if papers are not numbered."""
+        texts = [text for cell in self.sample[name] if (text := cell_text(cell))]
+        is_numbered = "paper" in chosen and any(map(str.isdecimal, self.entries("paper", chosen["paper"])))
+        return len(texts) >= _ENOUGH_CELLS and not is_numbered and all(re.fullmatch(r"\d{1,4}", text) for text in texts)
+
+    def kind_of_references(self, chosen: Mapping[str, str]) -> Literal["ids", "text", "either"]:
+        if "references" not in chosen:
+            return "ids"
+        name = chosen["references"]
+        filled = [text for cell in self.sample[name] if (text := cell_text(cell))]
+        if 4 * sum(bool(_WORDS.search(text)) for text in filled) <= len(filled):
+            return "either"
+        resolved = self._resolved(name, [chosen["paper"]] if "paper" in chosen else [])  # ids may be words too
+        return "ids" if 5 * resolved > len(self.entries("references", name)) else "text"
+
 
 def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iterator[Work]:
-    header, _, chunks, unit = open_table(source, layout, USUAL_NAMES, announce=False)
+    header, _, chunks, unit = open_table(source, layout, USUAL_NAMES, announce=False, batch_rows=_BATCH_ROWS)
     header = header or []
     if twice := [name for name in reading.columns.values() if header.count(name) > 1]:
         raise InputError(f"{source_name(source)}: two columns are named {twice[0]!r}. Rename or remove one.")
     positions = {role: header.index(name) for role, name in reading.columns.items()}
+    plain = list(map(plain_name, header))
+    positions |= {role: plain.index(name) for role, names in _DETAILS.items() for name in names[::-1] if name in plain}
     for rows in chunks:
         columns = [rows.columns[position].to_pylist() for position in positions.values()]
         for line, *cells in zip(rows.lines, *columns, strict=True):
@@ -173,35 +213,63 @@ def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iter
                 yield _work(dict(zip(positions, cells, strict=True)), reading)
             except ValueError as error:
                 raise InputError(f"{source_name(source)}, {unit} {line}: {error}") from None
-
-
-def parse_year(text: str) -> int | None:
-    """The year of a year or of a date in any spelling."""
-    if found := _YEAR.search(re.sub(r"^([12])[,. '\xa0\u202f](\d{3}(?:[.,]0+)?)$", r"\1\2", text)):
-        return int(found[1] or found[2])
-    if text.lower() in ("", "0", "n.d.", "in press", "forthcoming", "unknown"):
-        return None
-    raise ValueError(f"the year {text[:40]!r} is not a year of four digits. Mend it, or leave it empty.")
+            except (AttributeError, TypeError):
+                raise InputError(
+                    f"{source_name(source)}, {unit} {line}: a nested cell is not of the usual shape. "
+                    "Name other columns with --names-column and --references-column."
+                ) from None
 
 
 def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
-    paper, doi, title, year, abstract = (cell_text(cells.get(role)) for role in ROLES[:5])
-    ids, names, references = (
-        split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in _LIST_ROLES
-    )
+    paper, doi = cell_text(cells.get("paper")), fields.doi_of(unpacked(cells.get("doi")))
+    title = fields.text_of(cells.get("title"))
     if not (paper or doi or title):
         raise ValueError("the row has no id, DOI or title. Fill one in or remove the row.")
-    for key in (paper, *ids, *references):
+    date = unpacked(cells.get("year"))
+    year = fields.year_of(date) if isinstance(date, dict) else parse_year(cell_text(date))
+    authors = _authors(cells, reading) if cells.keys() & {"authors", "names"} else None
+    references, citations = _references(cells["references"], reading) if "references" in cells else (None, [])
+    for key in (paper, *(key for key, _ in authors or ()), *(references or ())):
         if "E+" in key and re.match(ROUNDED_ID, key):
             raise ValueError(f"the id {key!r} was rounded by a spreadsheet. Export the column as text.")
+    details = {role: cell_text(cells.get(role)) for role in _DETAILS}
+    paper = _whole(paper) or doi or titled_id(title, year)
+    abstract = fields.abstract_of(unpacked(cells.get("abstract")))
+    return Work(paper, doi, title, year, abstract, authors, references, citations, (), *details.values())
+
+
+def _authors(cells: Mapping[str, Any], reading: Reading) -> list[tuple[str, str]]:
+    for role in ("authors", "names"):
+        if is_nested(cells.get(role)):
+            return fields.authors_of(unpacked(cells[role]))
+    ids, names = (
+        split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in _LIST_ROLES[:2]
+    )
+    with_ids = [_NAME_AND_ID.fullmatch(name) for name in names]
+    names = [found[1] if found else name for found, name in zip(with_ids, names, strict=True)]
     if not any(ids):
-        ids = [""] * len(names)
-    elif len(names) != len(ids):  # they cannot be paired
-        names = [""] * len(ids)
-    published = parse_year(year)
-    paper = _whole(paper) or doi or f"{' '.join(title.lower().split())} ({published or 'n.d.'})"
-    authors = list(zip(map(_whole, ids), names, strict=True))
-    return Work(paper, doi, title, published, abstract, authors, list(map(_whole, references)))
+        ids = [(found[2] or found[3]) if found else "" for found in with_ids]
+    if not any(ids[len(names) :]):  # Scopus ends its list with a separator
+        ids = ids[: len(names)]
+    if len(names) != len(ids):  # they cannot be paired, but the first still lets references find the paper
+        names = [*names[:1], *[""] * len(ids)][: len(ids)] if len(names) > 1 else [""] * len(ids)
+    return list(zip(map(_whole, ids), names, strict=True))
+
+
+def _references(cell: Any, reading: Reading) -> tuple[list[str], list[str]]:
+    """Those by id, and those in text."""
+    if is_nested(cell):
+        return fields.references_of(unpacked(cell))
+    text = cell_text(cell)
+    if _DIMENSIONS.match(text):
+        parts = [entry.split("|") for entry in re.split(r";\s*(?=\[[^|]*\]\|\[)", text)]
+        keys = [next((part for part in entry[::-1] if re.match(r"pub\.\d|10\.\d+/", part)), "") for entry in parts]
+        return list(filter(None, keys)), [""] * keys.count("")
+    if reading.references_are == "ids" or (reading.references_are == "either" and not _WORDS.search(text)):
+        return list(map(_whole, split_cell(cell, reading.separators["references"]))), []
+    is_parted = reading.is_parted or is_list(cell)
+    entries = split_cell(cell, reading.separators["references"]) if is_parted else split_citations(without_html(text))
+    return fields.ids_and_texts(entries)
 
 
 def _whole(key: str) -> str:

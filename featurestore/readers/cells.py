@@ -77,6 +77,9 @@ def _ids(cells: pa.Array) -> pa.Array:
         "was rounded by a spreadsheet. Export the column as text.",
     )
     _refuse(pc.match_substring_regex(text, _ERROR_VALUE), "is a spreadsheet's error value. Mend or remove the line.")
+    if pc.any(pc.match_substring(text, "omid:")).as_py():  # OpenCitations lists several ids; the DOI joins best
+        text = pc.replace_substring_regex(text, r"^(?:\S+ )*?doi:(10\.\S+)(?: \w+:\S+)*$", r"\1")
+        text = pc.replace_substring_regex(text, r"^(?:\S+ )*(omid:\S+)(?: \w+:\S+)*$", r"\1")
     is_whole = pc.match_substring_regex(text, _WHOLE).to_numpy(zero_copy_only=False)
     if is_whole.all():
         return pc.replace_substring_regex(text, r"\.0+$", "")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,9 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")  # of two that fit, the earlier: names 
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 10
 _QUOTED_CHARACTERS = 1 << 23
+_LONG_SEPARATOR = re.compile(r"[\w.-]+(::| ==> )[\w.-]+(?:::[\w.-]+)*")  # of MovieLens and of the ACL Anthology Network
+# Rows may have more or fewer of these cells than the header has: Scopus's funding texts, and JODIE's features.
+_ELASTIC = re.compile(r"fundingtext\d+|commaseparatedlistoffeatures")
 _NUMBER = re.compile(r"[-+]?\d[\d.:eE+-]*")
 
 
@@ -52,8 +55,8 @@ class _Record(NamedTuple):
 
 
 def plain_name(name: str) -> str:
-    """A column name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name).lower()
+    """A column name without case, spaces or punctuation, or the type that RecBole puts after it."""
+    return re.sub(r"(?i):(?:token|float)(?:_seq)?\s*$|[\W_]", "", name).lower()
 
 
 def read_delimited(path: Path, usual_names: Collection[str], layout: Layout) -> tuple[Shape, Iterator[Rows]]:
@@ -61,14 +64,27 @@ def read_delimited(path: Path, usual_names: Collection[str], layout: Layout) -> 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))  # thousands of authors fill one cell
     chunks = text_chunks(path, layout.encoding)
     first = next(chunks, "")
+    if long_separator := _long_separator(first, layout):
+        chunks = (text.replace(long_separator, "\t") for text in chain([first], chunks))
+        first, layout = next(chunks), layout.model_copy(update={"separator": "\t"})
     shape = _find_shape(path, first.split("\n", 20 * _SAMPLE_ROWS)[: 20 * _SAMPLE_ROWS], usual_names, layout)
     body = chain(first.split("\n", shape.skipped)[shape.skipped :], chunks)
     return shape, (rows for rows in _read_body(path, shape, body) if len(rows.lines))
 
 
+def _long_separator(text: str, layout: Layout) -> str | None:
+    if layout.separator:
+        return layout.separator if len(layout.separator) > 1 else None
+    lines = [line.strip() for line in text[:2000].split("\n") if line.strip() and not line.startswith("#")]
+    found = [match[1] for match in map(_LONG_SEPARATOR.fullmatch, lines) if match]
+    return found[0] if 2 * len(found) > len(lines) else None
+
+
 def _records(path: Path, lines: Iterable[str], separator: str, seen: int = 0) -> Iterator[_Record]:
     """Rows that are not empty, and comments. Within quotes, neither a blank line nor a # is special."""
     taken: list[str] = []
+    # R writes a quote in a quoted cell as \". In other CSV, only a separator or a second quote could follow that.
+    escaped_quote = re.compile(rf'\\"[^"{separator}]')
 
     def split(texts: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -77,6 +93,8 @@ def _records(path: Path, lines: Iterable[str], separator: str, seen: int = 0) ->
         for line in chain(lines, [""]):  # a quote that is open at the end takes the added line too
             if not taken and line.lstrip().startswith("#"):
                 line = line.replace('"', "")
+            if '\\"' in line and (taken or line.startswith('"')) and escaped_quote.search(line.rstrip()):
+                line = line.replace('\\"', '""')
             taken.append(f"{line.expandtabs(1).strip() if separator == ' ' else line}\n")
             yield taken[-1]
 
@@ -110,7 +128,8 @@ def _find_shape(path: Path, lines: list[str], usual_names: Collection[str], layo
         agreeing = max(widths.values(), default=0) / max(len(rows), 1)
         if separator == " " and not all(_NUMBER.fullmatch(cell) for row in rows for cell in row):
             return False, min(agreeing, 0.5)
-        return any(_names_in(row, usual_names) > 1 for row in rows[:_MAX_TITLE_ROWS]) and agreeing > 0.2, agreeing
+        headers = [row for row in rows[:_MAX_TITLE_ROWS] if _names_in(row, usual_names) > 1]
+        return bool(headers) and (agreeing > 0.2 or bool(_elastic(headers[0]))), agreeing
 
     separator = max(samples, key=fit)
     return _find_header(samples[separator], separator, usual_names, layout.header)
@@ -140,8 +159,11 @@ def _find_header(sample: list[_Record], separator: str, usual_names: Collection[
 
     def headed_by(record: _Record, titles: int) -> Shape:
         cells = record.cells
-        while len(cells) > width and not cells[-1]:
+        while (len(cells) > width or _elastic(cells)) and not cells[-1]:
             cells = cells[:-1]
+        has_row_names = len(cells) == width - 1 and all(row[0] == str(n) for n, row in enumerate(rows[titles + 1 :], 1))
+        if has_row_names and width > 2 and not _elastic(cells):  # R's write.table names no column for them
+            cells = ["", *cells]
         return Shape(separator, len(cells), cells, titles, record.last)
 
     top = rows[:_MAX_TITLE_ROWS]
@@ -215,12 +237,25 @@ def _check_comment(path: Path, shape: Shape, cells: list[str], line: int) -> Non
         )
 
 
+def _elastic(header: list[str]) -> list[int]:
+    return [position for position, name in enumerate(header) if _ELASTIC.fullmatch(plain_name(name[:80]))]
+
+
 def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Rows:
     flat = pc.utf8_trim_whitespace(cells.flatten())
     starts = cells.offsets.to_numpy()
     widths = np.diff(starts)
     wrong = widths < shape.width
-    if (widths > shape.width).any():  # separators after the last cell add nothing
+    shifts: list[Any] = [0] * shape.width
+    if elastic := _elastic(shape.header or []):
+        if plain_name((shape.header or [])[-1]) == "eid":  # it is never empty, so what follows it is padding
+            is_filled = pc.binary_length(flat).to_numpy() > 0
+            widths = np.maximum.accumulate(np.arange(len(flat)) * is_filled)[starts[1:] - 1] + 1 - starts[:-1]
+        # The cells after the elastic ones line up from the right, and these themselves mean nothing.
+        wrong = widths < shape.width - len(elastic)
+        shifts = [0] * elastic[0] + [-column for column in range(elastic[0], elastic[-1] + 1)]
+        shifts += [widths - shape.width] * (shape.width - len(shifts))
+    elif (widths > shape.width).any():  # separators after the last cell add nothing
         filled = np.r_[0, np.cumsum(pc.binary_length(flat).to_numpy())]
         wrong |= filled[starts[1:]] > filled[np.minimum(starts[:-1] + shape.width, starts[1:])]
     if wrong.any():
@@ -229,10 +264,10 @@ def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Ro
             f"{path}, line {lines[row]}: expected {shape.width} columns as {model}, found {widths[row]}. "
             "Mend or remove the line."
         )
-    columns = [flat.take(starts[:-1] + column) for column in range(shape.width)]
+    columns = [flat.take(starts[:-1] + column + shift) for column, shift in enumerate(shifts)]
     if shape.header and len(lines):  # files that were joined end to end repeat it
         is_header = np.ones(len(lines), bool)
-        for name, column in zip(shape.header, columns, strict=True):
+        for name, column in list(zip(shape.header, columns, strict=True))[: elastic[0] if elastic else None]:
             is_header &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), name).to_numpy(zero_copy_only=False)
             if not is_header.any():
                 return Rows(columns, lines)

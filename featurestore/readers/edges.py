@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from citehop.featurestore.readers.cells import checked_cells, holds_dates, holds_labels, parse_numbers, says_no
 from citehop.featurestore.readers.delimited import Rows, plain_name, read_delimited
+from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.tables import DATES, Layout
@@ -24,8 +25,21 @@ Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table
 _FROM = ("src", "source", "from", "node1", "id1", "fromnodeid")
 _TO = ("dst", "dest", "destination", "target", "to", "node2", "id2", "tonodeid")
 _USUAL = {
-    "author": ("author", "user", "reader", "researcher", "author1", "authora", *_FROM),
-    "paper": ("paper", "item", "work", "article", "doc", "document", "doi", *_TO),
+    "author": ("author", "user", "reader", "researcher", "customer", "author1", "authora", *_FROM),
+    "paper": (
+        "paper",
+        "item",
+        "work",
+        "article",
+        "doc",
+        "document",
+        "doi",
+        "movie",
+        "book",
+        "product",
+        "business",
+        *_TO,
+    ),
     "citing": ("citing", "citingpaper", "citer", "citedby", "paper1", "paper", *_FROM),
     "cited": ("cited", "citedpaper", "reference", "ref", "paper2", *_TO),
     "coauthor": ("coauthor", "author2", "authorb", *_TO),
@@ -49,7 +63,12 @@ def source_name(source: Tabular) -> str:
 
 
 def open_table(
-    source: Tabular, layout: Layout, usual_names: Collection[str] = (), *, announce: bool = True
+    source: Tabular,
+    layout: Layout,
+    usual_names: Collection[str] = (),
+    *,
+    announce: bool = True,
+    batch_rows: int = _BATCH_ROWS,
 ) -> tuple[list[str] | None, int, Iterator[Rows], str]:
     """A table's column names if it has any, its width, its rows, and what a position in it is called."""
     if isinstance(source, pd.DataFrame | pa.Table):
@@ -57,7 +76,7 @@ def open_table(
             table = source if isinstance(source, pa.Table) else pa.Table.from_pandas(source, preserve_index=False)
         except (pa.ArrowException, OverflowError, ValueError) as error:
             raise InputError(f"The table cannot be read ({error}). Give each column one type.") from None
-        return table.column_names, table.num_columns, _numbered(iter(table.to_batches(_BATCH_ROWS))), "row"
+        return table.column_names, table.num_columns, _numbered(iter(table.to_batches(batch_rows))), "row"
     path = Path(source)
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
@@ -67,7 +86,7 @@ def open_table(
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} is not a Parquet file: {error}") from None
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        return names, len(names), _numbered(file.iter_batches(_BATCH_ROWS, columns=names)), "row"
+        return names, len(names), _numbered(file.iter_batches(batch_rows, columns=names)), "row"
     shape, rows = read_delimited(
         path, {*_ALL_USUAL_NAMES, *usual_names, *map(plain_name, layout.columns.values())}, layout
     )
@@ -97,16 +116,21 @@ def read_edges(
     With `only_edges`, rows whose label, weight or rating says that there is no edge are left out.
     """
     layout, name = layout or Layout(), source_name(source)
-    header, _, chunks, unit = open_table(source, layout)
+    header, chunks, unit = _open_edges(source, layout)
     positions: dict[str, int] = {}
     verdicts: dict[int, bool] = {}
     seen = left_out = 0
     for rows in chunks:
         if not positions:
             where = f"{name}, {unit} {rows.lines[0]}"
+            if header is None and not layout.columns.keys() & set(ends) and _is_movielens(rows):
+                header = ["source", "destination", "rating", "time"]
             if only_edges and not third and len(rows.columns) == 3 and holds_labels(rows.columns[2]):
                 third = "label"
             positions = _assign_roles(where, header, rows, ends, optional, layout, third)
+            if header or len(rows.columns) > len(ends):
+                columns = "; ".join(f"{role} ← {header[i] if header else i + 1}" for role, i in positions.items())
+                log.info("%s: %s.", Path(name).name, columns)
             if only_edges:
                 verdicts = _verdict_columns(header, rows, positions.values(), layout)
         seen += len(rows.lines)
@@ -140,6 +164,24 @@ def read_edges(
         log.info(
             "%s: left out %s, which the column %s says are no edge (%s).", Path(name).name, counts, columns, remedy
         )
+
+
+def _open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iterator[Rows], str]:
+    path = None if isinstance(source, pd.DataFrame | pa.Table) else Path(source)
+    is_text = path and path.is_file() and path.suffix.lower() not in PARQUET_SUFFIXES
+    if path and is_text and (graph := open_graph_file(path, layout)):
+        log.info("%s: %s.", path.name, graph.form)
+        return graph.header, graph.rows, "line"
+    header, _, chunks, unit = open_table(source, layout)
+    return header, chunks, unit
+
+
+def _is_movielens(rows: Rows) -> bool:
+    """Whether four unnamed columns end in a rating and a Unix time."""
+    if len(rows.columns) != 4:
+        return False
+    ratings, times = (parse_numbers(cells) for cells in rows.columns[2:])
+    return bool(((ratings >= 0) & (ratings <= _MAX_GRADE) & (times >= 1e8)).all())
 
 
 def may_deny_edges(path: Path, layout: Layout) -> bool:

@@ -1,27 +1,49 @@
-"""Works in JSON: OpenAlex's snapshot parts and API pages, and AMiner's citation network."""
+"""Works in JSON: from OpenAlex, Semantic Scholar, Crossref, Lens and AMiner, as arrays, lines or API pages."""
 
-import io
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import ijson
 from pydantic_core import from_json
 
-from citehop.featurestore.readers.bibliography import parse_year
-from citehop.featurestore.readers.lists import cell_text
+from citehop.featurestore.readers import fields
+from citehop.featurestore.readers.fields import first_of, text_of
 from citehop.featurestore.readers.textfiles import open_text, text_lines
-from citehop.featurestore.readers.works import Work
+from citehop.featurestore.readers.works import OPENALEX_URL, Work
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
-MAPPINGS = {
-    "OpenAlex works": "paper ← id; doi; title; year ← publication_year; abstract ← abstract_inverted_index; "
-    "authors and names ← authorships; references ← referenced_works",
-    "AMiner records": "paper ← id; doi; title; year; abstract; authors and names ← authors; references",
+# By role, the names that vendors give the field. The first that is filled is read.
+_FIELDS = {
+    "paper": (*fields.PAPER_IDS, "DOI", "doi"),
+    "doi": ("doi", "DOI", "externalIds", "externalids", "external_ids"),
+    "title": ("title", "display_name"),
+    "year": (
+        "publication_year",
+        "year",
+        "year_published",
+        "issued",
+        "published",
+        "publication_date",
+        "publicationDate",
+    ),
+    "abstract": ("abstract", "abstract_inverted_index", "paperAbstract", "indexed_abstract"),
+    "authors": ("authorships", "authors", "author"),
+    "references": ("referenced_works", "references", "reference", "outCitations", "outbound_citations"),
 }
+_VENDORS = {
+    "OpenAlex works": ("authorships", "referenced_works", "publication_year"),
+    "Semantic Scholar papers": ("paperId", "outCitations", "corpusid", "outbound_citations"),
+    "Crossref works": ("DOI", "issued"),
+    "Lens records": ("lens_id",),
+    "AMiner records": ("title", "authors", "references"),
+}
+_WRAPPERS = ("results", "message", "items", "data")  # where pages keep their records
 _PAGE = re.compile(r'\s*\{\s*"(meta|results|group_by)"')
+_OTHER_PAGE = re.compile(r'\s*\{\s*"(status|message|items|total|offset|data)"')
+_OTHER_ENTITY = re.compile(r"https?://openalex\.org/(?![Ww]\d)")
 # Text is matched too, so that a title which mentions NumberInt(1) stays as it is.
 _MONGO_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|Number(?:Int|Long)\("?(-?\d+)"?\)')
 
@@ -32,35 +54,66 @@ def is_json(path: Path, start: str) -> bool:
     )
 
 
-def json_form(path: Path, start: str, layout: Layout) -> str | None:
-    """One of `MAPPINGS`, judged by the first record; None if that is not a work."""
+def is_other_entity(key: object) -> bool:
+    """Whether this is the id of an author, a source or anything else that OpenAlex keeps beside its works."""
+    return bool(_OTHER_ENTITY.match(str(key)))
+
+
+def json_form(path: Path, start: str, layout: Layout) -> tuple[str, str] | None:
+    """The vendor, and the field of each role, judged by the first record. None if that is not a work."""
     for _, record in _records(path, start, layout):
-        if not isinstance(record, dict):
+        if not isinstance(record, dict) or is_other_entity(record.get("id")):
             return None
-        if _is_openalex(record):
-            return "OpenAlex works"
-        return "AMiner records" if record.keys() & {"title", "authors", "references"} else None
-    return "OpenAlex works"  # the page after the last is empty
+        vendors = [vendor for vendor, names in _VENDORS.items() if record.keys() & set(names)]
+        if str(record.get("id")).startswith(OPENALEX_URL):
+            vendors = ["OpenAlex works"]
+        present = {role: [name for name in names if name in record] for role, names in _FIELDS.items()}
+        mapping = "; ".join(f"{role} ← {names[0]}" for role, names in present.items() if names)
+        return (vendors[0], mapping) if vendors else None
+    return "a page of works", "it is empty"  # as the page after the last is
 
 
 def read_json_works(path: Path, start: str, layout: Layout) -> Iterator[Work]:
     for place, record in _records(path, start, layout):
         try:
-            work = _openalex(record) if _is_openalex(record) else _aminer(record)
-        except ValueError as error:
-            raise InputError(f"{path}, {place}: {error}") from None
-        except (AttributeError, TypeError):
+            work = _work(record)
+        except (AttributeError, TypeError, ValueError):
             raise InputError(f"{path}, {place}: a field is not of the usual type. Mend or remove the record.") from None
         if not work.id:
             raise InputError(f"{path}, {place}: the record has no id. Export the field `id` too.")
         yield work
 
 
+def _work(record: Mapping[str, Any]) -> Work:
+    found = {role: first_of(record, names) for role, names in _FIELDS.items()}
+    title, year = text_of(found["title"]), fields.year_of(found["year"])
+    paper = text_of(found["paper"])
+    if "authorships" in record or "referenced_works" in record:  # a DOI would hide that the id is missing
+        paper = text_of(record.get("id"))
+    ids, texts = fields.references_of(found["references"])
+    has_authors, has_references = (not record.keys().isdisjoint(_FIELDS[role]) for role in ("authors", "references"))
+    biblio = record.get("biblio") or record
+    return Work(
+        paper,
+        fields.doi_of(found["doi"]),
+        title,
+        year,
+        fields.abstract_of(found["abstract"]),
+        fields.authors_of(found["authors"]) if has_authors else None,
+        ids if has_references else None,
+        texts,
+        volume=str(biblio.get("volume") or ""),
+        pages=str(first_of(biblio, ("first_page", "page", "page_start")) or ""),
+        updated=str(record.get("updated_date") or ""),
+    )
+
+
 def _records(path: Path, start: str, layout: Layout) -> Iterator[tuple[str, Any]]:
     """Each record, after where it is."""
     if not start.strip():
         return
-    if re.match(r'\s*\{"', start) and not _PAGE.match(start) and not re.match(r"\s*.*[,\[{] *\n", start):
+    is_page = _PAGE.match(start) or _OTHER_PAGE.match(start)
+    if re.match(r'\s*\{"', start) and not is_page and not re.match(r"\s*.*[,\[{] *\n", start):
         for number, line in text_lines(path, layout.encoding):
             try:
                 item = from_json(line.strip("\ufeff\x1a") or "[]", cache_strings="keys")
@@ -85,14 +138,16 @@ def _records(path: Path, start: str, layout: Layout) -> Iterator[tuple[str, Any]
 
 
 def _unpaged(item: Any) -> list[Any]:
-    found = item.get("results", item) if isinstance(item, dict) else item
-    return found if isinstance(found, list) else [found]
+    """Semantic Scholar answers null for an id that it does not know."""
+    while isinstance(item, dict) and "title" not in item and (wrappers := [key for key in _WRAPPERS if key in item]):
+        item = item[wrappers[0]]
+    return [record for record in item if record is not None] if isinstance(item, list) else [item]
 
 
 class _StrictJson:
     """A file's bytes for ijson, with the `NumberInt(2011)` of AMiner v13 as plain numbers."""
 
-    def __init__(self, file: io.TextIOWrapper) -> None:
+    def __init__(self, file: TextIO) -> None:
         self._file = file
 
     def read(self, size: int) -> bytes:
@@ -102,70 +157,3 @@ class _StrictJson:
         if "NumberInt(" in text or "NumberLong(" in text:
             text = _MONGO_NUMBER.sub(lambda found: found[1] or found[2], text)
         return text.encode()
-
-
-def _is_openalex(record: Mapping[str, Any]) -> bool:
-    return "authorships" in record or "referenced_works" in record or "openalex.org/W" in str(record.get("id"))
-
-
-def _openalex(record: Mapping[str, Any]) -> Work:
-    authors = []
-    for authorship in record.get("authorships") or ():
-        author = (authorship or {}).get("author") or {}
-        if author.get("id"):  # among ids, a bare name would join namesakes
-            authors.append((author["id"].strip(), author.get("display_name") or ""))
-    return Work(
-        cell_text(record.get("id")),
-        cell_text(record.get("doi")),
-        str(record.get("title") or record.get("display_name") or ""),
-        _year(record.get("publication_year") or record.get("publication_date")),
-        _uninverted(record.get("abstract_inverted_index")),
-        authors,
-        _ids(record.get("referenced_works")),
-    )
-
-
-def _aminer(record: Mapping[str, Any]) -> Work:
-    listed = _listed(record.get("authors"))
-    authors = [
-        ("", author) if isinstance(author, str) else (_id_of(author), str(author.get("name") or ""))
-        for author in listed
-    ]
-    inverted = (record.get("indexed_abstract") or {}).get("InvertedIndex")
-    return Work(
-        _id_of(record),
-        cell_text(record.get("doi")),
-        str(record.get("title") or ""),
-        _year(record.get("year")),
-        str(record.get("abstract") or _uninverted(inverted)),
-        authors,
-        _ids(record.get("references")),
-    )
-
-
-def _year(value: Any) -> int | None:
-    """A number that cannot be a year counts as unknown: nobody can mend a vendor's dump."""
-    if isinstance(value, int):
-        return value if 1000 <= value < 2200 else None
-    return parse_year(cell_text(value))
-
-
-def _id_of(record: Mapping[str, Any]) -> str:
-    return "".join(_ids([record.get("id", record.get("_id"))]))
-
-
-def _ids(values: Any) -> list[str]:
-    if {dict, list} & set(map(type, listed := _listed(values))):
-        raise TypeError
-    return [value.strip() if isinstance(value, str) else cell_text(value) for value in listed]
-
-
-def _listed(values: Any) -> list[Any]:
-    if values and not isinstance(values, list):
-        raise TypeError
-    return [value for value in values or () if value is not None]
-
-
-def _uninverted(index: Mapping[str, list[int]] | None) -> str:
-    words = {position: word for word, positions in (index or {}).items() for position in positions}
-    return " ".join([words[position] for position in sorted(words)])

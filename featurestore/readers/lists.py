@@ -4,29 +4,51 @@ import ast
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from citehop.featurestore.readers.works import DOI_PREFIX, DOI_START
-
-MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "null", "NULL", "-"))
+from citehop.featurestore.readers.citations import DOI_PREFIX, DOI_START
+from citehop.featurestore.readers.fields import cell_text
+from citehop.featurestore.readers.works import without_html
 
 _A_DOI = rf"{DOI_PREFIX}*{DOI_START}"
 _INITIALS = r"(?:[^\W\d_]\.[ -]?)+"
 _LITERAL = re.compile(r"""\[\s*(?:["'].*["']|[-\d\s,]*)\s*\]""", re.DOTALL)
+_NESTED = re.compile(r"""\[?\s*\{\s*["'][^"']*["']\s*:""")
+_NOT_LITERAL = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|array(?=\()|, *\s*dtype=\w+|(\bnan\b)|(\}\s+\{)""")
+_SUFFIX = r"(?:Jr|Sr)\b|I{2,3}(?:,|$)"
 
 
-def cell_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    text = str(cell).strip()
-    return "" if text in MISSING else text
+def unpacked(cell: Any) -> Any:
+    """The lists and dicts that a cell's text stands for, if it is a nested record as JSON or pandas writes it."""
+    if not isinstance(cell, str) or not _NESTED.match(cell):
+        return cell
+    with suppress(ValueError):
+        return json.loads(cell)
+    # numpy writes `array([…], dtype=object)` and `nan`, and no commas between dicts.
+    plain = _NOT_LITERAL.sub(lambda found: found[1] or ("None" if found[2] else "}, {" if found[3] else ""), cell)
+    try:
+        return ast.literal_eval(plain)
+    except (ValueError, SyntaxError, RecursionError):
+        raise ValueError(f"the list {cell[:40]!r}… is cut short or broken. Save the records as JSON.") from None
+
+
+def is_nested(cell: Any) -> bool:
+    if isinstance(cell, list):
+        return any(isinstance(entry, dict) for entry in cell)
+    return isinstance(cell, dict) or (isinstance(cell, str) and bool(_NESTED.match(cell)))
+
+
+def is_list(cell: Any) -> bool:
+    """Whether a cell's entries are told apart already."""
+    return isinstance(cell, list) or bool(_LITERAL.fullmatch(cell_text(cell)))
 
 
 def find_separator(cells: Sequence[Any], *, names: bool, given: str | None = None) -> re.Pattern[str]:
     """What parts the entries in a column, judged by these cells of it."""
     if given:
         return re.compile(re.escape(given))
-    texts = [text for cell in cells if isinstance(cell, str) and (text := cell_text(cell))]
+    texts = [text for cell in cells if isinstance(cell, str) and (text := without_html(cell_text(cell)))]
     return re.compile(_name_separator(texts) if names else _id_separator(texts), re.IGNORECASE)
 
 
@@ -34,7 +56,7 @@ def split_cell(cell: Any, separator: re.Pattern[str]) -> list[str]:
     """The entries, with empty ones in place, since a list of ids runs parallel to a list of names."""
     if not isinstance(cell, list):
         text = cell_text(cell)
-        cell = _literal(text) if _LITERAL.fullmatch(text) else separator.split(text)
+        cell = _literal(text) if _LITERAL.fullmatch(text) else separator.split(without_html(text))  # entities end in ;
     return [cell_text(entry) for entry in cell]
 
 
@@ -67,8 +89,8 @@ def _name_separator(texts: list[str]) -> str:
     joined = plain + r"|,? (?:and|&) "
     with_commas = [name for text in texts for name in re.split(joined, text) if "," in name]
     pieces = [piece.strip() for name in with_commas for piece in name.split(",")]
-    if any(re.fullmatch(_INITIALS, piece) for piece in pieces):  # Surname, A., Surname, B.
-        return joined + r"|(?<=\.), "
+    if 10 * sum(bool(re.fullmatch(_INITIALS, piece)) for piece in pieces) > len(pieces):  # Surname, A., Surname, B.
+        return joined + rf"|(?<=\.), (?!{_SUFFIX}|{_INITIALS}(?:,|$))"
     is_whole = [bool(re.search(r"\d| ", piece)) for piece in pieces]  # an id, or a given name with a surname
     is_long = any(name.count(",") > 2 for name in with_commas)
-    return joined + "|," if pieces and (is_long or sum(is_whole) > 0.8 * len(pieces)) else joined
+    return joined + rf"|,(?! ?(?:{_SUFFIX}))" if pieces and (is_long or sum(is_whole) > 0.8 * len(pieces)) else joined

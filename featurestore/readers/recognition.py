@@ -11,10 +11,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from citehop.featurestore.readers import bibliography, jsonworks, wos
+from citehop.featurestore.readers import bibfiles, bibliography, jsonworks, wos
 from citehop.featurestore.readers.adjacency import adjacency_files, adjacency_inputs
 from citehop.featurestore.readers.course import course_files, course_inputs
 from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, Tabular, source_name
+from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, Batches, Input, digest_files, edge_list
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.vectors import MATRIX_SUFFIXES, content_input
@@ -23,9 +24,20 @@ from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log, progress
 from citehop.schemas.tables import Layout
 
-_DATA_FILE = re.compile(r"[^.]*|.*\.(csv|tsv|tab|txt|isi|ciw|json|jsonl|ndjson|parquet|pq|gz|bz2|zst|xlsx?|zip)")
+_DATA_FILE = re.compile(
+    r"[^.]*|.*\.(csv|tsv|tab|txt|isi|ciw|bib|ris|nbib|json|jsonl|ndjson|parquet|pq|gz|bz2|zst|xls[xmb]?|ods|zip)"
+)
 _ABOUT_DATA = re.compile(r"(manifest|readme|license|release_notes)(\.\w+)?")
 _SAMPLE_ROWS = 5000
+_WOS = ("Web of Science records", wos.MAPPING)
+# How the forms that are not read begin, and what to say of each.
+_UNREAD = {
+    r"(?m)^PMID- \d": "PubMed's MEDLINE text, which holds no references. Fetch these papers from OpenAlex by PMID",
+    r"(?m)^#\*.*\n(?:#.*\n)*?#index|^#index.*\n#\*": "AMiner's old text form. Download v12 or later, which is JSON",
+    r"Scopus\nEXPORT DATE": "a plain text export of Scopus. Export CSV with references",
+    r"(?m)^%0 [A-Z].*\n%\w ": "EndNote's tagged form, which holds no references. Export RIS or CSV with references",
+    r"\A\s*<[?!A-Za-z][^\n,;]*>\s*<": "XML or HTML. Export CSV, RIS or BibTeX with authors and references",
+}
 
 
 @dataclass
@@ -65,12 +77,23 @@ def recognise(sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, 
 
 
 def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
-    if isinstance(source, Path) and jsonworks.is_json(source, _start(source, layout)):
-        raise InputError(f"{source} is JSON, but holds neither OpenAlex works nor AMiner records.")
-    if isinstance(source, Path) and source.suffix.lower() in (".bib", ".ris", ".xml"):
-        raise InputError(f"{source} is of a form that is not read. Export a table with authors and references as CSV.")
+    start = _start(source, layout) if isinstance(source, Path) else ""
+    if isinstance(source, Path) and jsonworks.is_json(source, start):
+        raise InputError(
+            f"{source} is JSON, but holds no works of OpenAlex, Semantic Scholar, Crossref, Lens or AMiner. "
+            "Save the records as a table with a row per paper."
+        )
+    if form := _unread_form(start):
+        raise InputError(f"{source} is not read: it is {form}.")
+    if re.match(r'"?oci\b.*\bciting\b.*\bcited\b', start):
+        log.info("%s: read as OpenCitations' (citing, cited) edges.", source_name(source))
+        return edge_list("cites", source, layout)
     log.info("%s: read as (author, paper) edges; --cites, --coauthors and --wrote name others.", source_name(source))
     return edge_list("reads", source, layout)
+
+
+def _unread_form(start: str) -> str | None:
+    return next((form for pattern, form in _UNREAD.items() if re.search(pattern, start)), None)
 
 
 class _Exports:
@@ -96,27 +119,42 @@ class _Exports:
 
     def add(self, source: Tabular, sample_rows: int) -> bool:
         """Whether it is a bibliography."""
-        layout, start = self._layout, ""
-        if isinstance(source, Path):
-            if source.name.lower().startswith("deleted_ids"):
-                self._records["OpenAlex deletions", "these works are left out"].append(_deletions(source, layout))
-                return True
-            start = _start(source, layout)
-            if jsonworks.is_json(source, start):
-                if form := jsonworks.json_form(source, start, layout):
-                    read = partial(jsonworks.read_json_works, source, start, layout)
-                    self._records[form, jsonworks.MAPPINGS[form]].append(_works(source, read, layout.encoding))
-                return bool(form)
-        is_wos = wos.is_tagged(start) or wos.is_wos_header(start.partition("\n")[0].split("\t"))
-        sample = {} if is_wos else bibliography.sample_table(source, layout, wos.USUAL_NAMES, max(sample_rows, 50))
-        if isinstance(source, Path) and (is_wos or (wos.is_wos_header(sample) and not layout.columns)):
-            read = partial(wos.read_wos, source, start, layout)
-            self._records["Web of Science records", wos.MAPPING].append(_works(source, read, layout.encoding))
-        elif sample and bibliography.is_bibliography(list(sample), layout):
-            self._tables[frozenset(sample)].append((source, sample))
-        else:
+        layout = self._layout
+        if isinstance(source, Path) and (is_records := self._add_records(source)) is not None:
+            return is_records
+        sample = bibliography.sample_table(source, layout, wos.USUAL_NAMES, max(sample_rows, 50))
+        if isinstance(source, Path) and wos.is_wos_header(sample) and not layout.columns:
+            self._add_form(source, _WOS, partial(wos.read_wos, source, "", layout))
+            return True
+        is_about_others = any(map(jsonworks.is_other_entity, sample.get("id", [])[:1]))
+        if not sample or is_about_others or not bibliography.is_bibliography(list(sample), layout):
             return False
+        self._tables[frozenset(sample)].append((source, sample))
         return True
+
+    def _add_records(self, path: Path) -> bool | None:
+        """Whether a file that is no table is a bibliography. None if it may be a table."""
+        layout = self._layout
+        if path.name.lower().startswith("deleted_ids"):
+            self._records["OpenAlex deletions", "these works are left out"].append(_deletions(path, layout))
+            return True
+        start = _start(path, layout)
+        if jsonworks.is_json(path, start):
+            if form := jsonworks.json_form(path, start, layout):
+                self._add_form(path, form, partial(jsonworks.read_json_works, path, start, layout))
+            return bool(form)
+        if wos.is_tagged(start) or wos.is_wos_header(start.partition("\n")[0].split("\t")):
+            self._add_form(path, _WOS, partial(wos.read_wos, path, start, layout))
+        elif bibfiles.is_ris(start):
+            self._add_form(path, ("RIS", bibfiles.RIS_MAPPING), partial(bibfiles.read_ris, path, layout))
+        elif bibfiles.is_bibtex(path, start):
+            self._add_form(path, ("BibTeX", bibfiles.BIBTEX_MAPPING), partial(bibfiles.read_bibtex, path, layout))
+        else:
+            return False if start and (_unread_form(start) or open_graph_file(path, layout)) else None
+        return True
+
+    def _add_form(self, path: Path, form: tuple[str, str], read: Callable[[], Iterable[Work]]) -> None:
+        self._records[form].append(_works(path, read, self._layout.encoding))
 
     def inputs(self, earlier: Mapping[str, str]) -> list[Input]:
         groups = dict(self._records)
@@ -142,7 +180,7 @@ def _works(
     origin, digest = (
         (str(source.resolve()), digest_files([source], options)) if isinstance(source, Path) else ("", None)
     )
-    return Input(origin, BIBLIOGRAPHY, digest, lambda: work_tables(read()), columns=columns or {})
+    return Input(origin, BIBLIOGRAPHY, digest, lambda: work_tables(read(), source_name(source)), columns=columns or {})
 
 
 def _deletions(path: Path, layout: Layout) -> Input:

@@ -5,9 +5,11 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import pyarrow as pa
 
+from citehop.featurestore.readers import workbooks
 from citehop.schemas.errors import InputError, LimitError
 
 MAX_LINE_CHARACTERS = 1 << 25
@@ -15,14 +17,15 @@ _CHUNK_CHARACTERS = 1 << 22
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
-    """With the default encoding, a byte order mark decides between UTF-8 and UTF-16."""
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """With the default encoding, a byte order mark decides between UTF-8 and UTF-16. A workbook is given as CSV."""
     try:
         with io.BufferedReader(pa.input_stream(path)) as stream:
             start = stream.peek(4)[:4]
-            if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-                raise InputError(f"{path} is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
-            yield io.TextIOWrapper(stream, json.detect_encoding(start) if encoding == "utf-8" else encoding)
+            if start.startswith(workbooks.SIGNATURES):
+                yield io.StringIO(workbooks.sheet_text(path))
+            else:
+                yield io.TextIOWrapper(stream, json.detect_encoding(start) if encoding == "utf-8" else encoding)
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text ({error}). Save it as UTF-8, or name its encoding, as in --encoding cp1252."

@@ -1,24 +1,27 @@
 """Web of Science exports: plain text with two-letter tags, tab-delimited, or saved again by a spreadsheet."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from citehop.featurestore.readers.bibliography import parse_year
+from citehop.featurestore.readers.citations import DOI_START, split_citations
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import open_table
-from citehop.featurestore.readers.lists import cell_text
+from citehop.featurestore.readers.fields import cell_text
 from citehop.featurestore.readers.textfiles import text_lines
-from citehop.featurestore.readers.works import DOI_START, Work, bare_doi
+from citehop.featurestore.readers.works import Work, any_year, bare_doi, parse_year, without_html
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
-MAPPING = "paper ← DI, else UT; title ← TI; year ← PY; abstract ← AB; names ← AF, else AU; references ← CR"
+MAPPING = "paper ← DI, else UT; title ← TI; year ← PY, else EA; abstract ← AB; names ← AF, else AU; references ← CR"
 _TAG_OF = {
     "utuniquewosid": "UT",
+    "utuniqueid": "UT",
     "doi": "DI",
     "articletitle": "TI",
     "publicationyear": "PY",
+    "earlyaccessdate": "EA",
     "abstract": "AB",
     "authorfullnames": "AF",
     "authors": "AU",
@@ -32,6 +35,7 @@ USUAL_NAMES = frozenset(_TAG_OF)
 _LISTS = ("AU", "AF", "CR")
 _TAGGED = re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?")
 _CITED_DOI = re.compile(rf"{DOI_START}\S+")
+_FROM_SCOPUS = re.compile(r"^[^;]*\.,[^;]* \(\d{4}\)")
 
 Records = Iterator[tuple[int, Mapping[str, str]]]
 """Each record's first line, and its values by tag."""
@@ -43,7 +47,7 @@ def is_tagged(start: str) -> bool:
 
 def is_wos_header(header: Iterable[str]) -> bool:
     names = set(map(plain_name, header))
-    return "utuniquewosid" in names or (bool(names & {"au", "af"}) and {"ti", "ut"} <= names)
+    return bool(names & {"utuniquewosid", "utuniqueid"}) or (bool(names & {"au", "af"}) and {"ti", "ut"} <= names)
 
 
 def read_wos(path: Path, start: str, layout: Layout) -> Iterator[Work]:
@@ -51,7 +55,7 @@ def read_wos(path: Path, start: str, layout: Layout) -> Iterator[Work]:
     read = _tagged if is_tagged(start) else _tabbed if start.startswith("PT\t") else _resaved
     for line, record in read(path, layout):
         try:
-            yield _work(record)
+            yield wos_work(record)
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
 
@@ -109,33 +113,47 @@ def _resaved(path: Path, layout: Layout) -> Records:
             yield line, {tag: str(cell or "") for tag, cell in zip(positions, cells, strict=True)}
 
 
-def _work(record: Mapping[str, str]) -> Work:
-    record = {tag: cell_text(value) for tag, value in record.items()}
-    doi = bare_doi(record.get("DI", ""))
-    if not (paper := doi or record.get("UT")):
+def wos_work(record: Mapping[str, str]) -> Work:
+    """From a record's values by tag, with `; ` between the entries of a list."""
+    record = defaultdict(str, {tag: without_html(cell_text(value)) for tag, value in record.items()})
+    doi = bare_doi(record["DI"])
+    if not (paper := doi or record["UT"]):
         raise ValueError("the record has neither UT nor DI. Export the full record.")
-    year = parse_year(record.get("PY", ""))
-    names = (record.get("AF") or record.get("AU", "")).split(";")
-    aliases = [(record["UT"], paper)] if doi and record.get("UT") else []
-    if all(record.get(tag) for tag in ("AU", "J9", "VL", "BP")):
+    year = parse_year(record["PY"]) or any_year(record["EA"])
+    authors = [("", name) for name in (record["AF"] or record["AU"]).split(";")]
+    references, citations, aliases = _cited(record["CR"])
+    if doi and record["UT"]:
+        aliases.append((record["UT"], paper))
+    if all(record[tag] for tag in ("AU", "J9", "VL", "BP")):
         first_author = record["AU"].split(";")[0].replace(",", "")
         aliases.append((_key(f"{first_author}, {year}, {record['J9']}, V{record['VL']}, P{record['BP']}"), paper))
-    references = []
-    for cited in re.split(r";(?:\s+|$)|(?<!\.CO);(?=[^\W\d_]{2})", record.get("CR", "")):
+    described = (paper, doi, record["TI"], year, record["AB"])
+    return Work(*described, authors, references, citations, aliases, record["VL"], record["BP"])
+
+
+def _cited(field: str) -> tuple[list[str], list[str], list[tuple[str, str]]]:
+    """The references by DOI or key; those that say enough to be matched as text; and other names of those DOIs."""
+    if _FROM_SCOPUS.search(field):  # bibliometrix keeps Scopus records under these tags too
+        return [], split_citations(field), []
+    references, citations, aliases = [], [], []
+    for cited in re.split(r";(?:\s+|$)|(?<!\.CO);(?=[^\W\d_]{2})", field):
         described, _, tail = f" {cited}".partition(" DOI ")
         key = _key(described)
+        has_place = re.search(r", V\w+, P\w+$", key)
         dois = [found.rstrip(",") for found in _CITED_DOI.findall(re.sub(r"^\[(.*)\]$", r"\1", tail.strip()))]
         if dois:
             references.append(dois[0])
             aliases += [(dois[0], other) for other in dois[1:] if other.lower() != dois[0].lower()]
-            if re.search(r", V\w+, P\w+$", key):
+            if has_place:
                 aliases.append((key, dois[0]))
-        elif not key.startswith(("[ANONYMOUS]", "[NO TITLE CAPTURED]")):  # these lump unrelated works together
-            references.append(key)
-    title, abstract = record.get("TI", ""), record.get("AB", "")
-    return Work(paper, doi, title, year, abstract, [("", name) for name in names], references, aliases)
+        elif key.startswith(("[ANONYMOUS]", "[NO TITLE CAPTURED]")):
+            citations.append("")  # it would lump unrelated works together, so it is counted as left out
+        elif key:
+            (citations if has_place or not re.search(r"[^\W\d_]{2}", key) else references).append(key)
+    return references, citations, aliases
 
 
 def _key(cited: str) -> str:
     """A reference without a DOI is known by its text: first author, year, source, volume and page."""
-    return " ".join(cited.replace(".", "").upper().split()).strip(", ")
+    key = " ".join(cited.replace(".", "").upper().split()).strip(", ")
+    return re.sub(r"^([^,]+),( [^,\d]+, \d{4}(?:,|$))", r"\1\2", key)  # `Aaker, JL` is `Aaker JL`

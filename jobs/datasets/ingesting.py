@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore import Store
-from citehop.featurestore.dataset import build_dataset, tally
+from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
-from citehop.featurestore.relations import MAX_TEAM
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.jobs.datasets.accounts import give_account
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF, make_content
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import ConfigError, InputError
@@ -31,7 +31,6 @@ from citehop.schemas.manifest import (
     PairSet,
     Source,
     check_name,
-    given_table,
 )
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
@@ -74,7 +73,7 @@ def ingest_inputs(
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout())
-        return {**_summarise(files, draft.dataset), "stale": _stale(draft)}
+        return {**give_account(files, draft.dataset), "stale": _stale(draft)}
 
 
 def renew_dataset(store: Store) -> None:
@@ -134,29 +133,6 @@ def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> Non
         read = files.read_table(dataset.tables["reads"], ["paper"])["paper"]
         if not pc.any(pc.is_in(read, files.read_table(dataset.tables["content"], ["paper"])["paper"])).as_py():
             raise InputError(f"{name} names papers such as {given[0]}, but the data's are such as {read[0]}.")
-
-
-def _summarise(files: Files, dataset: Dataset) -> dict[str, Any]:
-    summary: dict[str, Any] = {side: dataset.rows[side] for side in ("authors", "papers")}
-    titled = pc.count(files.read_table(dataset.tables["papers"], ["title"])["title"]).as_py()
-    untitled = f", {summary['papers'] - titled:,} of them without a title" if 0 < titled < summary["papers"] else ""
-    log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{summary['papers']:,}", untitled)
-    for relation, counted in tally(files, dataset).items():
-        rows, repeats = counted.rows, counted.rows - counted.distinct
-        summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
-        how = "derived" if relation in dataset.derived else f"{repeats:,} repeated rows collapsed"
-        if given := dataset.rows.get(given_table(relation)):
-            how = f"derived, and {given:,} given"
-        loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""
-        log.info("%s: %s edges (%s%s).", relation, f"{counted.distinct:,}", how, loops)
-    if "coauthors" in dataset.derived:
-        teams = pc.value_counts(files.read_table(dataset.tables["wrote"], ["paper"])["paper"]).field("counts")
-        if huge := pc.sum(pc.greater(teams, MAX_TEAM)).as_py():
-            log.info("%s paper(s) have over %d authors, and make no co-authors.", f"{huge:,}", MAX_TEAM)
-    if "content" in dataset.rows:
-        summary["content"] = dataset.rows["content"]
-        log.info("content: vectors for %s papers.", f"{summary['content']:,}")
-    return summary
 
 
 def _stale(manifest: Manifest) -> list[str]:

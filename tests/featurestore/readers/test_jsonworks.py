@@ -63,6 +63,31 @@ def test_a_snapshot_takes_updates_and_deletions(write, ingest):
     assert rows("SELECT title FROM papers") == [("Title 1",), ("Title 2",), (None,)]
 
 
+def test_a_corrected_work_replaces_the_earlier_copy(write, ingest):
+    wrong = work(2, [1, 7], [8], title="Zzz", updated_date="2020-01-01")
+    right = WORKS[1] | {"updated_date": "2021-01-01"}
+    for files in ([[WORKS[0], wrong, WORKS[1]]], [[WORKS[0], wrong], [WORKS[1]]], [[WORKS[0], right], [wrong]]):
+        rows = ingest(*(write(f"{i}.jsonl", lines(works)) for i, works in enumerate(files)), replace=True)
+        assert rows("SELECT author, paper FROM reads") == READS
+        assert rows("SELECT title FROM papers") == [("Title 1",), ("Title 2",), (None,)]
+
+
+def test_a_copy_replaces_only_the_fields_that_it_gives(write, ingest):
+    ingest(write("a.jsonl", lines(WORKS)))
+    rows = ingest(write("b.csv", "Work ID,Title,Author IDs,Year\nW2,Title 2,A3,2002\n"))
+    assert rows("SELECT author, paper FROM reads") == [("A1", "W9"), ("A3", "W1")]
+    rows = ingest(write("c.jsonl", lines([work(1, [1], [])])))
+    assert rows("SELECT author, paper FROM reads") == [("A3", "W1")]
+
+
+def test_an_authorship_without_an_id_goes_by_name(write, ingest, caplog):
+    authorships = [{"author": {"id": None, "display_name": "Cy Cole"}}, {"author": {}, "raw_author_name": "Di Dale"}]
+    with caplog.at_level("INFO", "citehop"):
+        rows = ingest(write("a.jsonl", lines([WORKS[0], work(2, [], [1], authorships=authorships)])))
+    assert rows("SELECT author, paper FROM reads") == [("A1", "W9"), ("Cy Cole", "W1"), ("Di Dale", "W1")]
+    assert "2 of the authors have no id" in caplog.text
+
+
 def test_openalex_csv_and_other_forms_join_by_id_and_doi(write, ingest):
     header = "id,display_name,publication_year,authorships.author.id,referenced_works\n"
     ingest(write("1.jsonl", lines(WORKS[:1])))
@@ -107,7 +132,7 @@ def test_aminer(write, ingest, text, ids):
         ("w.jsonl", lines([WORKS[0], work(2, [], [], id=None)]), "line 2: the record has no id"),
         ("w.jsonl", lines([WORKS[0], work(2, [], [], referenced_works="W1")]), "line 2: a field is not"),
         ("w.gz", gzip.compress(lines(WORKS * 50).encode())[:-30], "cannot be read"),
-        ("w.json", '{"name": "settings"}', "neither OpenAlex works nor AMiner records"),
+        ("w.json", '{"name": "settings"}', "holds no works of OpenAlex"),
     ],
     ids=range(6),
 )

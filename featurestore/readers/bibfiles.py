@@ -1,0 +1,147 @@
+"""BibTeX and RIS, as Scopus, Web of Science and reference managers export them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, cast
+
+from citehop.featurestore.readers.citations import split_citations
+from citehop.featurestore.readers.fields import ids_and_texts
+from citehop.featurestore.readers.textfiles import open_text, text_lines
+from citehop.featurestore.readers.works import Work, any_year, bare_doi, titled_id, without_html
+from citehop.featurestore.readers.wos import wos_work
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import Layout
+
+BIBTEX_MAPPING = (
+    "paper ← the vendor's id or doi; title; year; abstract; names ← author; references, or cited-references"
+)
+RIS_MAPPING = "paper ← the vendor's id or DO; title ← TI; year ← PY; abstract ← AB; names ← AU; references ← N1 or CR"
+
+_WOS_TAGS = {"unique-id": "UT", "doi": "DI", "title": "TI", "year": "PY", "earlyaccessdate": "EA", "abstract": "AB"}
+_WOS_TAGS |= {"volume": "VL", "pages": "BP"}
+_SCOPUS_ID = re.compile(r"(?:eid=|scopus\.com/pages/publications/)(?:2-s2\.0-)?(\d+)")
+_AFFILIATION_MARKS = re.compile(r"(?<=\.)[a-z](?: +[a-z])* *(?=,|$)")
+
+
+def is_bibtex(path: Path, start: str) -> bool:
+    return ".bib" in map(str.lower, path.suffixes[-2:]) or bool(re.search(r"(?m)^\s*@[A-Za-z]+ *\{.*,\s+\S+ *=", start))
+
+
+def is_ris(start: str) -> bool:
+    return bool(re.search(r"(?m)^TY  - ", start))
+
+
+def read_bibtex(path: Path, layout: Layout) -> Iterator[Work]:
+    import bibtexparser
+    from bibtexparser.middlewares import RemoveEnclosingMiddleware
+    from bibtexparser.model import DuplicateBlockKeyBlock, DuplicateFieldKeyBlock, Entry, ParsingFailedBlock
+
+    with open_text(path, layout.encoding) as file:
+        library = bibtexparser.parse_string(file.read())
+    for block in library.blocks:
+        where = f"{path}, line {(block.start_line or 0) + 1}"
+        entry: Any = block
+        if isinstance(block, DuplicateBlockKeyBlock | DuplicateFieldKeyBlock):  # Scopus repeats keys such as Wang2020
+            entry = RemoveEnclosingMiddleware().transform_block(cast(Entry, block.ignore_error_block), library)
+        elif isinstance(block, ParsingFailedBlock):
+            raise InputError(f"{where}: this entry's braces do not close. Mend it.")
+        if isinstance(entry, Entry):
+            values = {field.key.lower(): str(field.value) for field in entry.fields}
+            try:
+                yield _bibtex_work(entry.key.strip(), defaultdict(str, values))
+            except ValueError as error:
+                raise InputError(f"{where}: {error}") from None
+
+
+def _bibtex_work(key: str, entry: Mapping[str, str]) -> Work:
+    from bibtexparser.middlewares.names import split_multiple_persons_names
+
+    listed = " ".join(entry["author"].split())
+    if _AFFILIATION_MARKS.search(listed):  # Scopus once wrote `Hale, E.a , Irwin, F.b`
+        listed = re.sub(r"(?<=\.) ?, ", " and ", _AFFILIATION_MARKS.sub("", listed))
+    names = list(map(_from_latex, split_multiple_persons_names(listed)))
+    title, abstract = _from_latex(entry["title"]), _from_latex(entry["abstract"])
+    if entry["unique-id"] or entry["cited-references"]:
+        record = {tag: _unescaped(entry[name]) for name, tag in _WOS_TAGS.items()}
+        cited = [line.strip().removesuffix(".") for line in _unescaped(entry["cited-references"]).splitlines()]
+        return wos_work(record | {"TI": title, "AB": abstract, "AF": ";".join(names), "CR": "; ".join(cited)})
+    doi, year = bare_doi(_unescaped(entry["doi"])), any_year(entry["year"] or entry["date"])
+    paper = _scopus_id(entry["url"]) or doi or (titled_id(title, year) if title else key)
+    listed = " ".join(_unescaped(entry["references"]).split())
+    references, citations = ids_and_texts(split_citations(without_html(listed)))
+    references += [cited.strip() for cited in entry["cites"].split(",") if cited.strip()]  # by key, as JabRef does
+    aliases = [(key, paper)] if key and key != paper else []
+    authors = [("", name) for name in names]
+    return Work(
+        paper, doi, title, year, abstract, authors, references, citations, aliases, entry["volume"], entry["pages"]
+    )
+
+
+def _unescaped(value: str) -> str:
+    return re.sub(r"\\(?=[_&%#$])|[{}]", "", value)
+
+
+def _from_latex(value: str) -> str:
+    if "\\" in value:
+        value = _latex().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", value))  # vendors leave these unescaped
+    return " ".join(re.sub(r"[{}]", "", value).split())
+
+
+@cache
+def _latex() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    return LatexNodes2Text()
+
+
+def read_ris(path: Path, layout: Layout) -> Iterator[Work]:
+    import rispy
+
+    # A record at a time, since the parser keeps no line numbers, and drops a record that is not closed.
+    lines: list[str] = []
+    first = 0
+    for number, line in text_lines(path, layout.encoding):
+        line = line.lstrip("\ufeff")
+        if line.startswith("TY  -") and lines:
+            break
+        if lines or line.startswith("TY  -"):
+            first = first if lines else number
+            lines.append(line)
+        if line.startswith("ER  -") and lines:
+            tags = {text[:2]: text[:2] for text in lines} | {"UK": "UK"}
+            [record] = rispy.loads("\n".join(lines), mapping=tags, list_tags=list(tags), delimiter_tags_mapping={})
+            work = _ris_work(defaultdict(list, record))
+            if not work.id:
+                raise InputError(f"{path}, line {first}: the record has no id, DOI or title. Fill one in or remove it.")
+            yield work
+            lines = []
+    if lines:
+        raise InputError(f"{path}, line {first}: this record has no closing ER. Export the batch again.")
+
+
+def _ris_work(record: Mapping[str, list[str]]) -> Work:
+    def value(*tags: str) -> str:
+        return next((" ".join(record[tag]) for tag in tags if record[tag]), "")
+
+    doi, title, year = bare_doi(value("DO").partition(" ")[0]), value("TI", "T1"), any_year(value("PY", "Y1", "DA"))
+    paper = _scopus_id(value("UR")) or doi or value("AN") or (title and titled_id(title, year))
+    # Scopus gives the references as a note of many lines.
+    listed = list(record["CR"])
+    for earlier, note in pairwise(["", *record["N1"]]):
+        if found := re.search(r"(?:^|; )References: (.*)", note):
+            listed.append(found[1])
+        elif listed and earlier.endswith(";") and earlier.endswith(listed[-1]):
+            listed.append(note)
+    references, citations = ids_and_texts(split_citations(without_html("; ".join(listed))))
+    authors = [("", name) for name in record["AU"] or record["A1"]]
+    described = (paper, doi, title, year, value("AB", "N2"))
+    return Work(*described, authors, references, citations, (), value("VL"), value("SP"))
+
+
+def _scopus_id(url: str) -> str:
+    found = _SCOPUS_ID.search(url)
+    return f"2-s2.0-{found[1]}" if found else ""

@@ -1,0 +1,209 @@
+"""References written as text, in any citation style: where one ends, and which work it describes.
+
+The patterns that Arrow runs are RE2's. They capture nothing, which keeps it on its fast path.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.engine.threads import map_in_threads
+
+DOI_PREFIX = r"(?:(?:https?://)?(?:dx\.|www\.)?doi\.org/|doi:? ?)"
+DOI_START = r"10\.\d[\d.]*/"
+
+_BATCH = 1 << 13
+_YEAR = r"(?:1[5-9]|20)\d\d"
+# Accents are gone by now. Any other script counts as both cases: whole Unicode classes would slow RE2 tenfold.
+_UPPER, _LETTER = r"[A-Z[:^ascii:]]", r"[A-Za-z[:^ascii:]]"
+_PARTICLE = r"(?:v[ao]n|de[lnrs]?|d[aiou]s?|dell[ae]|l[aeo]s?|te[nr]|[ae]l)"
+_WORD = rf"(?:[a-z'-]*{_UPPER}[A-Za-z[:^ascii:]'-]*|{_PARTICLE})"
+_SURNAME = rf"(?:{_WORD} ){{0,3}}{_WORD}"
+_INITIALS = rf"(?:{_UPPER}{{1,2}}|[CKPTZ]h|{_UPPER}-[A-Z])\.(?:[ -]?{_UPPER}h?\.|-[a-z]\.)*"
+_SUFFIX = r"(?:,? (?:Jr|Sr|II|III|3rd)\b\.?)?"
+_AND = r"(?:[,;]? (?:and|AND|&) |[,;] ?(?:\.\.\. ?)?)"
+_OTHERS = r"[,;]? [Ee]t [Aa]l\b"
+_ANY_NAMES = rf"{_WORD}(?:[,;]? (?:{_WORD}|{_INITIALS}|and|&|et al\.?))+"
+_INVERTED = rf"{_SURNAME}, {_WORD}(?: {_INITIALS}| {_WORD})*"
+
+
+def _names(name: str, end: str) -> str:
+    return rf"{name}{_SUFFIX}(?:{_AND}{name}{_SUFFIX})*(?:{_OTHERS}|{end})"
+
+
+# The first that fits is taken.
+_AUTHORS = (
+    rf'{_ANY_NAMES}(?:\.? \(?{_YEAR}[a-z]?\)?\. |[.,]? ")',  # Edward J. Hale and Fay Irwin. 2001.
+    _names(rf"{_INITIALS} ?{_SURNAME}", r"[,.:]| \("),  # E. Hale and F. Irwin,
+    _names(rf"{_SURNAME}{_SUFFIX},? {_INITIALS}", rf"(?:{_UPPER},)?"),  # Hale, E., Irwin F.
+    _names(rf"{_SURNAME},? [A-Z]{{1,4}}", r"[,.:]| \("),  # Hale EF, Irwin F.
+    rf"{_ANY_NAMES}[.:] ",  # Hale, Edward, and Fay Irwin.
+    rf"(?:{_INVERTED}; )*{_INVERTED},",  # Hale, Edward,
+)
+_NUMBERING = r"^(?:\[\d{1,3}\] ?|\d{1,3}[.)] |undefined, )"
+_BEFORE_TITLE = rf"""^(?:[\s,.;:"'(]|\([Ee]ds?\.?\)|{_YEAR}[a-z]?(?:, [A-Z][a-z]+(?: \d+)?)?[),.:]|{_YEAR}$)*"""
+_AFTER_TITLE = rf""" \({_YEAR}[a-z]?\)|[,.?!]["']|["'][,.]|[,.] (?:\(?\d|pp?\.|[Vv]ol\b|,|\(?(?:https?:|doi\b|DOI\b))"""
+# Titles hold commas and stops too, so these end only a title that is long enough to tell works apart.
+_UP_TO_VENUE = rf"^.{{19}}.*?(?:[a-z\d)](?:[.?!] {_UPPER}|, {_UPPER}{_LETTER})|[A-Z]{{2}}[.,?!] [A-Z][a-z])"
+
+# Most certain first: titles, venues and page numbers can look like years too.
+_YEAR_PLACES = (rf"\({_YEAR}[a-z]?[),]", rf"[.,] {_YEAR}[a-z]?(?:[.,;: ]|$)", rf"[ (]{_YEAR}(?:[.,;:)]|$)", _YEAR)
+_LOCATOR = (
+    r", V\d+, P[A-Z]?\d+"  # Web of Science
+    r"|, \d+(?: \([^()]*\)|, [^,]{1,12})?, pp?\. [A-Z]?\d+"  # Scopus
+    r"|, vol\. \d+(?:, no\. [^,]+)?, pp?\. \d+"  # IEEE
+    r"|[;,] ?\d+ ?\([^()]*\)[:,] ?\d+"  # Vancouver, APA
+)
+
+_CAPITAL = r"[^\W\d_a-z]"
+_A_NAME = rf"(?:[^\W\d_][\w'’-]*,? ){{1,4}}(?:(?:{_CAPITAL}[a-z]?\.[ -]*)+{_CAPITAL}?|{_CAPITAL}{{1,3}})(?:,? Jr\.)?"
+_ONLY_A_NAME = re.compile(rf"{_A_NAME}|(?:[^\W\d_]+[ '’-]){{0,2}}[^\W\d_]+,(?: {_CAPITAL}[\w.'’-]*){{1,3}}")
+_STARTS_WITH_NAME = re.compile(rf"{_A_NAME}(?:[,.;:]| [(&]| and )|[(\[]?\d|{_CAPITAL}\.|undefined|https?:|doi\b")
+_ENDS_IN_TITLE = re.compile(rf"{_YEAR}[a-z]?\)?\. [^.]+$")  # where the year comes before it
+_HAS_YEAR = re.compile(rf"\b{_YEAR}")
+# A semicolon before a number is inside a reference, as in `2001;12(3)` and in old DOIs.
+_BETWEEN = re.compile(r"[|\n]|;(?! ?\d+(?:[-(:,]| \(|\.?$|\.\D*;)| ?\d+\.\d+(?![\d.]*/))")
+# Older Scopus exports leave out the separator after a publisher: `…, SpringerHale, E., Title (2001)`.
+_RUN_ON = re.compile(rf"(?:(?<=[a-z]{{4}})|(?<=\d))(?=[A-Z][a-z]+, (?:[A-Z]\.-?)+,.*\({_YEAR}\))")
+_BRACKETED_YEAR = re.compile(rf" \({_YEAR}\)")
+
+_PLAIN = dict(zip("‘’`´“”„«»‐‑–—−łŁøØđĐıðÐ", '\'\'\'\'"""""-----lLoOdDidD', strict=True))
+_PLAIN |= {"ß": "ss", "æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
+_NOT_ASCII = re.compile(r"([^\x00-\x7f])")
+
+
+def split_citations(cell: str) -> list[str]:
+    """The references in a cell. Semicolons part them, but also a reference's authors and the halves of a title.
+
+    >>> split_citations("Hale E.; Irwin F., Waves; a count, (2001); Lund J., Salt, (1999)")
+    ['Hale E.; Irwin F., Waves; a count, (2001)', 'Lund J., Salt, (1999)']
+    """
+    citations: list[str] = []
+    wants_title = wants_more = False
+    for piece in filter(None, map(str.strip, _BETWEEN.split(cell))):
+        has_year = bool(_HAS_YEAR.search(piece))
+        is_name = not has_year and bool(_ONLY_A_NAME.fullmatch(piece))
+        may_continue = (wants_more or piece[0].islower()) and bool(citations) and " " in piece and not is_name
+        if wants_title or (may_continue and not _STARTS_WITH_NAME.match(piece)):
+            citations[-1] += f"; {piece}"
+        else:
+            citations.append(piece)
+        wants_title = is_name
+        wants_more = bool(_ENDS_IN_TITLE.search(piece) if has_year else _STARTS_WITH_NAME.match(citations[-1]))
+    return [single for citation in citations for single in _parted(citation)]
+
+
+def _parted(citation: str) -> list[str]:
+    year = _BRACKETED_YEAR.search(citation) if citation.count("(") > 1 else None
+    if year and (joint := _RUN_ON.search(citation, year.end())):
+        return [citation[: joint.start()], *_parted(citation[joint.start() :])]
+    return [citation]
+
+
+def parse_citations(texts: pa.Array) -> pa.Table:
+    """What each text says of its work, as the source table `citations`. What it does not say is null.
+
+    `title` is a guess, good for telling works apart. A text with neither title nor DOI describes no work.
+    """
+    batches = [texts[start : start + _BATCH] for start in range(0, max(len(texts), 1), _BATCH)]
+    return pa.concat_tables(map_in_threads(_parse, batches))
+
+
+def _parse(texts: pa.Array) -> pa.Table:
+    plain = _without(folded(texts), _NUMBERING)
+    plain = pc.binary_join_element_wise(
+        pc.ascii_upper(pc.utf8_slice_codeunits(plain, 0, 1)), pc.utf8_slice_codeunits(plain, 1), ""
+    )  # as in `de Vries`
+    authors, rest = _cut(plain, [f"^(?:{form})" for form in _AUTHORS])
+    has_authors = authors.is_valid()
+    title = _titles(_without(rest, _BEFORE_TITLE), has_authors)
+    year, _ = _cut(_without(plain, r"(?:https?:|10\.\d{4})\S*"), _YEAR_PLACES)
+    # With neither authors nor a year, a word or two is more likely a publisher or a town.
+    is_described = pc.or_(has_authors, year.is_valid())
+    is_title = pc.and_(
+        pc.or_(is_described, pc.match_substring_regex(title, r" \S+ \S")),
+        pc.match_substring_regex(_without(title, r"^(?:pp?\.|[PV]\d|https?:).*"), _LETTER * 3),
+    )
+    return pa.table(
+        {
+            "text": texts,
+            "surname": surnames(authors),
+            "year": _without(year, r"\D+").cast(pa.int32()),
+            "title": pc.if_else(is_title, title, None),
+            "locator": _locators(plain),
+            "doi": _dois(texts),
+        }
+    )
+
+
+def folded(texts: pa.Array) -> pa.Array:
+    """Without accents, and with plain quotes and dashes, on one line."""
+    texts = pc.replace_substring(texts, "\n", " ")
+    is_odd = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    pieces = _NOT_ASCII.split("\n".join(texts.filter(is_odd).to_pylist()))
+    pieces[1::2] = map(_fold, pieces[1::2])
+    return pc.replace_with_mask(texts, is_odd, pa.array("".join(pieces).split("\n"), texts.type))
+
+
+@cache
+def _fold(character: str) -> str:
+    parts = unicodedata.normalize("NFKD", _PLAIN.get(character, character))
+    return "".join(_PLAIN.get(part, part) for part in parts if not unicodedata.combining(part))
+
+
+def surnames(names: pa.Array) -> pa.Array:
+    """The last word of the first surname, in lower case: styles disagree on what comes before it."""
+    first = _without(_without(names, rf"^{_INITIALS} ?"), r"(?:[,;:(]| (?:and|AND|&|[Ee]t) ).*")
+    surname = _without(first, rf"(?: ?{_INITIALS}| [A-Z]{{1,3}}\.?| Jr\.?| \d+|[ .\"])+$")
+    surname = pc.utf8_lower(_without(surname, r"^.*[ .'-]"))
+    return pc.if_else(pc.equal(surname, ""), None, surname)
+
+
+def _titles(rest: pa.Array, has_authors: pa.Array) -> pa.Array:
+    """Where no authors were recognised, the text may start with them and a year, so it is not cut short."""
+    is_anonymous = pc.invert(has_authors)
+    rest = pc.replace_with_mask(rest, is_anonymous, _without(rest.filter(is_anonymous), rf"[.,]? \(?{_YEAR}\b\)?"))
+    title = _without(rest, f"(?:{_AFTER_TITLE}).*")
+    shorter = _without(_first(title, _UP_TO_VENUE), r"[.,?!] \S+$")
+    return pc.if_else(pc.and_(has_authors, shorter.is_valid()), shorter, title)
+
+
+def _locators(texts: pa.Array) -> pa.Array:
+    """The volume and the first page, as `12:101`."""
+    found = _without(_first(texts, _LOCATOR), r"^\D+")
+    return pc.replace_substring_regex(found, r"\D(?:.*\D)?", ":")
+
+
+def _dois(texts: pa.Array) -> pa.Array:
+    found = pc.replace_substring_regex(_first(texts, r"\b10\.\d{4,9}(?:/|%2[Ff])\S+"), "%2[Ff]", "/")
+    found = _without(found, r"""[.,;:"'\]]+$|[?&]\w+=.*|/(?:full|abstract|pdf)\.?$""")
+    is_balanced = pc.equal(pc.count_substring(found, "("), pc.count_substring(found, ")"))
+    return pc.utf8_lower(pc.if_else(is_balanced, found, _without(found, r"\.?\)$")))
+
+
+def _without(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.replace_substring_regex(texts, pattern, "")
+
+
+def _first(texts: pa.Array, pattern: str) -> pa.Array:
+    return _cut(texts, [pattern])[0]
+
+
+def _cut(texts: pa.Array, patterns: Sequence[str]) -> tuple[pa.Array, pa.Array]:
+    """In each text, the first match of the first pattern that has one, or null; and the text after it, or all of it."""
+    found, rest = pa.nulls(len(texts), pa.string()), texts
+    for pattern in patterns:
+        is_open = found.is_null()
+        if pc.any(is_open).as_py():
+            # Marking the match is several times as fast as `extract_regex`.
+            marked = pc.replace_substring_regex(texts.filter(is_open), pattern, "\n\\0\n")
+            parts = pc.split_pattern(marked, "\n", max_splits=2)
+            last = parts.offsets.to_numpy()[1:] - 1
+            is_missed = pc.list_value_length(parts).to_numpy() == 1
+            found = pc.replace_with_mask(found, is_open, parts.values.take(pa.array(last - 1, mask=is_missed)))
+            rest = pc.replace_with_mask(rest, is_open, parts.values.take(last))
+    return found, rest

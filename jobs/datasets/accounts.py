@@ -1,0 +1,89 @@
+"""The account after an ingest: what the dataset holds, how many references found a record, and what was left out."""
+
+from collections import Counter
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.dataset import Tally, tally
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
+from citehop.featurestore.relations import MAX_TEAM
+from citehop.schemas.manifest import Dataset, given_table
+from citehop.schemas.progress import log
+
+
+def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
+    """Log the account, and return the dataset's sizes."""
+    summary: dict[str, Any] = {side: dataset.rows[side] for side in ("authors", "papers")}
+    papers = files.read_table(dataset.tables["papers"], ["paper", "title", "year"])
+    titled = pc.count(papers["title"]).as_py()
+    untitled = f", {len(papers) - titled:,} of them without a title" if 0 < titled < len(papers) else ""
+    log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{len(papers):,}", untitled)
+    if any(source.kind == BIBLIOGRAPHY for source in dataset.sources):
+        _describe_records(files, dataset, papers)
+        _describe_authors(files, dataset)
+        _describe_omissions(files, dataset)
+    for relation, counted in tally(files, dataset).items():
+        rows, repeats = counted.rows, counted.rows - counted.distinct
+        summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
+        _describe_relation(dataset, relation, counted)
+    if "coauthors" in dataset.derived:
+        teams = pc.value_counts(files.read_table(dataset.tables["wrote"], ["paper"])["paper"]).field("counts")
+        if huge := pc.sum(pc.greater(teams, MAX_TEAM)).as_py():
+            log.info("%s paper(s) have over %d authors, and make no co-authors.", f"{huge:,}", MAX_TEAM)
+    if "content" in dataset.rows:
+        summary["content"] = dataset.rows["content"]
+        log.info("content: vectors for %s papers.", f"{summary['content']:,}")
+    return summary
+
+
+def _describe_records(files: Files, dataset: Dataset, papers: pa.Table) -> None:
+    records = [source for source in dataset.sources if source.kind == BIBLIOGRAPHY]
+    read = sum(len(files.read_table(part, ["year"])) for source in records for part in source.tables.get("papers", ()))
+    if "cites" not in dataset.tables:
+        log.info("%s records were read, with no references.", f"{read:,}")
+        return
+    cites = files.read_table(dataset.tables["cites"], ["cited"])
+    is_record = pc.or_(papers["title"].is_valid(), papers["year"].is_valid())
+    if "wrote" in dataset.tables:
+        written = files.read_table(dataset.tables["wrote"], ["paper"])["paper"]
+        is_record = pc.or_(is_record, pc.is_in(papers["paper"], pc.unique(written)))
+    within = pc.sum(pc.is_in(cites["cited"], papers["paper"].filter(is_record).combine_chunks())).as_py()
+    log.info(
+        "%s records were read. %s of their %s references (%.0f%%) lead to a record%s.",
+        f"{read:,}",
+        f"{within:,}",
+        f"{len(cites):,}",
+        100 * within / len(cites),
+        ", and the others to papers outside the data" if within < len(cites) else "",
+    )
+
+
+def _describe_authors(files: Files, dataset: Dataset) -> None:
+    authors = files.read_table(dataset.tables["authors"])
+    by_name = pc.sum(pc.equal(*(pc.utf8_lower(column.cast(pa.string())) for column in authors.columns))).as_py() or 0
+    if 0 < by_name < pc.count(authors["name"]).as_py():
+        log.info("%s of the authors have no id, and are known by name, so namesakes are joined.", f"{by_name:,}")
+
+
+def _describe_omissions(files: Files, dataset: Dataset) -> None:
+    counts: Counter[str] = Counter()
+    for part in (part for source in dataset.sources for part in source.tables.get("omissions", ())):
+        counts.update({row["what"]: row["count"] for row in files.read_table(part).to_pylist()})
+    if counts:
+        log.info("Left out: %s.", "; ".join(f"{count:,} {what}" for what, count in counts.most_common()))
+
+
+def _describe_relation(dataset: Dataset, relation: str, counted: Tally) -> None:
+    size = f"{counted.distinct:,} edges"
+    how = f"{counted.rows - counted.events:,} repeated rows collapsed"
+    if given := dataset.rows.get(given_table(relation)):
+        how = f"derived, and {given:,} given"
+    elif relation in dataset.derived:
+        how = "derived"
+    elif counted.events > counted.distinct:
+        size = f"{counted.events:,} events of {counted.distinct:,} pairs"
+    loops = f"; {counted.loops:,} self-loops, which features ignore" if counted.loops else ""
+    log.info("%s: %s (%s%s).", relation, size, how, loops)
