@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from citehop.featurestore.files import Files
 from citehop.featurestore.relocation import relocate
 from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import DamagedFileError, NotFoundError
+from citehop.schemas.errors import DamagedFileError, NotFoundError, StoreError
 from citehop.schemas.manifest import Dataset, EarlierVersion, Holdings, Manifest
 
 
@@ -17,19 +17,26 @@ def holdings(manifest: Manifest) -> Holdings:
 def remember(files: Files, published: Manifest, draft: Manifest) -> None:
     """If `draft` changes the dataset, or replaces or drops a user's pair set, keep what is `published` as a version."""
     before, after = holdings(published), holdings(draft)
-    dataset = _dataset_hash(before.dataset)
     has_lost_pairs = any(
         name not in after.pairs or after.pairs[name].parts != pair_set.parts for name, pair_set in before.pairs.items()
     )
-    is_changed = has_lost_pairs or dataset != _dataset_hash(after.dataset)
-    if not is_changed or not (before.dataset.sources or before.pairs):
-        return
+    is_changed = has_lost_pairs or _dataset_hash(before.dataset) != _dataset_hash(after.dataset)
+    is_new_store = not (published.dataset.sources or published.earlier)
+    is_kept_already = draft.version > published.version
+    if is_changed and not is_new_store and not is_kept_already:
+        add_version(files, published, draft)
+
+
+def add_version(files: Files, published: Manifest, draft: Manifest) -> None:
+    """Make what is `published` an earlier version of `draft`."""
+    before, after = holdings(published), holdings(draft)
     version = EarlierVersion(
         number=published.version,
         replaced=datetime.now(UTC).isoformat(timespec="seconds"),
         file=files.write_bytes("versions/version", ".json", before.model_dump_json(indent=1).encode()),
         location=str(files.root),
-        dataset=dataset,
+        dataset=_dataset_hash(before.dataset),
+        followed_by=tuple(name for name in after.pairs if name not in before.pairs),
     )
     draft.earlier = [*draft.earlier, version]
     draft.version = published.version + 1
@@ -38,11 +45,14 @@ def remember(files: Files, published: Manifest, draft: Manifest) -> None:
 def find_version(manifest: Manifest, number: int | None) -> EarlierVersion:
     """The earlier version with that number, or else the latest."""
     by_number = {version.number: version for version in manifest.earlier}
-    wanted = max(by_number, default=manifest.version - 1) if number is None else number
-    if wanted not in by_number:
-        remedy = "`citehop restore --list` describes them." if by_number else ""
-        raise NotFoundError("earlier version", str(number or "latest"), map(str, by_number), remedy)
-    return by_number[wanted]
+    if not by_number:
+        raise StoreError("There is no earlier version to restore: nothing was replaced, or `gc` has removed it.")
+    if number is None:
+        return manifest.earlier[-1]
+    if number not in by_number:
+        remedy = "`citehop restore --list` describes them."
+        raise NotFoundError("earlier version", str(number), map(str, by_number), remedy)
+    return by_number[number]
 
 
 def load_version(files: Files, version: EarlierVersion) -> Manifest:

@@ -149,6 +149,7 @@ class EarlierVersion(Record):
     file: str  # its `Holdings`, as JSON
     location: str  # where the store was then, as in `Manifest`
     dataset: str  # a hash of its dataset, which versions that differ only in pair sets share
+    followed_by: tuple[str, ...] = ()  # the pair sets that the change added, which leave when it is undone
 
 
 class Manifest(Record):

@@ -1,6 +1,6 @@
 from typing import Any
 
-from citehop.featurestore.history import find_version, load_version
+from citehop.featurestore.history import add_version, find_version, holdings, load_version
 from citehop.featurestore.sources import is_another_graph, source_names
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.forgetting import forget_pairs
@@ -14,19 +14,24 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
     """Bring back an earlier dataset, with the pair sets that the user had then. By default, undo the last change.
 
     The SQL table `versions` lists the numbers. What is replaced becomes a version itself, so a second `restore`
-    undoes the first. Pair sets that were added since stay, except a `test` that belongs to another graph.
+    undoes the first. Pair sets that were added later stay, except a `test` that belongs to another graph.
     """
     with writing_job(store) as opened, opened.editing() as draft:
-        earlier = load_version(opened.files, find_version(draft, version))
+        wanted = find_version(draft, version)
+        earlier = load_version(opened.files, wanted)
         for file, owner in earlier.files().items():
             if not opened.files.is_intact(file):
                 raise DamagedFileError(
                     f"Version {earlier.version} cannot be restored: {opened.path / file}, of {owner}, is missing or "
                     "is not what was written. `citehop restore --list` shows the other versions."
                 )
-        _restore_pairs(draft, earlier)
+        _restore_pairs(draft, earlier, wanted.followed_by)
         draft.dataset = earlier.dataset
-    log.info("Restored version %d. `citehop restore` undoes this.", earlier.version)
+        if holdings(draft) == holdings(opened.manifest):
+            log.info("The store already holds all of version %d.", earlier.version)
+        else:
+            add_version(opened.files, opened.manifest, draft)
+            log.info("Restored version %d. `citehop restore` undoes this.", earlier.version)
     return {
         "restored": earlier.version,
         "sources": source_names(earlier.dataset.sources),
@@ -35,11 +40,13 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
     }
 
 
-def _restore_pairs(draft: Manifest, earlier: Manifest) -> None:
-    has_later_test = "test" in draft.pairs and "test" not in earlier.pairs
-    if has_later_test and is_another_graph(draft.dataset.sources, earlier.dataset.sources):
-        forget_pairs(draft, "test")
-        log.info("The pair set 'test' leaves with the graph that it came with.")
+def _restore_pairs(draft: Manifest, earlier: Manifest, followed_by: tuple[str, ...]) -> None:
+    leaving = set(followed_by)
+    if "test" not in earlier.pairs and is_another_graph(draft.dataset.sources, earlier.dataset.sources):
+        leaving.add("test")
+    for name in sorted(leaving & holdings(draft).pairs.keys()):
+        forget_pairs(draft, name)
+        log.info("The pair set %r leaves with the change that brought it.", name)
     for name, pair_set in earlier.pairs.items():
         # SQL ignores case, so a name that differs by case alone is the same name.
         for later in [other for other in draft.pairs if other != name and other.lower() == name.lower()]:

@@ -9,7 +9,7 @@ import pytest
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.schemas.errors import ConfigError, DamagedFileError, InputError, NotFoundError, QueryError, StaleError
+from citehop.schemas.errors import ConfigError, DamagedFileError, InputError, QueryError, StaleError, StoreError
 
 VIEW = '[views.mine]\nkind = "python"\nfile = "mine.py"\nfunction = "f"\ncolumns = { v = "v" }\n'
 CODE = 'import numpy as np\ndef f(graph, block):\n    return {"v": np.full(len(block.author), %d.0)}\n'
@@ -71,7 +71,7 @@ def test_gc_keeps_the_last_datasets_however_often_pair_sets_change():
     assert not len(jobs.verify())
     jobs.gc(keep=0)
     assert len(list(Path("citehop-store/sources").iterdir())) == 1
-    with pytest.raises(NotFoundError):
+    with pytest.raises(StoreError, match="no earlier version"):
         jobs.restore()
 
 
@@ -93,6 +93,9 @@ def test_pair_sets_come_back_and_later_ones_stay_unless_they_came_with_another_g
     jobs.add_pairs("later", edges("pairs.csv", [2]))
     jobs.restore()
     assert (papers(table="mine.pairs"), papers(table="later.pairs")) == ([1], [2])
+    jobs.restore()
+    assert Store("citehop-store").manifest.pairs.keys() == {"later"}
+    jobs.restore()
     jobs.ingest(edges("b.csv", [3]), test=edges("test.csv", [4]), replace=True)
     jobs.restore()
     assert Store("citehop-store").manifest.pairs.keys() == {"mine", "later"}

@@ -32,6 +32,7 @@ class Verbs(RuleBasedStateMachine):
         self.sources = []  # (file name, edges), oldest first
         self.pairs = {}  # name → rows
         self.earlier = {}  # version → (sources, pairs)
+        self.brought = {}  # version → the pair sets that came with the change that ended it
         self.version = 1
 
     def teardown(self):
@@ -48,10 +49,12 @@ class Verbs(RuleBasedStateMachine):
         (self.project / name).write_text("author,paper\n" + "".join(f"{a},{p}\n" for a, p in edges))
         return self.project / name
 
-    def become(self, sources=None, pairs=None):
+    def become(self, sources=None, pairs=None, *, restoring=False):
         sources, pairs = (self.sources if sources is None else sources), (self.pairs if pairs is None else pairs)
         has_lost_pairs = any(pairs.get(name) != rows for name, rows in self.pairs.items())
-        if self.sources and (has_lost_pairs or sources != self.sources):
+        is_changed = has_lost_pairs or sources != self.sources or (restoring and pairs != self.pairs)
+        if self.sources and is_changed:
+            self.brought[self.version] = pairs.keys() - self.pairs.keys()
             self.earlier[self.version] = deepcopy((self.sources, self.pairs))
             self.version += 1
         self.sources, self.pairs = sources, pairs
@@ -105,8 +108,10 @@ class Verbs(RuleBasedStateMachine):
     def restore(self, data):
         number = data.draw(st.sampled_from([None, *self.earlier]))
         jobs.restore(number, store=self.store)
-        sources, pairs = self.earlier[number or max(self.earlier)]
-        self.become(sources, self.pairs | pairs)
+        number = number or max(self.earlier)
+        sources, pairs = self.earlier[number]
+        staying = {name: rows for name, rows in self.pairs.items() if name not in self.brought[number]}
+        self.become(sources, staying | pairs, restoring=True)
 
     @rule(name=PAIR_SETS)
     def add_pairs(self, name):
