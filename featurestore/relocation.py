@@ -16,10 +16,10 @@ from citehop.schemas.manifest import Manifest
 _DEEPEST_STORE = 3  # folders between a project and its store, where format 1 leaves them to be guessed
 
 
-def relocate(manifest: Manifest, here: Path) -> None:
-    """Point the manifest's paths at the files that belong to the store at `here`."""
+def relocate(manifest: Manifest, here: Path) -> bool:
+    """Point the manifest's paths at the files that belong to the store at `here`, and say whether any changed."""
     if manifest.location == str(here):
-        return
+        return False
     declared = manifest.declarations.files
     views = [settings for recipe in declared.values() for settings in recipe.get("views", {}).values()]
     paths = {source.origin for source in manifest.dataset.sources if source.origin}
@@ -29,7 +29,7 @@ def relocate(manifest: Manifest, here: Path) -> None:
 
     before = _parse(manifest.location) if manifest.location else _guess_location(sorted(paths), here)
     if before is None:
-        return
+        return False
     moved = _moved_paths(paths, before, here)
 
     def follow(value: Any) -> Any:
@@ -47,6 +47,7 @@ def relocate(manifest: Manifest, here: Path) -> None:
         settings.update({name: follow(value) for name, value in settings.items()})
     if moved.keys() & declared.keys():
         manifest.declarations.files = {follow(file): recipe for file, recipe in declared.items()}
+    return bool(moved)
 
 
 def _moved_paths(paths: Iterable[str], before: PurePath, here: Path) -> dict[str, str]:

@@ -57,6 +57,7 @@ class Store:
         self.files = Files(self.path)
         self._lock = FileLock(self.path / LOCK, is_singleton=True)
         self._parsed: tuple[bytes, Manifest] | None = None
+        self._has_moved = False  # whether the disk's manifest still names the files of the store's former place
         self._database: tuple[Manifest, Database] | None = None
         self._vocabularies: tuple[str, Vocabularies] | None = None
 
@@ -225,7 +226,7 @@ class Store:
                 f"{self.path / MANIFEST} is damaged or is not citehop's. "
                 "Restore it, or name another folder with --store."
             ) from None
-        relocate(manifest, self.path)
+        self._has_moved = relocate(manifest, self.path)
         return manifest
 
     def _claim_folder(self) -> None:
@@ -355,7 +356,7 @@ class StoreVersion(Store):
     def _release(self) -> None:
         """Publish the edits that were held back, as one."""
         held, self._held = self._held, []
-        if held and held[-1] != held[0]:
+        if held and (held[-1] != held[0] or self._source._has_moved):
             self._publish(held[-1])
 
     def _undo(self, start: Manifest, text: bytes, *, is_refusal: bool) -> None:

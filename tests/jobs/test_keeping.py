@@ -201,6 +201,14 @@ def test_a_store_follows_the_files_that_came_along_and_no_others(tmp_path, monke
     assert column("SELECT path FROM sources", store) == [str(project / "data/reads.csv"), str(shared)]
 
 
+def test_a_copy_that_has_been_worked_in_never_goes_back_to_the_original(monkeypatch):
+    jobs.ingest(edges("a.csv", [1]))
+    monkeypatch.chdir(shutil.copytree(".", "../copy"))
+    jobs.ingest("a.csv")
+    Path("a.csv").unlink()
+    assert column("SELECT path FROM sources") == [str(Path("a.csv").resolve())]
+
+
 def test_what_an_earlier_citehop_read_and_built_is_done_again_but_not_twice(monkeypatch):
     jobs.ingest(edges("a.csv", [1, 2]))
     jobs.ingest(edges("b.csv", [1, 2, 3]), store="misread")

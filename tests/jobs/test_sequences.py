@@ -163,7 +163,7 @@ class Verbs(RuleBasedStateMachine):
 
     @rule()
     def lose_the_originals(self):
-        for file in self.project.glob("*.csv"):
+        for file in self.root.glob("*/*.csv"):
             file.unlink()
 
     @invariant()
