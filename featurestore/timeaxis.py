@@ -20,7 +20,7 @@ from numpy import ndarray
 from citehop.featurestore.files import Files
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import RELATIONS
-from citehop.schemas.manifest import Dataset, Source
+from citehop.schemas.manifest import Dataset, Source, given_table
 from citehop.schemas.tables import DATES
 
 # Spellings of time. Stores keep these names.
@@ -142,7 +142,8 @@ def are_dates(table: pa.Table) -> bool:
 def load_axis(files: Files, dataset: Dataset) -> TimeAxis:
     if dataset.times is not None:
         return TimeAxis(frozenset(dataset.times))
-    given = tuple(dataset.tables[name] for name in RELATIONS if name in dataset.tables and name not in dataset.derived)
+    names = (given_table(name) if name in dataset.derived else name for name in RELATIONS)
+    given = tuple(dataset.tables[name] for name in names if name in dataset.tables)
     return _unmarked_axis(files.root, given, dataset.tables["papers"])
 
 
