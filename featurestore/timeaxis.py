@@ -207,6 +207,7 @@ def _traits_of(times: ndarray) -> set[str]:
     """Of one relation's numbers. If any is plain then all are: events numbered 0 to 5000 pass through no years."""
     if not len(times):
         return set()
+    times = np.unique(times)
     if len(_plain_among(times)):
         return {PLAIN}
     traits = {spelling for spelling, _ in _spelt(times)} - {PLAIN}
@@ -232,8 +233,8 @@ def _spelt(times: ndarray) -> Iterator[tuple[str, ndarray]]:
         if spelling == SECONDS:
             found = (size >= least) & (size < most)
             # A date without a clock is a whole number of days, however far back it lies.
-            rest = np.flatnonzero(left & ~found & (size > 0) & (times < most) & (size < 4 * most))
-            found[rest] = times[rest] % _DAY == 0
+            rest = np.flatnonzero(left & ~found & (size >= _DAY) & (times < most) & (size < 4 * most))
+            found[rest] = np.round(times[rest] / _DAY) * _DAY == times[rest]
         else:
             found = left & (times >= least) & (times < most)
         if spelling in (YEARS, DAYS):

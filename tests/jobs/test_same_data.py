@@ -10,7 +10,7 @@ from citehop.featurestore import Store
 
 LISTS = {"trees": 5, "min_leaf_rows": 20, "lists": 60, "candidates": 30}
 RANKER = {"trees": 5, "min_leaf_rows": 20, "training_lists": 300, "keep": 0, "lists": "random"}
-STACKER = {"features": "highorder", "trees": 10}
+STACKER = {"features": "highorder", "trees": 10, "min_leaf_rows": 10}
 
 
 @pytest.fixture(scope="module")
