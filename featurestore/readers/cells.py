@@ -147,8 +147,11 @@ def _label_spellings(cells: pa.Array) -> pa.Array:
 
 
 def holds_labels(cells: pa.Array) -> bool:
-    """Whether every cell is a yes or a no: 1 and 0, 1 and -1, true and false."""
-    return not pa.types.is_nested(cells.type) and _label_spellings(cells).null_count == 0
+    """Whether the cells are yes or no: 1 and 0, 1 and -1, true and false. A few may be blank or words, such as NA."""
+    if pa.types.is_nested(cells.type):
+        return False
+    others = cells.filter(_label_spellings(cells).is_null())
+    return 2 * len(others) < len(cells) and not np.isfinite(parse_numbers(_text(others).unique())).any()
 
 
 def says_no(cells: pa.Array, *, binary: bool) -> np.ndarray:

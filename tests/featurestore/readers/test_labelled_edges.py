@@ -51,6 +51,11 @@ def test_target_is_the_label_only_where_another_column_can_be_the_paper():
     assert read(user_id=range(30), movie_id=range(30), target=[3, 5] * 15)["paper"][-1] == "29"
 
 
+def test_a_blank_among_labels_does_not_make_them_papers(write, ingest):
+    rows = ingest(write("r.csv", "user_id,movie_id,target\n1,10,1\n1,11,-1\n2,10,NA\n2,12,-1\n"))
+    assert rows(READS) == [(1, 10), (2, 10)]
+
+
 def test_minus_one_beside_zero_is_no_clear_label():
     with pytest.raises(InputError, match="row 3: the label '-1' stands beside labels of 0"):
         list(read_edges(pd.DataFrame({"author": 1, "paper": 2, "label": [1, 0, -1]}), ["author", "paper"], ["label"]))
