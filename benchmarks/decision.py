@@ -13,11 +13,11 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.pairs.calibrating import default_cut
-from citehop.jobs.pairs.drifting import graph_misfit
+from citehop.jobs.pairs.drifting import graph_misfit, sample_pairs
 from citehop.models.calibration import Calibration, histogram
 from citehop.models.decision import best_cut
-from citehop.models.holdouts import draw_non_edges
 from citehop.models.metrics import classification_metrics, decision_metrics
+from citehop.models.non_edges import Chances, draw_non_edges
 
 SHARES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7)
 NEGATIVES_PER_POSITIVE = 19
@@ -28,8 +28,9 @@ def add_outer_holdout(store: Store, seed: int) -> int:
     graph, rng = store.graph(uses=()), np.random.default_rng(seed)
     size = graph.reads.nnz // 10
     edges = rng.choice(np.column_stack(graph.reads.tocoo().coords), size, replace=False).T
-    random = draw_non_edges(graph, NEGATIVES_PER_POSITIVE * size, 0, graph.reads, rng)
-    author, paper = np.hstack([edges, random, draw_non_edges(graph, size, 1, graph.reads, rng)])
+    even = Chances(*(np.r_[0, np.full(nodes - 1, 1 / (nodes - 1))] for nodes in graph.reads.shape))
+    random = draw_non_edges(graph, NEGATIVES_PER_POSITIVE * size, 0, even, graph.reads, rng)
+    author, paper = np.hstack([edges, random, draw_non_edges(graph, size, 1, even, graph.reads, rng)])
     ids = {"author": store.ids["author"].decode(author), "paper": store.ids["paper"].decode(paper)}
     jobs.add_pairs("outer", pa.table({**ids, "label": np.arange(len(author)) < size}), store=store)
     return size
@@ -39,16 +40,17 @@ def measure(store: Store, features: str, seed: int, threads: int) -> None:
     size = add_outer_holdout(store, seed)
     jobs.train(features, hide="outer", store=store, threads=threads)
     scores = jobs.score(features, pairs="outer", store=store, threads=threads).table["score"].to_numpy()
-    model, snapshot = store.manifest.models[features], store.manifest.pairs["outer"].snapshot
+    model = store.manifest.models[features]
     oof = store.files.read_table(model.files["oof"]).to_pandas()
-    plain = Calibration.fit(oof.score[oof.label == 1].to_numpy(), oof.score[oof.label == 0].to_numpy())
+    plain = Calibration.fit(*(histogram(oof.score[oof.label == label].to_numpy()) for label in (1, 0)))
     row, catalog = np.arange(len(scores)), Catalog(store)
     cases = {f"{share:.0%}": row < round(size / share) for share in SHARES}
     cases["50%, hard negatives"] = (row < size) | (row >= len(scores) - size)
     rows = []
     for name, chosen in cases.items():
         labels, candidates, counts = row[chosen] < size, scores[chosen], histogram(scores[chosen])
-        cut = default_cut(store, catalog, model, snapshot, counts, 0, "cpu")
+        sample = sample_pairs(store, "outer", chosen)
+        cut = default_cut(store, catalog, model, "outer", counts, sample, 0, "cpu")
         best = classification_metrics(labels, candidates)["f1"]
         thresholds = {
             "default": cut.threshold,
@@ -58,7 +60,7 @@ def measure(store: Store, features: str, seed: int, threads: int) -> None:
         lost = {rule: best - decision_metrics(labels, candidates >= at)["f1"] for rule, at in thresholds.items()}
         misfits = {
             "score misfit": cut.misfit,
-            "graph misfit": graph_misfit(store, catalog, model, "outer", chosen, cut.share),
+            "graph misfit": graph_misfit(store, catalog, model, "outer", sample, cut.share),
         }
         figures = {"estimated": cut.share, "best F1": best, **lost, **misfits}
         rows.append({"positives": name, **{figure: round(value, 4) for figure, value in figures.items()}})
@@ -74,4 +76,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         opened = Store(given.store or folder)
         jobs.ingest(given.data, store=opened, threads=given.threads)
-        measure(opened, given.features, given.seed, given.threads)
+        measure(opened.pinned(), given.features, given.seed, given.threads)

@@ -4,17 +4,21 @@ Everything here works on histograms of scores, so its cost does not grow with th
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 from scipy.special import expit, logit
 
-from citehop.models.drift import beyond_chance
+from citehop.models.drift import beyond_chance, effective_rows
 
 _REACH, _STEP = 16.0, 0.01
 _EDGES = np.linspace(-_REACH, _REACH, round(2 * _REACH / _STEP) + 1)  # in log-odds of the score
 _CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _EM_ROUNDS, _EM_TOLERANCE = 5000, 1e-8
+_DOUBTFUL = (0.15, 0.85)  # probabilities
+_MATCHING_ROUNDS, _KINDS = 4, 64
+_TRUSTED_ROWS, _TRUSTED_CANDIDATES = 5, 30  # fewer of a kind say little about it
 
 LOWEST_SCORES = np.r_[0, expit(_EDGES[1:-1])]
 """Of each bin."""
@@ -24,8 +28,19 @@ def bins_of(scores: ndarray) -> ndarray:
     return ((logit(scores.astype(float).clip(0, 1)) + _REACH) / _STEP).clip(0, len(_CENTRES) - 1).astype(np.intp)
 
 
-def histogram(scores: ndarray) -> ndarray:
-    return np.bincount(bins_of(scores), minlength=len(_CENTRES))
+def histogram(scores: ndarray, weights: ndarray | None = None) -> ndarray:
+    """With weights, it sums to the number of evenly weighed scores that would tell as much."""
+    if weights is not None:
+        weights = weights / weights.sum() * effective_rows(weights)
+    return np.bincount(bins_of(scores), weights, minlength=len(_CENTRES))
+
+
+class ScoredSample(NamedTuple):
+    scores: ndarray
+    kinds: ndarray  # shaped (2, rows): a small number for the kind of each row's author, and one for its paper's
+
+    def where(self, kept: ndarray) -> "ScoredSample":
+        return ScoredSample(self.scores[kept], self.kinds[:, kept])
 
 
 @dataclass(frozen=True)
@@ -38,11 +53,10 @@ class Calibration:
     even: ndarray  # by bin, the probability of a positive where both kinds are equally common
 
     @classmethod
-    def fit(cls, positive_scores: ndarray, negative_scores: ndarray) -> "Calibration":
+    def fit(cls, positives: ndarray, negatives: ndarray) -> "Calibration":
         """Isotonic regression on histograms that are blurred by Silverman's rule, since raw steps make cuts jump."""
         from scipy.optimize import isotonic_regression
 
-        positives, negatives = histogram(positive_scores), histogram(negative_scores)
         both = positives / positives.sum() + negatives / negatives.sum()
         spread = np.sqrt(np.cov(_CENTRES, aweights=both, ddof=0))
         blur = max(0.5 * spread * min(positives.sum(), negatives.sum()) ** -0.2 / _STEP, 1)
@@ -66,12 +80,51 @@ class Calibration:
         return share
 
     def misfit(self, candidates: ndarray, share: float) -> float:
-        """How far the candidates' scores are from such a mix of positives and negatives, from 0 to 1."""
+        """How far the candidates' scores are from such a mix of positives and negatives, from 0 to 1.
+
+        Only the doubtful scores count. How the clear positives or the clear negatives differ among themselves moves
+        no answer.
+        """
         if not candidates.any():
             return 0.0
         mix = share * _density(self.positives, self.blur) + (1 - share) * _density(self.negatives, self.blur)
-        distance = np.abs((mix - _density(candidates, self.blur)).cumsum()).max()
-        return beyond_chance(distance, candidates.sum(), self.positives.sum(), self.negatives.sum(), share)
+        difference_below = np.r_[0, (mix - _density(candidates, self.blur)).cumsum()]
+        first, last = self.even.searchsorted(_DOUBTFUL)
+        distance = np.abs(difference_below[first : last + 1]).max()
+        mixed_rows = 1 / (share**2 / self.positives.sum() + (1 - share) ** 2 / self.negatives.sum())
+        return beyond_chance(distance, candidates.sum(), mixed_rows)
+
+
+def calibrate_for(
+    positives: ScoredSample, negatives: ScoredSample, candidate_kinds: ndarray, candidates: ndarray
+) -> Calibration:
+    """A calibration for candidates who may be of other kinds than the samples, such as active authors alone.
+
+    The samples are weighed so that, mixed at the candidates' share of positives, they are of the candidates' kinds.
+    That share follows from the calibration in turn, so the two are found together.
+    """
+    kinds = np.hstack([positives.kinds, negatives.kinds])
+    is_positive = np.arange(kinds.shape[1]) < len(positives.scores)
+    odds = 1.0
+    for _ in range(_MATCHING_ROUNDS):
+        weights = np.where(is_positive, odds / len(positives.scores), 1 / len(negatives.scores))
+        for own, wanted in zip(kinds, candidate_kinds, strict=True):
+            weights = weights * matching_factors(own, weights, wanted)[own]
+        positive_weights, negative_weights = weights[is_positive], weights[~is_positive]
+        calibration = Calibration.fit(
+            histogram(positives.scores, positive_weights), histogram(negatives.scores, negative_weights)
+        )
+        share = calibration.share(candidates)
+        odds *= share / (1 - share) * negative_weights.sum() / positive_weights.sum()
+    return calibration
+
+
+def matching_factors(kinds: ndarray, weights: ndarray, wanted_kinds: ndarray) -> ndarray:
+    """By kind, what to multiply the weights by so that the kinds are about as common as among `wanted_kinds`."""
+    rows = np.bincount(kinds, minlength=_KINDS)
+    present = np.bincount(kinds, weights, minlength=_KINDS) / weights.sum()
+    wanted = np.bincount(wanted_kinds, minlength=_KINDS) + _TRUSTED_CANDIDATES * present
+    return wanted / wanted.sum() / np.maximum(present, 1e-300) * rows / (rows + _TRUSTED_ROWS)
 
 
 def _density(counts: ndarray, blur: float) -> ndarray:

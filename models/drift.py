@@ -4,14 +4,20 @@ import numpy as np
 from numpy import ndarray
 
 
-def feature_drift(trained: ndarray, labels: ndarray, scored: ndarray, share: float) -> ndarray:
-    """Per column, the Kolmogorov–Smirnov distance from the `scored` rows to the `trained` ones.
-
-    The trained rows are weighed to that `share` of positives, since another share alone is no drift.
-    """
+def label_weights(labels: ndarray, share: float) -> ndarray:
+    """Weights that give the rows this share of positives, since another share alone is no drift."""
     positive = labels == 1
-    weights = np.where(positive, share / positive.sum(), (1 - share) / (~positive).sum())
-    signed = np.r_[weights, np.full(len(scored), -1 / len(scored))]
+    return np.where(positive, share / max(positive.sum(), 1), (1 - share) / max((~positive).sum(), 1))
+
+
+def effective_rows(weights: ndarray) -> float:
+    """How many evenly weighed rows would tell as much as these."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def feature_drift(trained: ndarray, weights: ndarray, scored: ndarray) -> ndarray:
+    """Per column, the Kolmogorov–Smirnov distance from the `scored` rows to the weighed `trained` ones."""
+    signed = np.r_[weights / weights.sum(), np.full(len(scored), -1 / len(scored))]
     return np.array(
         [
             np.abs(np.bincount(np.unique(np.r_[before, now], return_inverse=True)[1], signed).cumsum()).max()
@@ -20,7 +26,6 @@ def feature_drift(trained: ndarray, labels: ndarray, scored: ndarray, share: flo
     )
 
 
-def beyond_chance(distance: float, scored: int, positives: int, negatives: int, share: float) -> float:
+def beyond_chance(distance: float, rows: float, other_rows: float) -> float:
     """Such a distance between samples of these sizes, less what chance alone gives 99 times in 100."""
-    variance = 1 / scored + share**2 / positives + (1 - share) ** 2 / negatives
-    return max(float(distance - 1.63 * np.sqrt(variance)), 0.0)
+    return max(float(distance - 1.63 * np.sqrt(1 / rows + 1 / other_rows)), 0.0)

@@ -1,18 +1,21 @@
-"""Drawing labelled pairs from a graph: edges to hide, and non-edges to set against them."""
+"""Drawing labelled pairs from a graph: reads to hide, and non-edges to set against them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
-from citehop.models.positives import are_citing, reads_only_of
+from citehop.models.non_edges import Chances, draw_non_edges, end_chances, octaves
+from citehop.models.positives import Hidden, disjoint_shares, less
+from citehop.models.strangers import known_nodes, linked_nodes
 from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.graph import Graph, binary, column_degrees
+from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
 from citehop.schemas.training import HoldoutConfig
 
-POPULAR_SHARE = 0.3
+Pairs = tuple[ndarray, ndarray]
 
 
 class Holdout(NamedTuple):
@@ -24,72 +27,70 @@ class Holdout(NamedTuple):
 def draw_holdouts(
     graph: Graph, config: HoldoutConfig, *, derived: bool, also_true: csr_array | None = None
 ) -> list[Holdout]:
-    """Disjoint holdouts, each with as many non-edges as edges. No non-edge is in `also_true` either.
+    """Disjoint holdouts, each with as many non-edges as reads. No non-edge is in `also_true` either.
 
-    Where reads are `derived` from who wrote what, citing papers are held out, and the positives are the
-    pairs that only they make.
+    No row has a stranger for an end: a read that would leave one stays in the graph.
     """
     if config.holdout_share * (config.holdouts or 1) > 1:
         raise ConfigError(f"{config.holdouts} disjoint holdouts of {config.holdout_share:.0%} do not fit in the graph.")
     rng = np.random.default_rng(config.seed)
-    author, paper = graph.reads.tocoo().coords
-    if derived:
-        units = np.flatnonzero(are_citing(graph))
-    elif config.protocol == "rows":
-        units = np.repeat(np.arange(len(author)), graph.reads.data.astype(np.int64))
-    else:
-        units = np.arange(len(author))
-    units, size = rng.permutation(units), max(round(config.holdout_share * len(units)), 1)
-    taken = binary(graph.reads) if also_true is None else binary(graph.reads) + also_true
+    by_row = config.protocol == "rows" and not derived
+    shares = disjoint_shares(graph, config.holdout_share, rng, derived=derived, by_row=by_row)
+    true = binary(graph.reads) if also_true is None else binary(graph.reads) + also_true
+    used = csr_array(true.shape, dtype=np.float32)
     holdouts: list[Holdout] = []
     while not config.is_enough([len(holdout.label) for holdout in holdouts]):
-        chosen = units[len(holdouts) * size :][:size]
-        positives = reads_only_of(graph, chosen).tocoo().coords if derived else (author[chosen], paper[chosen])
-        negatives = draw_non_edges(graph, len(positives[0]), config.hard_negatives, taken, rng)
-        taken = taken + csr_array((np.ones(len(negatives[0]), np.float32), negatives), shape=taken.shape)
+        hidden = next(shares)
+        left = _left_by(graph, hidden, by_row=by_row)
+        positives = _positives(left, hidden)
+        negatives = _negatives(left, positives, config.hard_negatives, true + used, rng)
+        if len(negatives[0]) < len(positives[0]) and used.nnz:
+            # A nearly full catalogue has too few non-edges for each holdout to have its own.
+            negatives = _negatives(left, positives, config.hard_negatives, true, rng)
+        if len(positives[0]) and not len(negatives[0]):
+            raise InputError("Nearly every author has read every paper, so there are no non-edges to train against.")
+        used = used + csr_array((np.ones(len(negatives[0]), np.float32), negatives), shape=used.shape)
         label = np.repeat(np.array([1, 0], np.int8), [len(positives[0]), len(negatives[0])])
         order = rng.permutation(len(label))
-        authors, papers = (np.r_[pair][order] for pair in zip(positives, negatives, strict=True))
-        holdouts.append(Holdout(authors, papers, label[order]))
+        author, paper = (np.concatenate(side)[order] for side in zip(positives, negatives, strict=True))
+        holdouts.append(Holdout(author, paper, label[order]))
     return holdouts
 
 
-def draw_non_edges(
-    graph: Graph, count: int, hard_share: float, taken: csr_array, rng: Generator
-) -> tuple[ndarray, ndarray]:
-    """Distinct pairs outside `taken`: uniform, or for `hard_share` of them popular or read by a co-author."""
-    if count and taken.nnz >= (graph.n_authors - 1) * (graph.n_papers - 1):
-        raise InputError("Every author has read every paper, so there are no non-edges to train against.")
-    found = np.zeros(0, np.int64)
-    for hard, goal in ((True, round(hard_share * count)), (False, count)):
-        # A dense graph may have fewer non-edges than wanted, so the search is bounded.
-        for _ in range(50):
-            if len(found) >= goal:
-                break
-            size = 2 * (goal - len(found)) + 100
-            author = rng.integers(1, graph.n_authors, size)
-            paper = _hard_papers(graph, author, rng) if hard else rng.integers(1, graph.n_papers, size)
-            drawn = np.r_[found, (author * graph.n_papers + paper)[taken[author, paper] == 0]]
-            found = drawn[np.sort(np.unique(drawn, return_index=True)[1])][:goal]
-    author, paper = np.divmod(found, graph.n_papers)
+def _left_by(graph: Graph, hidden: Hidden, *, by_row: bool) -> Graph:
+    """The graph without what is hidden, so far as it tells who still has an edge."""
+    kept = np.ones(graph.n_papers, np.float32)
+    kept[hidden.papers] = 0
+    reads = graph.reads - hidden.reads if by_row else less(graph.reads, hidden.reads)
+    wrote, cites = graph.wrote @ diags_array(kept), diags_array(kept) @ graph.cites
+    # Co-authors may come from the hidden papers, so an author who wrote no others has none left.
+    keeps_coauthors = (row_degrees(graph.wrote) == 0) | (wrote.sum(axis=1) > 0)
+    coauthors = diags_array(keeps_coauthors.astype(np.float32)) @ graph.coauthors
+    for matrix in (reads, wrote, cites, coauthors):
+        matrix.eliminate_zeros()
+    return replace(graph, reads=reads, wrote=wrote, cites=cites, coauthors=coauthors)
+
+
+def _positives(left: Graph, hidden: Hidden) -> Pairs:
+    author, paper = (side.repeat(hidden.reads.data.astype(np.int64)) for side in hidden.reads.tocoo().coords)
+    is_known = known_nodes(left).hold(author, paper)
+    return author[is_known], paper[is_known]
+
+
+def _negatives(left: Graph, positives: Pairs, hard_share: float, taken: csr_array, rng: Generator) -> Pairs:
+    """As many non-edges as positives, both among the papers that have edges and among those that have none."""
+    author, paper = positives
+    if not len(author):
+        return positives
+    linked = linked_nodes(left)
+    reads, readers = row_degrees(left.reads), column_degrees(left.reads)
+    authors = end_chances(linked.authors, reads, octaves(reads[author]))
+    is_linked, found = linked.papers[paper], []
+    if is_linked.any():
+        papers = end_chances(linked.papers, readers, octaves(readers[paper[is_linked]]))
+        found.append(draw_non_edges(left, int(is_linked.sum()), hard_share, Chances(authors, papers), taken, rng))
+    if len(unlinked := paper[~is_linked]):
+        papers = np.bincount(unlinked, minlength=left.n_papers) / len(unlinked)
+        found.append(draw_non_edges(left, len(unlinked), 0, Chances(authors, papers), taken, rng))
+    author, paper = (np.concatenate(side) for side in zip(*found, strict=True))
     return author, paper
-
-
-def _hard_papers(graph: Graph, author: ndarray, rng: Generator) -> ndarray:
-    """Half from the most-read papers, and half from a co-author's reads where there are any."""
-    popular = rng.choice(most_read(graph), len(author))
-    borrowed = random_neighbour(graph.reads, random_neighbour(graph.coauthors, author, rng), rng)
-    return np.where((borrowed > 0) & (rng.random(len(author)) < 0.5), borrowed, popular)
-
-
-def most_read(graph: Graph) -> ndarray:
-    """The `POPULAR_SHARE` of papers with the most readers."""
-    by_readers = np.argsort(-column_degrees(graph.reads)[1:], kind="stable") + 1
-    return by_readers[: max(int(POPULAR_SHARE * len(by_readers)), 1)]
-
-
-def random_neighbour(matrix: csr_array, rows: ndarray, rng: Generator) -> ndarray:
-    """A random column of each row, or 0 for an empty row."""
-    degree = np.diff(matrix.indptr)[rows]
-    entry = matrix.indptr[rows] + (rng.random(len(rows)) * degree).astype(np.int64)
-    return np.where(degree > 0, np.r_[matrix.indices, 0][entry], 0)

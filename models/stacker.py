@@ -25,6 +25,15 @@ class Stacker:
     scores: ndarray  # per row, from the booster that did not see it
 
 
+@dataclass(frozen=True)
+class Lessons:
+    """Rows that are only trained on. Each is a changed copy of a real row, whose label and fold it takes."""
+
+    origin: ndarray
+    features: ndarray
+    weights: ndarray
+
+
 def assign_folds(labels: ndarray, groups: ndarray, folds: int, seed: int) -> ndarray:
     """Stratified folds that keep each group whole: groups are dealt out in order of their share of positives."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -42,16 +51,27 @@ def train_stacker(
     names: list[str],
     config: StackerConfig,
     weights: ndarray | None = None,
+    lessons: Lessons | None = None,
 ) -> Stacker:
-    """Train on float32 `features` shaped (rows, columns). Rows of one group share a fold."""
+    """Train on float32 `features` shaped (rows, columns). Rows of one group share a fold.
+
+    A row of weight 0 is only scored.
+    """
     import lightgbm
 
     folds = assign_folds(labels, groups, config.folds, config.seed)
-    if any(len(np.unique(labels[folds != fold])) < 2 or fold not in folds for fold in range(config.folds)):
+    real = slice(len(labels))
+    weights = np.ones(len(labels)) if weights is None else weights
+    usable = weights > 0
+    if any(len(np.unique(labels[usable & (folds != fold)])) < 2 or fold not in folds for fold in range(config.folds)):
         raise InputError(
-            f"{int(labels.sum()):,} positive and {int((labels == 0).sum()):,} negative rows are too few "
-            f"for {config.folds} folds. Bring more data, or lower --folds."
+            f"{int(labels[usable].sum()):,} positive and {int((labels[usable] == 0).sum()):,} negative rows, of known "
+            f"authors and papers, are too few for {config.folds} folds. Bring more data, or lower --folds."
         )
+    if lessons is not None:
+        features = np.concatenate([features, lessons.features])
+        labels, folds = np.r_[labels, labels[lessons.origin]], np.r_[folds, folds[lessons.origin]]
+        weights = np.r_[weights, lessons.weights]
     params = lightgbm_parameters(config, objective="binary")
     threads, stopped = thread_count(), threading.Event()
     # One thread per fold wastes least. The folds that are left over share all the threads.
@@ -75,20 +95,21 @@ def train_stacker(
         binned = lightgbm.Dataset(
             features, labels, weight=weights, feature_name=names, params={**params, "num_threads": threads}
         ).construct()
-        kept = np.ones(len(labels), bool)
+        kept = weights > 0
         if config.easy_share < 1 and len(labels) > PILOT_ROWS:
             rng = np.random.default_rng(config.seed)
             errors = abs(labels - _pilot_scores(binned, features, {**params, "num_threads": threads}, rng))
             chances = np.clip(errors / _EASY_ERROR, config.easy_share, 1)
-            kept = rng.random(len(labels)) < chances
+            kept &= rng.random(len(labels)) < chances
             # Each kept row stands for those like it that were dropped, so the expected loss is unchanged.
-            binned.set_weight((1 if weights is None else weights) / chances)
+            binned.set_weight(weights / chances)
         subsets = [
             binned.subset(np.flatnonzero(kept & (folds != fold)).tolist()).construct() for fold in range(config.folds)
         ]
         with progress_counter("train", config.folds * config.trees, "tree") as advance:
             boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
-    scores = np.empty(len(labels))
+    features, folds = features[real], folds[real]
+    scores = np.empty(len(folds))
     for fold, text in enumerate(boosters):
         scores[folds == fold] = Boosters([text]).predict(features[folds == fold].T)
     return Stacker(boosters, folds, scores)

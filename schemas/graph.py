@@ -111,6 +111,12 @@ class Block:
     def __len__(self) -> int:
         return len(self.author)
 
+    def where(self, kept: ndarray) -> "Block":
+        """Only the keys of a mask."""
+        time, query, horizon = (None if own is None else own[kept] for own in (self.time, self.query, self.horizon))
+        features = {name: values[kept] for name, values in self.features.items()}
+        return Block(self.author[kept], self.paper[kept], time, query, horizon, features)
+
     @cached_property
     def starts(self) -> ndarray:
         """`starts[i]:starts[i + 1]` are the keys of `authors[i]`."""

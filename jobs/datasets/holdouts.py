@@ -10,10 +10,12 @@ from citehop.featurestore.pairsets import write_pair_set
 from citehop.models.holdouts import draw_holdouts
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.graph import RELATIONS
+from citehop.schemas.graph import GRAPH_INPUTS
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
 from citehop.schemas.training import MAX_HOLDOUTS, HoldoutConfig
+
+_VERSION = 2  # changes whenever other pairs would be drawn
 
 
 def ensure_holdouts(
@@ -21,7 +23,7 @@ def ensure_holdouts(
 ) -> list[str]:
     """The names of the pair sets that `config` describes, drawn now unless they are current.
 
-    The positives of the labelled pair sets `hide` are neither drawn nor seen.
+    The pairs of the labelled pair sets `hide` are neither drawn nor seen.
     """
     settings = _what_is_drawn(config)
     manifest, base = store.manifest, Snapshot(without=tuple(hide))
@@ -31,7 +33,7 @@ def ensure_holdouts(
     if name is None:
         is_default = not hide and settings == _what_is_drawn(HoldoutConfig())
         name = "holdout" if is_default else f"holdout_{fingerprint(settings, hide)[:6]}"
-    origin = fingerprint(settings, manifest.snapshot_inputs(base, RELATIONS))
+    origin = fingerprint(_VERSION, settings, manifest.snapshot_inputs(base, GRAPH_INPUTS))
     names = [name, *(f"{name}_{number}" for number in range(2, MAX_HOLDOUTS + 1))]
     users_own = {own.lower() for own, pair_set in manifest.pairs.items() if not pair_set.drawn}
     while users_own.intersection(names):
@@ -46,18 +48,21 @@ def ensure_holdouts(
             return names[: len(sizes)]
     derived = "reads" in manifest.dataset.derived
     drawn = draw_holdouts(
-        store.graph(base, RELATIONS),
+        store.graph(base, ["described"]),
         config,
         derived=derived,
         also_true=store.graph(uses=()).reads if hide else None,
     )
     if not drawn[0].label.any() or (config.holdouts and not all(holdout.label.any() for holdout in drawn)):
-        raise InputError("The graph is too small to hold anything out. Bring more data, or raise --holdout-share.")
+        raise InputError(
+            "No read can be held out that leaves both its author and its paper in the graph. "
+            "Bring more data, or change --holdout-share."
+        )
     wanted = {own: holdout for own, holdout in zip(names, drawn, strict=False) if holdout.label.any()}
     with store.editing() as draft:
         for own, holdout in list(wanted.items())[len(sizes) :]:
             rows = {side: store.ids[side].decode(getattr(holdout, side)) for side in ("author", "paper")}
-            snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows")
+            snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows" and not derived)
             pair_set = write_pair_set(
                 store.files, draft.dataset, own, [pa.table({**rows, "label": holdout.label})], store.ids, snapshot
             )

@@ -12,10 +12,10 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs.features.catalog import Catalog
-from citehop.schemas.config import fingerprint
+from citehop.models.strangers import Nodes, known_nodes
 from citehop.schemas.errors import ViewError, require_extra
 from citehop.schemas.graph import RELATIONS, Block, Graph
-from citehop.schemas.manifest import Fitted, Snapshot
+from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress
 from citehop.schemas.view import Columns, Producer, View
 
@@ -39,19 +39,7 @@ class SnapshotContext:
         return self.store.ids[side].ids
 
     def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
-        files, manifest = self.store.files, self.store.manifest
-        inputs = manifest.snapshot_inputs(self.snapshot, self.uses) or ""
-        key = fingerprint(name, params, inputs, self.version)
-        stored = manifest.fitted.get(key)
-        if stored and files.are_intact(stored.arrays.values()):
-            return {label: files.read_array(file) for label, file in stored.arrays.items()}
-        arrays = fit()
-        with self.store.editing() as draft:
-            written = {
-                label: files.write_array(f"fitted/{key}/array", array, durable=False) for label, array in arrays.items()
-            }
-            draft.fitted[key] = Fitted(name=name, snapshot=self.snapshot, uses=self.uses, inputs=inputs, arrays=written)
-        return arrays
+        return self.store.pinned().fitted(name, params, self.version, self.snapshot, self.uses, fit)
 
 
 class ViewRunner:
@@ -64,34 +52,37 @@ class ViewRunner:
         self._loaded: tuple[set[str], Graph] | None = None
 
     @classmethod
-    def for_pairs(cls, store: Store, pairs: str, device: str = "cpu") -> Self:
-        """On a pair set's snapshot. Only a timed set shows its keys, since its candidates are part of the question."""
+    def for_pairs(cls, store: Store, pairs: str, device: str = "cpu", snapshot: Snapshot | None = None) -> Self:
+        """On a pair set's snapshot, or on that of one of its groups.
+
+        Only a timed set shows its keys, since its candidates are part of the question.
+        """
         pair_set = store.manifest.pair_set(pairs)
 
         def keys() -> Iterator[Block]:
             for number in range(len(pair_set.parts) if "time" in pair_set.key_columns else 0):
                 yield read_part(store.files, pair_set, number).block(store.ids)
 
-        return cls(store, pair_set.snapshot, device, keys)
+        return cls(store, snapshot or pair_set.snapshot, device, keys)
 
     def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
         if self._loaded is None or not set(uses) <= self._loaded[0]:
-            wanted = {*RELATIONS, *uses}
+            wanted = {*RELATIONS, *uses, "described"} if self._snapshot.without else {*RELATIONS, *uses}
             self._loaded = (wanted, self._store.graph(self._snapshot, wanted))
         return self._loaded[1]
 
     def context(self, uses: tuple[str, ...], version: str = "1") -> SnapshotContext:
         # A view sees only what it declares, so its fingerprint covers all that it can see.
-        return SnapshotContext(
-            self._store, self._snapshot, uses, self.graph(uses).only(uses), self._device, self._keys, version
-        )
+        graph = replace(self.graph(uses).only(uses), described=None)
+        return SnapshotContext(self._store, self._snapshot, uses, graph, self._device, self._keys, version)
 
     def prepare(self, view: View) -> Producer:
         """The view's producer, held to its declaration: those columns, in order, as float32."""
         if view.extra:
             require_extra(view.extra, f"View {view.name!r}")
         produce, name, declared = view.prepare(self.context(view.uses, view.version)), view.name, list(view.columns)
-        return lambda block: _checked(name, declared, produce(block), len(block))
+        known = known_nodes(self.graph()) if self._snapshot.without and self._snapshot.before is None else None
+        return lambda block: _checked(name, declared, produce(_as_known(block, known)), len(block))
 
 
 class OnDemand:
@@ -122,6 +113,15 @@ def features_by_view(
         for own, columns in zip(done, map_in_threads(runner.prepare(view), given), strict=True):
             own[name] = columns
     return [_stacked(selection, own) for own in done]
+
+
+def _as_known(block: Block, known: Nodes | None) -> Block:
+    """A node that is known only through hidden edges becomes an unknown id, so that no view can tell the two apart."""
+    if known is None:
+        return block
+    return replace(
+        block, author=block.author * known.authors[block.author], paper=block.paper * known.papers[block.paper]
+    )
 
 
 def _given(block: Block, depends: tuple[str, ...], done: dict[str, Columns]) -> Block:

@@ -2,20 +2,24 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import nullable
 from citehop.featurestore.pairsets import read_part
+from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
+from citehop.jobs.features.grouped import merging_task, remove_pieces, write_pieces
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.schemas.errors import require_extra
+from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Features
 from citehop.schemas.progress import log
 
@@ -47,19 +51,28 @@ def materialize_views(
             if not draft.is_fresh(pairs, view) and view in catalog.settings and (extra := catalog.view(view).extra):
                 require_extra(extra, f"View {view!r}")
     runner = ViewRunner.for_pairs(store, pairs, device)
+    groups = cache(lambda: load_groups(store.files, store.manifest, store.ids, pairs))
+    pieces: dict[str, list[list[str]]] = {}
     computed: dict[str, float] = {}
 
     def make_task(view: str) -> Task:
         computed[view] = 0
-        return _view_task(store, runner, catalog, view, pairs)
+        if len(groups().snapshots) == 1:
+            return _view_task(store, catalog, pairs, runner, view)
+        if view not in pieces:
+            # Loading each group's graph is dear, so it serves every view that is ready to be computed.
+            folders = {own: _folder(store, pairs, own) for own in (view, *_ready(store, catalog, pairs, ordered))}
+            view_task = partial(_view_task, store, catalog, pairs)
+            pieces.update(write_pieces(store, pairs, groups(), folders, view_task, executor, device))
+        return merging_task(store, pairs, groups(), list(catalog.record(view).columns), pieces[view])
 
     for view in ordered:
         started = time.perf_counter()
-        fingerprint = store.manifest.feature_fingerprint(pairs, view)
-        folder = f"features/{re.sub('[^a-z0-9]+', '_', view.lower())[:40]}-{fingerprint}"
+        fingerprint, folder = store.manifest.feature_fingerprint(pairs, view), _folder(store, pairs, view)
         parts = write_parts(
             store.files, folder, len(pair_set.parts), partial(make_task, view), f"{pairs}.{view}", executor
         )
+        remove_pieces(store, folder)
         with store.editing() as draft:
             draft.features.setdefault(pairs, {})[view] = Features(fingerprint=fingerprint, parts=parts)
         if view in computed:
@@ -74,9 +87,27 @@ def materialize_views(
     }
 
 
-def _view_task(store: Store, runner: ViewRunner, catalog: Catalog, name: str, pairs: str) -> Task:
+def _folder(store: Store, pairs: str, view: str) -> str:
+    plain_name = re.sub("[^a-z0-9]+", "_", view.lower())[:40]
+    return f"features/{plain_name}-{store.manifest.feature_fingerprint(pairs, view)}"
+
+
+def _ready(store: Store, catalog: Catalog, pairs: str, views: Iterable[str]) -> list[str]:
+    """Those of the views that are not fresh, while all that they depend on is."""
+    is_fresh = partial(store.manifest.is_fresh, pairs)
+    return [view for view in views if not is_fresh(view) and all(map(is_fresh, catalog.record(view).depends))]
+
+
+def _view_task(
+    store: Store,
+    catalog: Catalog,
+    pairs: str,
+    runner: ViewRunner,
+    name: str,
+    is_wanted: Callable[[Block], np.ndarray] | None = None,
+) -> Task:
     view = catalog.view(name)
-    produce = runner.prepare(view)
+    produce, names = runner.prepare(view), list(view.columns)
     files, ids, manifest = store.files, store.ids, store.manifest
     pair_set = manifest.pairs[pairs]
     given = [(manifest.features[pairs][other].parts, list(manifest.views[other].columns)) for other in view.depends]
@@ -85,7 +116,11 @@ def _view_task(store: Store, runner: ViewRunner, catalog: Catalog, name: str, pa
         part = read_part(files, pair_set, number)
         tables = [files.read_table(parts[number], columns) for parts, columns in given]
         features = {column: table[column].to_numpy() for table in tables for column in table.column_names}
-        columns = produce(replace(part.block(ids), features=features))
-        return pa.table([*part.keys.columns, *map(nullable, columns.values())], [*part.keys.column_names, *columns])
+        keys, block = part.keys, replace(part.block(ids), features=features)
+        if is_wanted is not None:
+            wanted = is_wanted(block)
+            keys, block = keys.filter(wanted), block.where(wanted)
+        columns = produce(block) if len(block) else dict.fromkeys(names, np.zeros(0, np.float32))
+        return pa.table([*keys.columns, *map(nullable, columns.values())], [*keys.column_names, *names])
 
     return task

@@ -1,73 +1,115 @@
-"""The default decision of a stored model: what its scores mean on the snapshot that is being scored."""
+"""The default decision of a stored model: what its scores mean for the pairs that are being scored."""
 
 import numpy as np
+import pyarrow as pa
 from numpy import ndarray
 
-from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
+from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.jobs.training.trained import load_boosters
-from citehop.models.calibration import Calibration
+from citehop.models.boosters import Boosters
+from citehop.models.calibration import ScoredSample, calibrate_for
 from citehop.models.decision import Cut, best_cut
+from citehop.models.non_edges import Chances, end_chances, octaves
+from citehop.models.strangers import linked_nodes
 from citehop.schemas.errors import MissingExtraError, StaleError
-from citehop.schemas.graph import RELATIONS, Block, Graph, row_degrees
+from citehop.schemas.graph import RELATIONS, Block, Graph, column_degrees, row_degrees
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import log
 
 # The engine's work goes by authors, so the sample takes few of them and many papers for each.
-_SAMPLE_AUTHORS, _SAMPLE_PAIRS, _BLOCK_AUTHORS = 1024, 131_072, 128
+_SAMPLE_AUTHORS, _BLOCK_AUTHORS = 1024, 128
+_SAMPLE_VERSION = "2"
+_FEWEST_PAIRS, _MOST_PAIRS = 32_768, 131_072
 
 
 def default_cut(
-    store: Store, catalog: Catalog, model: Model, snapshot: Snapshot, candidates: ndarray, known: int, device: str
+    store: Store,
+    catalog: Catalog,
+    model: Model,
+    pairs: str,
+    candidates: ndarray,
+    sample: pa.Table,
+    known: int,
+    device: str,
 ) -> Cut:
-    """The cut of highest expected F1, for the histogram of the unknown pairs' scores.
+    """The cut of highest expected F1, for the histogram of the unknown pairs' scores and a `sample` of those pairs.
 
     A model learns on a graph that lacks its holdout, and scores on one that has it, where every non-edge has a
-    little more evidence. EM would take that for more positives, so random non-edges are scored on `snapshot`.
+    little more evidence. EM would take that for more positives, so random non-edges are scored on the same snapshot.
     """
+    graph = store.graph(uses=())
     rows = store.files.read_table(model.files["oof"])
-    labels, scores = rows["label"].to_numpy() == 1, rows["score"].to_numpy()
-    unknown = ~rows["known"].to_numpy() if "known" in rows.column_names else np.ones(len(rows), bool)
-    positives = scores[labels & unknown] if (labels & unknown).any() else scores[labels]
-    negatives = [scores[~labels]]
+    labels = rows["label"].to_numpy() == 1
+    author, paper = store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"])
+    trained = ScoredSample(rows["score"].to_numpy(), _kinds(graph, author, paper))
+    is_telling = np.ones(len(rows), bool)
+    for flag in {"known", "stranger"} & set(rows.column_names):
+        is_telling &= ~rows[flag].to_numpy()
+    positives, own_negatives = (
+        trained.where(some & is_telling if (some & is_telling).any() else some) for some in (labels, ~labels)
+    )
+    negatives = [own_negatives]
     # Only citehop's own holdouts are known to have random negatives.
-    if model.decision.get("drawn") and len(sampled := _non_edge_scores(store, catalog, model, snapshot, device)):
-        negatives = [sampled, *negatives] if model.config["hard_negatives"] else [sampled]
-    cuts = (best_cut(Calibration.fit(positives, some), candidates, known) for some in negatives)
+    if model.decision.get("drawn"):
+        snapshot = load_groups(store.files, store.manifest, store.ids, pairs).snapshots[0]
+        blocks = _sample_non_edges(graph, positives.kinds, model)
+        if (sampled := _scored(store, catalog, model, snapshot, graph, blocks, device)) is not None:
+            negatives = [sampled, own_negatives] if model.config["hard_negatives"] else [sampled]
+    wanted = _kinds(graph, store.ids["author"].encode(sample["author"]), store.ids["paper"].encode(sample["paper"]))
+    cuts = (best_cut(calibrate_for(positives, some, wanted, candidates), candidates, known) for some in negatives)
     return min(cuts, key=lambda cut: cut.misfit)
 
 
-def _non_edge_scores(store: Store, catalog: Catalog, model: Model, snapshot: Snapshot, device: str) -> ndarray:
+def _kinds(graph: Graph, author: ndarray, paper: ndarray) -> ndarray:
+    """The octaves of each pair's degrees. A pair's own read does not count, since no candidate has one."""
+    own = graph.has_read(author, paper)
+    return octaves(np.stack([row_degrees(graph.reads)[author] - own, column_degrees(graph.reads)[paper] - own]))
+
+
+def _scored(
+    store: Store, catalog: Catalog, model: Model, snapshot: Snapshot, graph: Graph, blocks: list[Block], device: str
+) -> ScoredSample | None:
+    """The model's scores of these blocks on the snapshot, which the store keeps. None if they cannot be had."""
+    if not blocks:
+        return None
     runner = ViewRunner(store, snapshot, device)
 
     def fit() -> dict[str, ndarray]:
-        size = min(3 * model.metrics["rows"], _SAMPLE_PAIRS)
-        blocks = _sample_non_edges(runner.graph(), size, model.config["seed"])
-        features = features_by_view(runner, catalog, model.columns, blocks)
-        return {"scores": np.concatenate([np.zeros(0), *map_in_threads(load_boosters(store, model).predict, features)])}
+        features = np.hstack(features_by_view(runner, catalog, model.columns, blocks))
+        # Each positive has one fold's score, which spreads wider than their mean. So must each non-edge.
+        folds, scores = load_boosters(store, model).texts, np.empty(features.shape[1])
+        for number, fold in enumerate(folds):
+            scores[number :: len(folds)] = Boosters([fold]).predict(features[:, number :: len(folds)].copy())
+        return {"scores": scores}
 
     uses = {use for view in catalog.with_dependencies(model.columns) for use in catalog.record(view).uses}
     try:
-        context = runner.context(tuple(sorted({*RELATIONS, *uses})))
-        return context.fitted("non_edge_scores", model.fingerprint, fit)["scores"]
+        context = runner.context(tuple(sorted({*RELATIONS, *uses})), _SAMPLE_VERSION)
+        scores = context.fitted("non_edge_scores", model.fingerprint, fit)["scores"]
     except (StaleError, MissingExtraError) as error:
         log.info("The decision rests on the training pairs alone. %s", error)
-        return np.zeros(0)
+        return None
+    return ScoredSample(scores, np.hstack([_kinds(graph, block.author, block.paper) for block in blocks]))
 
 
-def _sample_non_edges(graph: Graph, size: int, seed: int) -> list[Block]:
-    """Random papers for authors who are evenly spaced in the order of their degrees."""
-    count = min(_SAMPLE_AUTHORS, graph.n_authors - 1)
-    by_degree = np.argsort(row_degrees(graph.reads)[1:], kind="stable") + 1
-    authors = np.sort(by_degree[((np.arange(count) + 0.5) * len(by_degree) / count).astype(int)])
-    rng, blocks = np.random.default_rng([seed, 1]), []
-    for start in range(0, count, _BLOCK_AUTHORS):
-        some = authors[start : start + _BLOCK_AUTHORS].repeat(-(-size // count))
-        keys = np.unique(some * graph.n_papers + rng.integers(1, graph.n_papers, len(some)))
-        author, paper = (side.astype(np.int32) for side in np.divmod(keys, graph.n_papers))
-        unread = ~graph.has_read(author, paper)
-        if unread.any():
-            blocks.append(Block(author[unread], paper[unread]))
-    return blocks
+def _sample_non_edges(graph: Graph, positive_kinds: ndarray, model: Model) -> list[Block]:
+    """Non-edges like a holdout's: random papers, for authors who are evenly spaced in the order of their degrees."""
+    linked, reads = linked_nodes(graph), row_degrees(graph.reads)
+    chances = Chances(
+        end_chances(linked.authors, reads, positive_kinds[0]),
+        end_chances(linked.papers, column_degrees(graph.reads), positive_kinds[1]),
+    )
+    by_degree = np.argsort(reads, kind="stable")
+    steps = (np.arange(_SAMPLE_AUTHORS) + 0.5) / _SAMPLE_AUTHORS
+    authors = by_degree[chances.authors[by_degree].cumsum().searchsorted(steps)]
+    size = np.clip(3 * model.metrics["rows"], _FEWEST_PAIRS, _MOST_PAIRS)
+    author = authors.repeat(size // _SAMPLE_AUTHORS)
+    paper = np.random.default_rng([model.config["seed"], 1]).choice(graph.n_papers, len(author), p=chances.papers)
+    keys = np.unique((author * graph.n_papers + paper)[~graph.has_read(author, paper)])
+    author, paper = np.array(np.divmod(keys, graph.n_papers), np.int32)
+    whole = Block(author, paper)
+    cuts = whole.starts[_BLOCK_AUTHORS:-1:_BLOCK_AUTHORS]
+    return list(map(Block, np.split(whole.author, cuts), np.split(whole.paper, cuts))) if len(whole) else []

@@ -7,11 +7,14 @@ from numpy import ndarray
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
+from citehop.featurestore.snapshots import Groups, load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.pairs.baselines import BASELINES
-from citehop.models.drift import beyond_chance, feature_drift
-from citehop.schemas.graph import Block
+from citehop.models.calibration import matching_factors
+from citehop.models.drift import beyond_chance, effective_rows, feature_drift, label_weights
+from citehop.models.non_edges import octaves
+from citehop.schemas.graph import Block, row_degrees
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.training import DEFAULT_SEED
 
@@ -26,35 +29,77 @@ def sample_rows(eligible: ndarray) -> ndarray:
     return chosen
 
 
-def graph_misfit(store: Store, catalog: Catalog, model: Model, pairs: str, eligible: ndarray, share: float) -> float:
-    """How far those rows' popularity or common neighbours are from the training pairs' at that share, from 0 to 1.
+def sample_pairs(store: Store, pairs: str, eligible: ndarray) -> pa.Table:
+    """The author and paper of such a sample of a pair set's rows."""
+    chosen = sample_rows(eligible)
+
+    def chosen_of(part: str) -> pa.Table:
+        rows = store.files.read_table(part, ["row", "author", "paper"])
+        return rows.filter(chosen[rows["row"].to_numpy()])
+
+    return pa.concat_tables(map_in_threads(chosen_of, store.manifest.pairs[pairs].parts))
+
+
+def graph_misfit(store: Store, catalog: Catalog, model: Model, pairs: str, sample: pa.Table, share: float) -> float:
+    """How far the sample's popularity or common neighbours are from the training pairs' at that share, from 0 to 1.
 
     Negatives that were picked for looking plausible score like positives, but are more popular than either kind.
     """
     manifest, source = store.manifest, next(iter(model.trained_on))
     if source not in manifest.pairs or manifest.snapshot_inputs(manifest.pairs[source].snapshot, ()) is None:
         return 0.0
-    trained = store.files.read_table(model.files["oof"]).filter(pc.field("pairs") == source)
-    trained = trained.filter(sample_rows(np.ones(len(trained), bool)))
-    labels, chosen = trained["label"].to_numpy(), sample_rows(eligible)
-    if labels.all() or not labels.any():
+    groups = {name: load_groups(store.files, manifest, store.ids, name) for name in (source, pairs)}
+    if (snapshot := _hiding_both([own.snapshots[0] for own in groups.values()])) is None:
         return 0.0
-
-    def chosen_of(part: str) -> pa.Table:
-        rows = store.files.read_table(part, ["row", "author", "paper"])
-        return rows.filter(chosen[rows["row"].to_numpy()])
-
-    scored = pa.concat_tables(map_in_threads(chosen_of, manifest.pairs[pairs].parts))
-    before, now = (
-        _describe(store, catalog, manifest.pairs[name].snapshot, rows)
-        for name, rows in ((source, trained), (pairs, scored))
+    trained = store.files.read_table(model.files["oof"]).filter(pc.field("pairs") == source)
+    trained = _first_group(store, groups[source], trained)
+    trained, scored = (
+        trained.filter(sample_rows(np.ones(len(trained), bool))),
+        _first_group(store, groups[pairs], sample),
     )
-    distance = feature_drift(before, labels, now, share).max()
-    return beyond_chance(distance, len(now), int(labels.sum()), int((labels == 0).sum()), share)
+    described, kinds = _describe(store, catalog, snapshot, trained, scored)
+    is_trained = np.arange(len(kinds)) < len(trained)
+    # Many people draw their negatives among the papers that have a reader, and that does no harm.
+    has_reader = described[:, 0] > 0
+    before, now = is_trained & has_reader, ~is_trained & has_reader
+    labels = trained["label"].to_numpy()[has_reader[is_trained]]
+    if labels.all() or not labels.any() or not now.any():
+        return 0.0
+    # Nor does asking about other kinds of author, for which the calibration allows.
+    weights = label_weights(trained["label"].to_numpy(), share)[has_reader[is_trained]]
+    weights *= matching_factors(kinds[before], weights, kinds[now])[kinds[before]]
+    distance = feature_drift(described[before], weights, described[now]).max()
+    return beyond_chance(distance, now.sum(), effective_rows(weights))
 
 
-def _describe(store: Store, catalog: Catalog, snapshot: Snapshot, rows: pa.Table) -> ndarray:
-    keys = np.stack([store.ids[side].encode(rows[side]) for side in ("author", "paper")])
+def _hiding_both(snapshots: list[Snapshot]) -> Snapshot | None:
+    """One graph for both samples, since a tenth fewer edges alone would look like drift. None if there is none."""
+    grouped = [snapshot for snapshot in snapshots if snapshot.group is not None]
+    if len(grouped) > 1:
+        return None
+    last = grouped[0].without if grouped else ()
+    others = dict.fromkeys(name for snapshot in snapshots for name in snapshot.without if name not in last)
+    times = [snapshot.before for snapshot in snapshots if snapshot.before is not None]
+    return Snapshot(
+        without=(*others, *last),
+        group=grouped[0].group if grouped else None,
+        before=min(times, default=None),
+        by_row=any(snapshot.by_row for snapshot in snapshots),
+    )
+
+
+def _indices(store: Store, rows: pa.Table) -> ndarray:
+    return np.stack([store.ids[side].encode(rows[side]) for side in ("author", "paper")])
+
+
+def _first_group(store: Store, groups: Groups, rows: pa.Table) -> pa.Table:
+    return rows.filter(groups.of(*_indices(store, rows)) == 0)
+
+
+def _describe(store: Store, catalog: Catalog, snapshot: Snapshot, *tables: pa.Table) -> tuple[ndarray, ndarray]:
+    """For the tables' rows in turn: popularity and common neighbours, and the octave of the author's reads."""
+    keys, runner = np.hstack([_indices(store, rows) for rows in tables]), ViewRunner(store, snapshot)
     distinct, key_of_row = np.unique(keys, axis=1, return_inverse=True)
-    describe = OnDemand(ViewRunner(store, snapshot), catalog, {BASELINES: ["popularity", "common_neighbours"]})
-    return describe(Block(*np.ascontiguousarray(distinct))).T[key_of_row.ravel()]
+    describe = OnDemand(runner, catalog, {BASELINES: ["popularity", "common_neighbours"]})
+    described = describe(Block(*np.ascontiguousarray(distinct))).T[key_of_row.ravel()]
+    return described, octaves(row_degrees(runner.graph().reads))[keys[0]]

@@ -10,11 +10,12 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.pairsets import read_part
+from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
 from citehop.jobs.pairs.calibrating import default_cut
-from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit
+from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit, sample_pairs
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.jobs.training.trained import UnseenScorer, load_boosters
 from citehop.models.calibration import histogram
@@ -40,6 +41,10 @@ def store_scores(
     In a labelled set, a pair that the model trained on is scored by the fold that did not see it.
     """
     trained, pair_set = store.manifest.model(model), store.manifest.pair_set(pairs)
+    # The groups of a cross-fitted set see different graphs, so their features must meet on disk.
+    keep_features = keep_features or len(load_groups(store.files, store.manifest, store.ids, pairs).snapshots) > 1
+    # A model that learned from timed pairs says whether a pair will occur again, so an earlier read settles nothing.
+    is_settled_by_reads = not (trained.decision.get("timed") and "time" in pair_set.key_columns)
     if keep_features:
         materialize_views(store, catalog, trained.columns, pairs, executor=executor, device=device)
 
@@ -66,7 +71,8 @@ def store_scores(
                 part = read_part(files, pair_set, number)
                 block = part.block(ids)
                 values = source(block)
-            by_key = {"score": boosters.predict(values), "known": graph.has_read(block.author, block.paper)}
+            known = graph.has_read(block.author, block.paper) & is_settled_by_reads
+            by_key = {"score": boosters.predict(values), "known": known}
             if unseen:
                 by_key["trained_on"] = unseen.correct(part.keys, values, by_key["score"])
             own = {
@@ -114,14 +120,15 @@ def decide(
     if known.all():
         return known.copy(), {}
     candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
-    cut = default_cut(store, catalog, model, store.manifest.pairs[pairs].snapshot, candidates, int(known.sum()), device)
+    sample = sample_pairs(store, pairs, ~known)
+    cut = default_cut(store, catalog, model, pairs, candidates, sample, int(known.sum()), device)
     log.info(
         "About %.1f%% of the %s unknown pairs are positive, so scores from %.3f up are called positive.",
         100 * cut.share,
         f"{candidates.sum():,}",
         cut.threshold,
     )
-    in_graph = graph_misfit(store, catalog, model, pairs, ~known, cut.share)
+    in_graph = graph_misfit(store, catalog, model, pairs, sample, cut.share)
     if drift := cut.drift or in_graph > MAX_GRAPH_MISFIT:
         log.warning(
             "The pairs of %s look unlike the training pairs in their %s, so that share may be far off. See "

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.engine.threads import map_in_threads
@@ -14,9 +13,10 @@ from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.jobs.pairs.baselines import classic_baselines, single_sources
 from citehop.jobs.pairs.drifting import sample_rows
 from citehop.jobs.pairs.labelled import author_groups, materialize_labelled, training_table
+from citehop.jobs.pairs.lessons import snapshots_of_rows
 from citehop.jobs.pairs.scoring import columns_by_row, decide, store_scores
 from citehop.jobs.training.trained import check_features, lightgbm_boosters, stacker
-from citehop.models.drift import feature_drift
+from citehop.models.drift import feature_drift, label_weights
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError
 from citehop.schemas.graph import RELATIONS, column_degrees, row_degrees
@@ -90,9 +90,8 @@ def model_findings(store: Store, name: str, pairs: str | None, device: str) -> M
     found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], author_groups(rows))
     gain = np.sum([booster.feature_importance("gain") for booster in lightgbm_boosters(store, model)], axis=0)
     author, reads = store.ids["author"].encode(rows["author"]), np.zeros(len(rows))
-    for source in sources:
-        own = pc.equal(rows["pairs"], source).to_numpy()
-        reads[own] = row_degrees(store.graph(store.manifest.pairs[source].snapshot, ()).reads)[author[own]]
+    for snapshot, own in snapshots_of_rows(store, rows):
+        reads[own] = row_degrees(store.graph(snapshot, ()).reads)[author[own]]
     return ModelFindings(
         name,
         model,
@@ -134,5 +133,5 @@ def _drift(store: Store, catalog: Catalog, name: str, pairs: str, device: str) -
     rows, trained = training_table(store, model.columns, list(model.trained_on))
     labels = rows["label"].to_numpy()
     some = sample_rows(labels == 0) | sample_rows(labels == 1)
-    distances = feature_drift(trained[some], labels[some], scored, rule["estimated_share"])
+    distances = feature_drift(trained[some], label_weights(labels[some], rule["estimated_share"]), scored)
     return Drift(pairs, rule, columns["score"][unknown], _by_column(model, "distance", distances))

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.pairs.baselines import BASELINES, classic_baselines
 from citehop.jobs.pairs.labelled import author_groups, fold_groups, materialize_labelled, training_table
+from citehop.jobs.pairs.lessons import lessons_on_strangers, standing_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.training.trained import stacker
@@ -75,7 +77,7 @@ def ablate(
         }
         found = recorded_metrics(opened, "ablate", features, config=asked, inputs=inputs)
         if found is None:
-            found = {"rows": _measure(opened, catalog, sources, columns, variants, configs)}
+            found = {"rows": _measure(opened, catalog, sources, columns, variants, configs, device)}
             watch.lap("fit")
             record_run(opened, "ablate", features, config=asked, inputs=inputs, metrics=found, timings=watch.laps)
     return pa.Table.from_pylist(found["rows"])
@@ -125,20 +127,31 @@ def _measure(
     columns: list[Column],
     variants: dict[str, list[Column]],
     configs: list[TrainConfig],
+    device: str,
 ) -> list[dict[str, Any]]:
     selection: dict[str, list[str]] = {}
     for view, name in columns:
         selection.setdefault(view, []).append(name)
     position = {column: number for number, column in enumerate(_flat(selection))}
     rows, values = training_table(store, selection, sources)
-    labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
+    labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
+    is_stranger, weights = standing
+    lessons = {
+        config.seed: lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, device)
+        for config in configs
+    }
     groups = fold_groups(store, rows, by_author=configs[0].group_by_author)
 
     @cache
     def out_of_fold(variant: tuple[Column, ...]) -> list[np.ndarray]:
-        chosen = values.take([position[column] for column in variant], axis=1)
+        chosen = [position[column] for column in variant]
         names = [f"column{number}" for number in range(len(variant))]  # views that share no set may share names
-        return [train_stacker(chosen, labels, groups, names, config, weights).scores for config in configs]
+        features, scores = values.take(chosen, axis=1), []
+        for config in configs:
+            if (own := lessons[config.seed]) is not None:
+                own = replace(own, features=own.features.take(chosen, axis=1))
+            scores.append(train_stacker(features, labels, groups, names, config, weights, own).scores)
+        return scores
 
     entries = {}
     for number, (name, variant) in enumerate(variants.items(), 1):
@@ -147,7 +160,8 @@ def _measure(
         )
         entries[name] = out_of_fold(tuple(variant))
     entries |= {name: [scores] for name, scores in classic_baselines(store, catalog, sources).items()}
-    found, _ = side_by_side(labels, list(entries.values()), author_groups(rows), configs[0].seed)
+    judged = [[scores[~is_stranger] for scores in repeats] for repeats in entries.values()]
+    found, _ = side_by_side(labels[~is_stranger], judged, author_groups(rows)[~is_stranger], configs[0].seed)
     return [
         {"variant": name, "features": len(variants[name]) if name in variants else 1, **figures}
         for name, figures in zip(entries, found, strict=True)

@@ -13,6 +13,7 @@ from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, training_table
+from citehop.jobs.pairs.lessons import lessons_on_strangers, standing_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.models.metrics import classification_metrics
@@ -63,7 +64,7 @@ def train(
             watch.lap("holdouts")
             materialize_labelled(opened, catalog, selection, sources, executor=executor, device=device)
             watch.lap("features")
-            models.append(_ensure_model(opened, own, features, selection, sources, config, watch))
+            models.append(_ensure_model(opened, catalog, own, features, selection, sources, config, device, watch))
     first = models[0]
     summary = {"model": name, "features": len(column_names(selection)), "pairs": [*first.trained_on], **first.metrics}
     if repeats > 1:
@@ -76,11 +77,13 @@ def train(
 
 def _ensure_model(
     store: Store,
+    catalog: Catalog,
     name: str,
     features: str,
     selection: Selection,
     sources: Sequence[str],
     config: TrainConfig,
+    device: str,
     watch: Stopwatch,
 ) -> Model:
     trained_on = {source: store.manifest.table_fingerprint(source, selection) for source in sources}
@@ -89,7 +92,7 @@ def _ensure_model(
     if model and model.fingerprint == stamp and store.files.are_intact(model.stored_files):
         log.info("Model %s is up to date.", name)
         return model
-    model = _fit(store, features, selection, trained_on, config, stamp)
+    model = _fit(store, catalog, features, selection, trained_on, config, stamp, device)
     with store.editing() as draft:
         draft.models[name] = model
     watch.lap("fit")
@@ -111,14 +114,17 @@ def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np
 
 def _fit(
     store: Store,
+    catalog: Catalog,
     features: str,
     selection: Selection,
     trained_on: dict[str, str],
     config: TrainConfig,
     stamp: str,
+    device: str,
 ) -> Model:
     rows, values = training_table(store, selection, list(trained_on))
-    labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
+    labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
+    lessons = lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, device)
     log.info(
         "Training %d folds of %s trees on %s rows × %d features.",
         config.folds,
@@ -127,11 +133,18 @@ def _fit(
         values.shape[1],
     )
     groups = fold_groups(store, rows, by_author=config.group_by_author)
-    stacker = train_stacker(
-        values, labels, groups, column_names(selection), config, None if (weights == 1).all() else weights
-    )
-    metrics = classification_metrics(labels, stacker.scores)
+    stacker = train_stacker(values, labels, groups, column_names(selection), config, standing.weights, lessons)
+    judged = ~standing.is_stranger
+    metrics = classification_metrics(labels[judged], stacker.scores[judged])
     out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", pa.array(stacker.scores))
+    if strangers := int(standing.is_stranger.sum()):
+        out_of_fold = out_of_fold.append_column("stranger", pa.array(standing.is_stranger))
+        metrics["strangers"] = strangers
+        log.info(
+            "%s rows have an author or paper of which their snapshot knows nothing. That alone could tell their "
+            "labels, so they are neither trained on nor counted in the metrics.",
+            f"{strangers:,}",
+        )
     if any(store.manifest.pairs[source].snapshot.by_row for source in trained_on):
         known = _remain_in_graph(store, rows, trained_on)
         out_of_fold = out_of_fold.append_column("known", pa.array(known))
@@ -155,6 +168,7 @@ def _fit(
         decision={
             "threshold": metrics["threshold"],
             "drawn": all(store.manifest.pairs[source].drawn for source in trained_on),
+            "timed": all("time" in store.manifest.pairs[source].key_columns for source in trained_on),
         },
         metrics={"rows": len(rows), **metrics},
     )

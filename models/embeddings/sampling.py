@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from citehop.engine.threads import map_in_threads
 from citehop.models.embeddings.interface import Embedding
-from citehop.models.holdouts import most_read, random_neighbour
+from citehop.models.non_edges import most_read, random_neighbour
 from citehop.schemas.graph import Graph
 
 _REDRAWS = 8

@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from citehop import jobs
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
-from citehop.models.drift import feature_drift
+from citehop.models.drift import feature_drift, label_weights
 from citehop.schemas.errors import ConfigError, InputError, StaleError
 
 QUICK = {"trees": 20, "learning_rate": 0.25, "min_leaf_rows": 20, "folds": 3}
@@ -193,8 +193,8 @@ def test_feature_drift_is_the_ks_distance_at_the_scored_share():
     trained = np.column_stack([rng.poisson(1 + 5 * labels), rng.normal(size=4000)])
     scored = np.column_stack([rng.poisson(1 + 5 * (rng.random(3000) < 0.1)), rng.normal(1, size=3000)])
     expected = [ks_2samp(before, now).statistic for before, now in zip(trained.T, scored.T, strict=True)]
-    assert feature_drift(trained, labels, scored, 0.5) == pytest.approx(expected)
-    assert feature_drift(trained, labels, scored, 0.1)[0] < 0.04 < expected[0]
+    assert feature_drift(trained, label_weights(labels, 0.5), scored) == pytest.approx(expected)
+    assert feature_drift(trained, label_weights(labels, 0.1), scored)[0] < 0.04 < expected[0]
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(trained, tmp_path, cli):

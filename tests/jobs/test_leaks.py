@@ -197,6 +197,19 @@ def check(worlds, view):
                 assert_array_equal(produce(some_of(block, chosen)), hidden[:, chosen])
 
 
+def test_a_node_known_only_through_hidden_edges_looks_like_a_made_up_id(tmp_path):
+    graph = generate(40, 400, seed=3)
+    reads = pd.DataFrame([*graph.reads, (900, 5), (7, 900)], columns=["author", "paper"])
+    keys = pd.DataFrame([(900, 5, 1), (7, 900, 1), (901, 5, 0), (7, 901, 0)], columns=["author", "paper", "label"])
+    store = prepared(tmp_path / "a", keys, reads=reads, cites=pd.DataFrame(graph.cites, columns=["citing", "cited"]))
+    pd.DataFrame({"paper": [5, 900], "own_column": [1.0, 2.0]}).to_parquet(tmp_path / "own.parquet")
+    (tmp_path / "more.toml").write_text('[views.own_parquet]\nkind = "parquet"\nfile = "own.parquet"')
+    jobs.define(tmp_path / "more.toml", store=store)
+    for features in ("default", "own_parquet"):
+        found = jobs.export(features, pairs="held", store=store).to_pandas().iloc[:, 3:].to_numpy()
+        assert_array_equal(found[:2], found[2:])
+
+
 def test_every_kind_of_view_is_covered():
     kinds = {module.name for module in iter_modules(families.__path__) if not module.name.startswith("_")}
     covered = {settings["kind"] for settings in BUILT_IN.values()} | {"paths", "relative", "sql", "python"}
@@ -207,11 +220,7 @@ def test_shuffled_labels_cannot_be_learned(store):
     quick = {"trees": 30, "learning_rate": 0.2, "folds": 3, "min_leaf_rows": 20, "store": store}
     honest = jobs.train("default", holdouts=1, holdout_share=0.3, **quick)
     rows = store.features("counts", honest["pairs"][0])[["author", "paper", "label"]]
-    # A true edge that is now labelled 0 would stay in the snapshot and give its label away, so all of them go.
     shuffled = rows.assign(label=np.random.default_rng(0).permutation(rows.label.to_numpy()))
-    graph = store.sql("SELECT author, paper FROM reads").merge(rows, how="left").query("label != 1")
-    side = {name: store.sql(f"FROM {name}").iloc[:, :2] for name in ("cites", "coauthors")}
-    jobs.ingest(reads=graph[["author", "paper"]], replace=True, store=store, **side)
     jobs.add_pairs("shuffled", shuffled, store=store)
     assert honest["auc"] > 0.85
     assert jobs.train("default", pairs="shuffled", name="shuffled", **quick)["auc"] == pytest.approx(0.5, abs=0.035)

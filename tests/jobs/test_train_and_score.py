@@ -118,9 +118,16 @@ def test_strangers_get_a_cold_start_score_and_a_notice(trained, cli):
     rows = pd.DataFrame({"author": ["nobody", "3", "nobody"] * 200, "paper": ["5", "nothing", "nothing"] * 200})
     table = score_of(trained, rows).table.to_pandas()
     assert table[["author", "paper"]].values.tolist() == rows.values.tolist()
-    assert table.score.between(0, 0.5).all()
+    assert table.score[2::3].between(0, 0.5).all()
     assert not table.known.any()
     assert "look unlike" in cli("score", "counts", "--pairs", "mine", "--store", trained.path).stderr
+
+
+def test_a_strangers_score_follows_the_other_ends_popularity(trained):
+    papers = trained.sql("SELECT paper, count(author) AS readers FROM papers LEFT JOIN reads USING (paper) GROUP BY 1")
+    scores = score_of(trained, papers.assign(author=-1)[["author", "paper"]]).table["score"].to_numpy()
+    assert scores.mean() < 0.5
+    assert scores[papers.readers >= 15].mean() > scores[papers.readers <= 2].mean() + 0.25
 
 
 def test_order_and_repeats_change_no_score(trained, truth):

@@ -18,7 +18,7 @@ def draw(rows, share, seed, slope=3.0):
 
 def calibrated(slope=3.0, share=0.5):
     labels, scores = draw(100_000, share, 0, slope)
-    return Calibration.fit(scores[labels], scores[~labels])
+    return Calibration.fit(histogram(scores[labels]), histogram(scores[~labels]))
 
 
 @pytest.mark.parametrize("share", [0.05, 0.2, 0.5, 0.7])
@@ -60,7 +60,7 @@ def test_a_handful_of_candidates_get_the_obvious_answers(scores, expected):
 
 
 def test_a_model_that_knows_nothing_keeps_even_shares():
-    cut = best_cut(Calibration.fit(np.full(50, 0.5), np.full(50, 0.5)), histogram(np.full(1000, 0.5)))
+    cut = best_cut(Calibration.fit(*[histogram(np.full(50, 0.5))] * 2), histogram(np.full(1000, 0.5)))
     assert (cut.share, cut.expected_f1) == pytest.approx((0.5, 2 / 3))
     assert cut.threshold <= 0.5
 

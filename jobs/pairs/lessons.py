@@ -1,0 +1,83 @@
+"""What a stacker learns about strangers: nothing from their own rows, and the rest from masked copies of others."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection
+from citehop.featurestore.snapshots import load_groups
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import ViewRunner, features_by_view
+from citehop.models.stacker import Lessons
+from citehop.models.strangers import known_nodes, linked_nodes, mask_rows, masked_weights, neutral_weights
+from citehop.schemas.errors import MissingExtraError, StaleError
+from citehop.schemas.graph import Block
+from citehop.schemas.manifest import Snapshot
+from citehop.schemas.progress import log
+
+
+class Standing(NamedTuple):
+    """Per row of a training table."""
+
+    is_stranger: ndarray  # its snapshot knows nothing of its author or of its paper
+    weights: ndarray  # to train with
+
+
+def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> Standing:
+    is_stranger, is_unlinked = np.zeros((2, len(rows)), bool)
+    if not _sees_events(catalog, selection):
+        author, paper = _indices(store, rows)
+        for snapshot, own in snapshots_of_rows(store, rows):
+            graph = store.graph(snapshot, ["described"])
+            is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
+            is_unlinked[own] = ~linked_nodes(graph).papers[paper[own]]
+    weights = neutral_weights(rows["label"].to_numpy(), rows["weight"].to_numpy(), is_stranger, is_unlinked)
+    return Standing(is_stranger, weights)
+
+
+def lessons_on_strangers(
+    store: Store, catalog: Catalog, selection: Selection, rows: pa.Table, standing: Standing, seed: int, device: str
+) -> Lessons | None:
+    """Masked copies of rows that see the first snapshot, with their features."""
+    if _sees_events(catalog, selection):
+        return None
+    snapshot, own = next(snapshots_of_rows(store, rows))
+    runner = ViewRunner(store, snapshot, device)
+    graph = runner.graph()
+    masked = mask_rows(graph, *_indices(store, rows), own & (standing.weights > 0), np.random.default_rng([seed, 2]))
+    if not len(masked.origin):
+        return None
+    keys, key_of_row = np.unique(np.stack([masked.author, masked.paper]).astype(np.int32), axis=1, return_inverse=True)
+    time = None if snapshot.before is None else np.full(keys.shape[1], snapshot.before)
+    author, paper = np.ascontiguousarray(keys)
+    try:
+        [features] = features_by_view(runner, catalog, selection, [Block(author, paper, time)])
+    except (StaleError, MissingExtraError) as error:
+        log.info("The model learns from stored rows alone, and so nothing about unknown ids. %s", error)
+        return None
+    weights = masked_weights(masked, rows["label"].to_numpy(), standing.weights)
+    return Lessons(masked.origin, features.T[key_of_row.ravel()], weights)
+
+
+def _sees_events(catalog: Catalog, selection: Selection) -> bool:
+    """Point-in-time views know a node from its first event on, so the snapshot does not say who is a stranger."""
+    return any("events" in catalog.record(view).uses for view in catalog.with_dependencies(selection))
+
+
+def _indices(store: Store, rows: pa.Table) -> tuple[ndarray, ndarray]:
+    return store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"])
+
+
+def snapshots_of_rows(store: Store, rows: pa.Table) -> Iterator[tuple[Snapshot, ndarray]]:
+    """Each snapshot that some of the rows see, and a mask of those rows."""
+    author, paper = _indices(store, rows)
+    for source in rows["pairs"].unique().to_pylist():
+        groups = load_groups(store.files, store.manifest, store.ids, source)
+        is_of_source, group = pc.equal(rows["pairs"], source).to_numpy(), groups.of(author, paper)
+        for number, snapshot in enumerate(groups.snapshots):
+            yield snapshot, is_of_source & (group == number)

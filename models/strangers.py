@@ -1,0 +1,104 @@
+"""Strangers: authors and papers of which a snapshot knows nothing.
+
+A node that exists only through a hidden edge is a stranger too, so among labelled rows "no edges" would mean positive.
+Such rows are never trained on. A model learns about strangers from ordinary rows with one end masked.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+
+from citehop.schemas.graph import UNKNOWN, Graph, column_degrees, row_degrees
+
+_MOST_MASKED = 4096  # rows for each end
+_MOST_READS = 20_000  # of the authors whose papers are masked, since the engine's work goes by them
+_FEWEST_AUTHORS = 128
+_BOTH_MASKED_SHARE = 4
+
+
+class Nodes(NamedTuple):
+    """A mask of authors and one of papers."""
+
+    authors: ndarray
+    papers: ndarray
+
+    def hold(self, author: ndarray, paper: ndarray) -> ndarray:
+        """Whether both ends of each pair are among them."""
+        return self.authors[author] & self.papers[paper]
+
+
+class Masked(NamedTuple):
+    """Copies of some rows, with `UNKNOWN` for one end or both."""
+
+    origin: ndarray  # the row that each is a copy of
+    author: ndarray
+    paper: ndarray
+
+
+def linked_nodes(graph: Graph) -> Nodes:
+    """Those with an edge of any kind."""
+    authors = row_degrees(graph.reads) + row_degrees(graph.wrote) + row_degrees(graph.coauthors)
+    papers = column_degrees(graph.reads) + column_degrees(graph.wrote)
+    papers += column_degrees(graph.cites) + row_degrees(graph.cites)
+    return Nodes(authors > 0, papers > 0)
+
+
+def known_nodes(graph: Graph) -> Nodes:
+    """All but the strangers. A paper with no edges is still known by its title, year or content."""
+    linked = linked_nodes(graph)
+    return linked if graph.described is None else Nodes(linked.authors, linked.papers | graph.described)
+
+
+def neutral_weights(labels: ndarray, weights: ndarray, is_stranger: ndarray, is_unlinked: ndarray) -> ndarray:
+    """Weights under which having no edges says nothing about the label.
+
+    Strangers' rows get 0. Those whose paper is known but unlinked get the other rows' share of positives.
+    """
+    neutral = np.where(is_stranger, 0.0, weights)
+    usual = np.bincount(labels[~is_unlinked], neutral[~is_unlinked], minlength=2)
+    neutral[is_unlinked] = _in_proportion(labels[is_unlinked], neutral[is_unlinked], usual)
+    return neutral
+
+
+def masked_weights(masked: Masked, labels: ndarray, weights: ndarray) -> ndarray:
+    """The weights of the rows that were copied, evened out so that chance favours no label under any mask."""
+    usual = np.bincount(labels, weights, minlength=2)
+    labels, weights = labels[masked.origin], weights[masked.origin]
+    kinds = 2 * (masked.author == UNKNOWN) + (masked.paper == UNKNOWN)
+    for kind in np.unique(kinds):
+        weights[kinds == kind] = _in_proportion(labels[kinds == kind], weights[kinds == kind], usual)
+    return weights
+
+
+def _in_proportion(labels: ndarray, weights: ndarray, usual: ndarray) -> ndarray:
+    """Weigh down the label that is too common, until the two labels' totals are in the `usual` proportion."""
+    if not usual.all():
+        return weights
+    plenty = np.bincount(labels, weights, minlength=2) / usual
+    return weights * (plenty.min() / np.maximum(plenty, 1e-300))[labels]
+
+
+def mask_rows(graph: Graph, author: ndarray, paper: ndarray, usable: ndarray, rng: Generator) -> Masked:
+    """Mask some of the `usable` rows, chosen without regard to their labels."""
+    rows = rng.permutation(np.flatnonzero(usable))
+    size = min(len(rows) // 2, _MOST_MASKED)
+    new_author = rows[:size]
+    authors = rng.permutation(np.unique(author[rows]))
+    reads_so_far = row_degrees(graph.reads)[authors].cumsum()
+    some_authors = authors[: max(int(reads_so_far.searchsorted(_MOST_READS)), _FEWEST_AUTHORS)]
+    new_paper = rng.permutation(rows[np.isin(author[rows], some_authors)])[:size]
+    if graph.described is not None and graph.described.any():
+        # A masked paper loses its content too. Many would teach that content does not count for a paper with no edges.
+        new_paper = new_paper[: np.count_nonzero(~linked_nodes(graph).papers[paper[rows]])]
+    both_new = rows[size:][: size // _BOTH_MASKED_SHARE]
+
+    def unknown(some: ndarray) -> ndarray:
+        return np.full(len(some), UNKNOWN)
+
+    return Masked(
+        origin=np.r_[new_author, new_paper, both_new],
+        author=np.r_[unknown(new_author), author[new_paper], unknown(both_new)],
+        paper=np.r_[paper[new_author], unknown(new_paper), unknown(both_new)],
+    )
