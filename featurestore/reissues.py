@@ -25,29 +25,32 @@ class Overlap:
     gained: int  # only in the new one
 
 
-def is_edit(files: Files, old: Source, new: Source, *, in_series: bool) -> bool:
-    """Whether `new` is `old` as the user now wants it.
+def edited_by(files: Files, new: Source, earlier: list[Source], *, in_series: bool) -> list[Source]:
+    """Those of the `earlier` sources of its path that `new` takes the place of.
 
-    `in_series` says that this name has brought several batches already. A file that lacks anything of `old` is
-    then one more batch.
+    `in_series` says that this name has brought several batches already. The new file is then one more, and
+    replaces only the batches that it holds whole.
     """
-    if old.kind != new.kind or old.file_hash == new.file_hash:
-        return True  # the file is read in another role, or with other options
     table = "papers" if new.kind == BIBLIOGRAPHY else new.kind
     if table not in ("papers", *RELATIONS):
-        return True  # vectors, and the files of a folder, do not come in batches under one name
-    if table not in old.tables or not files.are_intact(old.tables[table]):
-        return True  # there is nothing to lose
-    if table not in new.tables:
-        return False  # a day without any rows
+        return earlier  # vectors, and the files of a folder, do not come in batches under one name
+    edited, doubtful = [], []
+    for old in earlier:
+        has_rows_to_lose = table in old.tables and files.are_intact(old.tables[table])
+        if has_rows_to_lose and not _is_read_another_way(old, new):
+            doubtful.append(old)
+        else:
+            edited.append(old)
+    if not doubtful or table not in new.tables:  # a day without any rows replaces nothing
+        return edited
+
     with workbench(files.root) as (db, _):
-        for view, source in (("earlier", old), ("later", new)):
-            parts = [files.root / name for name in source.tables[table]]
-            db.execute(f"CREATE VIEW {view} AS FROM {parquet_source(parts)}")
-        if table == "papers":
-            has_other_ids = bool(old.columns and new.columns) and old.columns.get("paper") != new.columns.get("paper")
-            return has_other_ids or _are_records_edited(db, in_series)
-        return _are_edges_edited(db, list(ENDS[table]), in_series)
+        _open(db, files, "earlier", doubtful, table)
+        _open(db, files, "later", [new], table)
+        if in_series:
+            return edited + [doubtful[batch] for batch in _held_whole(db, table)]
+        is_edit = _are_records_edited(db) if table == "papers" else _are_edges_edited(db, list(ENDS[table]))
+    return edited + doubtful if is_edit else edited
 
 
 def without_repeats(rows: str, relation: str, sources: list[Source]) -> str:
@@ -61,22 +64,42 @@ def without_repeats(rows: str, relation: str, sources: list[Source]) -> str:
     return f"FROM ({rows}) QUALIFY time IS NULL OR batch = max(batch) OVER (PARTITION BY {event})"
 
 
-def _are_records_edited(db: Connection, in_series: bool) -> bool:
+def _is_read_another_way(old: Source, new: Source) -> bool:
+    """In another role, with other options though the bytes are the same, or with another column for papers' ids."""
+    has_other_ids = bool(old.columns and new.columns) and old.columns.get("paper") != new.columns.get("paper")
+    return old.kind != new.kind or old.file_hash == new.file_hash or has_other_ids
+
+
+def _open(db: Connection, files: Files, view: str, sources: list[Source], table: str) -> None:
+    """A view of these sources' rows, in which `batch` is the position of a row's source."""
+    batches = [batch for batch, source in enumerate(sources) for _ in source.tables[table]]
+    parts = parquet_source([files.root / name for source in sources for name in source.tables[table]])
+    db.execute(f"CREATE VIEW {view} AS SELECT *, {batches}[file_index::BIGINT + 1] AS batch FROM {parts}")
+
+
+def _held_whole(db: Connection, table: str) -> list[int]:
+    """The earlier batches that have nothing which the new file lacks."""
+    if table == "papers":
+        is_same = "lower(earlier.paper) = lower(later.paper)"
+    else:
+        columns = (*ENDS[table], "time")
+        is_same = " AND ".join(f"earlier.{name} IS NOT DISTINCT FROM later.{name}" for name in columns)
+    having_more = f"SELECT batch FROM earlier ANTI JOIN later ON {is_same}"
+    return [batch for (batch,) in db.execute(f"SELECT batch FROM earlier EXCEPT {having_more}").fetchall()]
+
+
+def _are_records_edited(db: Connection) -> bool:
     papers = _overlap(db, "lower(paper)")
     if not papers.lost:
         return True
-    if in_series:
-        return False
     if not papers.gained:  # cut down, unless so little is left that it is a top-up with nothing new
         return papers.kept >= papers.lost
     # Two downloads may overlap by any amount, so only a few papers may go in exchange for others.
     return papers.kept > papers.lost and papers.lost <= max(_FEW * papers.kept, 1)
 
 
-def _are_edges_edited(db: Connection, ends: list[str], in_series: bool) -> bool:
+def _are_edges_edited(db: Connection, ends: list[str]) -> bool:
     pair = ", ".join(ends)
-    if in_series:
-        return not _overlap(db, f"{pair}, time").lost
     edges = _overlap(db, pair)
     is_same_rows = not (edges.lost or edges.gained) and _count(db, "earlier") == _count(db, "later")
     if is_same_rows:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from citehop.featurestore.files import Files, hash_file
 from citehop.featurestore.readers.inputs import BY_ROW, IN_FOLDER, Input
-from citehop.featurestore.reissues import is_edit
+from citehop.featurestore.reissues import edited_by
 from citehop.featurestore.timeaxis import are_dates
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError, NotFoundError
@@ -45,6 +45,8 @@ def merge_sources(
     _note("Replaced (`citehop restore` undoes this) what was read from", replaced)
     if any(map(_has_edges, added)):
         _note("Adding to (--replace starts afresh) what was read from", staying)
+    read_before = [old for old in staying if old.reader_version != READER_VERSION and old.origin]
+    _note("For today's readers, ingest again what an earlier citehop read from", read_before)
 
     # Later sources have the last word on titles and vectors, so one that is given again keeps its place.
     current = {_identity(source): source for source in (*staying, *given.values())}
@@ -132,18 +134,16 @@ def _edited(files: Files, held: Sequence[Source], given: dict[Identity, Source])
     by_origin: dict[str, list[Source]] = {}
     for old in held:
         by_origin.setdefault(old.origin, []).append(old)
-    edited = set()
+    edited: set[Identity] = set()
     for identity, new in given.items():
         earlier = by_origin.get(new.origin, []) if new.origin else []
         if identity in map(_identity, earlier):  # the same file again says nothing of its path's other batches
             earlier = [old for old in earlier if old.kind != new.kind]
-        for old in earlier:
-            if _identity(old) in given:
-                continue
-            if is_edit(files, old, new, in_series=len(earlier) > 1):
-                edited.add(_identity(old))
-            else:
-                log.info("%s is another batch under an earlier file's name, so both are kept.", new.origin)
+        candidates = [old for old in earlier if _identity(old) not in given]
+        replaced = edited_by(files, new, candidates, in_series=len(earlier) > 1)
+        edited.update(map(_identity, replaced))
+        if candidates and not replaced:
+            log.info("%s is taken for another batch under the same name (`drop source` removes one).", new.origin)
     return edited
 
 

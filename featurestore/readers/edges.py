@@ -184,14 +184,6 @@ def _is_movielens(rows: Rows) -> bool:
     return bool(((ratings >= 0) & (ratings <= _MAX_GRADE) & (times >= 1e8)).all())
 
 
-def may_deny_edges(path: Path, layout: Layout) -> bool:
-    """Whether a file has a column that could say of a row that it is no edge."""
-    header, width, _, _ = open_table(path, layout, announce=False)
-    if _is_unnamed(header):
-        return width == 3
-    return width > 2 and any(plain_name(name) in (*_GRADES, *_USUAL["label"]) for name in header or ())
-
-
 def named_column(where: str, header: Sequence[str] | None, width: int, role: str, chosen: str) -> int:
     """The position of the column that `--ROLE-column` gives by name, or by number from 1."""
     for spell in (str, plain_name):
