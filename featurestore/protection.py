@@ -38,7 +38,7 @@ class Protected:
 
     def check(self, output: str | os.PathLike[str]) -> None:
         """Refuse an output that is one of these files, under any spelling or through any link."""
-        path = Path(os.path.realpath(Path(output).expanduser()))
+        path = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111 (it never raises)
         if what := self._loss(path):
             raise ConfigError(f"Writing {output} would overwrite {what}. Name another file.")
 

@@ -1,7 +1,9 @@
 """The files that a user's SQL reads and writes. DuckDB can allow folders, but cannot make one read-only."""
 
 import glob
+import os
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,7 +46,8 @@ def check_writes(sql: str, parameters: Any, protected: Protected) -> None:
         for target in _targets(statement):
             read = _files_named([token for token in earlier if token is not target], parameters)
             path = target.plain_string or ""
-            protected.with_inputs(read).check(path.removeprefix("file://").removeprefix("file:"))
+            if path:  # ATTACH '' is in memory
+                protected.with_inputs(read).check(path.removeprefix("file://").removeprefix("file:"))
 
 
 def files_read(sql: str, parameters: Any) -> list[str]:
@@ -105,12 +108,15 @@ def _files_named(tokens: list[Token], parameters: Any) -> list[str]:
         if tokens[at - 1].word in _BEFORE_A_FILE:
             dotted = "".join(part.text for part in tokens[at : at + 3])  # FROM list.csv
             names += [token.plain_string] if token.plain_string else [token.text.strip('"'), dotted]
-    patterns = (name for name in names if "." in name or "/" in name)
-    return [file for pattern in patterns for file in _matching(pattern)]
+    patterns = [name for name in names if "." in name or "/" in name]
+    # Text in brackets may be no file's name at all, and ** could then walk the whole disk for nothing.
+    has_reader = any(token.word.startswith(("read_", "parquet_")) for token in tokens)
+    tables = {token.plain_string for before, token in pairwise(tokens) if before.word in ("from", "join")}
+    return [file for pattern in patterns for file in _matching(pattern, deep=has_reader or pattern in tables)]
 
 
-def _matching(pattern: str) -> Iterator[str]:
+def _matching(pattern: str, *, deep: bool) -> Iterator[str]:
     if "\0" not in pattern:
-        pattern = str(Path.home()) + pattern[1:] if pattern.startswith("~/") else pattern
-        found = glob.iglob(pattern, recursive=bool(Path(pattern).suffix))  # noqa: PTH207 (it may be absolute)
+        pattern = os.path.expanduser(pattern)  # noqa: PTH111 (`Path.expanduser` raises for an unknown user)
+        found = glob.iglob(pattern, recursive=deep)  # noqa: PTH207 (it may be absolute)
         yield from (file for file in found if Path(file).is_file())

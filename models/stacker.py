@@ -10,6 +10,7 @@ from numpy import ndarray
 from citehop.engine.threads import map_in_threads, thread_count
 from citehop.models.boosters import Boosters
 from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.models.processes import uses_library
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import StackerConfig
@@ -44,6 +45,7 @@ def assign_folds(labels: ndarray, groups: ndarray, folds: int, seed: int) -> nda
     return fold_of_group[group_of_row]
 
 
+@uses_library("lightgbm")
 def train_stacker(
     features: ndarray,
     labels: ndarray,

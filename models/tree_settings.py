@@ -56,8 +56,7 @@ def tree_config(kind: type[Kind], where: str, *layers: Settings, defaults: Setti
 
     `defaults` are citehop's own or a stored model's. They are trusted, which spares loading LightGBM.
     """
-    if processes.IS_MACOS:
-        require_lightgbm()
+    require_libomp()
     merged = dict(defaults or {})
     for layer in layers:
         merged = _merge(merged, _by_main_names(kind, given_settings(layer), where))
@@ -67,9 +66,14 @@ def tree_config(kind: type[Kind], where: str, *layers: Settings, defaults: Setti
     return config
 
 
-@uses_library("lightgbm")
-def require_lightgbm() -> None:
+def require_libomp() -> None:
     """On macOS, pip installs LightGBM without the OpenMP library that it needs."""
+    if processes.IS_MACOS:
+        _load_lightgbm()
+
+
+@uses_library("lightgbm")
+def _load_lightgbm() -> None:
     try:
         import lightgbm  # noqa: F401
     except OSError as error:

@@ -15,7 +15,7 @@ from citehop.jobs.pairs.drifting import sample_rows
 from citehop.jobs.pairs.labelled import author_groups, materialize_labelled, training_table
 from citehop.jobs.pairs.lessons import snapshots_of_rows
 from citehop.jobs.pairs.scoring import columns_by_row, decide, store_scores
-from citehop.jobs.training.trained import check_features, lightgbm_boosters, stacker
+from citehop.jobs.training.trained import check_features, load_boosters, stacker
 from citehop.models.drift import feature_drift, label_weights
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError
@@ -88,7 +88,7 @@ def model_findings(store: Store, name: str, pairs: str | None, device: str) -> M
     baselines = classic_baselines(store, catalog, sources)
     others = baselines | single_sources(store, model.columns, sources, labels)
     found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], author_groups(rows))
-    gain = np.sum([booster.feature_importance("gain") for booster in lightgbm_boosters(store, model)], axis=0)
+    gain = load_boosters(store, model).gains()
     author, reads = store.ids["author"].encode(rows["author"]), np.zeros(len(rows))
     for snapshot, own in snapshots_of_rows(store, rows):
         reads[own] = row_degrees(store.graph(snapshot, ()).reads)[author[own]]

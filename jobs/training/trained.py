@@ -1,7 +1,5 @@
 """Using a stored model: its boosters, the rows that it learned from, and its refusal of other features."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,13 +23,6 @@ def stacker(manifest: Manifest, name: str) -> Model:
 
 def load_boosters(store: Store, model: Model) -> Boosters:
     return Boosters([store.files.read_bytes(file).decode() for file in model.boosters])
-
-
-def lightgbm_boosters(store: Store, model: Model) -> list[Any]:
-    """LightGBM's own objects, for what the tree kernel does not give: contributions and importance."""
-    import lightgbm
-
-    return [lightgbm.Booster(model_str=store.files.read_bytes(file).decode()) for file in model.boosters]
 
 
 def pair_keys(rows: pa.Table) -> pa.ChunkedArray:

@@ -20,6 +20,7 @@ from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.training.trained import stacker
 from citehop.models.metrics import side_by_side
 from citehop.models.stacker import train_stacker
+from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import distinct_names, fingerprint, given_settings
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import log
@@ -56,14 +57,15 @@ def ablate(
         watch, catalog = Stopwatch(), Catalog(opened)
         if features in opened.manifest.models:
             model = stacker(opened.manifest, features)
-            selection, own = model.columns, model.config
+            selection, config = model.columns, TrainConfig.parse(model.config, "ablate")
             # Its own rows serve, unless a setting asks for other ones.
             if not given.keys() & HoldoutConfig.model_fields.keys() - {"seed"}:
                 sources = sources or list(model.trained_on)
         else:
-            selection, own = select_features(catalog, features), catalog.training.get(features, {})
-        config = TrainConfig.parse(own, "ablate")
-        config = TrainConfig.parse({**(config if full else _shortened(config)).model_dump(), **given}, "ablate")
+            selection = select_features(catalog, features)
+            config = catalog.tree_config(TrainConfig, features, {}, "ablate")
+        schedule = config if full else _shortened(config)
+        config = tree_config(TrainConfig, "ablate", given, defaults=schedule.model_dump())
         configs, variants = config.over_seeds(repeats), _variants(catalog, _flat(selection), drops, adds)
         columns = list(dict.fromkeys(column for variant in variants.values() for column in variant))
         views = list(dict.fromkeys([*(view for view, _ in columns), BASELINES]))

@@ -11,6 +11,7 @@ from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.run import run
 from citehop.models.metrics import decision_metrics
+from citehop.models.tree_settings import require_libomp
 from citehop.schemas.errors import ConfigError, StoreError
 from citehop.schemas.progress import log
 from citehop.schemas.training import DEFAULT_SEED
@@ -39,6 +40,7 @@ def demo(
             f"The demo takes from 20 authors, 100 to {_MAX_PAPERS:,} papers and 10 to {_MAX_PAIRS:,} pairs."
         )
     seed = DEFAULT_SEED if seed is None else seed
+    require_libomp()
     with writing_job(store, threads, create=True) as opened:
         folder = opened.path / "demo"
         if any(

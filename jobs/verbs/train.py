@@ -18,7 +18,7 @@ from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.models.metrics import classification_metrics
 from citehop.models.stacker import train_stacker
-from citehop.schemas.config import distinct_names, fingerprint, given_settings
+from citehop.schemas.config import distinct_names, fingerprint
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Model, check_name
 from citehop.schemas.progress import log
@@ -49,8 +49,7 @@ def train(
         raise ConfigError("--hide applies to drawn holdouts, so it cannot go with --pairs.")
     with writing_job(store, threads) as opened:
         catalog = Catalog(opened)
-        chosen = {**catalog.training.get(features, {}), **given_settings(settings)}
-        configs = TrainConfig.parse(chosen, "train").over_seeds(repeats)
+        configs = catalog.tree_config(TrainConfig, features, settings, "train").over_seeds(repeats)
         names = [name, *(f"{name}_seed{config.seed}" for config in configs[1:])]
         for own in names:
             check_name("model", own, opened.manifest.models)

@@ -105,6 +105,7 @@ def test_a_file_that_an_edit_to_the_toml_names_is_kept(project):
     [
         ("FROM 'list.csv'", None),
         ("FROM list.csv", None),
+        ("FROM '**/list.csv'", None),
         ("FROM read_csv(['l*.csv'])", None),
         ("FROM read_csv(?)", ["list.csv"]),
     ],
@@ -145,7 +146,7 @@ def test_ordinary_files_are_read_and_written_again_and_again(project):
     for _ in range(2):
         jobs.sql("COPY (FROM reads JOIN 'list.csv' USING (author)) TO 'it''s.csv'; FROM 'it''s.csv'")
         jobs.sql("COPY reads TO 'parts' (PARTITION_BY author, OVERWRITE); EXPORT DATABASE 'exported'")
-        jobs.sql("ATTACH 'own.db'; CREATE OR REPLACE TABLE own.kept AS FROM reads; DETACH own")
+        jobs.sql("ATTACH 'own.db'; CREATE OR REPLACE TABLE own.kept AS FROM reads; DETACH own; ATTACH '' AS memory2")
         jobs.sql("CREATE TABLE t (a INT, b INT); COPY t FROM 'data/reads.csv'; SELECT a AS copy, b AS attach FROM t")
         jobs.sql("SELECT 'note.csv' AS name, 'copy x to y' AS text", out="note.csv")
         jobs.sql("FROM reads", out="citehop-store/mine.csv")

@@ -102,3 +102,15 @@ def test_a_recommender_keeps_earlier_settings_beside_new_ones(store):
     jobs.recommender(store=store, features="counts", lists=20, candidates=20, lightgbm={"max_depth": 3})
     model = jobs.recommender(store=store, lightgbm={"reg_alpha": 1}).model
     assert model.config["lightgbm"] == {"max_depth": 3, "lambda_l1": 1}
+
+
+def test_train_and_ablate_keep_the_sets_own_parameters(store, tmp_path, cli):
+    recipe = '[sets]\nmine = ["counts"]\n[training.mine]\ntrees = 2\nfolds = 2\nlightgbm = { max_bin = 7 }\n'
+    (tmp_path / "mine.toml").write_text(recipe)
+    jobs.define(tmp_path / "mine.toml", store=store)
+    for verb in ("ablate", "train"):
+        cli(verb, "mine", "--lightgbm", "reg_alpha=2", "--store", store.path)
+    recorded = store.sql("SELECT config->>'$.lightgbm.max_bin', config->>'$.lightgbm.lambda_l1' FROM runs")
+    assert recorded.to_numpy().tolist() == [["7", "2"], ["7", "2"]]
+    booster = store.files.read_bytes(store.manifest.models["mine"].boosters[0]).decode()
+    assert "[max_bin: 7]" in booster and "[lambda_l1: 2]" in booster
