@@ -35,12 +35,14 @@ class Part:
     key_of_row: np.ndarray
 
     def block(self, ids: Vocabularies, axis: TimeAxis | None = None) -> Block:
-        """The keys in dense indices, and with their times placed on the dataset's `axis`."""
+        """The keys in dense indices, with their times placed on the dataset's `axis`, which only timed keys need."""
         extras = {name: self.keys[name].to_numpy() for name in ("time", "query") if name in self.keys.column_names}
-        if "time" in extras and axis and not np.array_equal(placed := axis.of_keys(extras["time"]), extras["time"]):
-            # Two dates may fall in one year, and their candidates are still two lists.
-            lists = _starts(self.keys, self.keys.column_names[:-1]).cumsum()
-            extras = {"time": placed, "query": lists}
+        if "time" in extras:
+            assert axis is not None
+            placed = axis.of_keys(extras["time"])
+            if not np.array_equal(placed, extras["time"]):
+                # Two dates may fall in one year, and their candidates are still two lists.
+                extras = {"time": placed, "query": _starts(self.keys, self.keys.column_names[:-1]).cumsum()}
         return Block(ids["author"].encode(self.keys["author"]), ids["paper"].encode(self.keys["paper"]), **extras)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from citehop.featurestore.readers.edges import Tabular
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.readers.queries import read_queries
 from citehop.featurestore.store import Store
-from citehop.featurestore.timeaxis import TimeAxis, are_dates, load_axis
+from citehop.featurestore.timeaxis import TimeAxis, are_dates
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.progress import progress
 from citehop.schemas.tables import Layout
@@ -55,7 +55,7 @@ class QueryShards:
 def store_queries(store: Store, source: Tabular, layout: Layout) -> QueryShards:
     """Make `source` the SQL table `rank_queries`. A file that the store holds already is not read again."""
     files, parts = store.files, store.manifest.tables.get(TABLE, [])
-    axis = load_axis(files, store.manifest.dataset)
+    axis = store.time_axis
     is_file = isinstance(source, str | os.PathLike)
     folder = f"pairs/queries-{digest_files([Path(source)], layout) if is_file else 'table'}"
     if not (is_file and parts and parts[0].startswith(folder) and files.are_intact(parts)):

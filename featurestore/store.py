@@ -27,6 +27,7 @@ from citehop.featurestore.history import holdings, remember
 from citehop.featurestore.relocation import relocate
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.sql import Database
+from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import (
@@ -145,6 +146,11 @@ class Store:
     def ids(self) -> Vocabularies:
         """The vocabularies `author` and `paper`."""
         return self._ids_of(self.manifest)
+
+    @property
+    def time_axis(self) -> TimeAxis:
+        """What the dataset's times mean."""
+        return load_axis(self.files, self.manifest.dataset)
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from citehop.featurestore import Store
 from citehop.featurestore.pairsets import write_pair_set
-from citehop.featurestore.timeaxis import TimeAxis, load_axis
+from citehop.featurestore.timeaxis import TimeAxis
 from citehop.jobs.datasets.selves import own_papers
 from citehop.models import splits
 from citehop.models.positives import less, reads_only_of
@@ -44,7 +44,7 @@ class Split:
 
 def default_protocol(store: Store) -> Protocol:
     """By time where the reads are dated, else at random."""
-    if load_axis(store.files, store.manifest.dataset) == TimeAxis():
+    if store.time_axis == TimeAxis():
         return "random"
     return "year" if len(np.unique(_cuts(store, store.graph(uses=_USES)))) >= _TIMES_NEEDED else "random"
 
@@ -88,7 +88,7 @@ def draw_split(
 def _cuts(store: Store, graph: Graph) -> ndarray:
     """For each of the graph's events and citing papers, the bound of the latest snapshot that hides it."""
     dataset = store.manifest.dataset
-    axis = load_axis(store.files, dataset)
+    axis = store.time_axis
     written = None
     if "reads" in dataset.derived:
         # A paper makes reads once both its authors and its references are visible.

@@ -61,7 +61,7 @@ class ViewRunner:
 
         def keys() -> Iterator[Block]:
             for number in range(len(pair_set.parts) if "time" in pair_set.key_columns else 0):
-                yield read_part(store.files, pair_set, number).block(store.ids)
+                yield read_part(store.files, pair_set, number).block(store.ids, store.time_axis)
 
         return cls(store, snapshot or pair_set.snapshot, device, keys)
 

@@ -51,7 +51,7 @@ def merging_task(store: Store, pairs: str, groups: Groups, columns: list[str], p
 
     def task(number: int) -> pa.Table:
         part = read_part(files, pair_set, number)
-        block = part.block(ids)
+        block = part.block(ids, store.time_axis)
         group_of_key = groups.of(block.author, block.paper)
         values = np.empty((len(columns), len(block)), np.float32)
         for group, parts in enumerate(pieces):

@@ -116,7 +116,7 @@ def _view_task(
         part = read_part(files, pair_set, number)
         tables = [files.read_table(parts[number], columns) for parts, columns in given]
         features = {column: table[column].to_numpy() for table in tables for column in table.column_names}
-        keys, block = part.keys, replace(part.block(ids), features=features)
+        keys, block = part.keys, replace(part.block(ids, store.time_axis), features=features)
         if is_wanted is not None:
             wanted = is_wanted(block)
             keys, block = keys.filter(wanted), block.where(wanted)

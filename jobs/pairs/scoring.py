@@ -66,10 +66,10 @@ def store_scores(
         def task(number: int) -> pa.Table:
             if isinstance(source, FeatureReader):
                 part, values = source.part(number)
-                block = part.block(ids)
+                block = part.block(ids, store.time_axis)
             else:
                 part = read_part(files, pair_set, number)
-                block = part.block(ids)
+                block = part.block(ids, store.time_axis)
                 values = source(block)
             known = graph.has_read(block.author, block.paper) & is_settled_by_reads
             by_key = {"score": boosters.predict(values), "known": known}

@@ -5,7 +5,7 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.featurestore import Store
-from citehop.featurestore.timeaxis import TimeAxis, load_axis
+from citehop.featurestore.timeaxis import TimeAxis
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.splits import Protocol, Split, default_protocol, draw_split
 from citehop.jobs.features.catalog import Catalog
@@ -61,7 +61,7 @@ def topn(
         metrics = {
             "protocol": protocol,
             "pairs": split.name,
-            **({} if cut is None else {"year": load_axis(opened.files, opened.manifest.dataset).shown(cut)}),
+            **({} if cut is None else {"year": opened.time_axis.shown(cut)}),
             "authors": len(judged),
             "true_pairs": int(split.truth[judged].nnz),
             **figures.pop("recommender"),
@@ -92,7 +92,7 @@ def judging_split(
     if protocol.startswith("bfmr") and "reads" not in dataset.derived:
         raise ConfigError("BFMR2vec's protocol needs a bibliography, with who wrote what. Use --protocol random.")
     if protocol == "year":
-        axis = load_axis(store.files, dataset)
+        axis = store.time_axis
         if axis == TimeAxis():
             raise ConfigError(
                 "A split by year needs a bibliography with years, or reads with times. Use --protocol random."

@@ -154,7 +154,7 @@ def features(store, view, pairs):
     (part,) = (
         read_part(store.files, store.manifest.pairs[pairs], n) for n in range(len(store.manifest.pairs[pairs].parts))
     )
-    return produce, part.block(store.ids)
+    return produce, part.block(store.ids, store.time_axis)
 
 
 def values(store, view, pairs):

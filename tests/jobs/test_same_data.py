@@ -100,3 +100,18 @@ def test_rank(tables, tmp_path):
     assert ranked("five", None, queries) == expected
     by_date = ranked("dates", dated(clicks, "-06-01"), dated(queries, "-01-01"))
     assert ranked("dates", dated(clicks, "-06-01"), queries) == by_date
+
+
+def test_point_in_time_views_see_the_same_events_by_year_and_by_date(tables, tmp_path):
+    clicks = tables["clicks"]
+    pairs = clicks.drop_duplicates()[:300]
+    earlier = pairs.reset_index().merge(clicks, on=["author", "paper"]).query("time_y < time_x")
+    counts = earlier["index"].value_counts().reindex(pairs.index, fill_value=0)
+    assert counts.any()
+    forms = [(clicks, dated(pairs, "-12-31")), (dated(clicks, "-06-01"), pairs)]
+    for number, (events, asked) in enumerate(forms):
+        store = Store(tmp_path / str(number))
+        jobs.ingest(reads=events, store=store)
+        jobs.add_pairs("asked", asked, store=store)
+        jobs.materialize("history", pairs="asked", store=store)
+        assert store.features("history", "asked").pair_count.tolist() == counts.tolist()
