@@ -16,11 +16,11 @@ from measure import arguments, best_of, citehop, run_process, show
 from numba import njit
 
 from citehop import jobs
+from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.engine.threads import map_in_threads, use_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.pairsets import read_part
-from citehop.jobs.views._steps import parse_path, path_producer
 from citehop.models.boosters import Boosters
 
 

@@ -1,10 +1,13 @@
-"""How every kernel is compiled.
+"""How every kernel is compiled."""
 
-numba's cache misses edits to a function called from another file, so a kernel calls only kernels of its own file.
-"""
-
+import hashlib
+import inspect
 import logging
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -22,9 +25,22 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk where a folder is writable."""
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install folder nor the user's cache is writable
         return numba.njit(**options)(function)
+    # numba watches only the kernel's own file, but compiles into it what the kernel calls from others.
+    with suppress(AttributeError, OSError):  # numba has no public way to say so; a test notices if this one goes
+        compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+    return compiled
+
+
+@cache
+def _source_digest(name: str) -> bytes:
+    """A hash of a module's source, and of that of the engine's modules from which it imports."""
+    module = sys.modules[name]
+    origins = {str(getattr(value, "__module__", "")) for value in vars(module).values()} - {name}
+    imported = [_source_digest(origin) for origin in sorted(origins) if origin.startswith("citehop.engine.")]
+    return hashlib.sha256(b"".join([Path(inspect.getfile(module)).read_bytes(), *imported])).digest()
 
 
 def fast_kernel(function: Function) -> Function:

@@ -1,13 +1,15 @@
 """Circles are sets of papers that belong together: an author's reads, a paper's references, or its citers.
 
-A paper is promising if it is in circles of which the person has read much.
+A paper is promising if it is in circles of which the person has read much. Every view that speaks of similar readers
+or of the coverage of references gets them here.
 """
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
 
-from citehop.engine.sparse.retrieval import CLOSEST, Pattern, Vector, closest, collect, spread
+from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.retrieval import CLOSEST, closest, pool_lanes
 
 LIKENESSES = {
     "met": "1 for any overlap",
@@ -22,58 +24,46 @@ _DAMPING = 0.1
 
 
 class Circles:
-    """The rows of a matrix whose columns are papers."""
+    """The rows of a matrix whose columns are papers. `read` is a row for each person, with a 1 at each paper read."""
 
-    def __init__(self, matrix: csr_array) -> None:
-        self.members, self.memberships = Pattern(matrix), Pattern(matrix.T.tocsr())
+    def __init__(self, members: Matrix) -> None:
+        self.members, self.memberships = members, members.T
         self._rarity = (self.memberships.degrees + 1) ** -0.5
-        weights = csr_array((self._rarity[matrix.indices], matrix.indices, matrix.indptr), shape=matrix.shape)
-        self._rare_sizes = weights.astype(np.float64).sum(axis=1).astype(np.float32)
-        self._damping = self._rarity ** np.float32(2 * _DAMPING)
+        rare_sizes = members.scaled(columns=self._rarity).to_scipy().astype(np.float64).sum(axis=1)
+        self._to_alike = self.memberships.scaled(self._rarity, np.maximum(rare_sizes, 1e-30) ** -0.5)
+        self._to_coverage = self.memberships.scaled(columns=1 / (members.degrees + 1))
+        self._to_walk = self.memberships.scaled(self._rarity**2, 1 / np.maximum(members.degrees, 1))
+        self.to_votes = members.scaled(columns=self._rarity ** (2 * _DAMPING))
+        """From circles to their papers, with a little less for a paper that is in many."""
 
-    def by_rare_papers(self, papers: ndarray, own: int = 0) -> Vector:
-        """The likeness `rare4` of each circle that holds some of `papers`. That of the person's `own` is 0."""
-        circles, rare2 = self._rare2(papers)
-        return Vector(circles, np.where(circles == own, 0, rare2**2))
+    def alike(self, read: Frontier, top_k: int | None = None) -> Frontier:
+        """Each circle's cosine with the person's reads, where a shared paper in n circles counts 1 / √(n + 1)."""
+        rare_size = read.with_values(self._rarity[read.nodes]).reduce(np.add)
+        return read.with_values(read.each(rare_size) ** -0.5).hop(self._to_alike, top_k)
 
-    def by_coverage(self, papers: ndarray) -> Vector:
-        """The likeness `covered` of each circle that holds some of `papers`."""
-        shared = self._sums(papers, np.ones(len(papers)))
-        return Vector(shared.indices, self._covered(shared))
-
-    def votes(self, voters: Vector) -> Vector:
-        """The circles' weights summed onto their papers, a little less for a paper that is in many."""
-        papers, votes = spread(voters, self.members)
-        return Vector(papers, votes * self._damping.take(papers))
+    def coverage(self, read: Frontier, top_k: int | None = None) -> Frontier:
+        """The papers of each circle that the person has read, over one more than its size."""
+        return read.hop(self._to_coverage, top_k)
 
     def describe(self, papers: ndarray, asked: ndarray, own: int = 0) -> ndarray:
         """The values of `columns` for a person who has read `papers`, as (columns, asked)."""
-        # The same rows in the same order give the same circles in the same order.
-        circles, counts = shared = self._sums(papers, np.ones(len(papers)))
-        rare2, walk = self._rare2(papers).values, self._sums(papers, self._rarity[papers] ** 2).values
-        sizes = self.members.degrees.take(circles)
-        cosine2 = counts * counts / ((sizes + 1) * len(papers))
-        lanes = (np.ones_like(counts), cosine2, cosine2**2, rare2, rare2**2, self._covered(shared), walk / sizes)
+        read = Frontier.of(papers, np.ones(len(papers)), self.members.shape[1])
+        # Unpruned hops from the same papers give the same circles in the same order.
+        covered, rare2, walk = self.coverage(read), self.alike(read).values ** 2, read.hop(self._to_walk).values
+        circles, share = covered.nodes, covered.values
+        cosine2 = share * share * (self.members.degrees.take(circles) + 1) / len(papers)
+        lanes = (np.ones_like(share), cosine2, cosine2**2, rare2, rare2**2, cubed(share), walk)
         likeness = np.stack(lanes, axis=1)
         likeness[circles == own] = 0  # the person's own circle tells nothing
-        totals = collect(self.memberships, asked, circles, likeness)
+        totals = pool_lanes(self.memberships, asked, circles, likeness)
         sums, maxima = totals[: len(LIKENESSES)], totals[len(LIKENESSES) + 1 :]
         means = sums / np.maximum(self.memberships.degrees[asked], 1)
         return np.concatenate([sums, means, maxima, closest(self.memberships, asked, papers, own)])
 
-    def _sums(self, papers: ndarray, weights: ndarray) -> Vector:
-        return spread(Vector(papers, weights), self.memberships)
 
-    def _rare2(self, papers: ndarray) -> Vector:
-        rarity = self._rarity[papers]
-        circles, rare = self._sums(papers, rarity)
-        return Vector(
-            circles, rare * rare / (self._rare_sizes.take(circles) * np.float32(rarity.sum(dtype=np.float64)))
-        )
-
-    def _covered(self, shared: Vector) -> ndarray:
-        share = shared.values / (self.members.degrees.take(shared.indices) + 1)
-        return share * share * share
+def cubed(share: ndarray) -> ndarray:
+    """What makes of a coverage the chance that the circle is the person's own. `share**3` is far slower."""
+    return share * share * share
 
 
 def columns(prefix: str, circles: str) -> dict[str, str]:

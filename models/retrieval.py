@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.sparse.retrieval import Pattern, Vector, fuse, look_up, spread
-from citehop.models.circles import Circles
+from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.paths import matrix_of
+from citehop.engine.sparse.retrieval import Vector, fuse
+from citehop.models.circles import Circles, cubed
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.profiles import Profile
@@ -31,8 +33,8 @@ _CONTENT_SCANNED = 131_072
 
 
 class Found(NamedTuple):
-    blend: Vector
-    sources: list[Vector]
+    blend: Frontier
+    sources: list[Frontier]
     largest: ndarray  # per source, among the papers that the person has not read or written
 
 
@@ -43,8 +45,8 @@ class Retriever:
         """Where people are papers too, `selves` is each author's index among the papers."""
         self._width = graph.n_papers
         self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
-        self._readers, self._citing, self._cited = map(Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
-        self._wrote = Pattern(graph.wrote)
+        self._readers, self._citing, self._cited = (Circles(matrix_of(graph, symbol)) for symbol in ("R", "C", "C.T"))
+        self._wrote = matrix_of(graph, "W")
         self._content = None if graph.content is None else _narrowed(unit_content(graph, centred=True))
         self._weights = np.array([weight for weight, _ in SOURCES.values()], np.float32)
         self.readers, self.citations = self._readers.memberships.degrees, self._citing.memberships.degrees
@@ -59,8 +61,9 @@ class Retriever:
         """
         blend = self.search(profile, allowed).blend
         if allowed is not None:
-            blend = Vector(*(part[allowed[blend.indices]] for part in blend))
-        papers, scores = blend.top(count)
+            kept = allowed[blend.nodes]
+            blend = Frontier.of(blend.nodes[kept], blend.values[kept], self._width)
+        _, papers, scores = blend.top(count).rows
         order = np.lexsort((papers, -self.readers[papers], -scores))[:count]
         papers, scores = papers[order].astype(np.int32), scores[order]
         if len(papers) < count:
@@ -90,40 +93,42 @@ class Retriever:
     def search(self, profile: Profile, allowed: ndarray | None = None) -> Found:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
         known = np.union1d(profile.reads, profile.wrote)
-        coauthors = Vector(profile.coauthors, np.ones(len(profile.coauthors)))
+        read = Frontier.of(known, np.ones(len(known)), self._width)
+        coauthors = Frontier.of(profile.coauthors, np.ones(len(profile.coauthors)), self._wrote.shape[0])
         readers, citing, cited = self._readers, self._citing, self._cited
+        # One more, since an author is their own closest reader.
+        alike = readers.alike(read, _VOTERS + 1).without(np.array([profile.author]))
         sources = [
-            readers.votes(readers.by_rare_papers(known, profile.author).top(_VOTERS)),
-            citing.votes(citing.by_coverage(known).top(_VOTERS)),
-            cited.votes(cited.by_coverage(known).top(_VOTERS)),
-            citing.votes(Vector(known, (citing.members.degrees[known] + 1) ** -0.5)),
-            cited.votes(Vector(known, (cited.members.degrees[known] + 1) ** -0.5)),
-            spread(coauthors, readers.members),
-            spread(coauthors, self._wrote),
+            alike.with_values(np.square(np.square(alike.values))).hop(readers.to_votes, 0),
+            citing.coverage(read, _VOTERS).map(cubed).hop(citing.to_votes, 0),
+            cited.coverage(read, _VOTERS).map(cubed).hop(cited.to_votes, 0),
+            read.with_values((citing.members.degrees[known] + 1) ** -0.5).hop(citing.to_votes),
+            read.with_values((cited.members.degrees[known] + 1) ** -0.5).hop(cited.to_votes),
+            coauthors.hop(readers.members),
+            coauthors.hop(self._wrote),
         ]
         sources.append(self._alike(known, sources, allowed))
-        blend, largest = fuse(sources, self._weights, self._banned(profile), self._width)
+        blend, largest = fuse(sources, self._weights, self._banned(profile))
         return Found(blend, sources, largest)
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
         """Each source's score over its best unread paper's, the blend, and the blend's rank; as (columns, asked)."""
         blend, sources, largest = self.search(profile, self._linked)
-        shares = [
-            look_up(source, asked, self._width) / (best or 1) for source, best in zip(sources, largest, strict=True)
-        ]
-        blended, leading = look_up(blend, asked, self._width), np.sort(blend.top(1000).values)
+        at = Asked.of(np.array([0, len(asked)]), asked)
+        shares = [source.at(at) / (best or 1) for source, best in zip(sources, largest, strict=True)]
+        blended, leading = blend.at(at), np.sort(blend.top(1000).values)
         return np.stack([*shares, blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")])
 
     def _banned(self, profile: Profile) -> ndarray:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
         return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
-    def _alike(self, known: ndarray, sources: list[Vector], allowed: ndarray | None) -> Vector:
+    def _alike(self, known: ndarray, sources: list[Frontier], allowed: ndarray | None) -> Frontier:
         if self._content is None or not len(known):
-            return Vector(np.zeros(0, np.uint32), np.zeros(0, np.float32))
+            return Frontier.of(np.zeros(0), np.zeros(0), self._width)
         pool = None
         if self._width > _CONTENT_SCANNED:
-            pool = np.unique(np.concatenate([source.indices for source in sources]))
+            pool = np.unique(np.concatenate([source.nodes for source in sources]))
         if pool is None or len(pool) < _CONTENT_MATCHES:
             pool, vectors = np.arange(self._width, dtype=np.uint32), self._content
         else:
@@ -132,9 +137,11 @@ class Retriever:
         cosines = np.einsum("pd,d->p", vectors, self._content[known].sum(axis=0))
         if allowed is not None:
             cosines[~allowed[pool]] = 0
-        papers, best = Vector(pool, cosines).top(_CONTENT_MATCHES + len(known))
-        above = best - max(best.min(), 0)
-        return Vector(papers[above > 0], above[above > 0] ** 2)
+        best = Frontier.of(pool, cosines, self._width).top(_CONTENT_MATCHES + len(known))
+        # The matches are measured from the best paper that is none, so that even tied ones score.
+        runner_up = np.where(cosines < best.values.min(), cosines, 0).max(initial=0)
+        above = best.values > runner_up
+        return Frontier.of(best.nodes[above], (best.values[above] - runner_up) ** 2, self._width)
 
 
 def _narrowed(vectors: ndarray) -> ndarray:

@@ -1,23 +1,40 @@
-"""An embedding with nothing to train: noise, smoothed over the graph until only its broad structure is left."""
+"""Embeddings with nothing to train: noise or content, smoothed until only the graph's broad structure is left."""
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from citehop.engine.simd.lanes import aligned_zeros
+from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
-from citehop.models.embeddings.interface import unit_rows
+from citehop.models.embeddings.content import unit_content
+from citehop.models.embeddings.interface import joint_adjacency, unit_rows
+from citehop.schemas.graph import Graph
 
 _PAIRS_OF_STEPS = 5
-_KMEANS_ROUNDS = 5
 
 
-def smooth_directions(adjacency: csr_array, dimensions: int, rounds: int, seed: int) -> ndarray:
-    """Unit vectors by node, or 0 for a node with no edges: subspace iteration on a symmetric, normalised matrix.
+def whole_graph(graph: Graph) -> Matrix:
+    """R, S and C as one symmetric binary matrix over the authors and then the papers."""
+    return Matrix(joint_adjacency(graph, ("reads", "cites", "coauthors")))
+
+
+def smooth_content(graph: Graph, steps: int) -> ndarray:
+    """Unit vectors by node. Each step adds half of a node's vector to the mean of its neighbours'."""
+    over_neighbours = whole_graph(graph).normalised().to_scipy()
+    vectors = np.pad(unit_content(graph, centred=True), ((graph.n_authors, 0), (0, 0)))
+    for _ in range(steps):
+        vectors = unit_rows(spmm(over_neighbours, vectors, plus=vectors, times=0.5))
+    return vectors
+
+
+def smooth_directions(whole: Matrix, dimensions: int, rounds: int, seed: int) -> ndarray:
+    """Unit vectors by node, or 0 for a node with no edges: subspace iteration on A, the matrix normalised both ways.
 
     A round applies (A² + A)⁵, which damps negative eigenvalues too, and makes the columns orthonormal.
     """
+    adjacency, roots = whole.to_scipy(), whole.degrees**0.5
+    adjacency.data = 1 / roots.repeat(np.diff(adjacency.indptr)) / roots[adjacency.indices]
     vectors, spare = (aligned_zeros(adjacency.shape[0], dimensions) for _ in range(2))
     np.random.default_rng(seed).standard_normal(dtype=np.float32, out=vectors)
     for _ in range(rounds):
@@ -32,20 +49,3 @@ def smooth_directions(adjacency: csr_array, dimensions: int, rounds: int, seed: 
         vectors, spare = spare, vectors
     vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-30)[:, None]
     return vectors
-
-
-def cluster_directions(vectors: ndarray, weights: ndarray, clusters: int, seed: int) -> ndarray:
-    """Each unit vector's cluster by spherical k-means, started from vectors drawn in proportion to `weights`."""
-    chances = weights.astype(np.float64) + 1e-9
-    centres = vectors[np.random.default_rng(seed).choice(len(vectors), clusters, p=chances / chances.sum())]
-    with threadpool_limits(1):
-        for _ in range(_KMEANS_ROUNDS):
-            pieces = np.array_split(vectors, len(vectors) // 4096 + 1)
-            chosen = np.concatenate([(piece @ centres.T).argmax(axis=1) for piece in pieces])
-            centres = unit_rows(spmm(membership(chosen, clusters).T.tocsr(), vectors))
-    return chosen
-
-
-def membership(chosen: ndarray, clusters: int) -> csr_array:
-    """Nodes × clusters, with a 1 in each row."""
-    return csr_array((np.ones(len(chosen), np.float32), chosen, np.arange(len(chosen) + 1)), (len(chosen), clusters))

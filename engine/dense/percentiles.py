@@ -8,16 +8,16 @@ from citehop.engine.compiling import kernel
 _ABREAST = 16  # searches that advance together, so that none waits for its own last load
 
 
-def count_below(references: ndarray, starts: ndarray, values: ndarray) -> ndarray:
-    """For `values[starts[i]:starts[i + 1]]`, how many of the sorted `references[i]` are smaller; a tie counts half."""
+def count_below(references: ndarray, starts: ndarray, values: ndarray, tie: float = 0.5) -> ndarray:
+    """For `values[starts[i]:starts[i + 1]]`, how many of the sorted `references[i]` are smaller. A tie counts `tie`."""
     out = np.empty(len(values), np.float32)
     references, values = (np.ascontiguousarray(array, np.float32) for array in (references, values))
-    _count_below(references, starts.astype(np.int64), values, out)
+    _count_below(references, starts.astype(np.int64), values, float(tie), out)
     return out
 
 
 @kernel
-def _count_below(references: ndarray, starts: ndarray, values: ndarray, out: ndarray) -> None:
+def _count_below(references: ndarray, starts: ndarray, values: ndarray, tie: float, out: ndarray) -> None:
     width = np.uint64(references.shape[1])
     lows = np.empty(_ABREAST, np.uint64)
     for group in range(len(starts) - 1):
@@ -41,4 +41,4 @@ def _count_below(references: ndarray, starts: ndarray, values: ndarray, out: nda
                         through += half * np.uint64(row[through + half] <= value)
                         size -= half
                     through += np.uint64(1)
-                out[first + i] = (below + through) / 2 if value == value else np.nan
+                out[first + i] = below + tie * (through - below) if value == value else np.nan

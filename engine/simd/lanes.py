@@ -1,8 +1,7 @@
 """Eight float32 as one value inside a kernel, so that a block of sums can stay in registers.
 
 The IR is portable: LLVM maps it to AVX2, to pairs of NEON or SSE registers, or to scalars. Offsets count
-elements from the start of a C-contiguous array, and are not checked. These intrinsics are compiled into
-their callers, and numba's cache misses edits here: after one, delete `engine/__pycache__`.
+elements from the start of a C-contiguous array, and are not checked.
 """
 
 from collections.abc import Callable

@@ -1,9 +1,9 @@
-"""Vector instructions for moving 32-bit items, which numba does not emit by itself.
+"""Vector instructions for copying and filtering arrays of numbers, which numba does not emit by itself.
 
-They work on whole vectors, so every array given to them needs `SLACK` spare items at its end. numba's cache does
-not see an edit here: touch the files that import this one.
+They work on whole vectors, so every array given to them needs `SLACK` spare items at its end.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,29 +15,17 @@ from numba.extending import intrinsic
 from citehop.engine.simd.lanes import address, broadcast
 
 RUN = 16
-GROUP = 32
 SLACK = 64
 
-_LANES = 8
+_LANES, _GROUP = 8, 32
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-_VECTOR = ir.VectorType(_I32, _LANES)
 
-PACKINGS = np.array([sorted(range(_LANES), key=lambda lane: not mask >> lane & 1) for mask in range(256)], np.uint32)
-"""For each mask of 8 lanes, the order that brings its set lanes to the front."""
+# For each mask of 8 lanes, the order that brings its set lanes to the front.
+_ORDERS = np.array([sorted(range(_LANES), key=lambda lane: not mask >> lane & 1) for mask in range(256)], np.uint32)
 
 
-def _permute(context: Any, builder: Any, vector: Any, order: Any) -> Any:
-    if "+avx2" in context.codegen().magic_tuple()[2]:
-        signature = ir.FunctionType(_VECTOR, [_VECTOR, _VECTOR])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx2.permd"), [vector, order]
-        )
-    result = ir.Constant(_VECTOR, None)
-    for lane in map(_I32, range(_LANES)):
-        result = builder.insert_element(
-            result, builder.extract_element(vector, builder.extract_element(order, lane)), lane
-        )
-    return result
+def _vector_at(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
+    return address(context, builder, kind, array, offset, ir.VectorType(context.get_value_type(kind.dtype), lanes))
 
 
 @intrinsic
@@ -45,56 +33,93 @@ def copy_run(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     """target[at:at + RUN] = source[start:start + RUN]"""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        run = ir.VectorType(_I32, RUN)
-        items = builder.load(address(context, builder, source, args[2], args[3], run), align=4)
-        builder.store(items, address(context, builder, target, args[0], args[1], run), align=4)
+        items = builder.load(_vector_at(context, builder, source, args[2], args[3], RUN), align=4)
+        builder.store(items, _vector_at(context, builder, target, args[0], args[1], RUN), align=4)
 
     return types.void(target, types.int64, source, types.int64), emit
 
 
 @intrinsic
-def fill_run(_: Any, target: Any, at: Any, value: Any) -> Any:
-    """target[at:at + RUN] = value"""
+def scale_run(_: Any, target: Any, at: Any, source: Any, start: Any, factor: Any) -> Any:
+    """target[at:at + RUN] = factor × source[start:start + RUN], but never −0. A source of None holds ones."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        items = broadcast(builder, args[2], RUN)
-        builder.store(items, address(context, builder, target, args[0], args[1], items.type), align=4)
+        items = broadcast(builder, args[4], RUN)
+        if source != types.none:
+            weights = builder.load(_vector_at(context, builder, source, args[2], args[3], RUN), align=4)
+            items = builder.fmul(items, weights)
+        items = builder.fadd(items, items.type(None))
+        builder.store(items, _vector_at(context, builder, target, args[0], args[1], RUN), align=4)
 
-    return types.void(target, types.int64, target.dtype), emit
+    return types.void(target, types.int64, source, types.int64, target.dtype), emit
 
 
-@intrinsic
-def pack_group(
-    _: Any, target: Any, at: Any, items: Any, keys: Any, start: Any, low: Any, span: Any, valid: Any, packings: Any
-) -> Any:
-    """Append to target[:at] those of the GROUP items from `start` whose key's bits lie in [low, low + span).
+def _permute(context: Any, builder: Any, vector: Any, order: Any) -> Any:
+    if "+avx2" in context.codegen().magic_tuple()[2] and vector.type.element != ir.DoubleType():
+        signature = ir.FunctionType(order.type, [order.type, order.type])
+        permute = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx2.permd")
+        return builder.bitcast(builder.call(permute, [builder.bitcast(vector, order.type), order]), vector.type)
+    result = vector.type(None)
+    for lane in map(_I32, range(_LANES)):
+        item = builder.extract_element(vector, builder.extract_element(order, lane))
+        result = builder.insert_element(result, item, lane)
+    return result
 
-    Only the items whose bit is set in `valid` count. Returns the new length. `target` may be `items`.
+
+def _packer(passes: Callable[[Any, Any, Any], Any]) -> Any:
+    """An intrinsic `pack(target, at, items, keys, size, bound)`, which filters without a branch.
+
+    It appends to target[:at] those of items[:size] whose float key `passes` against the bound, and returns the new
+    length. `target` may be `items`. Items of None are the positions 0, 1, 2, …
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def load(argument: int, index: Any) -> Any:
-            return builder.load(
-                address(context, builder, signature.args[argument], args[argument], index, _VECTOR), align=4
-            )
+            if signature.args[argument] == types.none:
+                lanes = ir.VectorType(_I32, _LANES)(list(range(_LANES)))
+                return builder.add(broadcast(builder, builder.trunc(index, _I32), _LANES), lanes)
+            pointer = _vector_at(context, builder, signature.args[argument], args[argument], index, _LANES)
+            return builder.load(pointer, align=4)
 
-        packed = []
-        for first in map(_I64, range(0, GROUP, _LANES)):
-            index = builder.add(args[4], first)
-            offsets = builder.sub(load(3, index), broadcast(builder, args[5], _LANES))
-            inside = builder.icmp_unsigned("<", offsets, broadcast(builder, args[6], _LANES))
-            mask = builder.and_(
-                builder.zext(builder.bitcast(inside, ir.IntType(_LANES)), _I64), builder.lshr(args[7], first)
-            )
-            order = load(8, builder.mul(mask, _I64(_LANES)))
-            packed.append((_permute(context, builder, load(2, index), order), builder.ctpop(mask)))
-        length = args[1]
-        for vector, count in packed:
-            builder.store(vector, address(context, builder, target, args[0], length, _VECTOR), align=4)
-            length = builder.add(length, count)
-        return length
+        table = types.Array(types.uint32, 2, "C")
+        orders = context.make_constant_array(builder, table, _ORDERS)
+        size, bound = args[4], broadcast(builder, args[5], _LANES)
+        length = cgutils.alloca_once_value(builder, args[1])
+        with cgutils.for_range_slice(builder, _I64(0), size, _I64(_GROUP)) as (start, _):
+            left = builder.sub(size, start)
+            count = builder.select(builder.icmp_signed("<", left, _I64(_GROUP)), left, _I64(_GROUP))
+            within_size = builder.sub(builder.shl(_I64(1), count), _I64(1))
+            packed = []
+            for first in map(_I64, range(0, _GROUP, _LANES)):
+                index = builder.add(start, first)
+                passed = builder.bitcast(passes(builder, load(3, index), bound), ir.IntType(_LANES))
+                mask = builder.and_(builder.zext(passed, _I64), builder.lshr(within_size, first))
+                order = _vector_at(context, builder, table, orders, builder.mul(mask, _I64(_LANES)), _LANES)
+                packed.append((_permute(context, builder, load(2, index), builder.load(order, align=4)), mask))
+            at = builder.load(length)
+            for vector, mask in packed:
+                builder.store(vector, _vector_at(context, builder, signature.args[0], args[0], at, _LANES), align=4)
+                at = builder.add(at, builder.ctpop(mask))
+            builder.store(at, length)
+        return builder.load(length)
 
-    signature = types.int64(
-        target, types.int64, items, keys, types.int64, types.uint32, types.uint32, types.int64, packings
-    )
-    return signature, emit
+    def declare(_: Any, target: Any, at: Any, items: Any, keys: Any, size: Any, bound: Any) -> Any:
+        return types.int64(target, types.int64, items, keys, types.int64, keys.dtype), emit
+
+    return intrinsic(declare)
+
+
+def _has_same_bits(builder: Any, keys: Any, bound: Any) -> Any:
+    bits = ir.VectorType(_I64 if keys.type.element == ir.DoubleType() else _I32, _LANES)
+    return builder.icmp_unsigned("==", builder.bitcast(keys, bits), builder.bitcast(bound, bits))
+
+
+def _is_nonzero_above(builder: Any, keys: Any, bound: Any) -> Any:
+    return builder.and_(builder.fcmp_ordered(">", keys, bound), builder.fcmp_ordered("!=", keys, keys.type(None)))
+
+
+pack_above = _packer(lambda builder, keys, bound: builder.fcmp_ordered(">", keys, bound))
+pack_from = _packer(lambda builder, keys, bound: builder.fcmp_ordered(">=", keys, bound))
+pack_below = _packer(lambda builder, keys, bound: builder.fcmp_ordered("<", keys, bound))
+pack_nonzero_above = _packer(_is_nonzero_above)
+pack_same_bits = _packer(_has_same_bits)  # which tells −0 from 0

@@ -1,127 +1,123 @@
-"""Sparse rows times a weighted matrix, keeping each row's largest entries."""
+"""The one rule at the cut: keep a row's `top_k` largest entries with ties.
+
+With v the k-th largest, those are all entries of at least v − 2⁻¹⁶·|v|. Uniform weights make ties common, and the
+margin keeps rounding from breaking them. Arrays need `SLACK` spare items.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from citehop.engine.compiling import inner_kernel, kernel
-from citehop.engine.scratch import Scratch
-from citehop.engine.simd.lanes import WIDTH, load, multiply, prefetch, splat, store
-from citehop.engine.simd.packing import RUN, copy_run
+from citehop.engine.simd.packing import SLACK, pack_above, pack_below, pack_from
 
-MAX_FAN = 2000
-"""A pruned hop follows at most this many of a node's entries, so that a hub is no dearer to pass than this."""
-
-_TERMS = 2048  # laid out together; they stay in the first cache
-_AHEAD = 8  # nodes whose entries are on their way from memory
-_UNREACHED = 1 << 31  # the bits of −0
-_BUCKETS, _BUCKET_SHIFT = 4096, 19  # by a float's exponent and four more bits: 1/16 of an octave wide
-_sums, _reached, _totals = Scratch(np.float32, -0.0), Scratch(np.uint32), Scratch(np.float32)
-
-Csr = tuple[ndarray, ndarray, ndarray]
+TIE_MARGIN = 2.0**-16
+_SAMPLE = 16
 
 
-def pruned_product(rows: Csr, matrix: Csr, width: int, top_k: int) -> Csr:
-    """`rows @ matrix`, with at most the `top_k` largest in size of each row, and never a part of a tie.
+class Cut(NamedTuple):
+    """Which of a product's entries to keep in each row. A sum of 0 is no entry."""
 
-    The matrix has `width` columns, at most `MAX_FAN` entries a row, and `RUN` spare entries at its end.
-    """
-    indptr = np.zeros(len(rows[0]), np.int64)
-    room = (len(indptr) - 1) * min(top_k, width) + 1
-    indices, values = np.empty(room, np.uint32), np.empty(room, np.float32)
-    _hop_pruned(*rows, *matrix, top_k, _sums(width), _reached(width + 1), _totals(width), indptr, indices, values)
-    return indptr, indices[: indptr[-1]], values[: indptr[-1]]
+    top_k: int = 0  # 0 keeps all
+    most: int = 0  # if ties would keep more than this, keep exactly `top_k`; 0 for no limit
+    by_size: bool = False  # rank by absolute value
+    threshold: float = -np.inf  # keep only values above it
 
 
 @kernel
-def _hop_pruned(
-    starts: ndarray,
-    nodes: ndarray,
-    mass: ndarray,
-    indptr: ndarray,
-    indices: ndarray,
-    weights: ndarray,
-    top_k: int,
-    sums: ndarray,
-    reached: ndarray,
-    totals: ndarray,
-    out_starts: ndarray,
-    out_nodes: ndarray,
-    out_mass: ndarray,
-) -> None:
-    """`sums` is −0 where nothing has arrived, which no sum of terms can be, so one load also tells what is new."""
-    histogram, written = np.zeros(_BUCKETS, np.int32), np.uint64(0)
-    bits = totals.view(np.uint32)
-    room = _TERMS + MAX_FAN + RUN
-    targets, terms = np.empty(room, np.uint32), np.empty(room, np.float32)
-    for row in range(len(starts) - 1):
-        size, at, stop = np.uint64(0), starts[row], starts[row + 1]
-        while at < stop:
-            at, count = _lay_out(nodes, mass, at, stop, indptr, indices, weights, targets, terms)
-            size = _add_terms(targets, terms, count, sums, sums.view(np.uint32), reached, size)
-        for i in range(size):
-            totals[i] = sums[reached[i]]
-            sums[reached[i]] = -0.0
-        lowest = 0
-        if size > np.uint64(top_k):
-            for i in range(size):
-                histogram[bits[i] >> _BUCKET_SHIFT & _BUCKETS - 1] += 1
-            lowest, left = _BUCKETS, top_k
-            while histogram[lowest - 1] <= left:
-                lowest -= 1
-                left -= histogram[lowest]
-            for bucket in range(_BUCKETS):
-                histogram[bucket] = 0
-        for i in range(size):
-            out_nodes[written], out_mass[written] = reached[i], totals[i]
-            written += np.uint64(np.int64(bits[i] >> _BUCKET_SHIFT & _BUCKETS - 1) >= lowest)
-        out_starts[row + 1] = written
+def pruned(columns: ndarray, values: ndarray, top_k: int) -> tuple[ndarray, ndarray]:
+    """What the rule keeps of one row."""
+    size = len(values)
+    kept_columns, kept = np.empty(size + SLACK, columns.dtype), np.empty(size + SLACK, values.dtype)
+    for i in range(size):
+        kept_columns[i], kept[i] = columns[i], values[i]
+    spare = np.empty(size + SLACK, values.dtype)
+    size = prune(kept_columns, kept, size, Cut(top_k, 0, False, 0.0), spare, spare)
+    return kept_columns[:size], kept[:size]
 
 
 @inner_kernel
-def _lay_out(
-    nodes: ndarray,
-    mass: ndarray,
-    at: int,
-    stop: int,
-    indptr: ndarray,
-    indices: ndarray,
-    weights: ndarray,
-    targets: ndarray,
-    terms: ndarray,
-) -> tuple[int, int]:
-    """List the terms of the nodes from `at` on, until there are `_TERMS`; return the next node and their number.
-
-    Most nodes fit in one run, so copying whole runs spares a mispredicted loop for each.
-    """
-    count = 0
-    while at < stop and count < _TERMS:
-        prefetch(indptr, nodes[np.uint64(min(at + 2 * _AHEAD, stop - 1))])
-        soon = indptr[nodes[np.uint64(min(at + _AHEAD, stop - 1))]]
-        prefetch(indices, soon)
-        prefetch(weights, soon)
-        node, share = np.uint64(nodes[np.uint64(at)]), mass[np.uint64(at)]
-        first = indptr[node]
-        length = (indptr[node + np.uint64(1)] - first) * (share != 0)
-        copied = 0
-        while True:
-            copy_run(targets, count + copied, indices, first + copied)
-            for lane in range(0, RUN, WIDTH):
-                store(terms, count + copied + lane, multiply(splat(share), load(weights, first + copied + lane)))
-            copied += RUN
-            if copied >= length:
-                break
-        at, count = at + 1, count + length
-    return at, count
-
-
-@inner_kernel
-def _add_terms(
-    targets: ndarray, terms: ndarray, count: int, sums: ndarray, bits: ndarray, reached: ndarray, size: np.uint64
-) -> np.uint64:
-    for i in range(np.uint64(count)):
-        node = targets[i]
-        # Always write, and advance only for a new node: a branch here would be unpredictable.
-        reached[size] = node
-        size += np.uint64(bits[node] == _UNREACHED)
-        sums[node] += terms[i] + np.float32(0)  # which turns a term of −0 into 0
+def prune(columns: ndarray, values: ndarray, size: int, cut: Cut, magnitudes: ndarray, spare: ndarray) -> int:
+    """Move the entries to keep to the front of a row of `size`, and return their number."""
+    if not 0 < cut.top_k < size:
+        return size
+    ranks = values
+    if cut.by_size:
+        ranks = magnitudes
+        for i in range(size):
+            ranks[i] = abs(values[i])
+    kth = kth_largest(ranks, size, cut.top_k, spare)
+    pack_from(columns, 0, columns, ranks, size, tie_floor(kth))
+    size = pack_from(values, 0, values, ranks, size, tie_floor(kth))
+    if 0 < cut.most < size:
+        for i in range(size):
+            spare[i] = abs(values[i]) if cut.by_size else values[i]
+        return _keep_exactly(columns, values, spare, size, cut.top_k, kth)
     return size
+
+
+@inner_kernel
+def tie_floor(kth: float) -> float:
+    """The least value that ties with `kth`."""
+    return kth * (1 - TIE_MARGIN if kth > 0 else 1 + TIE_MARGIN)
+
+
+@inner_kernel
+def kth_largest(values: ndarray, size: int, k: int, spare: ndarray) -> float:
+    """Quickselect in which counting and filtering are vectorised. `values` is left as it is."""
+    while True:
+        pivot = _pivot(values, size, k, spare[-_SAMPLE:])
+        above = at_least = np.int32(0)
+        for i in range(size):
+            above = np.int32(above + np.int32(values[i] > pivot))
+            at_least = np.int32(at_least + np.int32(not values[i] < pivot))
+        if k <= above:
+            size = pack_above(spare, 0, values, values, size, pivot)
+        elif k <= at_least:
+            return pivot
+        else:
+            size = pack_below(spare, 0, values, values, size, pivot)
+            k -= int(at_least)
+        values = spare
+
+
+@inner_kernel
+def _pivot(values: ndarray, size: int, k: int, sample: ndarray) -> float:
+    """A guess at the k-th largest, a little towards the middle so that the smaller part is likely to hold it."""
+    for i in range(_SAMPLE):
+        sample[i] = values[i * size // _SAMPLE]
+    rank = (k - 1) * _SAMPLE // size
+    if size > 4 * _SAMPLE:
+        rank += 1 if 2 * k < size else -1
+    pivot = sample[0]
+    closest = -1
+    for i in range(_SAMPLE):
+        larger = 0
+        for j in range(_SAMPLE):
+            larger += sample[j] > sample[i]
+        if closest < larger <= rank:
+            pivot, closest = sample[i], larger
+    return pivot
+
+
+@inner_kernel
+def _keep_exactly(columns: ndarray, values: ndarray, ranks: ndarray, size: int, k: int, kth: float) -> int:
+    """Keep what ranks above `kth`, and fill up to k with the lowest columns of what equals it."""
+    low, high = np.uint32(0), np.uint32(0)
+    for i in range(size):
+        high = max(high, columns[i])
+    while low < high:  # bisect for the last column to keep
+        middle, count = np.uint32((low + high) // 2), np.int32(0)
+        for i in range(size):
+            count = np.int32(count + np.int32((ranks[i] > kth) | (ranks[i] == kth) & (columns[i] <= middle)))
+        if count >= k:
+            high = middle
+        if count <= k:
+            low = middle if count == k else np.uint32(middle + 1)
+    kept = 0
+    for i in range(size):
+        keep = (ranks[i] > kth) | (ranks[i] == kth) & (columns[i] <= high)
+        columns[kept], values[kept] = columns[i], values[i]
+        kept += keep
+    return kept

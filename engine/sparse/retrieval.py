@@ -1,17 +1,15 @@
-"""Sparse vectors through sparse matrices, for one request at a time.
-
-A call costs what it touches, however wide the matrix is, and ignores the matrix's stored values.
-"""
+"""Kernels on one person's sparse rows. A call costs what it touches, however wide the matrix is."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
 
-from citehop.engine.compiling import kernel, unsigned
+from citehop.engine.compiling import kernel
 from citehop.engine.scratch import Scratch
+from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.matrix import Matrix
 
 CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_max")
 """The rows that `closest` returns."""
@@ -19,64 +17,36 @@ CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_
 _sums, _touched = Scratch(np.float64), Scratch(np.uint32)
 
 
-class Pattern:
-    """Where a matrix has entries, in the one layout that the kernels are compiled for."""
-
-    def __init__(self, matrix: csr_array) -> None:
-        self.arrays = unsigned(matrix)
-        self.width = int(matrix.shape[1])
-        self.degrees = np.diff(matrix.indptr).astype(np.float32)
-
-
 class Vector(NamedTuple):
-    """Distinct indices, in no order, and their positive float32 values."""
+    """Distinct indices and their values."""
 
     indices: ndarray
     values: ndarray
 
-    def top(self, count: int) -> "Vector":
-        """The `count` largest entries, and all that tie with the last."""
-        if len(self.values) <= count:
-            return self
-        kept = np.flatnonzero(self.values >= np.partition(self.values, -count)[-count])
-        return Vector(self.indices[kept], self.values[kept])
+
+def fuse(rows: Sequence[Frontier], weights: ndarray, banned: ndarray) -> tuple[Frontier, ndarray]:
+    """Σ weight · √(row / its largest value), outside the `banned` nodes; and each row's largest value there."""
+    nodes, values = np.concatenate([row.nodes for row in rows]), np.concatenate([row.values for row in rows])
+    starts, width = np.cumsum([0, *(len(row.nodes) for row in rows)]), rows[0].width
+    nodes, values, largest = _fuse(nodes, values, starts, _floats(weights), _indices(banned), *_work(width))
+    return Frontier.of(nodes, values, width), largest
 
 
-def spread(vector: Vector, matrix: Pattern) -> Vector:
-    """vector · matrix."""
-    return Vector(*_spread(_indices(vector.indices), _floats(vector.values), *matrix.arrays, *_work(matrix.width)))
-
-
-def fuse(vectors: Sequence[Vector], weights: ndarray, banned: ndarray, width: int) -> tuple[Vector, ndarray]:
-    """Σ weight · √(vector / its largest value), outside the `banned` indices; and each vector's largest value there."""
-    indices, values = (np.concatenate(parts) for parts in zip(*vectors, strict=True))
-    starts = np.cumsum([0, *(len(vector.indices) for vector in vectors)])
-    *fused, largest = _fuse(
-        _indices(indices), _floats(values), starts, _floats(weights), _indices(banned), *_work(width)
-    )
-    return Vector(*fused), largest
-
-
-def look_up(vector: Vector, indices: ndarray, width: int) -> ndarray:
-    """The vector's values at `indices`, 0 where it has none."""
-    return _look_up(_indices(vector.indices), _floats(vector.values), _indices(indices), _sums(width))
-
-
-def collect(matrix: Pattern, rows: ndarray, columns: ndarray, values: ndarray) -> ndarray:
+def pool_lanes(matrix: Matrix, rows: ndarray, columns: ndarray, values: ndarray) -> ndarray:
     """Over each row's entries, the sums and then the maxima of `values`, which holds some lanes for each of `columns`.
 
-    `values` is (columns, lanes), and the result (2 × lanes, rows).
+    `values` is (columns, lanes), and the result (2 × lanes, rows). The matrix's values are not read.
     """
-    return _collect(*matrix.arrays, _indices(rows), _indices(columns), _floats(values), _sums(matrix.width))
+    return _pool_lanes(*matrix.rows[:2], _indices(rows), _indices(columns), _floats(values), _sums(matrix.shape[1]))
 
 
-def closest(matrix: Pattern, rows: ndarray, among: ndarray, skipped: int) -> ndarray:
+def closest(matrix: Matrix, rows: ndarray, among: ndarray, skipped: int) -> ndarray:
     """How like the rows `among` each of `rows` is, by the columns that they share, as (`CLOSEST`, rows).
 
     With n shared columns other than `skipped`, a row of degree d and one of `among` of degree e: cosine is
     n / √((d + 1)(e + 1)), given is n / (e + 2) and implies is n / (d + 2).
     """
-    return _closest(*matrix.arrays, matrix.degrees, _indices(rows), _indices(among), skipped, *_work(matrix.width))
+    return _closest(*matrix.rows[:2], matrix.degrees, _indices(rows), _indices(among), skipped, *_work(matrix.shape[1]))
 
 
 def _indices(array: ndarray) -> ndarray:
@@ -90,33 +60,6 @@ def _floats(array: ndarray) -> ndarray:
 def _work(width: int) -> tuple[ndarray, ndarray]:
     """A dense accumulator, and room to list what was touched."""
     return _sums(width), _touched(width + 1)
-
-
-@kernel
-def _spread(
-    rows: ndarray, weights: ndarray, indptr: ndarray, indices: ndarray, sums: ndarray, touched: ndarray
-) -> tuple[ndarray, ndarray]:
-    size = np.uint64(0)
-    for i in range(len(rows)):
-        row, weight = np.uint64(rows[i]), np.float64(weights[i])
-        if not weight > 0:  # a zero sum must keep meaning "not touched yet"
-            continue
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
-            column = indices[entry]
-            before = sums[column]
-            touched[size] = column
-            size += np.uint64(before == 0)
-            sums[column] = before + weight
-    return _drain(sums, touched[:size])
-
-
-@kernel
-def _drain(sums: ndarray, touched: ndarray) -> tuple[ndarray, ndarray]:
-    values = np.empty(len(touched), np.float32)
-    for i in range(len(touched)):
-        values[i] = sums[touched[i]]
-        sums[touched[i]] = 0
-    return touched.copy(), values
 
 
 @kernel
@@ -148,24 +91,15 @@ def _fuse(
             sums[columns[i]] = before + np.float64(scale) * np.sqrt(own[i])
     for column in banned:
         sums[column] = 0
-    fused = _drain(sums, touched[:size])
-    return fused[0], fused[1], largest
+    fused = np.empty(size, np.float32)
+    for i in range(size):
+        fused[i] = sums[touched[i]]
+        sums[touched[i]] = 0
+    return touched[:size].copy(), fused, largest
 
 
 @kernel
-def _look_up(indices: ndarray, values: ndarray, asked: ndarray, dense: ndarray) -> ndarray:
-    for i in range(len(indices)):
-        dense[indices[i]] = values[i]
-    found = np.empty(len(asked), np.float32)
-    for i in range(len(asked)):
-        found[i] = dense[asked[i]]
-    for column in indices:
-        dense[column] = 0
-    return found
-
-
-@kernel
-def _collect(
+def _pool_lanes(
     indptr: ndarray, indices: ndarray, rows: ndarray, columns: ndarray, values: ndarray, slots: ndarray
 ) -> ndarray:
     lanes = values.shape[1]
@@ -177,7 +111,7 @@ def _collect(
         row = np.uint64(rows[i])
         for lane in range(lanes):
             sums[lane] = maxima[lane] = 0
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             if slots[indices[entry]]:
                 slot = np.uint64(slots[indices[entry]] - 1)
                 for lane in range(lanes):
@@ -204,7 +138,7 @@ def _closest(
     # The transpose of the rows `among`: a column's members end at `heads[column]`, after a count of them.
     size, total = 0, 0
     for row in among:
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             column = indices[entry]
             if column != skipped:
                 touched[size] = column
@@ -220,7 +154,7 @@ def _closest(
         start += count + 1
     for position in range(len(among)):
         row = among[position]
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             column = indices[entry]
             if column != skipped:
                 members[int(heads[column])] = position
@@ -233,7 +167,7 @@ def _closest(
         root[position], inverse[position] = (degrees[among[position]] + 1) ** -0.5, 1 / (degrees[among[position]] + 2)
     for i in range(len(rows)):
         row, found = rows[i], np.uint64(0)
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             end = np.uint64(heads[indices[entry]])
             if end:
                 for at in range(end - np.uint64(members[end]), end):

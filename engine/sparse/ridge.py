@@ -5,20 +5,24 @@ from numpy import ndarray
 
 from citehop.engine.compiling import kernel
 from citehop.engine.scratch import Scratch
-from citehop.engine.sparse.spreading import Frontier, Link
+from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.matrix import Matrix
 
 _dense = Scratch(np.float32)
 
 
-def ridge_weights(products: Frontier, atoms: Link, penalties: ndarray, iterations: int) -> Frontier:
+def ridge_weights(products: Frontier, atoms: Matrix, penalties: ndarray, iterations: int) -> Frontier:
     """For each row y, the w that minimises ‖y − Σ wₖ·atomₖ‖² + Σ penaltyₖ·wₖ², by conjugate gradients.
 
-    `products` holds y·atomₖ for the atoms that y may use. An entry of 0 rules its atom out.
+    `products` holds y·atomₖ for the atoms that y may use. An entry of 0 rules its atom out. The atoms are the
+    rows of a weighted matrix without scales.
     """
-    weights = np.zeros(len(products.rows.values), np.float32)
+    weights = np.zeros(len(products.values), np.float32)
     residual, direction, image = np.zeros((3, len(weights)), np.float32)
-    dense, penalties = _dense(atoms.targets), penalties.astype(np.float32, copy=False)
-    _solve(*products.rows, *atoms.outgoing, penalties, iterations, dense, residual, direction, image, weights)
+    dense, penalties = _dense(atoms.shape[1]), penalties.astype(np.float32, copy=False)
+    indptr, indices, values = atoms.rows
+    assert values is not None
+    _solve(*products.rows, indptr, indices, values, penalties, iterations, dense, residual, direction, image, weights)
     return products.with_values(weights)
 
 

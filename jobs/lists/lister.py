@@ -27,7 +27,7 @@ from citehop.schemas.progress import log, progress_counter
 
 Result = TypeVar("Result")
 
-_VERSION = "2"  # changes whenever retrieval or training would give another ranker
+_VERSION = "3"  # changes whenever retrieval or training would give another ranker
 _BLOCK_AUTHORS = 64
 _TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
 # With fewer lists, or fewer than this per tree, a ranker learns noise.

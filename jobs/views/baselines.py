@@ -1,10 +1,8 @@
 """The classic link predictors, which every experiment shows beside its models."""
 
 import numpy as np
-from numpy import ndarray
 
-from citehop.engine.sparse.propagation import Hop, Path, Propagation, Step
-from citehop.jobs.views._steps import relation_matrix
+from citehop.engine.sparse.paths import matrix_of, parse_path, path_producer
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View
@@ -26,24 +24,25 @@ def declare(name: str, params: Params) -> View:
 def _prepare(context: Context) -> Producer:
     graph = context.graph
     # In a bipartite graph an author and a paper have no common neighbour, so the shortest paths have three links.
-    kinds = [("R", "C.und"), ("S", "R")] if graph.cites.nnz or graph.coauthors.nnz else [("R", "R.T", "R")]
-    matrices = {symbol: relation_matrix(graph, symbol) for kind in kinds for symbol in kind}
+    if graph.cites.nnz or graph.coauthors.nnz:
+        plain, weighed = ["R C.und", "S R"], ["R:by_paper C.und", "S:by_author R"]
+    else:
+        plain, weighed = ["R R.T R"], ["R:by_paper R.T:by_author R"]
     readers = column_degrees(graph.reads)
-    papers = readers + row_degrees(relation_matrix(graph, "C.und"))
+    papers = readers + matrix_of(graph, "C.und").degrees
     authors = row_degrees(graph.reads) + row_degrees(graph.coauthors)
-
-    def step(symbol: str, arrival: ndarray | None = None) -> Hop:
-        rows, columns = (np.ones(size, np.float32) for size in matrices[symbol].shape)
-        return Hop(Step(matrices[symbol], rows, columns if arrival is None else 1 / np.log(np.maximum(arrival, 2))))
-
-    def path(kind: tuple[str, ...], weighed: bool) -> Path:
-        inner = (step(symbol, (papers if symbol == "R" else authors) if weighed else None) for symbol in kind[:-1])
-        return (*inner, step(kind[-1]))
-
-    propagation = Propagation([path(kind, weighed) for weighed in (False, True) for kind in kinds])
+    own = {
+        "by_paper": lambda matrix: matrix.scaled(columns=1 / np.log(np.maximum(papers, 2))),
+        "by_author": lambda matrix: matrix.scaled(columns=1 / np.log(np.maximum(authors, 2))),
+    }
+    count_paths = path_producer(graph, {text: parse_path(text, "none", own=own) for text in plain + weighed}, **own)
 
     def produce(block: Block) -> Columns:
-        plain, weighed = propagation.read(block.authors, block.starts, block.paper).reshape(2, len(kinds), -1).sum(1)
-        return {"popularity": readers[block.paper], "common_neighbours": plain, "adamic_adar": weighed}
+        paths = count_paths(block)
+        return {
+            "popularity": readers[block.paper],
+            "common_neighbours": np.sum([paths[text] for text in plain], axis=0),
+            "adamic_adar": np.sum([paths[text] for text in weighed], axis=0),
+        }
 
     return produce

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from citehop.engine.sparse.paths import matrix_of
 from citehop.models import circles
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, row
@@ -23,7 +24,7 @@ def declare(name: str, params: Params) -> View:
 
 def _prepare(context: Context) -> Producer:
     graph = context.graph
-    readers, citing, cited = map(circles.Circles, (graph.reads, graph.cites, graph.cites.T.tocsr()))
+    readers, citing, cited = (circles.Circles(matrix_of(graph, symbol)) for symbol in ("R", "C", "C.T"))
 
     def produce(block: Block) -> Columns:
         values = np.empty((len(_COLUMNS), len(block)), np.float32)

@@ -6,10 +6,12 @@ An author who has read most of a paper's references probably wrote it, and so ha
 import numpy as np
 from pydantic import Field
 
-from citehop.engine.sparse.spreading import Frontier, Link
-from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled
+from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.paths import matrix_of
+from citehop.models.circles import Circles, cubed
+from citehop.models.pooling import described, named
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, binary, row_degrees, undirected
+from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
 
@@ -28,28 +30,24 @@ def declare(name: str, params: Params) -> View:
     }
 
     def prepare(context: Context) -> Producer:
-        graph = context.graph
-        reads, cites = binary(graph.reads), binary(graph.cites)
-        seeds, citers = Link(reads), Link(cites)
-        forward, backward = Link(scaled(cites, 0.5, 0.5)), Link(scaled(cites.T, 0.5, 0.5))
-        covering = Link(divided(cites.T, columns=row_degrees(cites) + 1))
-        lazy = scaled(undirected(graph) + identity(graph.n_papers), 0.25, 0.75)
-        linked = Link(lazy)
+        factors = ("R", "C", "C:sym", "C.T:sym", "C.und+I:0.25,0.75")
+        reads, cites, forward, backward, linked = (matrix_of(context.graph, factor) for factor in factors)
+        references = Circles(cites)
 
         def produce(block: Block) -> Columns:
-            asked, read = asked_of(block), Frontier.start(seeds, block.authors, params.top_k)
-            covered = read.hop(covering)
+            asked, read = Asked.of(block.starts, block.paper), Frontier.start(reads, block.authors, params.top_k)
+            covered = references.coverage(read)
             values = {
-                "together": read.hop(backward).gather(forward, asked).total,
-                "coupling": read.hop(forward).gather(backward, asked).total,
-                **named("coverage", covered.gather(citers, asked)),
-                "written": covered.map(lambda share: share * share * share).gather(citers, asked).total,
-                "damped1": read.gather(linked, asked).total,
-                "damped2": read.hop(linked).map(np.sqrt).gather(linked, asked).total,
+                "together": read.hop(backward).pull(forward, asked),
+                "coupling": read.hop(forward).pull(backward, asked),
+                **named("coverage", covered.pool(cites, asked)),
+                "written": covered.map(cubed).pull(cites, asked),
+                "damped1": read.pull(linked, asked),
+                "damped2": read.hop(linked).map(np.sqrt).pull(linked, asked),
             }
             return {f"{name}_{column}": column_values for column, column_values in values.items()}
 
         return produce
 
     own = {f"{name}_{column}": meaning for column, meaning in columns.items()}
-    return View(name, own, prepare, params, uses=("reads", "cites"), needs=("cites",))
+    return View(name, own, prepare, params, version="2", uses=("reads", "cites"), needs=("cites",))

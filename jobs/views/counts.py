@@ -1,6 +1,7 @@
 """Degrees, and counts of the short paths between an author and a paper."""
 
-from citehop.jobs.views._steps import parse_path, path_producer, ratio
+from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View

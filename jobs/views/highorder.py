@@ -7,7 +7,8 @@ G0 = prune(S · R)    Gk = prune(G(k-1) · C)
 import numpy as np
 from pydantic import Field
 
-from citehop.jobs.views._steps import parse_path, path_producer, ratio
+from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block, column_degrees, row_degrees
 from citehop.schemas.view import Columns, Context, Producer, View

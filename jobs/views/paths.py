@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from citehop.jobs.views._steps import SYMBOLS, Factor, parse_path, path_producer
+from citehop.engine.sparse.paths import SYMBOLS, Factor, parse_path, path_producer
 from citehop.schemas.config import Config
 from citehop.schemas.view import View
 

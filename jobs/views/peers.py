@@ -3,11 +3,13 @@
 import numpy as np
 from pydantic import Field
 
-from citehop.engine.sparse.spreading import Frontier, Link
-from citehop.jobs.views._links import asked_of, described, divided, identity, named, scaled
-from citehop.jobs.views._steps import ratio
+from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.paths import matrix_of
+from citehop.models.circles import Circles
+from citehop.models.pooling import described, named
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, binary, undirected
+from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
 
@@ -31,40 +33,36 @@ def declare(name: str, params: Params) -> View:
     }
 
     def prepare(context: Context) -> Producer:
-        graph = context.graph
-        reads, links, cites = binary(graph.reads), undirected(graph), binary(graph.cites)
-        damped = scaled(reads, 0, 0.25)
-        unit = divided(damped, np.sqrt(damped.power(2).sum(axis=1)))
-        seeds, to_authors, readers = Link(unit), Link(unit.T), Link(reads)
-        to_papers, shares = Link(scaled(reads, 0.5)), Link(scaled(reads))
-        forward, backward = Link(scaled(cites, 0.5, 0.5)), Link(scaled(cites.T, 0.5, 0.5))
-        linked, nearness = Link(scaled(links)), Link(scaled(links, 1, 1))
-        social = Link(scaled(binary(graph.coauthors) + identity(graph.n_authors)))
+        reads, shares, to_papers = (matrix_of(context.graph, factor) for factor in ("R", "R:row", "R:0.5,0"))
+        forward, backward, social = (matrix_of(context.graph, factor) for factor in ("C:sym", "C.T:sym", "S+I:row"))
+        linked, nearness = (matrix_of(context.graph, factor) for factor in ("C.und:row", "C.und:1,1"))
+        readers = Circles(reads)
 
         def produce(block: Block) -> Columns:
-            asked, authors = asked_of(block), block.authors
-            rows = asked.rows
-            alike = Frontier.start(seeds, authors, params.top_k).hop(to_authors).without(authors)
-            liked = alike.map(np.square).hop(to_papers)
-            liked = liked.with_values(ratio(liked.rows.values, liked.reduce(np.add)[liked.owners]))
+            asked, authors = Asked.of(block.starts, block.paper), block.authors
+            rows, read = asked.rows, Frontier.start(reads, authors, params.top_k)
+            # One more, since an author is their own closest reader.
+            alike = readers.alike(read, params.top_k + 1).without(authors)
+            liked = alike.map(np.square).hop(to_papers, params.top_k)
+            liked = liked.with_values(ratio(liked.values, liked.each(liked.reduce(np.add))))
             near = Frontier.start(social, authors, params.top_k).hop(social)
             far = near.hop(social).hop(social).hop(social).without(authors)
             values = {
-                **named("cos", alike.gather(readers, asked)),
+                **named("cos", alike.pool(reads, asked)),
                 "closest": alike.reduce(np.maximum)[rows],
                 "crowd": alike.reduce(np.add)[rows],
                 "share": liked.at(asked),
-                "share_fwd": liked.gather(forward, asked).total,
-                "share_bwd": liked.gather(backward, asked).total,
-                "share_cite1": liked.gather(linked, asked).total,
-                "share_cite2": liked.hop(linked).gather(nearness, asked).total,
-                "circle2": near.gather(readers, asked).total,
-                "circle5": far.gather(readers, asked).total,
-                "circle_cite": far.hop(shares).hop(linked).gather(nearness, asked).total,
+                "share_fwd": liked.pull(forward, asked),
+                "share_bwd": liked.pull(backward, asked),
+                "share_cite1": liked.pull(linked, asked),
+                "share_cite2": liked.hop(linked).pull(nearness, asked),
+                "circle2": near.pull(reads, asked),
+                "circle5": far.pull(reads, asked),
+                "circle_cite": far.hop(shares).hop(linked).pull(nearness, asked),
             }
             return {f"{name}_{column}": column_values for column, column_values in values.items()}
 
         return produce
 
     own = {f"{name}_{column}": meaning for column, meaning in columns.items()}
-    return View(name, own, prepare, params, uses=("reads", "cites", "coauthors"))
+    return View(name, own, prepare, params, version="2", uses=("reads", "cites", "coauthors"))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from citehop.jobs.views._embeddings import fitted_embedding
-from citehop.jobs.views._nearness import nearness_columns, nearness_producer
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.embeddings.walks import Walks
+from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.view import Columns, Context, Producer, View
 

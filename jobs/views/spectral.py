@@ -2,9 +2,8 @@
 
 from pydantic import Field
 
-from citehop.jobs.views._links import scaled, whole_graph
-from citehop.jobs.views._nearness import nearness_columns, nearness_producer
-from citehop.models.smoothing import smooth_directions
+from citehop.models.nearness import nearness_columns, nearness_producer
+from citehop.models.smoothing import smooth_directions, whole_graph
 from citehop.schemas.config import Config
 from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.view import Context, Producer, View
@@ -18,8 +17,7 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        adjacency = scaled(whole_graph(context.graph), 0.5, 0.5)
-        vectors = smooth_directions(adjacency, params.dimensions, params.rounds, params.seed)
+        vectors = smooth_directions(whole_graph(context.graph), params.dimensions, params.rounds, params.seed)
         return nearness_producer(name, context.graph, vectors)
 
     return View(name, nearness_columns(name), prepare, params, uses=("reads", "cites", "coauthors"))

@@ -9,18 +9,17 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.propagation import Hop, Propagation, Step
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.propagation import Hop, Propagation
 
 
 def step(matrix, how="row"):
-    ones = matrix != 0
-    rows, columns = np.maximum(ones.sum(1), 1.0), np.maximum(ones.sum(0), 1.0)
     row_power, column_power = {"row": (1, 0), "column": (0, 1), "sym": (0.5, 0.5), "none": (0, 0)}[how]
-    return Step(csr_array(matrix), rows**-row_power, columns**-column_power)
+    return Matrix(csr_array(matrix)).normalised(row_power, column_power)
 
 
 def read_all(paths):
-    rows, columns = paths[0][0].step.pattern.shape[0], paths[0][-1].step.pattern.shape[1]
+    rows, columns = paths[0][0].matrix.shape[0], paths[0][-1].matrix.shape[1]
     starts, targets = np.arange(rows + 1) * columns, np.tile(np.arange(columns), rows)
     return Propagation(paths).read(np.arange(rows), starts, targets).reshape(-1, rows, columns)
 

@@ -3,7 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.retrieval import Pattern, Vector, closest, collect, fuse, look_up, spread
+from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.retrieval import closest, fuse, pool_lanes
 
 WIDTH = 30
 
@@ -21,30 +23,22 @@ def dense(rng):
     return matrix
 
 
-def whole(vector):
-    assert len(set(vector.indices)) == len(vector.indices)
-    return look_up(vector, np.arange(WIDTH), WIDTH)
-
-
-def test_spread_is_a_product(dense, rng):
-    rows, weights = rng.permutation(20)[:8], np.r_[0, rng.random(7)]
-    assert_allclose(whole(spread(Vector(rows, weights), Pattern(csr_array(dense)))), weights @ dense[rows], 1e-6)
-
-
 def test_fuse_scales_by_the_best_that_is_not_banned(rng):
     parts = rng.random((3, WIDTH)) * (rng.random((3, WIDTH)) < 0.5)
     parts[2], weights, banned = 0, np.array([1, 0.5, 2]), parts.argmax(axis=1)
-    fused, largest = fuse([Vector(np.flatnonzero(part), part[part > 0]) for part in parts], weights, banned, WIDTH)
+    fused, largest = fuse([Frontier.of(np.flatnonzero(part), part[part > 0], WIDTH) for part in parts], weights, banned)
     parts[:, banned] = 0
     assert_allclose(largest, parts.max(axis=1), 1e-6)
-    assert_allclose(whole(fused), weights[:2] @ np.sqrt(parts[:2] / largest[:2, None]), 1e-5)
+    assert_allclose(
+        np.bincount(fused.nodes, fused.values, WIDTH), weights[:2] @ np.sqrt(parts[:2] / largest[:2, None]), 1e-5
+    )
 
 
-def test_collect_sums_and_takes_maxima(dense, rng):
+def test_pooling_sums_and_takes_maxima(dense, rng):
     columns, values = rng.permutation(WIDTH)[:12], rng.random((12, 3))
     terms = dense[:, columns, None] * values
     expected = np.c_[terms.sum(axis=1), terms.max(axis=1)].T
-    assert_allclose(collect(Pattern(csr_array(dense)), np.arange(20), columns, values), expected, 1e-6)
+    assert_allclose(pool_lanes(Matrix(csr_array(dense)), np.arange(20), columns, values), expected, 1e-6)
 
 
 def test_closest_matches_the_dense_definition(dense, rng):
@@ -54,8 +48,4 @@ def test_closest_matches_the_dense_definition(dense, rng):
     cosine = np.sort(shared / np.sqrt(np.outer(degree + 1, degree[among] + 1)))
     given, implies = (shared / (degree[among] + 2)).max(axis=1), shared.max(axis=1) / (degree + 2)
     expected = [cosine[:, -1], cosine[:, -3:].sum(axis=1), (cosine**2).sum(axis=1), given, implies]
-    assert_allclose(closest(Pattern(csr_array(dense)), np.arange(20), among, 5), expected, 1e-5)
-
-
-def test_top_keeps_ties():
-    assert Vector(np.arange(4), np.array([1.0, 3, 2, 2])).top(2).indices.tolist() == [1, 2, 3]
+    assert_allclose(closest(Matrix(csr_array(dense)), np.arange(20), among, 5), expected, 1e-5)

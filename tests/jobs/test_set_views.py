@@ -26,10 +26,6 @@ def view(kind, graph, **params):
     return {name.removeprefix(f"{kind}_"): values.reshape(graph.reads.shape) for name, values in columns.items()}
 
 
-def by_rows(matrix):
-    return matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-30)
-
-
 @pytest.fixture(scope="module")
 def dense():
     rng = np.random.default_rng(0)
@@ -50,23 +46,6 @@ def two_fields():
     return graph_of(reads, np.tril(cites, -1)), unread & same, unread & ~same
 
 
-@pytest.mark.parametrize("exact_up_to", [0, 1e9])
-def test_diffusion_is_a_random_walk_over_the_degree(dense, exact_up_to):
-    reads, cites = dense
-    links = cites + cites.T
-    degree = np.maximum(reads.sum(axis=0) + links.sum(axis=0), 1)
-    step = (reads.T @ by_rows(reads) + links) / degree[:, None]
-    found = view("diffusion", graph_of(reads, cites), exact_up_to=exact_up_to)
-    for k in range(1, 5):
-        walked = by_rows(reads) @ np.linalg.matrix_power(step, k) / degree
-        cited = by_rows(reads) @ np.linalg.matrix_power(by_rows(links), k) / np.maximum(links.sum(axis=0), 1)
-        assert_allclose(found[f"walk{k}"], walked, rtol=1e-4)
-        assert_allclose(found[f"cite{k}"], cited, rtol=1e-4)
-    own = found["walk4"]
-    assert_allclose(found["far_pct"], (own[:, None, 1:] < own[:, :, None]).mean(axis=2), atol=0.03)
-    assert_allclose(found["paper_mean"][0], np.log(walked[1:] + 1e-11).mean(axis=0), rtol=1e-4)
-
-
 def test_ease_on_everyone_is_the_closed_form(dense):
     reads, cites = dense
     # With a paper that all have read, everyone is everyone's neighbour.
@@ -77,16 +56,6 @@ def test_ease_on_everyone_is_the_closed_form(dense):
     weights = np.eye(AUTHORS) - inverse / np.diag(inverse)[:, None]
     found = view("ease", graph_of(everyone, 0 * cites), author_penalty=3, iterations=40)
     assert_allclose(found["score"], weights @ everyone, atol=1e-4)
-
-
-def test_peers_and_coverage_match_dense_products(dense):
-    reads, cites = dense
-    damped = reads / np.maximum(reads.sum(axis=0), 1) ** 0.25
-    unit = damped / np.maximum(np.linalg.norm(damped, axis=1, keepdims=True), 1e-30)
-    cosines = unit @ unit.T * (1 - np.eye(AUTHORS))
-    assert_allclose(view("peers", graph_of(reads, cites))["cos"], cosines @ reads, rtol=1e-4)
-    covered = reads @ cites.T / (cites.sum(axis=1) + 1)
-    assert_allclose(view("cocitation", graph_of(reads, cites))["written"], covered**3 @ cites, rtol=1e-4)
 
 
 def test_habits_of_a_chain_of_citations():

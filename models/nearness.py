@@ -4,10 +4,11 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.dense.dots import cross_dots, pair_dots
+from citehop.engine.sparse.matrix import thinned
+from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.spmm import spmm
-from citehop.engine.sparse.spreading import thinned
-from citehop.jobs.views._links import scaled, whole_graph
-from citehop.schemas.graph import Block, Graph, binary, row
+from citehop.models.smoothing import whole_graph
+from citehop.schemas.graph import Block, Graph, row
 from citehop.schemas.view import Columns, Producer
 
 _COLUMNS = {
@@ -29,8 +30,8 @@ def nearness_columns(name: str) -> dict[str, str]:
 def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
     """`vectors` holds the authors and then the papers."""
     authors, papers = np.split(vectors, [graph.n_authors])
-    read = spmm(scaled(binary(graph.reads)), papers)
-    around = spmm(scaled(whole_graph(graph)[graph.n_authors :]), vectors)
+    read = spmm(matrix_of(graph, "R:row").to_scipy(), papers)
+    around = spmm(whole_graph(graph).normalised().to_scipy()[graph.n_authors :], vectors)
     author_focus, paper_focus = (np.sqrt(np.einsum("ij,ij->i", mean, mean)) for mean in (read, around))
     some_reads, columns = thinned(graph.reads, _SAMPLED_READS), nearness_columns(name)
 

@@ -1,0 +1,117 @@
+"""The engine's one matrix type."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array, sparray
+
+from citehop.engine.simd.packing import SLACK
+
+UNSCALED = np.zeros(0, np.float32)
+"""Stands for a scale of all ones, which kernels then skip."""
+
+
+class Layout(NamedTuple):
+    """CSR arrays in the types that the kernels are compiled for, with `SLACK` spare entries."""
+
+    indptr: ndarray
+    indices: ndarray
+    weights: ndarray | None
+
+    @classmethod
+    def of(cls, matrix: csr_array, weighted: bool = False) -> "Layout":
+        indices = np.concatenate([matrix.indices, np.zeros(SLACK, np.uint32)], dtype=np.uint32, casting="unsafe")
+        return cls(matrix.indptr.astype(np.int64), indices, np.pad(matrix.data, (0, SLACK)) if weighted else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """diag(row_scale) · entries · diag(column_scale). Unless it is `weighted`, every stored entry counts as 1.
+
+    Scaling and transposing cost next to nothing: the results share their layouts, each built when it is first used.
+    """
+
+    entries: sparray  # CSR, or CSC once transposed
+    weighted: bool = False
+    row_scale: ndarray = field(default_factory=lambda: UNSCALED)
+    column_scale: ndarray = field(default_factory=lambda: UNSCALED)
+    _shared: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.entries.shape
+
+    @cached_property
+    def T(self) -> "Matrix":
+        return replace(self, entries=self.entries.T, row_scale=self.column_scale, column_scale=self.row_scale)
+
+    @cached_property
+    def rows(self) -> Layout:
+        return self.shared("rows", lambda: Layout.of(self.entries.tocsr(), self.weighted))
+
+    @cached_property
+    def degrees(self) -> ndarray:
+        """The number of entries in each row, as float32."""
+        return self.shared("degrees", lambda: np.diff(self.rows.indptr).astype(np.float32))
+
+    def shared(self, name: str, build: Callable[[], Any]) -> Any:
+        """What `build` makes of the entries alone, kept for every scaling of them."""
+        key = name, self.entries.format
+        return self._shared[key] if key in self._shared else self._shared.setdefault(key, build())
+
+    def scaled(self, rows: ndarray = UNSCALED, columns: ndarray = UNSCALED) -> "Matrix":
+        return replace(self, row_scale=_times(self.row_scale, rows), column_scale=_times(self.column_scale, columns))
+
+    def normalised(self, row_power: float = 1, column_power: float = 0) -> "Matrix":
+        """Each entry divided by these powers of its row's and its column's degree."""
+        rows = np.maximum(self.degrees, 1) ** -float(row_power) if row_power else UNSCALED
+        columns = np.maximum(self.T.degrees, 1) ** -float(column_power) if column_power else UNSCALED
+        return self.scaled(rows, columns)
+
+    def to_scipy(self) -> csr_array:
+        indptr, indices, weights = self.rows
+        indices = indices[:-SLACK].view(np.int32)
+        values = np.ones(len(indices), np.float32) if weights is None else weights[:-SLACK].copy()
+        if len(self.row_scale):
+            values *= np.repeat(self.row_scale, np.diff(indptr))
+        if len(self.column_scale):
+            values *= self.column_scale[indices]
+        return csr_array((values, indices, indptr.astype(self.entries.indptr.dtype)), shape=self.shape)
+
+    def thinned(self, most: int) -> "Matrix":
+        """With each row's `most` heaviest entries alone."""
+        if most not in self._thinned:
+            if self.degrees.max(initial=0) <= most:
+                self._thinned[most] = None
+            else:
+                kept = Matrix(thinned(self.to_scipy(), most), self.weighted)
+                self._thinned[most] = kept if self.weighted else kept.scaled(self.row_scale, self.column_scale)
+        return self._thinned[most] or self
+
+    @cached_property
+    def _thinned(self) -> dict[int, "Matrix | None"]:
+        return {}
+
+
+def _times(first: ndarray, second: ndarray) -> ndarray:
+    if not len(second):
+        return first
+    return np.array(first * second if len(first) else second, np.float32)
+
+
+def thinned(matrix: csr_array, most: int) -> csr_array:
+    """The matrix with each row's `most` heaviest entries; among equals, a fixed scatter of columns decides."""
+    lengths = np.diff(matrix.indptr)
+    if lengths.max(initial=0) <= most:
+        return matrix
+    kept = np.ones(matrix.nnz, bool)
+    for row in np.flatnonzero(lengths > most):
+        span = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        scatter = matrix.indices[span].astype(np.uint32) * np.uint32(2654435761)
+        kept[span.start + np.lexsort((scatter, -abs(matrix.data[span])))[most:]] = False
+    indptr = np.r_[0, np.minimum(lengths, most).cumsum()]
+    return csr_array((matrix.data[kept], matrix.indices[kept], indptr), shape=matrix.shape)

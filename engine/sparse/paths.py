@@ -1,0 +1,105 @@
+"""The one path language: from text such as `S R C.T:sym` to matrices and hops on a graph.
+
+A factor is a symbol, and after `:` a normalisation. That is a name, or the two powers of the row's and the column's
+degree that divide an entry, as in `R:0.5,0`.
+"""
+
+import re
+import weakref
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.propagation import Hop, Propagation
+from citehop.schemas.graph import Graph, undirected
+from citehop.schemas.view import Producer
+
+MAX_HOPS = 16
+
+# symbol → the relation, and the kinds of node that it leads from and to
+SYMBOLS = {
+    "R": ("reads", "author", "paper"),
+    "R.T": ("reads", "paper", "author"),
+    "W": ("wrote", "author", "paper"),
+    "W.T": ("wrote", "paper", "author"),
+    "S": ("coauthors", "author", "author"),
+    "S.T": ("coauthors", "author", "author"),
+    "S+I": ("coauthors", "author", "author"),
+    "C": ("cites", "paper", "paper"),
+    "C.T": ("cites", "paper", "paper"),
+    "C.und": ("cites", "paper", "paper"),
+    "C.und+I": ("cites", "paper", "paper"),
+}
+NORMALISATIONS = {"row": (1, 0), "column": (0, 1), "sym": (0.5, 0.5), "none": (0, 0)}
+
+# By relation and symbol. They last as long as the relation does, so that all views of a snapshot share their layouts.
+_MATRICES: dict[int, dict[str, Matrix]] = {}
+
+
+class Factor(NamedTuple):
+    symbol: str
+    normalisation: str
+    top_k: int
+
+
+def parse_path(text: str, normalisation: str = "row", top_k: int = 0, own: Collection[str] = ()) -> tuple[Factor, ...]:
+    """The factors of a path from authors to papers. Every product is pruned to `top_k`; the first factor is not.
+
+    `own` names further normalisations, which the caller gives to `path_producer`.
+    """
+    factors: list[Factor] = []
+    at = "author"
+    for word in text.replace("·", " ").replace("*", " ").replace("@", " ").split():
+        symbol, _, named = word.partition(":")
+        how = named or normalisation
+        if symbol not in SYMBOLS:
+            raise ValueError(f"{symbol!r} in the path {text!r} is none of {', '.join(SYMBOLS)}")
+        if how not in own and _powers(how) is None:
+            known = f"{', '.join(NORMALISATIONS)}, nor two powers from 0 to 1 such as 0.5,0"
+            raise ValueError(f"{how!r} in the path {text!r} is none of {known}")
+        _, source, target = SYMBOLS[symbol]
+        if source != at:
+            raise ValueError(f"in the path {text!r}, {symbol} starts from {source}s, but the path is at {at}s there")
+        factors.append(Factor(symbol, how, top_k if factors else 0))
+        at = target
+    if at != "paper":
+        raise ValueError(f"the path {text!r} must end at papers")
+    if len(factors) > MAX_HOPS:
+        raise ValueError(f"a path may have {MAX_HOPS} factors, not {len(factors)}")
+    return tuple(factors)
+
+
+def _powers(normalisation: str) -> tuple[float, ...] | None:
+    if re.fullmatch(r"(1|0(\.\d+)?),(1|0(\.\d+)?)", normalisation):
+        return tuple(map(float, normalisation.split(",")))
+    return NORMALISATIONS.get(normalisation)
+
+
+def matrix_of(graph: Graph, factor: str) -> Matrix:
+    """One factor, such as `C.T:sym`. By itself a symbol is not normalised."""
+    symbol, _, normalisation = factor.partition(":")
+    relation = getattr(graph, SYMBOLS[symbol][0])
+    if id(relation) not in _MATRICES:
+        weakref.finalize(relation, _MATRICES.pop, id(relation), None)
+    matrices, plain = _MATRICES.setdefault(id(relation), {}), symbol.removesuffix(".T")
+    if plain not in matrices:
+        entries = undirected(graph) if ".und" in plain else csr_array(relation)  # a new object, so the old can go
+        if "+I" in plain:
+            entries = entries + eye_array(entries.shape[0], dtype=np.float32, format="csr")
+        matrices[plain] = Matrix(entries)
+    matrix = matrices[plain] if symbol == plain else matrices[plain].T
+    return matrix.normalised(*_powers(normalisation or "none") or ())
+
+
+def path_producer(graph: Graph, paths: Mapping[str, Sequence[Factor]], **own: Callable[[Matrix], Matrix]) -> Producer:
+    """One column per path."""
+    matrices = {
+        (symbol, how): own[how](matrix_of(graph, symbol)) if how in own else matrix_of(graph, f"{symbol}:{how}")
+        for symbol, how in {factor[:2] for path in paths.values() for factor in path}
+    }
+    hops = [tuple(Hop(matrices[factor[:2]], factor.top_k) for factor in path) for path in paths.values()]
+    propagation, names = Propagation(hops), list(paths)
+    return lambda block: dict(zip(names, propagation.read(block.authors, block.starts, block.paper), strict=True))

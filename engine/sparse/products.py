@@ -1,0 +1,198 @@
+"""Sparse rows times a `Matrix`, a row at a time. The terms of a row meet in a dense array of sums.
+
+The sums are −0 where nothing has arrived. No sum of terms can be −0, so one load also tells whether a column is new.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray, uint64
+
+from citehop.engine.compiling import inner_kernel, kernel
+from citehop.engine.scratch import Scratch
+from citehop.engine.simd.lanes import prefetch
+from citehop.engine.simd.packing import RUN, SLACK, copy_run, pack_nonzero_above, pack_same_bits, scale_run
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.pruning import Cut, prune
+
+UNREACHED = -0.0
+
+_QUEUE = 128  # rows whose entries are laid out together; all of it stays in the first cache
+_LONG_ROW = 32
+
+_columns = Scratch(np.uint32)
+_sums = {kind: Scratch(kind, UNREACHED) for kind in (np.float32, np.float64)}
+_values = {kind: Scratch(kind) for kind in (np.float32, np.float64)}
+
+
+class Rows(NamedTuple):
+    """Row i holds `values[starts[i]:starts[i + 1]]` at those `nodes`, in no order."""
+
+    starts: ndarray  # int64
+    nodes: ndarray  # uint32
+    values: ndarray  # float32 or float64, like the weights that they meet
+
+
+def multiply(rows: Rows, matrix: Matrix, cut: Cut) -> Rows:
+    """`rows @ matrix`, with what `cut` keeps of each row."""
+    kind, room = rows.values.dtype.type, matrix.shape[1] + SLACK
+    operands: tuple[Any, ...] = *rows, *matrix.rows, matrix.row_scale, matrix.column_scale, *cut
+    work: tuple[ndarray, ...] = _sums[kind](room), _columns(room), _values[kind](3 * room)
+    return Rows(*_multiply(*operands, *work))
+
+
+@kernel
+def _multiply(
+    starts: ndarray,
+    nodes: ndarray,
+    mass: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray | None,
+    row_scale: ndarray,
+    column_scale: ndarray,
+    top_k: int,
+    most: int,
+    by_size: bool,
+    threshold: float,
+    sums: ndarray,
+    columns: ndarray,
+    floats: ndarray,
+) -> tuple[ndarray, ndarray, ndarray]:
+    cut, width, queue = Cut(top_k, most, by_size, threshold), len(sums) - SLACK, new_queue(mass, sums)
+    values, magnitudes, spare = floats[: len(sums)], floats[len(sums) : 2 * len(sums)], floats[2 * len(sums) :]
+    out_starts = np.zeros(len(starts), np.int64)
+    out_nodes, out_values = np.empty(0, np.uint32), np.empty(0, mass.dtype)
+    for row in range(len(starts) - 1):
+        source, amounts = nodes[starts[row] : starts[row + 1]], mass[starts[row] : starts[row + 1]]
+        if _reaches_most_columns(source, indptr, width):
+            _add_long_rows(source, amounts, indptr, indices, weights, row_scale, sums)
+            size = _collect_all(sums, width, column_scale, threshold, columns, values)
+        else:
+            size = add_rows(source, amounts, indptr, indices, weights, row_scale, sums, columns, queue)
+            collect(sums, size, column_scale, columns, values)
+            pack_nonzero_above(columns, 0, columns, values, size, threshold)
+            size = pack_nonzero_above(values, 0, values, values, size, threshold)
+        size = prune(columns, values, size, cut, magnitudes, spare)
+        written = out_starts[row]
+        if written + size > len(out_nodes):
+            # Memory that is never written costs nothing, so leave room for the rows to come.
+            to_come = (len(starts) - 2 - row) * min(2 * (top_k or size), width, 4096)
+            room = written + size + max(written, to_come)
+            out_nodes, out_values = _enlarged(out_nodes, written, room), _enlarged(out_values, written, room)
+        for i in range(uint64(size)):
+            out_nodes[uint64(written) + i], out_values[uint64(written) + i] = columns[i], values[i]
+        out_starts[row + 1] = written + size
+    return out_starts, out_nodes[: out_starts[-1]], out_values[: out_starts[-1]]
+
+
+@kernel
+def _enlarged(array: ndarray, used: int, room: int) -> ndarray:
+    larger = np.empty(room, array.dtype)
+    for i in range(used):
+        larger[i] = array[i]
+    return larger
+
+
+@kernel
+def new_queue(mass: ndarray, sums: ndarray) -> tuple[ndarray, ...]:
+    """The buffers of `add_rows`, for values and sums of these types."""
+    room = _QUEUE * RUN + SLACK
+    waiting = np.empty(_QUEUE, np.int64), np.empty(_QUEUE, np.int64), np.empty(_QUEUE, mass.dtype)
+    return (*waiting, np.empty(room, np.uint32), np.empty(room, mass.dtype), np.empty(room, sums.dtype))
+
+
+@inner_kernel
+def add_rows(
+    source: ndarray,
+    mass: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray | None,
+    row_scale: ndarray,
+    sums: ndarray,
+    reached: ndarray,
+    queue: tuple[ndarray, ...],
+) -> int:
+    """Add the matrix's rows `source`, each times its mass, to the sums. List the columns reached; return their number.
+
+    Rows are short and of any length, so a loop per row would mostly mispredict. Instead a fixed run is copied from
+    each queued row into one flat list of terms, and a row with more entries stays queued.
+    """
+    entry, left, share, column, term, before = queue
+    size = 0
+    queued, taken, total = uint64(0), uint64(0), uint64(len(source))
+    while taken < total or queued > 0:
+        fresh = min(uint64(_QUEUE) - queued, total - taken)
+        for i in range(fresh):
+            row, slot = uint64(source[taken + i]), queued + i
+            entry[slot], left[slot] = indptr[row], indptr[row + uint64(1)] - indptr[row]
+            share[slot] = mass[taken + i] * row_scale[row] if len(row_scale) else mass[taken + i]
+            prefetch(indices, entry[slot])
+            if weights is not None:
+                prefetch(weights, entry[slot])
+        taken += fresh
+        count, unfinished = 0, uint64(0)
+        for i in range(queued + fresh):
+            start, remaining, amount = entry[i], left[i], share[i]
+            copy_run(column, count, indices, start)
+            scale_run(term, count, weights, start, amount)
+            count += min(remaining, RUN)
+            entry[unfinished], left[unfinished], share[unfinished] = start + RUN, remaining - RUN, amount
+            unfinished += uint64(remaining > RUN)
+        queued = unfinished
+        for i in range(uint64(count)):
+            at = column[i]
+            earlier = sums[at]
+            sums[at] = earlier + term[i]
+            before[i] = earlier
+        size = pack_same_bits(reached, size, column, before, count, UNREACHED)
+    return size
+
+
+@inner_kernel
+def collect(sums: ndarray, size: int, column_scale: ndarray, columns: ndarray, values: ndarray) -> None:
+    """Move the sums of the listed columns into `values`."""
+    for i in range(size):
+        column = columns[i]
+        values[i] = sums[column] * column_scale[column] if len(column_scale) else sums[column]
+        sums[column] = UNREACHED
+
+
+@inner_kernel
+def _reaches_most_columns(source: ndarray, indptr: ndarray, width: int) -> bool:
+    """Whether, going by a sample, the rows are so long that scanning all sums is cheaper than listing the reached."""
+    terms = sampled = 0
+    for i in range(0, len(source), len(source) // 32 + 1):
+        terms += indptr[source[i] + 1] - indptr[source[i]]
+        sampled += 1
+    return terms > _LONG_ROW * sampled and 2 * terms * len(source) > width * sampled
+
+
+@inner_kernel
+def _add_long_rows(
+    source: ndarray,
+    mass: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray | None,
+    row_scale: ndarray,
+    sums: ndarray,
+) -> None:
+    for i, row in enumerate(source):
+        amount = mass[i] * row_scale[row] if len(row_scale) else mass[i]
+        for entry in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+            sums[indices[entry]] += amount if weights is None else amount * weights[entry]
+
+
+@inner_kernel
+def _collect_all(
+    sums: ndarray, width: int, column_scale: ndarray, threshold: float, columns: ndarray, values: ndarray
+) -> int:
+    for column in range(len(column_scale)):
+        sums[column] *= column_scale[column]
+    pack_nonzero_above(columns, 0, None, sums, width, threshold)
+    size = pack_nonzero_above(values, 0, sums, sums, width, threshold)
+    for column in range(width):
+        sums[column] = UNREACHED
+    return size

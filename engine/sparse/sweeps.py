@@ -1,0 +1,111 @@
+"""Dense rows that hop exactly: one sweep over a matrix's entries moves 16 rows, one in each vector lane."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.engine.compiling import kernel
+from citehop.engine.simd.lanes import WIDTH, add, aligned_empty, load, multiply, splat, store
+from citehop.engine.sparse.frontier import Asked, Frontier, Pooled, check_hop, pool
+from citehop.engine.sparse.matrix import Layout, Matrix
+
+LANES = 2 * WIDTH
+
+_SORTED_RUN = 4096
+
+
+class Buffers:
+    """One thread's memory for dense rows: two arrays, used in turn. New ones would cost more than the sweeps do."""
+
+    def __init__(self, nodes: int) -> None:
+        self._arrays = [aligned_empty(nodes, LANES).ravel() for _ in range(2)]
+
+    def take(self, nodes: int, lanes: int) -> ndarray:
+        self._arrays.reverse()
+        return self._arrays[0][: nodes * lanes].reshape(nodes, lanes)
+
+
+@dataclass(frozen=True)
+class DenseRows:
+    """Stored as (nodes, lanes), so that a node's 16 values are one cache line.
+
+    They outlast one more hop in their `buffers`; the hop after that overwrites them. A sweep waits on memory, so it
+    reads no weight for each entry: its matrices are scaled by column alone.
+    """
+
+    values: ndarray
+    buffers: Buffers
+
+    @classmethod
+    def product(cls, front: Frontier, matrix: Matrix, buffers: Buffers) -> "DenseRows":
+        """The first hop. From a few entries it is far cheaper than a sweep."""
+        _check(front.width, matrix)
+        if (rows := len(front.starts) - 1) > LANES:
+            raise ValueError(f"{rows} rows do not fit in {LANES} lanes.")
+        values = buffers.take(matrix.shape[1], WIDTH if rows <= WIDTH else LANES)
+        values.fill(0)
+        _scatter(*front.rows, *matrix.rows[:2], matrix.column_scale, values)
+        return cls(values, buffers)
+
+    def hop(self, matrix: Matrix) -> "DenseRows":
+        _check(len(self.values), matrix)
+        out = self.buffers.take(matrix.shape[1], self.values.shape[1])
+        order, indptr, indices = matrix.shared("sweep", lambda: _by_length(matrix))
+        _sweep(order, indptr, indices, matrix.column_scale, self.values, out)
+        return DenseRows(out, self.buffers)
+
+    def at(self, asked: Asked) -> ndarray:
+        return self.values[asked.targets, asked.rows]
+
+    def pool(self, matrix: Matrix, asked: Asked) -> Pooled:
+        """As `Frontier.pool`."""
+        _check(len(self.values), matrix)
+        pools = np.empty((3, len(asked.targets)), np.float32)
+        _pool_dense(self.values.ravel(), self.values.shape[1], *matrix.T.rows[:2], *asked, pools)
+        return Pooled.of(pools, matrix, asked)
+
+
+def _check(width: int, matrix: Matrix) -> None:
+    check_hop(width, matrix)
+    if matrix.weighted or len(matrix.row_scale) or not len(matrix.column_scale):
+        raise ValueError("Dense rows hop only over a matrix that is scaled by column alone.")
+
+
+def _by_length(matrix: Matrix) -> tuple[ndarray, ndarray, ndarray]:
+    """The columns and their entries, with equal lengths together so that branches are predicted."""
+    order = np.lexsort((matrix.T.degrees, np.arange(matrix.shape[1]) // _SORTED_RUN))
+    return order, *Layout.of(matrix.entries.T.tocsr()[order])[:2]
+
+
+@kernel
+def _sweep(order: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, values: ndarray, out: ndarray) -> None:
+    lanes = values.shape[1]
+    for i, target in enumerate(order):
+        low = high = splat(0)
+        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            at = np.int64(indices[entry]) * lanes
+            low = add(load(values, at), low)
+            if lanes == LANES:
+                high = add(load(values, at + WIDTH), high)
+        store(out, target * lanes, multiply(low, splat(scale[target])))
+        if lanes == LANES:
+            store(out, target * lanes + WIDTH, multiply(high, splat(scale[target])))
+
+
+@kernel
+def _scatter(
+    starts: ndarray, nodes: ndarray, mass: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, out: ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            for target in indices[indptr[nodes[i]] : indptr[nodes[i] + 1]]:
+                out[target, row] += mass[i] * scale[target]
+
+
+@kernel
+def _pool_dense(
+    values: ndarray, lanes: int, indptr: ndarray, indices: ndarray, asked: ndarray, targets: ndarray, pools: ndarray
+) -> None:
+    for row in range(len(asked) - 1):
+        pool(values[row:], lanes, indptr, indices, targets, asked[row], asked[row + 1], len(indices), False, pools)

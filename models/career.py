@@ -1,0 +1,48 @@
+"""What authors wrote and when, with a paper counting for less the older it is."""
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import diags_array
+
+from citehop.engine.dense.ratios import ratio
+from citehop.models.embeddings.interface import unit_rows
+from citehop.schemas.graph import Block, Graph, binary, column_degrees, row_degrees
+
+
+class Careers:
+    def __init__(self, graph: Graph, half_life: float) -> None:
+        wrote, self._cites, team = binary(graph.wrote), binary(graph.cites), column_degrees(graph.wrote)
+        self._years = np.full(graph.n_papers, np.nan, np.float32) if graph.years is None else graph.years
+        # The present is where the snapshot's papers end, not where the dataset's do.
+        age = np.fmax.reduce(self._years[team > 0], initial=np.nan) - self._years
+        self.recency = np.nan_to_num(0.5 ** np.clip(age / half_life, 0, 20), nan=0.5).astype(np.float32)
+        self._recent = wrote @ diags_array(self.recency)
+        self._papers, self._activity = row_degrees(wrote), wrote @ self.recency
+        self._latest = np.full(graph.n_authors, np.nan, np.float32)
+        author, paper = wrote.tocoo().coords
+        np.fmax.at(self._latest, author, self._years[paper])
+        momentum = self.recency @ self._cites
+        self._of_paper = {
+            "paper_age": age,
+            "paper_momentum": momentum,
+            "paper_momentum_share": ratio(momentum, column_degrees(graph.cites)),
+            "paper_team": team,
+            "paper_team_momentum": ratio(ratio(wrote @ momentum, self._papers) @ wrote, team),
+        }
+        self._content = np.zeros((graph.n_papers, 1), np.float32) if graph.content is None else unit_rows(graph.content)
+
+    def describe(self, block: Block) -> dict[str, ndarray]:
+        """The columns of the view `career` that are no paths."""
+        own, content = self._recent[block.authors], self._content
+        tastes = np.stack([unit_rows(own @ content), unit_rows(own @ self._cites @ content)], axis=1)
+        cosines = np.empty((2, len(block)), np.float32)
+        for taste, (_, keys) in zip(tastes, block.by_author(), strict=True):
+            cosines[:, keys] = (content[block.paper[keys]] * taste[:, None]).sum(axis=2)
+        return {
+            "career_content": cosines[0],
+            "career_content_cited": cosines[1],
+            "career_papers": self._papers[block.author],
+            "career_activity": self._activity[block.author],
+            "career_gap": self._latest[block.author] - self._years[block.paper],
+            **{name: column[block.paper] for name, column in self._of_paper.items()},
+        }

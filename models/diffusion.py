@@ -1,0 +1,133 @@
+"""Random walks from an author's reads. A paper's nearness is the walk's chance of being there, over its degree."""
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array, eye_array, hstack, vstack
+
+from citehop.engine.dense.percentiles import count_below
+from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.paths import matrix_of
+from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows
+from citehop.models.pooling import named
+from citehop.schemas.graph import Block, Graph
+from citehop.schemas.view import Columns
+
+DISCOUNT = 0.7
+
+_SAMPLED_PAPERS, _SAMPLED_AUTHORS = 1024, 256
+_PRUNED_BATCH = 512  # authors, who share the cost of each call
+_FAINTEST = np.float32(1e-11)  # keeps the logarithm of an unreached paper finite
+
+
+class Diffusion:
+    """Two walks: one over citations alone, and one over co-reading and citations. A `top_k` of 0 makes them exact.
+
+    A step of the second has two halves. `outward` leads from papers to their readers and to themselves, and `onward`
+    from there to the readers' reads and to the linked papers.
+    """
+
+    def __init__(self, graph: Graph, steps: int, citation_steps: int, top_k: int, seed: int) -> None:
+        self._steps, self._citation_steps, self._top_k, self._seed = steps, citation_steps, top_k, seed
+        self._sample = _sample(seed, graph.n_papers, _SAMPLED_PAPERS)
+        reads, links = graph.reads, matrix_of(graph, "C.und")
+
+        # A read that was listed n times starts with weight √n.
+        weights = reads.sqrt().astype(np.float32)
+        start = Matrix(weights, weighted=True).scaled(ratio(np.ones(graph.n_authors), weights.sum(axis=1)))
+        self._onward = Matrix(vstack([reads, links.entries], format="csr")).normalised(0, 1)
+        self._outward = Matrix(hstack([reads.T, eye_array(graph.n_papers)], format="csr")).normalised(0, 1)
+        self._linked = links.normalised(0, 1)
+        self._start = start.scaled(columns=self._onward.column_scale)
+        self._citation_start = start.scaled(columns=self._linked.column_scale)
+        # `onward` through the readers alone.
+        self._readers = Matrix(vstack([reads, csr_array(links.shape)], format="csr")).normalised(0, 1)
+
+    def usual_nearness(self) -> Columns:
+        """By paper, the mean and standard deviation of log nearness to a sample of authors. It is never pruned."""
+        sample = _sample(self._seed, self._start.shape[0], _SAMPLED_AUTHORS)
+        total, squares, origin = np.zeros((3, self._onward.shape[1]))
+        buffers = Buffers(self._outward.shape[1])
+        for first in range(0, len(sample), LANES):
+            authors = sample[first : first + LANES]
+            front = self._first_hop(self._start, authors, self._outward, buffers).hop(self._onward)
+            for _ in range(1, self._steps):
+                front = front.hop(self._outward).hop(self._onward)
+            logs = np.log(front.values[:, : len(authors)] + _FAINTEST)
+            if first == 0:  # measured from one of them, since float32 squares would round the spread away
+                origin = logs[:, 0].copy()
+            logs -= origin[:, None]
+            total += np.einsum("ij->i", logs)
+            squares += np.einsum("ij,ij->i", logs, logs)
+        mean = total / max(len(sample), 1)
+        variance = np.maximum(squares / max(len(sample), 1) - mean**2, 0)
+        return {"mean": (origin + mean).astype(np.float32), "sd": np.sqrt(variance).astype(np.float32)}
+
+    def describe(self, block: Block) -> dict[str, ndarray]:
+        """The columns of the view `diffusion`, but for those of `against_usual`."""
+        size, buffers = (_PRUNED_BATCH, None) if self._top_k else (LANES, Buffers(self._outward.shape[1]))
+        batches = []
+        for first in range(0, max(len(block.authors), 1), size):
+            authors, starts = block.authors[first : first + size], block.starts[first : first + size + 1]
+            asked = Asked.of(starts - starts[0], block.paper[starts[0] : starts[-1]])
+            batches.append(self._walk(authors, asked, buffers) | self._walk_citations(authors, asked, buffers))
+        return {column: np.concatenate([batch[column] for batch in batches]) for column in batches[0]}
+
+    def _walk(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
+        columns = {}
+        reported_steps = {"near": 2, "far": self._steps}
+        halfway = self._first_hop(self._start, authors, self._outward, buffers)
+        for step in range(1, self._steps + 1):
+            front = halfway.hop(self._onward)
+            columns[f"walk{step}"] = nearness = _value(halfway, self._onward, front, asked)
+            for depth, at_step in reported_steps.items():
+                if step == at_step:
+                    sampled = self._at_sample(front, len(authors))
+                    columns[f"{depth}_mass"] = nearness * np.maximum(self._onward.T.degrees[asked.targets], 1)
+                    columns[f"{depth}_pct"] = _share_below(sampled, asked.starts, nearness)
+                    columns |= named(f"{depth}_linked", front.pool(self._linked, asked))
+                    columns |= named(f"{depth}_readers", halfway.pool(self._readers, asked))
+            if step < self._steps:
+                halfway = front.hop(self._outward)
+        logs, rows = np.log(sampled + _FAINTEST), asked.rows  # the last step is always sampled
+        return columns | {"author_mean": logs.mean(axis=1)[rows], "author_sd": logs.std(axis=1)[rows]}
+
+    def _walk_citations(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
+        front = self._first_hop(self._citation_start, authors, self._linked, buffers)
+        nearness = front.at(asked)
+        columns = {"cite1": nearness, "cite_sum": nearness.copy()}
+        for step in range(2, self._citation_steps + 1):
+            before, front = front, front.hop(self._linked)
+            columns[f"cite{step}"] = nearness = _value(before, self._linked, front, asked)
+            columns["cite_sum"] += DISCOUNT ** (step - 1) * nearness
+        return columns | {"cite_pct": _share_below(self._at_sample(front, len(authors)), asked.starts, nearness)}
+
+    def _first_hop(
+        self, start: Matrix, authors: ndarray, matrix: Matrix, buffers: Buffers | None
+    ) -> Frontier | DenseRows:
+        front = Frontier.start(start, authors, self._top_k)
+        return DenseRows.product(front, matrix, buffers) if buffers else front.hop(matrix)
+
+    def _at_sample(self, front: Frontier | DenseRows, rows: int) -> ndarray:
+        size = len(self._sample)
+        return front.at(Asked.of(np.arange(rows + 1) * size, np.tile(self._sample, rows))).reshape(rows, size)
+
+
+def against_usual(nearness: ndarray, mean: ndarray, sd: ndarray) -> dict[str, ndarray]:
+    """Each pair's log nearness, standardised by its paper's `usual_nearness`."""
+    z = (np.log(nearness + _FAINTEST) - mean) / (sd + np.float32(0.1))
+    return {"paper_mean": mean, "paper_sd": sd, "paper_z": z}
+
+
+def _value(before: Frontier | DenseRows, matrix: Matrix, after: Frontier | DenseRows, asked: Asked) -> ndarray:
+    """`before @ matrix` at the asked papers. Pruned rows have lost their faint values after the hop, but not before."""
+    return before.pull(matrix, asked) if isinstance(before, Frontier) else after.at(asked)
+
+
+def _share_below(sampled: ndarray, starts: ndarray, values: ndarray) -> ndarray:
+    return count_below(np.sort(sampled), starts, values, tie=0) / sampled.shape[1]
+
+
+def _sample(seed: int, slots: int, count: int) -> ndarray:
+    return np.random.default_rng(seed).permutation(np.arange(1, slots))[:count]

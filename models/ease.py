@@ -1,0 +1,47 @@
+"""An author's reads as a ridge regression on the lists that are most like them: others' reads, and references."""
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import vstack
+
+from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.paths import matrix_of
+from citehop.engine.sparse.ridge import ridge_weights
+from citehop.schemas.graph import Block, Graph, column_degrees
+
+
+class LocalEase:
+    def __init__(
+        self, graph: Graph, neighbours: int, author_penalty: float, paper_penalty: float, iterations: int, top_k: int
+    ) -> None:
+        self._neighbours, self._iterations, self._top_k = neighbours, iterations, top_k
+        self._lists = Matrix(vstack([graph.reads, graph.cites], format="csr"))
+        self._damped = self._lists.scaled(columns=np.maximum(column_degrees(graph.reads), 1) ** -0.25)
+        self._squares = self._damped.to_scipy().power(2).sum(axis=1)
+        penalties = np.repeat([author_penalty, paper_penalty], [graph.n_authors, graph.n_papers])
+        self._norms = np.sqrt(self._squares + penalties).astype(np.float32)
+        self._to_lists = self._damped.T.scaled(columns=1 / self._norms)
+        # A very long list takes part with some of its papers. The others join its penalty, so its length stays true.
+        atoms = self._damped.thinned(HUB_DEGREE).to_scipy()
+        self._atoms = Matrix(atoms, weighted=True)
+        self._penalties = (penalties + (self._squares - atoms.power(2).sum(axis=1))).astype(np.float32)
+        self._linked = matrix_of(graph, "C.und:sym")
+
+    def describe(self, block: Block) -> tuple[ndarray, ...]:
+        """The prediction, the largest weight, the share explained, and the prediction after one and two hops."""
+        asked, authors = Asked.of(block.starts, block.paper), block.authors
+        # One more, since an author's own list is the closest of all.
+        closest = Frontier.start(self._damped, authors, self._neighbours + 1).hop(self._to_lists).without(authors)
+        products = closest.with_values(closest.values * self._norms[closest.nodes])
+        weights = ridge_weights(products, self._atoms, self._penalties, self._iterations)
+        explained = weights.with_values(weights.values * products.values).reduce(np.add)
+        direct, predicted = weights.pool(self._lists, asked), weights.hop(self._lists, self._top_k)
+        return (
+            direct.total,
+            direct.peak,
+            ratio(explained, self._squares[authors])[asked.rows],
+            predicted.pull(self._linked, asked),
+            predicted.hop(self._linked).pull(self._linked, asked),
+        )

@@ -1,0 +1,325 @@
+"""Every column of the views that spread from an author's reads, against its definition in dense numpy."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from dense import every_pair, normalise, prune, random_graph
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+from citehop.engine.sparse.frontier import HUB_DEGREE
+from citehop.jobs.features.catalog import declare_view
+from citehop.models import retrieval
+from citehop.schemas.graph import Block, Graph
+
+
+def computed(kind, graph, block=None, **settings):
+    view = declare_view(kind, {"kind": kind, **settings})
+    context = SimpleNamespace(graph=graph.only(view.uses), fitted=lambda name, params, fit: fit())
+    columns = view.prepare(context)(every_pair(graph) if block is None else block)
+    shape = graph.reads.shape if block is None else -1
+    return {name.removeprefix(f"{kind}_"): values.reshape(shape) for name, values in columns.items()}
+
+
+def assert_same(actual, expected, atol=1e-7):
+    assert actual.keys() == expected.keys()
+    for name, values in expected.items():
+        assert_allclose(actual[name], np.broadcast_to(values, actual[name].shape), 2e-4, atol, err_msg=name)
+
+
+@pytest.fixture(scope="module", params=range(3))
+def graph(request):
+    """As in a store, node 0 has no edges."""
+    made = random_graph(request.param, 14, 45, 0.15, hubs=request.param > 0)
+    relations = (csr_array(np.pad(m.toarray(), (1, 0))) for m in (made.reads, made.cites, made.coauthors, made.wrote))
+    rng = np.random.default_rng(request.param)
+    content = np.pad(rng.standard_normal((45, 6), np.float32), ((1, 0), (0, 0)))
+    return Graph(*relations, content=content, years=np.r_[np.nan, rng.integers(1990, 2020, 45)].astype(np.float32))
+
+
+def ones(graph):
+    return [1.0 * (matrix.toarray() != 0) for matrix in (graph.reads, graph.cites, graph.coauthors, graph.wrote)]
+
+
+def over(top, bottom):
+    top, bottom = np.broadcast_arrays(top, bottom)
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
+
+
+def sums(matrix):
+    return matrix.sum(axis=1, keepdims=True)
+
+
+def unit(rows):
+    return over(rows, np.sqrt(sums(rows**2)))
+
+
+def powers(matrix, row, column):
+    return over(matrix, sums(matrix) ** row * matrix.sum(axis=0) ** column)
+
+
+def bounded(rows, top_k):
+    """The cut of these views: by size and with ties, unless that keeps more than twice `top_k`."""
+    kept = prune(abs(rows), top_k) != 0
+    place = np.argsort(np.argsort(-abs(rows).round(12), axis=1, kind="stable"), axis=1)
+    return rows * np.where(sums(kept) > 2 * top_k, place < top_k, kept)
+
+
+def others(by_author):
+    return by_author * (1 - np.eye(*by_author.shape))
+
+
+def pooled(name, rows, matrix):
+    terms = rows[:, :, None] * (matrix != 0)
+    breadth = over((abs(terms) ** 0.25).sum(axis=1), (matrix != 0).sum(axis=0))
+    return {name: rows @ matrix, f"{name}_peak": terms.max(axis=1), f"{name}_breadth": breadth}
+
+
+def rare_cosines(read, circles):
+    roots = (circles.sum(axis=0) + 1) ** -0.25
+    return unit(read * roots) @ unit(circles * roots).T
+
+
+def coverage(read, circles):
+    return read @ circles.T / (circles.sum(axis=1) + 1)
+
+
+@pytest.mark.parametrize("top_k", [4, 1000])
+def test_peers(graph, top_k):
+    r, c, s, _ = ones(graph)
+    links, social = normalise(c + c.T, "none"), normalise(s + np.eye(len(s)))
+    alike = others(bounded(rare_cosines(r, r), top_k + 1))
+    liked = bounded(alike**2 @ powers(r, 0.5, 0), top_k)
+    liked = over(liked, sums(liked))
+    near = far = bounded(social @ social, top_k)
+    for _ in range(3):
+        far = bounded(far @ social, top_k)
+    far = others(far)
+    expected = {
+        **pooled("cos", alike, r),
+        "closest": alike.max(axis=1, keepdims=True),
+        "crowd": sums(alike),
+        "share": liked,
+        "share_fwd": liked @ normalise(c, "sym"),
+        "share_bwd": liked @ normalise(c.T, "sym"),
+        "share_cite1": liked @ normalise(links),
+        "share_cite2": bounded(liked @ normalise(links), top_k) @ powers(links, 1, 1),
+        "circle2": near @ r,
+        "circle5": far @ r,
+        "circle_cite": bounded(bounded(far @ normalise(r), top_k) @ normalise(links), top_k) @ powers(links, 1, 1),
+    }
+    assert_same(computed("peers", graph, top_k=top_k), expected)
+
+
+@pytest.mark.parametrize("top_k", [4, 1000])
+def test_cocitation(graph, top_k):
+    r, c, _, _ = ones(graph)
+    forward, lazy = normalise(c, "sym"), powers(normalise(c + c.T, "none") + np.eye(len(c)), 0.25, 0.75)
+    covered = bounded(coverage(r, c), top_k)
+    expected = {
+        "together": bounded(r @ forward.T, top_k) @ forward,
+        "coupling": bounded(r @ forward, top_k) @ forward.T,
+        **pooled("coverage", covered, c),
+        "written": covered**3 @ c,
+        "damped1": r @ lazy,
+        "damped2": np.sqrt(bounded(r @ lazy, top_k)) @ lazy,
+    }
+    assert_same(computed("cocitation", graph, top_k=top_k), expected)
+
+
+@pytest.mark.parametrize(("neighbours", "top_k"), [(5, 6), (1000, 1000)])
+def test_ease(graph, neighbours, top_k):
+    r, c, _, _ = ones(graph)
+    lists, linked = np.r_[r, c], normalise(c + c.T, "sym")
+    damped = lists / np.maximum(r.sum(axis=0), 1) ** 0.25
+    gram, penalties = damped @ damped.T, np.repeat([60, 8], [len(r), len(c)])
+    chosen = others(bounded(gram[: len(r)] / np.sqrt(np.diag(gram) + penalties), neighbours + 1)) != 0
+    weights = np.zeros(chosen.shape)
+    for author, own in enumerate(chosen):
+        weights[author, own] = np.linalg.solve(gram[own][:, own] + np.diag(penalties[own]), gram[author, own])
+    predicted = bounded(weights @ lists, top_k)
+    expected = {
+        "score": weights @ lists,
+        "peak": (weights[:, :, None] * lists).max(axis=1),
+        "fit": over(sums(weights * gram[: len(r)]), sums(damped[: len(r)] ** 2)),
+        "cite1": predicted @ linked,
+        "cite2": bounded(predicted @ linked, top_k) @ linked,
+    }
+    assert_same(computed("ease", graph, neighbours=neighbours, top_k=top_k, iterations=60), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("top_k", [None, 7])
+def test_diffusion(graph, top_k):
+    r, c, _, _ = ones(graph)
+    links, start = normalise(c + c.T, "none"), over(graph.reads.toarray() ** 0.5, sums(graph.reads.toarray() ** 0.5))
+    degree, linked = np.maximum(r.sum(axis=0) + links.sum(axis=0), 1), normalise(links, "column")
+    outward, onward = np.c_[normalise(r).T, np.eye(len(c))], np.r_[r, links] / degree
+
+    def cut(rows):
+        return bounded(rows, top_k) if top_k else rows
+
+    def shares_below(rows, values):
+        """Values that differ by rounding alone may fall either way."""
+        return [(rows[:, None, 1:] < values[:, :, None] * factor).mean(axis=2) for factor in (1 - 1e-5, 1 + 1e-5)]
+
+    expected, between, front = {}, {}, start / degree
+    for step in range(1, 5):
+        halfway = cut(front @ outward)
+        nearness = expected[f"walk{step}"] = halfway @ onward
+        front = cut(nearness)
+        if depth := {2: "near", 4: "far"}.get(step):
+            expected[f"{depth}_mass"], between[f"{depth}_pct"] = nearness * degree, shares_below(front, nearness)
+            expected |= pooled(f"{depth}_linked", front, linked)
+            expected |= pooled(f"{depth}_readers", halfway[:, : len(r)], normalise(r, "column"))
+    own = np.log(front[:, 1:] + 1e-11)
+    usual = np.log((start / degree @ np.linalg.matrix_power(outward @ onward, 4))[1:] + 1e-11)
+    expected |= {"author_mean": own.mean(axis=1)[:, None], "author_sd": own.std(axis=1)[:, None]}
+    expected |= {"paper_mean": usual.mean(axis=0), "paper_sd": usual.std(axis=0)}
+    z = (np.log(nearness + 1e-11) - usual.mean(axis=0)) / (usual.std(axis=0) + 0.1)
+
+    front = cut(start / np.maximum(links.sum(axis=0), 1) @ linked)
+    expected["cite1"] = front
+    for step in range(2, 5):
+        expected[f"cite{step}"] = front @ linked
+        front = cut(front @ linked)
+    expected["cite_sum"] = sum(0.7**step * expected[f"cite{step + 1}"] for step in range(4))
+    between["cite_pct"] = shares_below(front, expected["cite4"])
+
+    actual = computed("diffusion", graph, **({"exact_up_to": 0, "top_k": top_k} if top_k else {}))
+    for name, (least, most) in between.items():
+        assert_allclose(np.clip(actual[name], least, most), actual.pop(name), atol=1e-6, err_msg=name)
+    assert_allclose(actual.pop("paper_z"), z, 1e-3, 1e-4)
+    for name in ("author_sd", "paper_sd"):
+        assert_allclose(actual.pop(name), np.broadcast_to(expected.pop(name), r.shape), 1e-4, 1e-5, err_msg=name)
+    assert_same(actual, expected)
+
+
+def test_circles(graph):
+    r, c, _, _ = ones(graph)
+    expected = {}
+    for prefix, circles in (("by_readers", r), ("by_citers", c), ("by_references", c.T)):
+        counted = np.ones((len(r), len(circles)))
+        counted = others(counted) if circles is r else counted
+        sizes, degrees, shared = circles.sum(axis=1), circles.sum(axis=0), r @ circles.T
+        cosine2, rare2 = over(shared**2, sums(r) * (sizes + 1)), rare_cosines(r, circles) ** 2
+        likenesses = {
+            "met": shared > 0,
+            "cosine2": cosine2,
+            "cosine4": cosine2**2,
+            "rare2": rare2,
+            "rare4": rare2**2,
+            "covered": coverage(r, circles) ** 3,
+            "walk": over(r / (degrees + 1) @ circles.T, sizes),
+        }
+        for name, likeness in likenesses.items():
+            terms = (likeness * counted)[:, :, None] * circles
+            expected[f"{prefix}_{name}_sum"] = terms.sum(axis=1)
+            expected[f"{prefix}_{name}_mean"] = over(terms.sum(axis=1), degrees)
+            expected[f"{prefix}_{name}_max"] = terms.max(axis=1)
+        del expected[f"{prefix}_met_max"]
+        together = np.einsum("ac,cp,cq,aq->apq", counted, circles, circles, r)  # author, paper, one of their reads
+        cosines = np.sort(together / np.sqrt(np.outer(degrees + 1, degrees + 1)))
+        expected[f"{prefix}_cosine_max"] = cosines[:, :, -1]
+        expected[f"{prefix}_cosine_top3"] = cosines[:, :, -3:].sum(axis=2)
+        expected[f"{prefix}_cosine_squares"] = (cosines**2).sum(axis=2)
+        expected[f"{prefix}_given_max"] = (together / (degrees + 2)).max(axis=2)
+        expected[f"{prefix}_implies_max"] = together.max(axis=2) / (degrees + 2)
+    assert_same(computed("circles", graph), expected)
+
+
+@pytest.mark.parametrize(("voters", "matches"), [(3, 5), (200, 500)])
+def test_retrieval(graph, voters, matches, monkeypatch):
+    monkeypatch.setattr(retrieval, "_VOTERS", voters)
+    monkeypatch.setattr(retrieval, "_CONTENT_MATCHES", matches)
+    r, c, s, w = ones(graph)
+    known = np.maximum(r, w)
+
+    def votes(weights, circles):
+        return weights @ circles * (circles.sum(axis=0) + 1) ** -0.1
+
+    content = unit(graph.content[1:].astype(float))
+    content = np.pad(unit(content - content.mean(axis=0)), ((1, 0), (0, 0)))
+    cosines = np.maximum(known @ content @ content.T * (r.sum(0) + w.sum(0) + c.sum(0) + c.sum(1) > 0), 0)
+    best = np.r_[*(prune(row[None], matches + int(count)) for row, count in zip(cosines, known.sum(1), strict=True))]
+    sources = {
+        "readers": votes(others(prune(rare_cosines(known, r), voters + 1)) ** 4, r),
+        "cocited": votes(prune(coverage(known, c), voters) ** 3, c),
+        "coupled": votes(prune(coverage(known, c.T), voters) ** 3, c.T),
+        "cited": votes(known / np.sqrt(c.sum(axis=1) + 1), c),
+        "citing": votes(known / np.sqrt(c.sum(axis=0) + 1), c.T),
+        "coauthors": s @ r,
+        "colleagues": s @ w,
+        "content": np.maximum(best - (cosines - best).max(axis=1, keepdims=True), 0) ** 2,
+    }
+    expected, blend = {}, 0
+    for (name, scores), weight in zip(sources.items(), (1, 0.7, 0.2, 0.4, 0.3, 0.3, 0.3, 0.4), strict=True):
+        largest = (scores * (1 - known)).max(axis=1, keepdims=True)
+        expected[name] = scores / np.where(largest > 0, largest, 1)
+        blend = blend + weight * np.sqrt(expected[name]) * (1 - known)
+    actual = computed("retrieval", graph)
+    rank, own = actual.pop("rank"), actual["blend"]
+    assert_same(actual, expected | {"blend": blend}, atol=1e-4)
+    assert_allclose(rank, 1 + (own[:, None, :] > own[:, :, None]).sum(axis=2))
+
+
+def test_career(graph):
+    _, c, _, w = ones(graph)
+    age = graph.years[w.any(axis=0)].max() - graph.years
+    recency = np.nan_to_num(0.5 ** (np.maximum(age, 0) / 3), nan=0.5)
+    wrote, cite, cited_by, writers = (powers(matrix, 0.5, 0) for matrix in (w, c, c.T, w.T))
+    own, momentum = wrote * recency, recency @ c
+    team, cited = own @ writers @ wrote, own @ cite
+    paths = {
+        "citing_own": own @ cited_by,
+        "cocited_own": (own @ cited_by * recency) @ cite,
+        "cited": cited @ cite,
+        "citing": cited @ cited_by,
+        "cocited": (cited @ cited_by * recency) @ cite,
+        "team_wrote": team,
+        "team_cited": (team * recency) @ cite,
+        "circle_wrote": (team * recency) @ writers @ wrote,
+        "cited_wrote": cited @ writers @ wrote,
+        "cited_cited": (cited @ writers @ wrote * recency) @ cite,
+    }
+    content, latest = unit(graph.content), np.fmax.reduce(np.where(w > 0, graph.years, np.nan), axis=1, keepdims=True)
+    expected = {
+        **paths,
+        **{f"{name}_share": values / (1 + momentum) for name, values in paths.items()},
+        "content": unit(w * recency @ content) @ content.T,
+        "content_cited": unit(w * recency @ c @ content) @ content.T,
+        "papers": sums(w),
+        "activity": sums(w * recency),
+        "gap": latest - graph.years,
+        "paper_age": age,
+        "paper_momentum": momentum,
+        "paper_momentum_share": over(momentum, c.sum(axis=0)),
+        "paper_team": w.sum(axis=0),
+        "paper_team_momentum": normalise(w.T) @ normalise(w) @ momentum,
+    }
+    assert_same(computed("career", graph), expected, atol=1e-6)
+
+
+def like_readers(count):
+    """Author 1 read papers 1 to 5. So did `count` others, who all read paper 6 as well."""
+    reads = np.zeros((count + 2, 8), np.float32)
+    reads[1:, 1:6] = reads[2:, 6] = 1
+    return Graph(csr_array(reads), csr_array((8, 8)), csr_array((count + 2,) * 2), csr_array(reads.shape))
+
+
+@pytest.mark.parametrize("count", [150, 260, 1700, 3 * HUB_DEGREE])
+def test_a_tie_among_like_readers_of_any_number_keeps_their_votes(count):
+    graph, key = like_readers(count), Block(np.array([1]), np.array([6]))
+    voters = count if count <= 400 else 200
+    shared, own = 5 / np.sqrt(count + 1), 1 / np.sqrt(count)
+    score = voters * shared / (voters * (shared + own) + 60)
+    assert computed("ease", graph, key)["score"] == pytest.approx(score, rel=0.01)
+    assert computed("peers", graph, key)["cos"] > 0.9 * min(count, 1500)
+
+
+def test_papers_of_the_same_content_are_retrieved_however_many_they_are():
+    reads, content = np.zeros((3, 900), np.float32), np.zeros((900, 2), np.float32)
+    reads[1, 1] = reads[2, 2:] = 1
+    content[1:700, 0] = content[700:, 1] = 1
+    graph = Graph(csr_array(reads), csr_array((900, 900)), csr_array((3, 3)), csr_array((3, 900)), content)
+    assert computed("retrieval", graph, Block(np.array([1, 1]), np.array([600, 800])))["content"].tolist() == [1, 0]
