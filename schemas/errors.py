@@ -22,6 +22,10 @@ class ConfigError(CitehopError):
     """A setting or declaration is invalid."""
 
 
+class OperandError(CitehopError, ValueError):
+    """A matrix or another argument of the engine's products is invalid."""
+
+
 class LimitError(CitehopError):
     """The input is past a stated limit."""
 
