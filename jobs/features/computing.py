@@ -48,7 +48,7 @@ class ViewRunner:
     def __init__(
         self, store: Store, snapshot: Snapshot, device: str = "cpu", keys: Callable[[], Iterable[Block]] = tuple
     ) -> None:
-        self._store, self._snapshot, self._device, self._keys = store, snapshot, device, keys
+        self._store, self._snapshot, self._device, self._keys = store.pinned(), snapshot, device, keys
         self._loaded: tuple[set[str], Graph] | None = None
 
     @classmethod
