@@ -1,11 +1,13 @@
 """Building the dataset's tables from its sources."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
@@ -22,9 +24,10 @@ from citehop.schemas.tables import ENDS, SOURCE_TABLES
 
 MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
 _DERIVED_FROM = {"reads": {"wrote", "cites"}, "coauthors": {"wrote"}}
+_PAPER_ENDS = (("wrote", "paper"), ("cites", "citing"))  # the paper with which an edge comes about
 
-Vectorize = Callable[[pa.Table, pa.Table | None], pa.Table | None]
-"""From the table `papers`, and `words` if there is one, to the table `content`."""
+Vectorize = Callable[[Iterable[pa.Table], pa.Table | None], pa.Table | None]
+"""From the table `papers` in pieces, and `words` if there is one, to the table `content`."""
 
 
 @dataclass(frozen=True)
@@ -47,40 +50,61 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     with workbench(files.root) as (db, _):
         _open_sources(db, files, sources, has_deletions="deleted" in present)
         types = {side: _collect_ids(db, side, shared_ids) for side in ("author", "paper")}
-        tables["authors"] = _describe(db, "authors", "author", types["author"])
-        tables["papers"] = _describe(db, "papers", "paper", types["paper"])
-        _require_reads(present, tables)
+        for side, kept in (("author", ["author"]), ("paper", ["paper", "year"])):
+            name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", _describe(db, side, types[side]))
+            tables[f"{side}s"] = pa.concat_tables(files.read_pieces(name, kept))
+            dataset.rows[f"{side}s"] = len(tables[f"{side}s"])
+        _require_reads(present, dataset.rows)
+        db.register("years", tables["papers"])
         for name in RELATIONS:
             if name in present:
                 tables[name] = _collapse(db, name, types, dated="papers" in present)
         if "content" in present:
-            tables["content"] = _content(db, files, sources, types["paper"])
+            _keep(files, dataset, "content", [_content(db, files, sources, types["paper"])])
         elif "words" in present:
             words = db.sql(f"SELECT paper::{types['paper']} AS paper, word, count FROM words").to_arrow_table()
     dataset.times = survey_times(files, sources, tables)
-    if "content" not in tables and (content := vectorize(tables["papers"], words)) is not None:
-        tables["content"] = content
-    tables |= derived_tables(tables, derived)
-    if not len(tables["reads"]):
-        written, citing = tables["wrote"]["paper"][:1], tables["cites"]["citing"][:1]
-        raise InputError(
-            "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
-            f"as {written.to_pylist()}, and those with references such as {citing.to_pylist()}. Check the columns."
-        )
-    for name, table in tables.items():
-        if len(table):
-            dataset.tables[name] = files.write_table(f"dataset/{name}", table)
-            dataset.rows[name] = len(table)
-    dataset.inputs = _input_hashes(dataset, tables)
+    _keep_relations(files, dataset, tables)
+    # Texts and relations are each large, so they are not held together.
+    texts = files.read_pieces(dataset.tables["papers"], ["paper", "title", "abstract"])
+    inputs = _input_hashes(dataset, tables)
+    tables.clear()
+    pa.default_memory_pool().release_unused()
+    if "content" not in present and (content := vectorize(texts, words)) is not None:
+        _keep(files, dataset, "content", [content])
+    dataset.inputs = inputs | {name: content_hash(file) for name, file in dataset.tables.items() if name == "content"}
     return dataset
 
 
-def _require_reads(present: list[str], tables: Mapping[str, pa.Table]) -> None:
+def _keep(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Table]) -> None:
+    """Write a table of the dataset, unless it is empty."""
+    filled = filter(len, pieces)
+    if (first := next(filled, None)) is not None:
+        dataset.tables[name] = files.write_pieces(f"dataset/{name}", chain([first], filled))
+        dataset.rows[name] = pq.read_metadata(files.root / dataset.tables[name]).num_rows
+
+
+def _keep_relations(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> None:
+    """The given edges of a derived relation get a table of their own too."""
+    for name in RELATIONS:
+        if name in tables:
+            _keep(files, dataset, given_table(name) if name in dataset.derived else name, [tables[name]])
+    for name, pieces in derived_tables(tables, dataset.derived).items():
+        _keep(files, dataset, name, pieces)
+    if "reads" not in dataset.tables:
+        examples = {name: tables[name][end][0].as_py() for name, end in _PAPER_ENDS if len(tables.get(name, ()))}
+        raise InputError(
+            "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
+            f"as {examples.get('wrote')!r}, and those with references {examples.get('cites')!r}. Check the columns."
+        )
+
+
+def _require_reads(present: list[str], rows: Mapping[str, int]) -> None:
     if "reads" in present or {"wrote", "cites"} <= set(present):
         return
     if "wrote" in present:
         raise InputError(
-            f"The input has {len(tables['papers']):,} papers by {len(tables['authors']):,} authors but no references, "
+            f"The input has {rows['papers']:,} papers by {rows['authors']:,} authors but no references, "
             "so there is nothing to learn from. Name their column with --references-column, or export again: from "
             "Scopus as CSV with references, from Web of Science with cited references (CR), from OpenAlex as JSON with "
             "referenced_works. Or add edge lists with --cites or --reads."
@@ -98,7 +122,7 @@ def _input_hashes(dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str,
     )
     if tables["papers"]["year"].null_count < len(tables["papers"]):
         inputs["years"] = hash_table(tables["papers"].select(["year"]))
-    if tables["reads"]["time"].null_count < len(tables["reads"]):
+    if "reads" in tables and tables["reads"]["time"].null_count < len(tables["reads"]):
         inputs["events"] = inputs["reads"]
     return inputs
 
@@ -159,13 +183,22 @@ def _collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
     return "BIGINT" if all_integers(db, f"SELECT id FROM {side}_ids") else "TEXT"
 
 
-def _describe(db: Connection, table: str, side: str, id_type: str) -> pa.Table:
+def _describe(db: Connection, side: str, id_type: str) -> Iterator[pa.Table]:
     """Every id in order, with what the latest source that says anything says of it."""
-    details = [name for name in SOURCE_TABLES[table].names if name not in (side, "record")]
+    details = [name for name in SOURCE_TABLES[f"{side}s"].names if name not in (side, "record")]
     latest = ", ".join(f"arg_max({name}, (batch, {name})) AS {name}" for name in details)
-    db.execute(f"CREATE TABLE {side}_details AS SELECT {side} AS id, {latest} FROM {table} GROUP BY ALL")
-    query = f"SELECT id::{id_type} AS {side}, {', '.join(details)} FROM {side}_ids LEFT JOIN {side}_details USING (id)"
-    return db.sql(query + " ORDER BY 1").to_arrow_table(1 << 16)  # a chunk of text holds 2 GiB at most
+    db.execute(f"CREATE TABLE {side}_uses AS SELECT {side} AS id, count(*) AS uses FROM {side}s GROUP BY 1")
+    # Grouping long texts is dear, and most ids are described once or never.
+    described = f"FROM {side}s JOIN {side}_uses ON id = {side}"
+    rows = (
+        f"SELECT id, {', '.join(details)} {described} WHERE uses = 1 "
+        f"UNION ALL SELECT id, {latest} {described} WHERE uses > 1 GROUP BY id "
+        f"UNION ALL BY NAME FROM {side}_ids ANTI JOIN {side}_uses USING (id)"
+    )
+    query = f"SELECT id::{id_type} AS {side}, {', '.join(details)} FROM ({rows}) ORDER BY 1"
+    reader = db.sql(query).to_arrow_reader(1 << 16)
+    yield reader.schema.empty_table()
+    yield from (pa.table(batch) for batch in reader)
 
 
 def _collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bool) -> pa.Table:
@@ -173,7 +206,7 @@ def _collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bo
     time, joined = "time", ""
     if dated and relation in ("cites", "wrote"):  # such an edge comes about with its paper
         time = "coalesce(time, year)"
-        joined = f"LEFT JOIN paper_details ON id = {'citing' if relation == 'cites' else 'paper'}"
+        joined = f"LEFT JOIN (SELECT paper::TEXT AS id, year FROM years) ON id = {dict(_PAPER_ENDS)[relation]}"
     # A repeated row of an edge list counts again; a repeated record says nothing new.
     return db.sql(
         f"SELECT {first}::{types[first_side]} AS {first}, {second}::{types[second_side]} AS {second}, "

@@ -121,16 +121,26 @@ class Files:
         return name
 
     def write_table(self, stem: str, table: pa.Table, *, durable: bool = True) -> str:
-        sink = pa.BufferOutputStream()
-        pq.write_table(
-            table,
+        return self.write_pieces(stem, [table], durable=durable)
+
+    def write_pieces(self, stem: str, pieces: Iterable[pa.Table], *, durable: bool = True) -> str:
+        """One table from one or more pieces, of which only one is held at a time."""
+        sink, remaining = pa.BufferOutputStream(), iter(pieces)
+        rows = next(remaining)
+        with pq.ParquetWriter(
             sink,
-            row_group_size=ROW_GROUP_ROWS,
+            rows.schema,
             compression="lz4",
             # Dictionaries and statistics of floats cost more time than all the rest of writing.
             use_dictionary=["author"],
-            write_statistics=[name for name in table.column_names if name in (*KEY_COLUMNS, "citing", "row")],
-        )
+            write_statistics=[name for name in rows.column_names if name in (*KEY_COLUMNS, "citing", "row")],
+        ) as writer:
+            for piece in filter(len, remaining):
+                # Only whole row groups are written, so that the file does not depend on where the pieces end.
+                if whole := len(rows) - len(rows) % ROW_GROUP_ROWS:
+                    writer.write_table(rows[:whole], ROW_GROUP_ROWS)
+                rows = pa.concat_tables([rows[whole:], piece])
+            writer.write_table(rows, ROW_GROUP_ROWS)
         return self.write_bytes(stem, ".parquet", memoryview(sink.getvalue()), durable=durable)
 
     def write_array(self, stem: str, array: np.ndarray, *, durable: bool = True) -> str:
@@ -149,6 +159,11 @@ class Files:
 
     def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(self.read_bytes(name))).read(columns, use_threads=False)
+
+    def read_pieces(self, name: str, columns: list[str]) -> Iterator[pa.Table]:
+        with pq.ParquetFile(self.checked_path(name)) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, columns, use_threads=False)
 
     def read_array(self, name: str) -> np.ndarray:
         return np.load(self.checked_path(name), allow_pickle=False)

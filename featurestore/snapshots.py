@@ -1,7 +1,8 @@
 """The graph that features may see: whole, less some labelled pairs, or before a time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array, triu
 
+from citehop.engine.threads import map_in_threads
 from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
@@ -21,6 +23,7 @@ from citehop.schemas.graph import RELATIONS, Events, Graph
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
 from citehop.schemas.tables import ENDS
 
+_PIECE_ROWS = 1 << 21
 _BYTES_PER_EDGE = 80  # at the peak of loading
 _OF_NO_PAPER = {"content": 0, "years": np.nan, "described": False}  # what a graph says of a paper that it lacks
 
@@ -107,28 +110,50 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
     return Groups([snapshot.model_copy(update={"group": (group, count)}) for group in range(count)], group_of_pair)
 
 
-def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, pa.Table]:
-    """The derived relations of the whole graph, as SQL shows them. Their given edges get a table of their own."""
+def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, Iterator[pa.Table]]:
+    """The derived relations of the whole graph as SQL shows them, with their given edges, in pieces.
+
+    Each author reads what each of their papers cites, so the whole of `reads` is several times the size of its sources.
+    """
     if not derived:
         return {}
     ids = {side: Vocabulary(tables[f"{side}s"][side]) for side in ("author", "paper")}
     edges = {name: _encode(name, tables[name], ids) for name in RELATIONS if name in tables}
-    graph = _relations(edges, ids, derived).graph()
-    shown = {}
-    for name in derived:
-        matrix, given = getattr(graph, name), _matrix(name, edges.get(name), ids)
-        if name == "coauthors":
-            matrix, given = triu(matrix, format="csr"), given + given.T
-        entries = (matrix - matrix.multiply(given != 0)).tocoo()
-        ends = zip(ENDS[name].items(), entries.coords, strict=True)
+    relations = _relations(edges, ids, derived)
+    # Rows are sorted, so those of author i start at position i.
+    everyone = np.arange(len(ids["author"]) + 1)
+    given_rows = {
+        name: (tables[name], np.searchsorted(edges[name].source, everyone)) for name in derived if name in tables
+    }
+
+    def rows_of(name: str, authors: slice, matrix: csr_array, given: csr_array) -> pa.Table:
+        entries = (matrix - matrix.multiply(given != 0)) if given.nnz else matrix
+        entries.sort_indices()
+        first, second = entries.tocoo().coords
+        ends = zip(ENDS[name].items(), (first + authors.start, second), strict=True)
         columns = {column: ids[side].decode(indices) for (column, side), indices in ends}
         counts, times = entries.data.astype(np.int64), pa.nulls(entries.nnz, pa.float64())
-        shown[name] = pa.table({**columns, "count": counts, "time": times})
-        if name in tables:
-            shown[given_table(name)] = tables[name]
-            in_order = [(column, "ascending") for column in (*ENDS[name], "time")]
-            shown[name] = pa.concat_tables([tables[name], shown[name].cast(tables[name].schema)]).sort_by(in_order)
-    return shown
+        rows = pa.table({**columns, "count": counts, "time": times})
+        if name not in given_rows:
+            return rows
+        table, starts = given_rows[name]
+        in_order = [(column, "ascending") for column in (*ENDS[name], "time")]
+        own = table[starts[authors.start] : starts[authors.stop]]
+        return pa.concat_tables([own, rows.cast(table.schema)]).sort_by(in_order)
+
+    def reads_of(authors: slice) -> pa.Table:
+        some = replace(relations, reads=relations.reads[authors], wrote=relations.wrote[authors])
+        return rows_of("reads", authors, some.all_reads(), some.reads)
+
+    def coauthors() -> Iterator[pa.Table]:
+        together = triu(replace(relations, derived=["coauthors"]).graph().coauthors, format="csr")
+        given = relations.coauthors + relations.coauthors.T
+        yield rows_of("coauthors", slice(0, len(ids["author"])), together, given)
+
+    reads_before = np.r_[0, np.cumsum(relations.wrote @ np.diff(relations.cites.indptr).astype(np.float64))]
+    starts = np.unique(np.r_[0, np.flatnonzero(np.diff(reads_before // _PIECE_ROWS)), len(ids["author"])]).tolist()
+    pieces = {"reads": map_in_threads(reads_of, [slice(*ends) for ends in pairwise(starts)]), "coauthors": coauthors()}
+    return {name: pieces[name] for name in derived}
 
 
 def _load_edges(files: Files, dataset: Dataset, ids: Vocabularies, axis: TimeAxis) -> dict[str, _Edges]:

@@ -27,6 +27,8 @@ class Vocabulary:
         if pa.types.is_integer(self.ids.type) and not pa.types.is_integer(ids.type):
             numbers = _as_integers(ids)
             return self.encode(numbers.fill_null(0)) * numbers.is_valid().to_numpy(zero_copy_only=False)
+        if len(ids) >= len(self) and pa.types.is_string(self.ids.type):  # enough to pay for a hash table of Arrow's
+            return pc.index_in(ids.cast(self.ids.type), self.ids).fill_null(0).to_numpy().copy()
         values = ids.cast(self.ids.type).to_numpy(zero_copy_only=False)
         return self._index.get_indexer(pd.Index(values, dtype=values.dtype)).astype(np.int32) + 1
 

@@ -9,12 +9,14 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
+from citehop.engine.threads import map_in_threads
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import progress
 
 DIMENSIONS = 128
 _FITTED_DOCUMENTS = 50_000  # the space is learned from this many, evenly spaced; the rest are projected into it
+_BATCH_DOCUMENTS = 25_000
 _MAX_WORDS = 50_000
 
 
@@ -30,6 +32,7 @@ class LatentSpace:
         with threadpool_limits(1):  # the last bits would vary with the threads
             _, _, axes = randomized_svd(weights, min(DIMENSIONS, *counts.shape), n_iter=3, random_state=0)
         self._axes = np.ascontiguousarray(axes.T)
+        self.dimensions = len(axes)
 
     def project(self, counts: csr_array) -> ndarray:
         vectors = self._tfidf.transform(counts) @ self._axes
@@ -57,8 +60,16 @@ def text_vectors(texts: pa.ChunkedArray) -> ndarray | None:
     space = LatentSpace(counts[:, words])
     if counts.shape[0] == len(texts):
         return space.project(counts[:, words])
-    batches = _batches(texts, _FITTED_DOCUMENTS)
-    return np.concatenate([space.project(_count_words(batch, counter.transform)[:, words]) for batch in batches])
+    vectors = np.empty((len(texts), space.dimensions), np.float32)
+
+    def project(start: int) -> None:
+        batch = texts[start : start + _BATCH_DOCUMENTS]
+        vectors[start : start + len(batch)] = space.project(_count_words(batch, counter.transform)[:, words])
+
+    starts = range(0, len(texts), _BATCH_DOCUMENTS)
+    for _ in progress(map_in_threads(project, starts), "content vectors", len(starts), " batches"):
+        pass
+    return vectors
 
 
 def _count_words(texts: pa.ChunkedArray, count: Callable[[list[str]], csr_array]) -> csr_array:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
+from citehop.schemas.tables import SOURCE_TABLES
 
 DOI_PREFIX = r"(?:(?:https?://)?(?:dx\.|www\.)?doi\.org/|doi:? ?)"
 DOI_START = r"10\.\d[\d.]*/"
@@ -109,7 +110,9 @@ def parse_citations(texts: pa.Array) -> pa.Table:
 
     `title` is a guess, good for telling works apart. A text with neither title nor DOI describes no work.
     """
-    batches = [texts[start : start + _BATCH] for start in range(0, max(len(texts), 1), _BATCH)]
+    if not len(texts):
+        return SOURCE_TABLES["citations"].empty_table()
+    batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
     return pa.concat_tables(map_in_threads(_parse, batches))
 
 

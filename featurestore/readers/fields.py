@@ -5,6 +5,7 @@ They are the same in JSON, in Parquet and in a table that pandas saved. A field 
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
@@ -89,6 +90,9 @@ def _author(entry: Mapping[str, Any]) -> tuple[str, str]:
 
 def references_of(entries: Any) -> tuple[list[str], list[str]]:
     """Those that have an id, and the others as text."""
+    with suppress(TypeError):  # the usual case, without a loop
+        if isinstance(entries, list) and " " not in "".join(entries) and MISSING.isdisjoint(entries):
+            return entries, []
     ids: list[str] = []
     texts: list[str] = []
     for entry in _listed(entries):

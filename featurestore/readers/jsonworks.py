@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import ijson
 from pydantic_core import from_json
 
+from citehop.engine.processes import map_in_processes
 from citehop.featurestore.readers import fields
 from citehop.featurestore.readers.fields import first_of, text_of
-from citehop.featurestore.readers.textfiles import open_text, text_lines
+from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.works import OPENALEX_URL, Work
+from citehop.featurestore.readers.worktables import Piece, pieces_of, tabulate
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
@@ -46,6 +49,10 @@ _OTHER_PAGE = re.compile(r'\s*\{\s*"(status|message|items|total|offset|data)"')
 _OTHER_ENTITY = re.compile(r"https?://openalex\.org/(?![Ww]\d)")
 # Text is matched too, so that a title which mentions NumberInt(1) stays as it is.
 _MONGO_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|Number(?:Int|Long)\("?(-?\d+)"?\)')
+_LARGE_FILE = 1 << 22  # bytes on disk, which take about as long to read as processes take to start
+
+Records = Iterator[tuple[str, Any]]
+"""Each record, after where it is."""
 
 
 def is_json(path: Path, start: str) -> bool:
@@ -61,7 +68,10 @@ def is_other_entity(key: object) -> bool:
 
 def json_form(path: Path, start: str, layout: Layout) -> tuple[str, str] | None:
     """The vendor, and the field of each role, judged by the first record. None if that is not a work."""
-    for _, record in _records(path, start, layout):
+    records = (
+        _lines(path, *next(_numbered_chunks(path, layout))) if _is_lines(start) else _streamed(path, start, layout)
+    )
+    for _, record in records:
         if not isinstance(record, dict) or is_other_entity(record.get("id")):
             return None
         vendors = [vendor for vendor, names in _VENDORS.items() if record.keys() & set(names)]
@@ -73,8 +83,20 @@ def json_form(path: Path, start: str, layout: Layout) -> tuple[str, str] | None:
     return "a page of works", "it is empty"  # as the page after the last is
 
 
-def read_json_works(path: Path, start: str, layout: Layout) -> Iterator[Work]:
-    for place, record in _records(path, start, layout):
+def read_json_works(path: Path, start: str, layout: Layout) -> Iterator[Piece]:
+    """Parsing holds the interpreter's lock, so the lines of a large file are shared among processes."""
+    if not _is_lines(start):
+        return pieces_of(_works(path, _streamed(path, start, layout)))
+    chunks, read = _numbered_chunks(path, layout), partial(_read_lines, path)
+    return map_in_processes(read, chunks) if path.stat().st_size >= _LARGE_FILE else map(read, chunks)
+
+
+def _read_lines(path: Path, chunk: tuple[int, str]) -> Piece:
+    return tabulate(list(_works(path, _lines(path, *chunk))))
+
+
+def _works(path: Path, records: Records) -> Iterator[Work]:
+    for place, record in records:
         try:
             work = _work(record)
         except (AttributeError, TypeError, ValueError):
@@ -108,19 +130,31 @@ def _work(record: Mapping[str, Any]) -> Work:
     )
 
 
-def _records(path: Path, start: str, layout: Layout) -> Iterator[tuple[str, Any]]:
-    """Each record, after where it is."""
-    if not start.strip():
-        return
+def _is_lines(start: str) -> bool:
     is_page = _PAGE.match(start) or _OTHER_PAGE.match(start)
-    if re.match(r'\s*\{"', start) and not is_page and not re.match(r"\s*.*[,\[{] *\n", start):
-        for number, line in text_lines(path, layout.encoding):
-            try:
-                item = from_json(line.strip("\ufeff\x1a") or "[]", cache_strings="keys")
-            except ValueError as error:
-                problem = str(error).replace("line 1 ", "")
-                raise InputError(f"{path}, line {number}: not valid JSON ({problem}). Mend or remove it.") from None
-            yield from ((f"line {number}", record) for record in _unpaged(item))
+    return bool(re.match(r'\s*\{"', start)) and not is_page and not re.match(r"\s*.*[,\[{] *\n", start)
+
+
+def _numbered_chunks(path: Path, layout: Layout) -> Iterator[tuple[int, str]]:
+    first = 1
+    for text in text_chunks(path, layout.encoding):
+        yield first, text
+        first += text.count("\n")
+
+
+def _lines(path: Path, first: int, text: str) -> Records:
+    for number, line in enumerate(text.split("\n"), first):
+        try:
+            item = from_json(line.strip("\ufeff\x1a \t") or "[]", cache_strings=False)
+        except ValueError as error:
+            problem = str(error).replace("line 1 ", "")
+            raise InputError(f"{path}, line {number}: not valid JSON ({problem}). Mend or remove it.") from None
+        yield from ((f"line {number}", record) for record in _unpaged(item))
+
+
+def _streamed(path: Path, start: str, layout: Layout) -> Records:
+    """The records of an array or of pages."""
+    if not start.strip():
         return
     prefix = "results.item" if _PAGE.match(start) else "item" if start.lstrip().startswith("[") else ""
     number = 0

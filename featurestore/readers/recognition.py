@@ -19,7 +19,8 @@ from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, Batches, Input, digest_files, edge_list
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.vectors import MATRIX_SUFFIXES, content_input
-from citehop.featurestore.readers.works import Work, work_tables
+from citehop.featurestore.readers.works import Work
+from citehop.featurestore.readers.worktables import Piece, pieces_of, source_tables
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log, progress
 from citehop.schemas.tables import Layout
@@ -141,7 +142,8 @@ class _Exports:
         start = _start(path, layout)
         if jsonworks.is_json(path, start):
             if form := jsonworks.json_form(path, start, layout):
-                self._add_form(path, form, partial(jsonworks.read_json_works, path, start, layout))
+                read = partial(jsonworks.read_json_works, path, start, layout)
+                self._records[form].append(_works(path, read, layout.encoding))
             return bool(form)
         if wos.is_tagged(start) or wos.is_wos_header(start.partition("\n")[0].split("\t")):
             self._add_form(path, _WOS, partial(wos.read_wos, path, start, layout))
@@ -154,7 +156,7 @@ class _Exports:
         return True
 
     def _add_form(self, path: Path, form: tuple[str, str], read: Callable[[], Iterable[Work]]) -> None:
-        self._records[form].append(_works(path, read, self._layout.encoding))
+        self._records[form].append(_works(path, _in_pieces(read), self._layout.encoding))
 
     def inputs(self, earlier: Mapping[str, str]) -> list[Input]:
         groups = dict(self._records)
@@ -166,7 +168,7 @@ class _Exports:
             for source, _ in tables:
                 read = partial(bibliography.read_bibliography, source, self._layout, reading)
                 groups.setdefault(("a bibliography table (--ROLE-column overrides)", mapping), []).append(
-                    _works(source, read, [self._layout, reading.columns], reading.columns)
+                    _works(source, _in_pieces(read), [self._layout, reading.columns], reading.columns)
                 )
         for (form, mapping), inputs in groups.items():
             others = f" and {len(inputs) - 1:,} more" if len(inputs) > 1 else ""
@@ -174,13 +176,19 @@ class _Exports:
         return [given for inputs in groups.values() for given in inputs]
 
 
+def _in_pieces(read: Callable[[], Iterable[Work]]) -> Callable[[], Iterable[Piece]]:
+    return lambda: pieces_of(read())
+
+
 def _works(
-    source: Tabular, read: Callable[[], Iterable[Work]], options: Any, columns: Mapping[str, str] | None = None
+    source: Tabular, read: Callable[[], Iterable[Piece]], options: Any, columns: Mapping[str, str] | None = None
 ) -> Input:
     origin, digest = (
         (str(source.resolve()), digest_files([source], options)) if isinstance(source, Path) else ("", None)
     )
-    return Input(origin, BIBLIOGRAPHY, digest, lambda: work_tables(read(), source_name(source)), columns=columns or {})
+    return Input(
+        origin, BIBLIOGRAPHY, digest, lambda: source_tables(read(), source_name(source)), columns=columns or {}
+    )
 
 
 def _deletions(path: Path, layout: Layout) -> Input:

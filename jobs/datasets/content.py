@@ -1,5 +1,7 @@
 """Content vectors for a dataset that brings none: from its bags of words, or else its titles and abstracts."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +15,9 @@ from citehop.schemas.progress import log
 TFIDF, NO_MODEL = "tfidf", "none"
 
 
-def make_content(files: Files, old: Dataset, model: str, papers: pa.Table, words: pa.Table | None) -> pa.Table | None:
+def make_content(
+    files: Files, old: Dataset, model: str, papers: Iterable[pa.Table], words: pa.Table | None
+) -> pa.Table | None:
     """All papers' vectors in one space. Those of the `old` dataset are kept where they would come out the same."""
     if model == NO_MODEL:
         return None
@@ -42,10 +46,14 @@ def make_content(files: Files, old: Dataset, model: str, papers: pa.Table, words
     return None if vectors is None else _table(ids, vectors, f"titles and abstracts, by {how}")
 
 
-def _texts(papers: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
-    described = papers.filter(pc.or_(papers["title"].is_valid(), papers["abstract"].is_valid()))
-    texts = pc.binary_join_element_wise(described["title"], described["abstract"], ". ", null_handling="skip")
-    return described["paper"], texts
+def _texts(papers: Iterable[pa.Table]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    pieces = []
+    for some in papers:
+        described = some.filter(pc.or_(some["title"].is_valid(), some["abstract"].is_valid()))
+        texts = pc.binary_join_element_wise(described["title"], described["abstract"], ". ", null_handling="skip")
+        pieces.append(pa.table({"paper": described["paper"], "text": texts}))
+    table = pa.concat_tables(pieces)
+    return table["paper"], table["text"]
 
 
 def _made_before(files: Files, old: Dataset, model: str) -> tuple[pa.ChunkedArray, np.ndarray | None]:
@@ -54,7 +62,7 @@ def _made_before(files: Files, old: Dataset, model: str) -> tuple[pa.ChunkedArra
     stored = [old.tables.get(name, "") for name in ("papers", "content")]
     if old.text_model != model or not is_from_texts or not files.are_intact(stored):
         return pa.chunked_array([], pa.string()), None
-    papers, content = map(files.read_table, stored)
+    papers, content = files.read_pieces(stored[0], ["paper", "title", "abstract"]), files.read_table(stored[1])
     return _texts(papers)[1], pc.list_flatten(content["vector"]).to_numpy().reshape(len(content), -1)
 
 

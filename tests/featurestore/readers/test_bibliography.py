@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from citehop.featurestore import files, snapshots
 from citehop.featurestore.readers.lists import find_separator, split_cell
 from citehop.schemas.errors import InputError
 
@@ -75,6 +76,23 @@ def test_frames_and_parquet_may_hold_real_lists(write, ingest):
         rows = ingest(source, replace=True)
         assert rows("SELECT author, paper FROM reads") == [("a2", 1)]
         assert rows("SELECT year FROM papers") == [(2000,), (None,)]
+
+
+def test_reads_are_stored_alike_however_they_are_cut_into_pieces(write, ingest, monkeypatch):
+    monkeypatch.setattr(files, "ROW_GROUP_ROWS", 4)
+    table = write(
+        "p.csv", "id,authors,references\n" + "".join(f"{i},a{i % 7};a{i % 3},{i + 1};{2 * i}\n" for i in range(20))
+    )
+    given = write("r.csv", "author,paper\na0,1\na4,99\nz1,5\n")
+    expected = {(f"a{a}", cited) for i in range(20) for a in (i % 7, i % 3) for cited in (i + 1, 2 * i) if cited != i}
+    stored = set()
+    for rows in (5, 1000):
+        monkeypatch.setattr(snapshots, "_PIECE_ROWS", rows)
+        ingest(write("other.csv", "1,2\n"), replace=True)
+        found = ingest(table, reads=given, replace=True)("SELECT author, paper FROM reads")
+        assert found == sorted(expected | {("a4", 99), ("z1", 5)})
+        stored.add(ingest.store.manifest.dataset.tables["reads"])
+    assert len(stored) == 1
 
 
 def test_a_huge_team_reads_but_makes_no_coauthors(write, ingest):

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from citehop.featurestore.readers import jsonworks, textfiles
 from citehop.schemas.errors import InputError
 
 URL = "https://openalex.org/"
@@ -61,6 +62,15 @@ def test_a_snapshot_takes_updates_and_deletions(write, ingest):
     rows = ingest(write("manifest.json", '{"entries": []}').parent)
     assert rows("SELECT author, paper FROM reads") == READS
     assert rows("SELECT title FROM papers") == [("Title 1",), ("Title 2",), (None,)]
+
+
+def test_processes_share_a_large_file(write, ingest, monkeypatch):
+    monkeypatch.setattr(jsonworks, "_LARGE_FILE", 0)
+    monkeypatch.setattr(textfiles, "_CHUNK_CHARACTERS", 1)
+    text = lines([work(2, [7], [8]), *WORKS])
+    assert ingest(write("a.jsonl", text), threads=2)("SELECT author, paper FROM reads") == READS
+    with pytest.raises(InputError, match="line 3: not valid JSON"):
+        ingest(write("b.jsonl", text[:-20]), threads=2)
 
 
 def test_a_corrected_work_replaces_the_earlier_copy(write, ingest):
