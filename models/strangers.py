@@ -15,6 +15,7 @@ from citehop.schemas.graph import UNKNOWN, Graph, column_degrees, row_degrees
 _MOST_MASKED = 4096  # rows for each end
 _MOST_READS = 20_000  # of the authors whose papers are masked, since the engine's work goes by them
 _FEWEST_AUTHORS = 128
+_FEW = 0.2  # the share of rows with the fewest reads
 _BOTH_MASKED_SHARE = 4
 
 
@@ -60,6 +61,24 @@ def neutral_weights(labels: ndarray, weights: ndarray, is_stranger: ndarray, is_
     usual = np.bincount(labels[~is_unlinked], neutral[~is_unlinked], minlength=2)
     neutral[is_unlinked] = _in_proportion(labels[is_unlinked], neutral[is_unlinked], usual)
     return neutral
+
+
+def capped_for_no_reads(labels: ndarray, weights: ndarray, reads: ndarray) -> ndarray:
+    """Weights under which an end with no `reads` in its snapshot is no likelier positive than one with few.
+
+    People draw their negatives among the authors or papers that have reads. One whose only reads are hidden would
+    then seem to be positive, and so would every real newcomer.
+    """
+    has_none, has_some = reads == 0, (reads > 0) & (weights > 0)
+    if not has_some.any():
+        return weights
+    has_few = has_some & (reads <= np.quantile(reads[has_some], _FEW))
+    negatives, positives = np.bincount(labels[has_none], weights[has_none], minlength=2)
+    few_negatives, few_positives = np.bincount(labels[has_few], weights[has_few], minlength=2)
+    if positives * few_negatives <= negatives * few_positives:
+        return weights
+    allowed_positives = negatives * few_positives / few_negatives
+    return weights * np.where(has_none & (labels == 1), allowed_positives / positives, 1)
 
 
 def masked_weights(masked: Masked, labels: ndarray, weights: ndarray) -> ndarray:

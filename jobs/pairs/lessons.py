@@ -14,9 +14,16 @@ from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.models.stacker import Lessons
-from citehop.models.strangers import known_nodes, linked_nodes, mask_rows, masked_weights, neutral_weights
+from citehop.models.strangers import (
+    capped_for_no_reads,
+    known_nodes,
+    linked_nodes,
+    mask_rows,
+    masked_weights,
+    neutral_weights,
+)
 from citehop.schemas.errors import MissingExtraError, StaleError
-from citehop.schemas.graph import Block
+from citehop.schemas.graph import Block, column_degrees, row_degrees
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
 
@@ -29,14 +36,23 @@ class Standing(NamedTuple):
 
 
 def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> Standing:
+    labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
     is_stranger, is_unlinked = np.zeros((2, len(rows)), bool)
-    if not _sees_events(catalog, selection):
-        author, paper = _indices(store, rows)
-        for snapshot, own in snapshots_of_rows(store, rows):
-            graph = store.graph(snapshot, ["described"])
-            is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
-            is_unlinked[own] = ~linked_nodes(graph).papers[paper[own]]
-    weights = neutral_weights(rows["label"].to_numpy(), rows["weight"].to_numpy(), is_stranger, is_unlinked)
+    if _sees_events(catalog, selection):
+        return Standing(is_stranger, weights)
+    author, paper = _indices(store, rows)
+    reads, readers = np.zeros((2, len(rows)))
+    for snapshot, own in snapshots_of_rows(store, rows):
+        graph = store.graph(snapshot, ["described"])
+        is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
+        is_unlinked[own] = ~linked_nodes(graph).papers[paper[own]]
+        reads[own], readers[own] = row_degrees(graph.reads)[author[own]], column_degrees(graph.reads)[paper[own]]
+    weights = neutral_weights(labels, weights, is_stranger, is_unlinked)
+    sources = [store.manifest.pairs[source] for source in rows["pairs"].unique().to_pylist()]
+    # Holdouts draw their negatives fairly, and in time a paper with no readers yet may really be the likelier one.
+    if not any(source.drawn or source.snapshot.before is not None for source in sources):
+        weights = capped_for_no_reads(labels, weights, reads)
+        weights[~is_unlinked] = capped_for_no_reads(labels[~is_unlinked], weights[~is_unlinked], readers[~is_unlinked])
     return Standing(is_stranger, weights)
 
 

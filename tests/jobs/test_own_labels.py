@@ -84,6 +84,16 @@ def test_a_bibliographys_groups_are_alike_and_hide_little(bibliography):
         assert rows.label[own].mean() == pytest.approx(0.5, abs=0.005)
 
 
+def test_negatives_drawn_among_papers_with_readers_do_not_make_unread_papers_positive(bibliography):
+    store = bibliography
+    reads = store.sql("SELECT author, paper FROM reads")
+    jobs.add_pairs("train", with_non_edges(reads, reads), store=store)
+    jobs.train("counts", pairs="train", store=store, **QUICK)
+    unread = store.sql("SELECT DISTINCT paper FROM wrote ANTI JOIN reads USING (paper)")
+    jobs.add_pairs("unread", unread.assign(author=np.resize(reads.author.unique(), len(unread)))[PAIR], store=store)
+    assert jobs.score("counts", pairs="unread", store=store).table["score"].to_numpy().mean() < 0.4
+
+
 def test_a_large_outer_holdout_is_hidden_whole_and_leaves_most_of_a_bibliography(bibliography):
     store = bibliography
     reads = store.sql("SELECT author, paper FROM reads")
