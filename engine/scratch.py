@@ -7,13 +7,15 @@ from numpy import ndarray
 
 
 class Scratch(threading.local):
-    """Every item is `blank`, and a kernel must leave it so, unless the array only ever lists things."""
+    """Every item is `blank` or else 0, and a kernel must leave it so, unless the array only ever lists things."""
 
-    def __init__(self, dtype: type, blank: float = 0) -> None:
+    def __init__(self, dtype: type, blank: float | None = None) -> None:
         self._array: ndarray = np.empty(0, dtype)
         self._blank = blank
 
     def __call__(self, size: int) -> ndarray:
         if len(self._array) < size:
-            self._array = np.full(size, self._blank, self._array.dtype)
+            self._array = np.zeros(size, self._array.dtype)  # which takes no memory until it is written
+            if self._blank is not None:
+                self._array.fill(self._blank)
         return self._array[:size]

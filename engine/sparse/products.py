@@ -19,6 +19,7 @@ UNREACHED = -0.0
 
 _QUEUE = 128  # rows whose entries are laid out together; all of it stays in the first cache
 _LONG_ROW = 32
+_AHEAD = 16
 
 _columns = Scratch(np.uint32)
 _sums = {kind: Scratch(kind, UNREACHED) for kind in (np.float32, np.float64)}
@@ -65,6 +66,7 @@ def _multiply(
     out_nodes, out_values = np.empty(0, np.uint32), np.empty(0, mass.dtype)
     for row in range(len(starts) - 1):
         source, amounts = nodes[starts[row] : starts[row + 1]], mass[starts[row] : starts[row + 1]]
+        _prefetch_rows(nodes[starts[row + 1] :], min(len(source), _AHEAD), indptr, indices, weights)
         if _reaches_most_columns(source, indptr, width):
             _add_long_rows(source, amounts, indptr, indices, weights, row_scale, sums)
             size = _collect_all(sums, width, column_scale, threshold, columns, values)
@@ -157,6 +159,17 @@ def collect(sums: ndarray, size: int, column_scale: ndarray, columns: ndarray, v
         column = columns[i]
         values[i] = sums[column] * column_scale[column] if len(column_scale) else sums[column]
         sums[column] = UNREACHED
+
+
+@inner_kernel
+def _prefetch_rows(coming: ndarray, count: int, indptr: ndarray, indices: ndarray, weights: ndarray | None) -> None:
+    """Start to fetch the next `count` rows, and where later ones begin. A short row would else wait for each."""
+    for row in coming[:count]:
+        prefetch(indices, indptr[row])
+        if weights is not None:
+            prefetch(weights, indptr[row])
+    for row in coming[_AHEAD : _AHEAD + count]:
+        prefetch(indptr, row)
 
 
 @inner_kernel
