@@ -16,7 +16,7 @@ from citehop.models.non_edges import Chances, end_chances, octaves
 from citehop.models.strangers import linked_nodes
 from citehop.schemas.errors import MissingExtraError, StaleError
 from citehop.schemas.graph import RELATIONS, Block, Graph, column_degrees, row_degrees
-from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log
 
 # The engine's work goes by authors, so the sample takes few of them and many papers for each.
@@ -40,11 +40,15 @@ def default_cut(
     A model learns on a graph that lacks its holdout, and scores on one that has it, where every non-edge has a
     little more evidence. EM would take that for more positives, so random non-edges are scored on the same snapshot.
     """
-    graph = store.graph(uses=())
-    rows = store.files.read_table(model.files["oof"])
+    groups = load_groups(store.files, store.manifest, store.ids, pairs)
+    runner = ViewRunner(store, groups.snapshots[0], device)
+    graph, rows = runner.graph(), store.files.read_table(model.files["oof"])
     labels = rows["label"].to_numpy() == 1
-    author, paper = store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"])
-    trained = ScoredSample(rows["score"].to_numpy(), _kinds(graph, author, paper))
+    if "degrees" in model.files:
+        kinds = octaves(store.files.read_array(model.files["degrees"]))
+    else:  # store format 1 did not keep them
+        kinds = _kinds(graph, store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"]))
+    trained = ScoredSample(rows["score"].to_numpy(), kinds)
     is_telling = np.ones(len(rows), bool)
     for flag in {"known", "stranger"} & set(rows.column_names):
         is_telling &= ~rows[flag].to_numpy()
@@ -54,11 +58,13 @@ def default_cut(
     negatives = [own_negatives]
     # Only citehop's own holdouts are known to have random negatives.
     if model.decision.get("drawn"):
-        snapshot = load_groups(store.files, store.manifest, store.ids, pairs).snapshots[0]
-        blocks = _sample_non_edges(graph, positives.kinds, model)
-        if (sampled := _scored(store, catalog, model, snapshot, graph, blocks, device)) is not None:
+        blocks = _sample_non_edges(graph, store.graph(uses=()), positives.kinds, model)
+        if (sampled := _scored(store, catalog, model, runner, blocks)) is not None:
             negatives = [sampled, own_negatives] if model.config["hard_negatives"] else [sampled]
-    wanted = _kinds(graph, store.ids["author"].encode(sample["author"]), store.ids["paper"].encode(sample["paper"]))
+    author, paper = store.ids["author"].encode(sample["author"]), store.ids["paper"].encode(sample["paper"])
+    wanted = _kinds(graph, author, paper)[:, groups.of(author, paper) == 0]
+    if "degrees" not in model.files:  # degrees in today's graph are too rough to match by
+        wanted = wanted[:, :0]
     cuts = (best_cut(calibrate_for(positives, some, wanted, candidates), candidates, known) for some in negatives)
     return min(cuts, key=lambda cut: cut.misfit)
 
@@ -70,12 +76,11 @@ def _kinds(graph: Graph, author: ndarray, paper: ndarray) -> ndarray:
 
 
 def _scored(
-    store: Store, catalog: Catalog, model: Model, snapshot: Snapshot, graph: Graph, blocks: list[Block], device: str
+    store: Store, catalog: Catalog, model: Model, runner: ViewRunner, blocks: list[Block]
 ) -> ScoredSample | None:
     """The model's scores of these blocks on the snapshot, which the store keeps. None if they cannot be had."""
     if not blocks:
         return None
-    runner = ViewRunner(store, snapshot, device)
 
     def fit() -> dict[str, ndarray]:
         features = np.hstack(features_by_view(runner, catalog, model.columns, blocks))
@@ -92,10 +97,10 @@ def _scored(
     except (StaleError, MissingExtraError) as error:
         log.info("The decision rests on the training pairs alone. %s", error)
         return None
-    return ScoredSample(scores, np.hstack([_kinds(graph, block.author, block.paper) for block in blocks]))
+    return ScoredSample(scores, np.hstack([_kinds(runner.graph(), block.author, block.paper) for block in blocks]))
 
 
-def _sample_non_edges(graph: Graph, positive_kinds: ndarray, model: Model) -> list[Block]:
+def _sample_non_edges(graph: Graph, whole: Graph, positive_kinds: ndarray, model: Model) -> list[Block]:
     """Non-edges like a holdout's: random papers, for authors who are evenly spaced in the order of their degrees."""
     linked, reads = linked_nodes(graph), row_degrees(graph.reads)
     chances = Chances(
@@ -108,8 +113,8 @@ def _sample_non_edges(graph: Graph, positive_kinds: ndarray, model: Model) -> li
     size = np.clip(3 * model.metrics["rows"], _FEWEST_PAIRS, _MOST_PAIRS)
     author = authors.repeat(size // _SAMPLE_AUTHORS)
     paper = np.random.default_rng([model.config["seed"], 1]).choice(graph.n_papers, len(author), p=chances.papers)
-    keys = np.unique((author * graph.n_papers + paper)[~graph.has_read(author, paper)])
+    keys = np.unique((author * graph.n_papers + paper)[~whole.has_read(author, paper)])
     author, paper = np.array(np.divmod(keys, graph.n_papers), np.int32)
-    whole = Block(author, paper)
-    cuts = whole.starts[_BLOCK_AUTHORS:-1:_BLOCK_AUTHORS]
-    return list(map(Block, np.split(whole.author, cuts), np.split(whole.paper, cuts))) if len(whole) else []
+    sample = Block(author, paper)
+    cuts = sample.starts[_BLOCK_AUTHORS:-1:_BLOCK_AUTHORS]
+    return list(map(Block, np.split(author, cuts), np.split(paper, cuts))) if len(sample) else []

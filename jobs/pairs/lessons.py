@@ -33,27 +33,28 @@ class Standing(NamedTuple):
 
     is_stranger: ndarray  # its snapshot knows nothing of its author or of its paper
     weights: ndarray  # to train with
+    degrees: ndarray  # in its snapshot, its author's reads and its paper's readers, shaped (2, rows)
 
 
 def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> Standing:
     labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
     is_stranger, is_unlinked = np.zeros((2, len(rows)), bool)
-    if _sees_events(catalog, selection):
-        return Standing(is_stranger, weights)
     author, paper = _indices(store, rows)
-    reads, readers = np.zeros((2, len(rows)))
+    reads, readers = degrees = np.zeros((2, len(rows)), np.float32)
     for snapshot, own in snapshots_of_rows(store, rows):
         graph = store.graph(snapshot, ["described"])
         is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
         is_unlinked[own] = ~linked_nodes(graph).papers[paper[own]]
         reads[own], readers[own] = row_degrees(graph.reads)[author[own]], column_degrees(graph.reads)[paper[own]]
+    if _sees_events(catalog, selection):
+        return Standing(np.zeros(len(rows), bool), weights, degrees)
     weights = neutral_weights(labels, weights, is_stranger, is_unlinked)
     sources = [store.manifest.pairs[source] for source in rows["pairs"].unique().to_pylist()]
     # Holdouts draw their negatives fairly, and in time a paper with no readers yet may really be the likelier one.
     if not any(source.drawn or source.snapshot.before is not None for source in sources):
         weights = capped_for_no_reads(labels, weights, reads)
         weights[~is_unlinked] = capped_for_no_reads(labels[~is_unlinked], weights[~is_unlinked], readers[~is_unlinked])
-    return Standing(is_stranger, weights)
+    return Standing(is_stranger, weights, degrees)
 
 
 def lessons_on_strangers(

@@ -137,7 +137,7 @@ def _measure(
     position = {column: number for number, column in enumerate(_flat(selection))}
     rows, values = training_table(store, selection, sources)
     labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
-    is_stranger, weights = standing
+    is_stranger, weights, _ = standing
     lessons = {
         config.seed: lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, device)
         for config in configs

@@ -162,7 +162,10 @@ def _fit(
             store.files.write_bytes(f"models/{stamp}/fold{fold}", ".txt", text.encode())
             for fold, text in enumerate(stacker.boosters)
         ],
-        files={"oof": store.files.write_table(f"models/{stamp}/oof", out_of_fold)},
+        files={
+            "oof": store.files.write_table(f"models/{stamp}/oof", out_of_fold),
+            "degrees": store.files.write_array(f"models/{stamp}/degrees", standing.degrees),
+        },
         config=config.model_dump(),
         decision={
             "threshold": metrics["threshold"],
