@@ -18,5 +18,5 @@ def command() -> None:
 @options.together(options.layout, options.column_options("author", "paper", "label", "weight", "time", "query"))
 @options.together(options.store, options.threads, options.as_json)
 def add(name: str, file: str, as_json: bool, **given: Any) -> None:
-    """Store FILE as the pair set NAME. A labelled set sees the graph without its positives."""
+    """Store FILE as the pair set NAME. A labelled set sees the graph without its pairs."""
     print_figures(jobs.add_pairs(name, file, **given), as_json)

@@ -21,7 +21,7 @@ def add_pairs(
 ) -> dict[str, Any]:
     """Store a file or table of author and paper, and any of label, weight, time and query, as the pair set `name`.
 
-    A labelled set sees the graph without its positives.
+    A labelled set sees the graph without its pairs, whatever their labels.
     """
     layout = Layout.of(header, separator, encoding, columns)
     with writing_job(store, threads) as opened, opened.editing() as draft, opened.files.undoing_on_error():
