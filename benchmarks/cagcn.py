@@ -15,11 +15,11 @@ from scipy import sparse
 
 from citehop import jobs
 from citehop.engine.sparse.cir import common_interacted_ratio
+from citehop.engine.sparse.csr import binary
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.models.embeddings.interface import joint_adjacency
 from citehop.models.embeddings.lightgcn import LightGcn
-from citehop.schemas.graph import binary
 
 # Chosen with --validate.
 SETTINGS = {"over": ("reads",), "popular_negatives": 0, "coauthor_negatives": 0, "stop_on": "recall"}

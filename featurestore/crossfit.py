@@ -9,8 +9,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore.relations import Relations
-from citehop.schemas.graph import column_degrees, row_degrees
 
 MOST_HIDDEN_WHOLE = 0.25
 """A set that hides no more than this share of the reads stays in one piece."""

@@ -8,7 +8,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array, diags_array
 
-from citehop.schemas.graph import Graph, binary, column_degrees
+from citehop.engine.sparse.csr import binary, column_degrees
+from citehop.schemas.graph import Graph
 
 MAX_TEAM = 50
 """A paper with more authors than this makes no co-authors: its pairs would be many and mean little."""

@@ -5,8 +5,9 @@ from numpy import ndarray
 from scipy.sparse import diags_array
 
 from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.models.embeddings.interface import unit_rows
-from citehop.schemas.graph import Block, Graph, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Block, Graph
 
 
 class Careers:

@@ -5,11 +5,12 @@ from numpy import ndarray
 from scipy.sparse import vstack
 
 from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.csr import column_degrees
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.ridge import ridge_weights
-from citehop.schemas.graph import Block, Graph, column_degrees
+from citehop.schemas.graph import Block, Graph
 
 
 class LocalEase:

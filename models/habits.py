@@ -5,10 +5,11 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
-from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Graph
 from citehop.schemas.view import Columns
 
 _ERA_ROUNDS = 60

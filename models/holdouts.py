@@ -8,11 +8,12 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array
 
+from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.models.non_edges import Chances, draw_non_edges, end_chances, octaves
 from citehop.models.positives import Hidden, disjoint_shares, less
 from citehop.models.strangers import known_nodes, linked_nodes
 from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Graph
 from citehop.schemas.training import HoldoutConfig
 
 Pairs = tuple[ndarray, ndarray]

@@ -4,11 +4,12 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.dense.dots import cross_dots, pair_dots
+from citehop.engine.sparse.csr import row
 from citehop.engine.sparse.matrix import thinned
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.spmm import spmm
 from citehop.models.smoothing import whole_graph
-from citehop.schemas.graph import Block, Graph, row
+from citehop.schemas.graph import Block, Graph
 from citehop.schemas.view import Columns, Producer
 
 _COLUMNS = {

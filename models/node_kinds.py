@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.schemas.graph import column_degrees, row_degrees
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 
 _LEAST_OVERLAP = 0.25  # of the smaller side's ids
 _NEARBY = 10  # ids on each side of a node's own, which show how often it would meet itself by chance

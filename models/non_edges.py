@@ -7,7 +7,8 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from citehop.schemas.graph import Graph, column_degrees
+from citehop.engine.sparse.csr import column_degrees
+from citehop.schemas.graph import Graph
 
 POPULAR_SHARE = 0.3
 

@@ -9,7 +9,8 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array
 
-from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
+from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
+from citehop.schemas.graph import Graph
 
 
 class Hidden(NamedTuple):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from citehop.schemas.graph import Graph, row
+from citehop.engine.sparse.csr import row
+from citehop.schemas.graph import Graph
 
 
 class Profile(NamedTuple):

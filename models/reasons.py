@@ -6,8 +6,9 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse.csr import entries
 from citehop.models.profiles import Profile
-from citehop.schemas.graph import Graph, entries
+from citehop.schemas.graph import Graph
 
 
 class Link(NamedTuple):

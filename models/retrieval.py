@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from citehop.engine.sparse.csr import column_degrees
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.retrieval import Vector, fuse
@@ -12,7 +13,7 @@ from citehop.models.circles import Circles, cubed
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.profiles import Profile
-from citehop.schemas.graph import UNKNOWN, Graph, column_degrees
+from citehop.schemas.graph import UNKNOWN, Graph
 
 # source → its weight in the blend, and what it scores
 SOURCES = {

@@ -5,8 +5,9 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array
 
+from citehop.engine.sparse.csr import binary, column_degrees, row, row_degrees
 from citehop.models.positives import are_citing, disjoint_shares
-from citehop.schemas.graph import Graph, binary, column_degrees, row, row_degrees
+from citehop.schemas.graph import Graph
 
 TEST_PAPER_SHARE = 5
 """BFMR2vec's protocol takes at most one in this many of each author's papers."""

@@ -10,7 +10,8 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from citehop.schemas.graph import UNKNOWN, Graph, column_degrees, row_degrees
+from citehop.engine.sparse.csr import column_degrees, row_degrees
+from citehop.schemas.graph import UNKNOWN, Graph
 
 _MOST_MASKED = 4096  # rows for each end
 _MOST_READS = 20_000  # of the authors whose papers are masked, since the engine's work goes by them

@@ -64,39 +64,6 @@ class Graph:
         return replace(self, **emptied)
 
 
-def row_degrees(matrix: csr_array) -> ndarray:
-    """Distinct neighbours of each row."""
-    return np.diff(matrix.indptr).astype(np.float32)
-
-
-def column_degrees(matrix: csr_array) -> ndarray:
-    """Distinct neighbours of each column."""
-    return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
-
-
-def binary(matrix: csr_array) -> csr_array:
-    """The matrix with every stored value 1. It shares the original's index arrays."""
-    return csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def row(matrix: csr_array, index: int) -> ndarray:
-    """The columns of one row, without the cost of indexing a scipy matrix."""
-    return matrix.indices[matrix.indptr[index] : matrix.indptr[index + 1]]
-
-
-def entries(matrix: csr_array, rows: ndarray) -> tuple[ndarray, ndarray]:
-    """For every entry of these rows, its row's position in `rows` and its column."""
-    first = matrix.indptr[rows]
-    sizes = matrix.indptr[rows + 1] - first
-    position = np.repeat(np.arange(len(rows)), sizes)
-    return position, matrix.indices[np.arange(len(position)) + (first - sizes.cumsum() + sizes)[position]]
-
-
-def undirected(graph: Graph) -> csr_array:
-    """Citations in either direction, each with the value 1."""
-    return binary(csr_array(graph.cites + graph.cites.T))
-
-
 @dataclass(frozen=True)
 class Block:
     """Distinct keys, with each author's together. A view gives one value per key and column."""

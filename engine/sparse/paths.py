@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
+from citehop.engine.sparse.csr import undirected
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.propagation import Hop, Propagation
-from citehop.schemas.graph import Graph, undirected
+from citehop.schemas.graph import Graph
 from citehop.schemas.view import Producer
 
 MAX_HOPS = 16

@@ -6,9 +6,10 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.models.node_kinds import are_one_kind
-from citehop.schemas.graph import UNKNOWN, Graph, column_degrees, row_degrees
+from citehop.schemas.graph import UNKNOWN, Graph
 
 
 def own_papers(graph: Graph, ids: Vocabularies) -> ndarray | None:

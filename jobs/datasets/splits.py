@@ -9,6 +9,7 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse.csr import row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.timeaxis import TimeAxis
@@ -16,7 +17,7 @@ from citehop.jobs.datasets.selves import own_papers
 from citehop.models import splits
 from citehop.models.positives import less, reads_only_of
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.graph import RELATIONS, Graph, row_degrees
+from citehop.schemas.graph import RELATIONS, Graph
 from citehop.schemas.manifest import Snapshot
 
 Protocol = Literal["random", "year", "bfmr", "bfmr_loose"]

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
@@ -15,7 +16,7 @@ from citehop.models.decision import Cut, best_cut
 from citehop.models.non_edges import Chances, end_chances, octaves
 from citehop.models.strangers import linked_nodes
 from citehop.schemas.errors import MissingExtraError, StaleError
-from citehop.schemas.graph import RELATIONS, Block, Graph, column_degrees, row_degrees
+from citehop.schemas.graph import RELATIONS, Block, Graph
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
+from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.snapshots import Groups, load_groups
@@ -14,7 +15,7 @@ from citehop.jobs.pairs.baselines import BASELINES
 from citehop.models.calibration import matching_factors
 from citehop.models.drift import beyond_chance, effective_rows, feature_drift, label_weights
 from citehop.models.non_edges import octaves
-from citehop.schemas.graph import Block, row_degrees
+from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.training import DEFAULT_SEED
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import materialize_views
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.graph import binary
 
 _ROWS_AT_ONCE = 16_384
 

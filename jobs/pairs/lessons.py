@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.featurestore.snapshots import load_groups
@@ -23,7 +24,7 @@ from citehop.models.strangers import (
     neutral_weights,
 )
 from citehop.schemas.errors import MissingExtraError, StaleError
-from citehop.schemas.graph import Block, column_degrees, row_degrees
+from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
 

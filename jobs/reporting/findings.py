@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, column_names
@@ -19,7 +20,7 @@ from citehop.jobs.training.trained import check_features, load_boosters, stacker
 from citehop.models.drift import feature_drift, label_weights
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError
-from citehop.schemas.graph import RELATIONS, column_degrees, row_degrees
+from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Model
 
 Row = dict[str, Any]

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.sparse.paths import matrix_of, parse_path, path_producer
 from citehop.schemas.config import NoSettings
-from citehop.schemas.graph import Block, column_degrees, row_degrees
+from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _COLUMNS = {

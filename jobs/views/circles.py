@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from citehop.engine.sparse.csr import row
 from citehop.engine.sparse.paths import matrix_of
 from citehop.models import circles
 from citehop.schemas.config import NoSettings
-from citehop.schemas.graph import Block, row
+from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _COLUMNS = {

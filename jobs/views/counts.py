@@ -1,9 +1,10 @@
 """Degrees, and counts of the short paths between an author and a paper."""
 
 from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.schemas.config import NoSettings
-from citehop.schemas.graph import Block, column_degrees, row_degrees
+from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _PATHS = {"aap": "S R", "app_fwd": "R C", "app_bwd": "R C.T", "app": "R C.und", "apap": "R R.T R"}

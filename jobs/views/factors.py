@@ -6,8 +6,9 @@ from scipy.sparse import csr_array, diags_array
 from threadpoolctl import threadpool_limits
 
 from citehop.engine.dense.dots import pair_dots
+from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Block
 from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 

@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block, column_degrees, row_degrees
+from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
 _DIRECTIONS = {"fwd": ("C", "forward"), "bwd": ("C.T", "backward"), "und": ("C.und", "undirected")}

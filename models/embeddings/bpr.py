@@ -4,10 +4,11 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_matrix
 
+from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.engine.threads import thread_count
 from citehop.models.embeddings.interface import EmbeddingModel, Learned
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.graph import Graph, binary, column_degrees, row_degrees
+from citehop.schemas.graph import Graph
 from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import DEFAULT_SEED, Seed
 

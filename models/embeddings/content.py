@@ -6,9 +6,10 @@ from scipy.sparse import csr_array
 
 from citehop.engine.dense.dots import cross_dots
 from citehop.engine.simd.lanes import padded
+from citehop.engine.sparse.csr import row
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, mean_of_neighbours, unit_rows
 from citehop.schemas.errors import InputError
-from citehop.schemas.graph import Block, Graph, row
+from citehop.schemas.graph import Block, Graph
 
 _TOPS, _QUANTILES, _THRESHOLDS = (1, 3, 5, 10), {"min": 0, "q25": 25, "median": 50, "q75": 75, "q90": 90}, (30, 50, 70)
 _SIMILARITIES_AT_ONCE = 1 << 20

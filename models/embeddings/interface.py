@@ -10,10 +10,11 @@ from numpy import ndarray
 from scipy.sparse import block_array, csr_array
 
 from citehop.engine.dense.dots import cross_dots, pair_dots
+from citehop.engine.sparse.csr import binary, undirected
 from citehop.engine.sparse.spmm import spmm
 from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
-from citehop.schemas.graph import Graph, binary, undirected
+from citehop.schemas.graph import Graph
 
 Relation = Literal["reads", "cites", "coauthors", "wrote"]
 Learned = Mapping[str, ndarray]

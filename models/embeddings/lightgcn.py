@@ -12,10 +12,11 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from citehop.engine.sparse.cir import common_interacted_ratio
+from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.sparse.spmm import spmm
 from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, Relation, joint_adjacency
 from citehop.models.processes import uses_library
-from citehop.schemas.graph import Graph, row_degrees
+from citehop.schemas.graph import Graph
 from citehop.schemas.training import DEFAULT_SEED, Seed
 
 

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from citehop.engine.dense.dots import pair_dots
 from citehop.engine.simd.lanes import aligned_zeros
+from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.sparse.spmm import spmm
 from citehop.engine.threads import thread_count
 from citehop.models.embeddings.content import unit_content
@@ -20,7 +21,7 @@ from citehop.models.embeddings.lightgcn import LightGcn, mix_layers, split_nodes
 from citehop.models.embeddings.sampling import NegativeSampler, StoppingSlice
 from citehop.models.torch_threads import torch_threads
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.graph import Graph, column_degrees, row_degrees
+from citehop.schemas.graph import Graph
 from citehop.schemas.progress import progress
 
 _INITIAL_SPREAD = 0.01

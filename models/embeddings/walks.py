@@ -5,6 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from citehop.engine.sparse.csr import undirected
 from citehop.engine.sparse.walks import MetapathWalker, Move, NeighbourWalker, Walker
 from citehop.models.embeddings.interface import (
     Embedding,
@@ -15,7 +16,7 @@ from citehop.models.embeddings.interface import (
     mean_of_neighbours,
 )
 from citehop.models.embeddings.skipgram import Corpus, SkipGram, train_skipgram
-from citehop.schemas.graph import Graph, undirected
+from citehop.schemas.graph import Graph
 
 _BEST_RESTART = {"bfs": 0, "app": 0.3, "pp": 0.4, "papp": 0.2}  # as Zhao and Chen report them
 

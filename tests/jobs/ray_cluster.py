@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 
 from citehop import jobs
+from citehop.engine.sparse.csr import column_degrees
 from citehop.jobs.cli import main
 from citehop.jobs.runtime.ray_executor import loopback_only
-from citehop.schemas.graph import column_degrees
 
 store, scratch = sys.argv[1], Path(sys.argv[2])
 with loopback_only():

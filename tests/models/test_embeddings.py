@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, diags_array
 from sklearn.metrics import roc_auc_score
 
+from citehop.engine.sparse.csr import column_degrees
 from citehop.engine.threads import use_threads
 from citehop.models.embeddings.bpr import BprMf
 from citehop.models.embeddings.content import ContentProfile, ReadSimilarities, unit_content
@@ -13,7 +14,7 @@ from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.embeddings.sampling import NegativeSampler, StoppingSlice
 from citehop.models.embeddings.walks import Walks
 from citehop.schemas.errors import ConfigError, has_extra
-from citehop.schemas.graph import Block, Graph, column_degrees
+from citehop.schemas.graph import Block, Graph
 
 WALKS, GCN = {"dimensions": 20, "length": 20, "walks": 4}, {"dimensions": 16, "epochs": 8}
 MODELS = {

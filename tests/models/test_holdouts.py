@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse.csr import column_degrees
 from citehop.models.holdouts import draw_holdouts
 from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.graph import Graph, column_degrees
+from citehop.schemas.graph import Graph
 from citehop.schemas.training import HoldoutConfig
 
 
