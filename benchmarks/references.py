@@ -9,6 +9,7 @@ import html
 import random
 import string
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -93,7 +94,7 @@ def measure(folder: Path, name: str, seed: int) -> dict:
     papers = table.to_dict("index")
     lists = [[key for key in cell.lower().split(";") if key in papers] for cell in table["references"]]
     written = [[cite(key, papers[key], rng.choice(list(STYLES)), rng) for key in keys] for keys in lists]
-    truth = {text: key for texts, keys in zip(written, lists) for text, key in zip(texts, keys)}  # noqa: B905
+    truth = dict(zip(chain(*written), chain(*lists), strict=True))
 
     # The records get no volumes or pages, so only title, year and surname can find them.
     held = table[[rng.random() < 2 / 3 for _ in range(len(table))]]

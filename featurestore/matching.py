@@ -9,7 +9,6 @@
 The answer depends on the set of references and the set of records alone, not on their order.
 """
 
-import re
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -24,7 +23,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from citehop.engine.threads import map_in_threads
-from citehop.featurestore.readers.citations import folded, surnames
+from citehop.featurestore.readers.citations import even_batches, folded, surnames
 from citehop.schemas.progress import progress
 
 _NONE = -1
@@ -34,14 +33,11 @@ _MOST_SHARERS = 100  # an anchor that more titles of a year share says nothing
 _TYPO_LENGTHS = (8, 16, 48, 80)  # from these lengths on, a title may have one more typo
 _BYLINE = 48  # the first surname lies within this many letters
 _TELLING_TITLE = 20  # letters that identify a work without its author
-_BATCH = 1 << 13
 
 _BREAKS = b',.;:?!"()[]'
 _LOWER = bytes.maketrans(_BREAKS, b"|" * len(_BREAKS)).lower()
-_UNUSED = bytes(code for code in range(128) if not chr(code).isalnum() and code not in b"|\n")
-_SPELLINGS = {b" & ": b"and", b" '": b"|", b"' ": b"|"}
-_NUMERALS = re.compile(rb" (ii|iii|iv)(?=[ |\n])")
-_DIGITS = {b"ii": b"2", b"iii": b"3", b"iv": b"4"}
+_UNUSED = bytes(code for code in range(128) if not chr(code).isalnum() and code not in b"|\n" + _BREAKS)
+_SPELLINGS = {" & ": "and", " '|' ": "|", r" ii\b": "2", r" iii\b": "3", r" iv\b": "4"}
 _NOT_DIGITS = bytes(code for code in range(256) if not 48 <= code < 58)
 
 
@@ -55,9 +51,10 @@ def match_citations(citations: pa.Table, records: pa.Table) -> pa.Array:
     records = records.append_column("surname", surnames(folded(_column(records, "author"))))
     record = pc.index_in(citations["doi"], _column(records, "doi"), skip_nulls=True).fill_null(_NONE).to_numpy().copy()
     index = _TitleIndex(records)
-    batches = np.array_split(np.flatnonzero(record == _NONE), len(citations) // _BATCH + 1)
-    found = map_in_threads(lambda rows: index.search(citations.take(rows)), batches)
-    record[record == _NONE] = np.concatenate(list(progress(found, "match references", len(batches), " batches")))
+    rows = np.flatnonzero(record == _NONE)
+    batches = even_batches(len(rows))
+    found = map_in_threads(lambda some: index.search(citations.take(rows[some])), batches)
+    record[rows] = np.concatenate(list(progress(found, "match references", len(batches), " batches")))
     is_open = record == _NONE
     papers = _column(records, "paper").take(pa.array(record, mask=is_open))
     return pc.replace_with_mask(papers, pa.array(is_open), _join_works(citations.filter(is_open), records))
@@ -75,12 +72,15 @@ class _Phrases:
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
         plain = folded(texts.fill_null(""))
-        if not pc.all(pc.string_is_ascii(plain)).as_py():
-            plain = pc.utf8_lower(plain)
-        joined = "\n".join([*plain.to_pylist(), ""]).encode().translate(_LOWER)
+        is_odd = pc.or_(
+            pc.match_substring_regex(plain, f"(?i){'|'.join(_SPELLINGS)}"), pc.invert(pc.string_is_ascii(plain))
+        )
+        odd = pc.utf8_lower(plain.filter(is_odd))
         for spelling, usual in _SPELLINGS.items():
-            joined = joined.replace(spelling, usual)
-        joined = _NUMERALS.sub(lambda found: _DIGITS[found[1]], joined).translate(None, _UNUSED)
+            odd = pc.replace_substring_regex(odd, spelling, usual)
+        lines = pc.binary_join_element_wise(pc.replace_with_mask(plain, is_odd, odd), "", "\n")
+        size = pc.sum(pc.binary_length(lines)).as_py() or 0
+        joined = memoryview(lines.buffers()[2] or b"")[:size].tobytes().translate(_LOWER, _UNUSED)
         codes = np.frombuffer(joined, np.uint8)
         marks = np.flatnonzero((codes == ord("|")) | (codes == ord("\n")))
         ends = marks - np.arange(len(marks))
@@ -113,8 +113,9 @@ class _Phrases:
         left, right = self.cuts[np.maximum(after - 1, 0)], self.cuts[after]
         return np.where(places - left < right - places, left, right)
 
-    def slices(self, starts: ndarray, ends: ndarray) -> list[bytes]:
-        return [self.letters[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    def slices(self, starts: ndarray, ends: ndarray) -> pa.Array:
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
+        return pa.array([self.letters[start:end] for start, end in spans], pa.large_binary())
 
     def _array(self, offsets: ndarray) -> pa.Array:
         buffers = [None, pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(self.letters)]
@@ -152,24 +153,20 @@ class _TitleIndex:
         years = citations["year"].fill_null(_UNDATED).to_numpy()
         cited, title, starts, ends = self._candidates(texts, years)
 
-        title_starts, title_ends = self._titles.bounds[title], self._titles.bounds[title + 1]
-        edits = _typos(texts.slices(starts, ends), self._titles.slices(title_starts, title_ends))
+        edits = _typos(texts.slices(starts, ends), self._titles.texts().take(title))
         place = _compare(_column(citations, "locator").take(cited), _column(self._records, "locator").take(title))
         is_close = (edits == 0) | ((edits > 0) & (place >= 0))
         cited, title, starts, ends, edits, place = (a[is_close] for a in (cited, title, starts, ends, edits, place))
 
+        # The surname was parsed from the reference, or else it may still stand before the title.
         text_starts = texts.bounds[cited]
-        bylines = texts.slices(text_starts, np.minimum(starts, text_starts + _BYLINE))
-        expected = self._records["surname"].take(title)
-        is_by_author = np.array(
-            [
-                name in line
-                for name, line in zip(expected.cast(pa.binary()).fill_null(b"|").to_pylist(), bylines, strict=True)
-            ],
-            bool,
-        )
+        parsed, expected = citations["surname"].take(cited), self._records["surname"].take(title)
+        is_by_author = _mask(pc.equal(parsed, expected)).copy()
         others = np.flatnonzero(~is_by_author)
-        is_by_author[others] = _is_misspelt(citations["surname"].take(cited[others]), expected.take(others))
+        bylines = texts.slices(text_starts[others], np.minimum(starts, text_starts + _BYLINE)[others]).to_pylist()
+        names = expected.take(others).cast(pa.binary()).to_pylist()
+        is_in_byline = np.array([bool(name) and name in line for name, line in zip(names, bylines, strict=True)], bool)
+        is_by_author[others] = is_in_byline | _is_misspelt(parsed.take(others), expected.take(others))
         is_only_title = (starts == text_starts) & (ends - starts >= _TELLING_TITLE)
 
         years_apart = np.abs(years[cited] - self._years[title])
@@ -252,19 +249,27 @@ def _same_title(works: pa.Table) -> list[tuple[ndarray, ndarray]]:
     works = works.append_column("backwards", pc.binary_reverse(works["letters"]))
     works = works.set_column(0, "surname", works["surname"].fill_null(""))
     works = works.set_column(1, "year", works["year"].fill_null(_UNDATED))
-    links = []
-    for equal, order in product((["year"], ["year", "surname"]), ("letters", "backwards")):
-        first, second = _neighbours(works, equal, [order, "surname"])
-        edits = _typos(first["letters"].to_pylist(), second["letters"].to_pylist())
-        first, second, edits = first.filter(edits >= 0), second.filter(edits >= 0), edits[edits >= 0]
-        length = pc.binary_length(first["letters"]).to_numpy()
-        is_by_author = _mask(pc.equal(first["surname"], second["surname"]))
-        is_by_author |= _is_misspelt(first["surname"], second["surname"]) & (length >= _TELLING_TITLE)
-        # A short title in two places is a column such as `Editorial`, or the journal of a reference without a title.
-        place = _compare(_column(first, "locator"), _column(second, "locator"))
-        is_same = is_by_author & ((place >= 0) | ((edits == 0) & (length >= 2 * _TELLING_TITLE)))
-        links.append((first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same]))
-    return links
+    passes = product((["year"], ["year", "surname"]), ("letters", "backwards"))
+    links = list(map_in_threads(lambda keys: _alike_neighbours(works, *keys), passes))
+    # Scopus gives no year for many conference papers. A reference without one sorts first.
+    undated = works.filter(pc.equal(works["year"], _UNDATED))
+    namesakes = works.filter(pc.is_in(works["letters"], _column(undated, "letters")))
+    first, second = _neighbours(namesakes, ["surname", "letters"], ["year"])
+    is_same = (first["year"].to_numpy() == _UNDATED) & (pc.binary_length(first["letters"]).to_numpy() >= _TELLING_TITLE)
+    return [*links, (first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same])]
+
+
+def _alike_neighbours(works: pa.Table, equal: list[str], order: str) -> tuple[ndarray, ndarray]:
+    first, second = _neighbours(works, equal, [order, "surname"])
+    edits = _typos(first["letters"], second["letters"])
+    first, second, edits = first.filter(edits >= 0), second.filter(edits >= 0), edits[edits >= 0]
+    length = pc.binary_length(first["letters"]).to_numpy()
+    is_by_author = _mask(pc.equal(first["surname"], second["surname"]))
+    is_by_author |= _is_misspelt(first["surname"], second["surname"]) & (length >= _TELLING_TITLE)
+    # A short title in two places is a column such as `Editorial`, or the journal of a reference without a title.
+    place = _compare(_column(first, "locator"), _column(second, "locator"))
+    is_same = is_by_author & ((place >= 0) | ((edits == 0) & (length >= 2 * _TELLING_TITLE)))
+    return first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same]
 
 
 def _neighbours(works: pa.Table, equal: list[str], order: list[str]) -> tuple[pa.Table, pa.Table]:
@@ -278,7 +283,7 @@ def _neighbours(works: pa.Table, equal: list[str], order: list[str]) -> tuple[pa
 
 def _of_group(wanted: ndarray, groups: ndarray, values: pa.ChunkedArray, *, only: bool = False) -> pa.Array:
     """For each wanted group, the least of its values; with `only`, null unless they are all the same."""
-    table = pa.table({"group": groups, "value": values}).filter(np.isin(groups, wanted))
+    table = pa.table({"group": groups, "value": values}).drop_null()
     table = table.group_by("group").aggregate([("value", "min"), ("value", "max")])
     if only:
         table = table.filter(pc.equal(table["value_min"], table["value_max"]))
@@ -289,13 +294,17 @@ def _allowed_typos(length: ndarray) -> ndarray:
     return np.searchsorted(_TYPO_LENGTHS, length, "right")
 
 
-def _typos(first: list[bytes], second: list[bytes]) -> ndarray:
+def _typos(first: pa.Array, second: pa.Array) -> ndarray:
     """How many edits part each pair of titles. `_NONE` for too many, or for other numbers, as of parts 1 and 2."""
-    edits = process.cpdist(first, second, scorer=OSA.distance, score_cutoff=4, dtype=np.int32)
-    edits[edits > _allowed_typos(np.fromiter(map(len, second), np.int64, len(second)))] = _NONE
-    for row in np.flatnonzero(edits > 0).tolist():
-        if first[row].translate(None, _NOT_DIGITS) != second[row].translate(None, _NOT_DIGITS):
-            edits[row] = _NONE
+    lengths = [pc.binary_length(side).to_numpy() for side in (first, second)]
+    allowed = _allowed_typos(lengths[1])
+    edits = np.where(_mask(pc.equal(first, second)), 0, _NONE)
+    rows = np.flatnonzero((edits != 0) & (np.abs(lengths[0] - lengths[1]) <= allowed))
+    firsts, seconds = first.take(rows).to_pylist(), second.take(rows).to_pylist()
+    distances = process.cpdist(firsts, seconds, scorer=OSA.distance, score_cutoff=len(_TYPO_LENGTHS))
+    for at in np.flatnonzero(distances <= allowed[rows]).tolist():
+        if firsts[at].translate(None, _NOT_DIGITS) == seconds[at].translate(None, _NOT_DIGITS):
+            edits[rows[at]] = distances[at]
     return edits
 
 

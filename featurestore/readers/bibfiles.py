@@ -1,5 +1,6 @@
 """BibTeX and RIS, as Scopus, Web of Science and reference managers export them."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,8 @@ _WOS_TAGS |= {"volume": "VL", "pages": "BP"}
 _SCOPUS_ID = re.compile(r"(?:eid=|scopus\.com/pages/publications/)(?:2-s2\.0-)?(\d+)")
 _AFFILIATION_MARKS = re.compile(r"(?<=\.)[a-z](?: +[a-z])* *(?=,|$)")
 
+logging.getLogger("bibtexparser").addHandler(logging.NullHandler())  # its complaints become errors here
+
 
 def is_bibtex(path: Path, start: str) -> bool:
     return ".bib" in map(str.lower, path.suffixes[-2:]) or bool(re.search(r"(?m)^\s*@[A-Za-z]+ *\{.*,\s+\S+ *=", start))
@@ -48,7 +51,7 @@ def read_bibtex(path: Path, layout: Layout) -> Iterator[Work]:
         if isinstance(block, DuplicateBlockKeyBlock | DuplicateFieldKeyBlock):  # Scopus repeats keys such as Wang2020
             entry = RemoveEnclosingMiddleware().transform_block(cast(Entry, block.ignore_error_block), library)
         elif isinstance(block, ParsingFailedBlock):
-            raise InputError(f"{where}: this entry's braces do not close. Mend it.")
+            raise InputError(f"{where}: this entry is not valid BibTeX. Look for a missing brace or comma.")
         if isinstance(entry, Entry):
             values = {field.key.lower(): str(field.value) for field in entry.fields}
             try:
@@ -105,7 +108,7 @@ def read_ris(path: Path, layout: Layout) -> Iterator[Work]:
     lines: list[str] = []
     first = 0
     for number, line in text_lines(path, layout.encoding):
-        line = line.lstrip("\ufeff")
+        line = line.lstrip("\ufeff").replace("\xa0", " ")
         if line.startswith("TY  -") and lines:
             break
         if lines or line.startswith("TY  -"):

@@ -47,6 +47,7 @@ _LIST_ROLES = ("authors", "names", "references")
 USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for name in rank.split())
 _MAYBE_COUNTS = {"citations", "cites", "cited"}
 _EDGE_ENDS = {*EDGE_NAMES["author"], "citing", "cited"}
+_VENDORS_IDS = ("authorsid", "authorshipsauthorid")  # Scopus's and OpenAlex's, which join their other exports
 _WELL_FILLED = 0.95
 _ENOUGH_CELLS = 20
 _BATCH_ROWS = 5000  # as Python objects, nested cells take many times their size
@@ -121,6 +122,7 @@ def choose_reading(where: str, sample: Sample, layout: Layout, earlier: Mapping[
         del columns["references"]
     if {"authors", "names"} <= columns.keys():
         ids, names = (len(cells.entries(role, columns[role])) for role in ("authors", "names"))
+        goes_by_ids |= plain_name(columns["authors"]) in _VENDORS_IDS
         if goes_by_names or (not goes_by_ids and ids < _WELL_FILLED * names):
             del columns["authors"]
     needs_ids = "title" not in columns or ("references" in columns and cells.kind_of_references(columns) != "text")

@@ -5,19 +5,21 @@ The patterns that Arrow runs are RE2's. They capture nothing, which keeps it on 
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.engine.threads import map_in_threads
+from citehop.engine.threads import map_in_threads, thread_count
 from citehop.schemas.tables import SOURCE_TABLES
 
 DOI_PREFIX = r"(?:(?:https?://)?(?:dx\.|www\.)?doi\.org/|doi:? ?)"
 DOI_START = r"10\.\d[\d.]*/"
 
-_BATCH = 1 << 13
+_SMALL_BATCH, _LARGE_BATCH = 1 << 10, 1 << 15
 _YEAR = r"(?:1[5-9]|20)\d\d"
 # Accents are gone by now. Any other script counts as both cases: whole Unicode classes would slow RE2 tenfold.
 _UPPER, _LETTER = r"[A-Z[:^ascii:]]", r"[A-Za-z[:^ascii:]]"
@@ -64,16 +66,17 @@ _CAPITAL = r"[^\W\d_a-z]"
 _A_NAME = rf"(?:[^\W\d_][\w'’-]*,? ){{1,4}}(?:(?:{_CAPITAL}[a-z]?\.[ -]*)+{_CAPITAL}?|{_CAPITAL}{{1,3}})(?:,? Jr\.)?"
 _ONLY_A_NAME = re.compile(rf"{_A_NAME}|(?:[^\W\d_]+[ '’-]){{0,2}}[^\W\d_]+,(?: {_CAPITAL}[\w.'’-]*){{1,3}}")
 _STARTS_WITH_NAME = re.compile(rf"{_A_NAME}(?:[,.;:]| [(&]| and )|[(\[]?\d|{_CAPITAL}\.|undefined|https?:|doi\b")
-_ENDS_IN_TITLE = re.compile(rf"{_YEAR}[a-z]?\)?\. [^.]+$")  # where the year comes before it
-_HAS_YEAR = re.compile(rf"\b{_YEAR}")
+_STARTS_LIKE_NAMES = re.compile(rf'{_STARTS_WITH_NAME.pattern}|.*(?:{_YEAR}\)?\. |[.,] ["“‘])')
+_LONGEST_NAME, _LONGEST_CITATION = 60, 2000
 # A semicolon before a number is inside a reference, as in `2001;12(3)` and in old DOIs.
-_BETWEEN = re.compile(r"[|\n]|;(?! ?\d+(?:[-(:,]| \(|\.?$|\.\D*;)| ?\d+\.\d+(?![\d.]*/))")
+_BETWEEN = re.compile(r"[|\n]|;(?! ?\d+(?:[-(:,]| \(|\.?$|\.\D{{0,20}};)| ?\d+\.\d+(?![\d.]*/))")
 # Older Scopus exports leave out the separator after a publisher: `…, SpringerHale, E., Title (2001)`.
-_RUN_ON = re.compile(rf"(?:(?<=[a-z]{{4}})|(?<=\d))(?=[A-Z][a-z]+, (?:[A-Z]\.-?)+,.*\({_YEAR}\))")
+_RUN_ON = re.compile(rf"(?:(?<=[a-z]{{4}})|(?<=\d))(?=[A-Z][a-z]+, (?:[A-Z]\.-?)+,.{{0,500}}\({_YEAR}\))")
 _BRACKETED_YEAR = re.compile(rf" \({_YEAR}\)")
 
 _PLAIN = dict(zip("‘’`´“”„«»‐‑–—−łŁøØđĐıðÐ", '\'\'\'\'"""""-----lLoOdDidD', strict=True))
 _PLAIN |= {"ß": "ss", "æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"}
+_COMMONEST = "\n–“”‘’"  # Arrow replaces these, so that few texts are left for Python
 _NOT_ASCII = re.compile(r"([^\x00-\x7f])")
 
 
@@ -84,25 +87,32 @@ def split_citations(cell: str) -> list[str]:
     ['Hale E.; Irwin F., Waves; a count, (2001)', 'Lund J., Salt, (1999)']
     """
     citations: list[str] = []
-    wants_title = wants_more = False
+    wants_title = False
     for piece in filter(None, map(str.strip, _BETWEEN.split(cell))):
-        has_year = bool(_HAS_YEAR.search(piece))
-        is_name = not has_year and bool(_ONLY_A_NAME.fullmatch(piece))
-        may_continue = (wants_more or piece[0].islower()) and bool(citations) and " " in piece and not is_name
-        if wants_title or (may_continue and not _STARTS_WITH_NAME.match(piece)):
+        is_name = len(piece) < _LONGEST_NAME and bool(_ONLY_A_NAME.fullmatch(piece))
+        if wants_title or (citations and not is_name and _continues(citations[-1], piece)):
             citations[-1] += f"; {piece}"
         else:
             citations.append(piece)
         wants_title = is_name
-        wants_more = bool(_ENDS_IN_TITLE.search(piece) if has_year else _STARTS_WITH_NAME.match(citations[-1]))
     return [single for citation in citations for single in _parted(citation)]
 
 
-def _parted(citation: str) -> list[str]:
-    year = _BRACKETED_YEAR.search(citation) if citation.count("(") > 1 else None
-    if year and (joint := _RUN_ON.search(citation, year.end())):
-        return [citation[: joint.start()], *_parted(citation[joint.start() :])]
-    return [citation]
+def _continues(citation: str, piece: str) -> bool:
+    """Whether a piece is the rest of a title or a venue that was cut at a semicolon."""
+    is_open = citation[-1].isalpha() and len(citation) < _LONGEST_CITATION
+    if not is_open or " " not in piece or _STARTS_WITH_NAME.match(piece):
+        return False
+    has_second_year = _BRACKETED_YEAR.search(citation) and _BRACKETED_YEAR.search(piece)
+    return not has_second_year and (piece[0].islower() or bool(_STARTS_LIKE_NAMES.match(citation)))
+
+
+def _parted(citation: str) -> Iterator[str]:
+    start = 0
+    while (year := _BRACKETED_YEAR.search(citation, start)) and (joint := _RUN_ON.search(citation, year.end())):
+        yield citation[start : joint.start()]
+        start = joint.start()
+    yield citation[start:]
 
 
 def parse_citations(texts: pa.Array) -> pa.Table:
@@ -112,8 +122,14 @@ def parse_citations(texts: pa.Array) -> pa.Table:
     """
     if not len(texts):
         return SOURCE_TABLES["citations"].empty_table()
-    batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
-    return pa.concat_tables(map_in_threads(_parse, batches))
+    return pa.concat_tables(map_in_threads(lambda rows: _parse(texts[rows]), even_batches(len(texts))))
+
+
+def even_batches(rows: int) -> list[slice]:
+    """As many for each thread, and as few as memory likes: Arrow compiles each pattern again for each batch."""
+    threads = thread_count() if rows > _SMALL_BATCH else 1
+    ends = np.linspace(0, rows, threads * (rows // (threads * _LARGE_BATCH) + 1) + 1).astype(int).tolist()
+    return [slice(*pair) for pair in pairwise(ends)]
 
 
 def _parse(texts: pa.Array) -> pa.Table:
@@ -145,7 +161,8 @@ def _parse(texts: pa.Array) -> pa.Table:
 
 def folded(texts: pa.Array) -> pa.Array:
     """Without accents, and with plain quotes and dashes, on one line."""
-    texts = pc.replace_substring(texts, "\n", " ")
+    for mark in _COMMONEST:
+        texts = pc.replace_substring(texts, mark, _PLAIN.get(mark, " "))
     is_odd = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
     pieces = _NOT_ASCII.split("\n".join(texts.filter(is_odd).to_pylist()))
     pieces[1::2] = map(_fold, pieces[1::2])

@@ -241,6 +241,22 @@ def _elastic(header: list[str]) -> list[int]:
     return [position for position, name in enumerate(header) if _ELASTIC.fullmatch(plain_name(name[:80]))]
 
 
+def _realigned(header: list[str], flat: pa.Array, starts: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """How far each column is shifted in each row, and a mask of the rows that cannot be lined up."""
+    elastic, names, widths = _elastic(header), list(map(plain_name, header)), np.diff(starts)
+    extra, is_lost = widths - len(header), np.zeros(len(widths), bool)
+    if "eid" in names[elastic[-1] :]:
+        # Scopus's id shows where a row stands, even after a spreadsheet has padded it.
+        found = pc.indices_nonzero(pc.match_substring_regex(flat, r"^(2-s2\.0-\d+|EID)$")).to_numpy().astype(np.int64)
+        rows = np.searchsorted(starts, found, "right") - 1
+        is_lost = extra != 0
+        is_lost[rows], extra[rows] = False, found - starts[rows] - names.index("eid")
+    # The elastic columns mean nothing, so they repeat each row's first cell. Those after them move with the row.
+    shifts: list[Any] = [0] * elastic[0] + [-column for column in range(elastic[0], elastic[-1] + 1)]
+    shifts += [extra] * (len(header) - len(shifts))
+    return shifts, is_lost | (extra < -len(elastic)) | (extra + len(header) > widths)
+
+
 def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Rows:
     flat = pc.utf8_trim_whitespace(cells.flatten())
     starts = cells.offsets.to_numpy()
@@ -248,13 +264,7 @@ def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Ro
     wrong = widths < shape.width
     shifts: list[Any] = [0] * shape.width
     if elastic := _elastic(shape.header or []):
-        if plain_name((shape.header or [])[-1]) == "eid":  # it is never empty, so what follows it is padding
-            is_filled = pc.binary_length(flat).to_numpy() > 0
-            widths = np.maximum.accumulate(np.arange(len(flat)) * is_filled)[starts[1:] - 1] + 1 - starts[:-1]
-        # The cells after the elastic ones line up from the right, and these themselves mean nothing.
-        wrong = widths < shape.width - len(elastic)
-        shifts = [0] * elastic[0] + [-column for column in range(elastic[0], elastic[-1] + 1)]
-        shifts += [widths - shape.width] * (shape.width - len(shifts))
+        shifts, wrong = _realigned(shape.header or [], flat, starts)
     elif (widths > shape.width).any():  # separators after the last cell add nothing
         filled = np.r_[0, np.cumsum(pc.binary_length(flat).to_numpy())]
         wrong |= filled[starts[1:]] > filled[np.minimum(starts[:-1] + shape.width, starts[1:])]

@@ -48,7 +48,7 @@ _PAGE = re.compile(r'\s*\{\s*"(meta|results|group_by)"')
 _OTHER_PAGE = re.compile(r'\s*\{\s*"(status|message|items|total|offset|data)"')
 _OTHER_ENTITY = re.compile(r"https?://openalex\.org/(?![Ww]\d)")
 # Text is matched too, so that a title which mentions NumberInt(1) stays as it is.
-_MONGO_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|Number(?:Int|Long)\("?(-?\d+)"?\)')
+_MONGO_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|Number(?:Int|Long)\("?(-?\d+)"?\)|\bNaN\b')
 _LARGE_FILE = 1 << 22  # bytes on disk, which take about as long to read as processes take to start
 
 Records = Iterator[tuple[str, Any]]
@@ -179,7 +179,7 @@ def _unpaged(item: Any) -> list[Any]:
 
 
 class _StrictJson:
-    """A file's bytes for ijson, with the `NumberInt(2011)` of AMiner v13 as plain numbers."""
+    """A file's bytes for ijson, with the `NumberInt(2011)` of AMiner v13 as plain numbers, and pandas's NaN as null."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -188,6 +188,6 @@ class _StrictJson:
         text = self._file.read(size)
         if text:
             text += self._file.readline(1 << 24)
-        if "NumberInt(" in text or "NumberLong(" in text:
-            text = _MONGO_NUMBER.sub(lambda found: found[1] or found[2], text)
+        if "NumberInt(" in text or "NumberLong(" in text or "NaN" in text:
+            text = _MONGO_NUMBER.sub(lambda found: found[1] or found[2] or "null", text)
         return text.encode()

@@ -13,7 +13,7 @@ _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
 
 
 def sheet_text(path: Path) -> str:
-    """The first visible sheet that holds anything, as CSV with a line for each row."""
+    """The visible sheet with the most cells, as CSV with a line for each row."""
     status = path.stat()
     return _sheet_text(path, status.st_mtime_ns, status.st_size)
 
@@ -33,10 +33,12 @@ def _sheet_text(path: Path, modified: int, size: int) -> str:
         ) from None
     if not filled:
         return ""
-    sheet, *others = filled
+    sheet, *others = sorted(filled, key=lambda sheet: -sheet.height * sheet.width)
     if others:
         left_out = ", ".join(repr(other.name) for other in others)
-        log.info("%s: the sheet %r is read. To read %s, save each as a file.", path.name, sheet.name, left_out)
+        log.info(
+            "%s: the largest sheet, %r, is read. To read %s, save each as a file.", path.name, sheet.name, left_out
+        )
     text = io.StringIO("\n" * (sheet.start or (0, 0))[0])
     text.seek(0, io.SEEK_END)
     rows = ([_cell_text(cell) for cell in row] for row in sheet.to_python(preserve_errors=True))

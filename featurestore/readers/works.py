@@ -73,9 +73,9 @@ def any_year(text: str) -> int | None:
 
 
 def without_html(text: str) -> str:
-    """Entities as their characters, and no tags for italics and the like."""
+    """Entities as their characters, plain spaces, and no tags for italics and the like."""
     if "&" in text:
         text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
     if "<" in text:
         text = _MARKUP.sub(lambda found: " " if found[1] else "", text).strip()
-    return text
+    return text.replace("\xa0", " ")

@@ -54,6 +54,8 @@ def test_every_style_gives_surname_year_and_title(style):
 def test_a_cell_is_cut_between_references_only():
     texts = [style.format(title) for style in STYLES for title in (TITLE, "Shingle; a count of sorts")]
     texts += ["(2019)", "Old O., Mud, (1996), 10.1002/(SICI)1(1996)7:1<50::AID-X1>3.0.CO;2-#", "10.1000/bare"]
+    texts += ["Ash, A., Mud (2019) Meeting on Coasts; Meeting on Dunes, pp. 1-9", "Ash A., Sand, Coasts, pp. 1-9"]
+    texts += ["A report on the harbours, (2019)"]
     assert split_citations("; ".join(texts)) == split_citations("\n".join(texts)) == texts
     run_on = ["Ash, A., Mud (1984), CRC Press", "Birch, B., McKay, C., Sand (1996) Dunes, 2 (1), pp. 1-9"]
     assert split_citations("".join(run_on)) == run_on
@@ -62,6 +64,7 @@ def test_a_cell_is_cut_between_references_only():
 def test_every_style_finds_the_record_and_without_it_the_others(cited):
     titles = (TITLE, TITLE.upper(), TITLE.replace("sorting", "sortnig"), TITLE.replace("Drift", "Drfit"))
     texts = [style.format(title) for style in STYLES for title in titles]
+    texts.append(f"Muller A.B., {TITLE}, Proceedings of Coast, pp. 101-115")
     assert set(cited(texts)) == {"P"}
     assert len(set(cited(texts, records=()))) == 1
 

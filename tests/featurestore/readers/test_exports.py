@@ -207,7 +207,7 @@ EXPORTS = {
     "web of science bibtex": {"a.bib": bibtex(from_wos=True)},
     "written by r": {"a.csv": by_r(wos_sheet())},
     "dimensions": {"a.csv": as_csv(dimensions())},
-    "semantic scholar": {"a.json": json.dumps({"total": 3, "data": [*SCHOLAR, None]})},
+    "semantic scholar": {"a.json": json.dumps({"total": float("nan"), "data": [*SCHOLAR, None]})},
     "semantic scholar by pandas": {"a.csv": pd.DataFrame(SCHOLAR).to_csv()},
     "crossref": {"a.json": json.dumps({"status": "ok", "message": {"items": CROSSREF}}, indent=1)},
     "crossref, a work a line": {"a.jsonl": "\n".join(json.dumps({"status": "ok", "message": one}) for one in CROSSREF)},
@@ -275,12 +275,13 @@ def test_the_account_says_what_was_read_and_left_out(write, ingest, caplog):
         ("a.txt", "#*Eels\n#@Cy Cole\n#t2002\n#index1\n", "AMiner's old text form"),
         ("a.xml", "<?xml version='1.0'?>\n<records/>", "XML"),
         ("a.ris", ris()[:-12], "line 19: this record has no closing ER"),
-        ("a.bib", bibtex(from_wos=True)[:-6], r"line \d+: this entry's braces do not close"),
+        ("a.bib", bibtex(from_wos=True)[:-6], r"line \d+: this entry is not valid BibTeX"),
         ("a.xlsx", workbook(wos_sheet())[:-30], "damaged"),
         ("a.xlsx", workbook([["author", "paper"], [1, 2**60]]), "line 2: .* rounded by a spreadsheet"),
         ("a.csv", "id,authors,references\n1,\"[{'name': 'Cy\",2\n", "line 2: the list .* is cut short"),
+        ("a.csv", as_csv([*old_scopus()[:2], [*old_scopus()[3][:-1], "", ""]]), "line 3: expected 8 columns"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_not_read_is_named(write, ingest, name, content, message):
     with pytest.raises(InputError, match=message):
