@@ -35,15 +35,33 @@ class Rows(NamedTuple):
 
 
 def multiply(rows: Rows, matrix: Matrix, cut: Cut) -> Rows:
-    """`rows @ matrix`, with what `cut` keeps of each row."""
+    """`rows @ matrix`, with what `cut` keeps of each row. A full row of a weighted matrix must be in order."""
     kind, room = rows.values.dtype.type, matrix.shape[1] + SLACK
     operands: tuple[Any, ...] = *rows, *matrix.rows, matrix.row_scale, matrix.column_scale, *cut
     work: tuple[ndarray, ...] = _sums[kind](room), _columns(room), _values[kind](3 * room)
-    return Rows(*_multiply(*operands, *work))
+    return Rows(*_multiply(operands, *work))
 
 
 @kernel
-def _multiply(
+def _multiply(operands: tuple[Any, ...], sums: ndarray, columns: ndarray, floats: ndarray) -> tuple[ndarray, ...]:
+    """Runs `_multiply_rows`, with more room for the product whenever it stops."""
+    count, top_k, queue = len(operands[0]) - 1, operands[8], new_queue(floats, sums)
+    out = np.zeros(count + 1, np.int64), np.empty(0, np.uint32), np.empty(0, floats.dtype)
+    row = size = 0
+    while row < count:
+        row, size = _multiply_rows(*operands, row, sums, columns, floats, queue, out)
+        if row < count:
+            # Memory that is never written costs nothing, so leave room for the rows to come.
+            written, to_come = out[0][row], (count - 1 - row) * min(2 * (top_k or size), len(sums), 4096)
+            room = written + size + max(written, to_come)
+            out = out[0], _enlarged(out[1], written, room), _enlarged(out[2], written, room)
+            _append(out, row, columns, floats, size)
+            row += 1
+    return out[0], out[1][: out[0][-1]], out[2][: out[0][-1]]
+
+
+@inner_kernel
+def _multiply_rows(
     starts: ndarray,
     nodes: ndarray,
     mass: ndarray,
@@ -56,15 +74,17 @@ def _multiply(
     most: int,
     by_size: bool,
     threshold: float,
+    first: int,
     sums: ndarray,
     columns: ndarray,
     floats: ndarray,
-) -> tuple[ndarray, ndarray, ndarray]:
-    cut, width, queue = Cut(top_k, most, by_size, threshold), len(sums) - SLACK, new_queue(mass, sums)
+    queue: tuple[ndarray, ...],
+    out: tuple[ndarray, ...],
+) -> tuple[int, int]:
+    """Stops at a row that does not fit `out`, and returns it and its size. It is then in `columns` and `floats`."""
+    cut, width = Cut(top_k, most, by_size, threshold), len(sums) - SLACK
     values, magnitudes, spare = floats[: len(sums)], floats[len(sums) : 2 * len(sums)], floats[2 * len(sums) :]
-    out_starts = np.zeros(len(starts), np.int64)
-    out_nodes, out_values = np.empty(0, np.uint32), np.empty(0, mass.dtype)
-    for row in range(len(starts) - 1):
+    for row in range(first, len(starts) - 1):
         source, amounts = nodes[starts[row] : starts[row + 1]], mass[starts[row] : starts[row + 1]]
         _prefetch_rows(nodes[starts[row + 1] :], min(len(source), _AHEAD), indptr, indices, weights)
         if _reaches_most_columns(source, indptr, width):
@@ -76,16 +96,19 @@ def _multiply(
             pack_nonzero_above(columns, 0, columns, values, size, threshold)
             size = pack_nonzero_above(values, 0, values, values, size, threshold)
         size = prune(columns, values, size, cut, magnitudes, spare)
-        written = out_starts[row]
-        if written + size > len(out_nodes):
-            # Memory that is never written costs nothing, so leave room for the rows to come.
-            to_come = (len(starts) - 2 - row) * min(2 * (top_k or size), width, 4096)
-            room = written + size + max(written, to_come)
-            out_nodes, out_values = _enlarged(out_nodes, written, room), _enlarged(out_values, written, room)
-        for i in range(uint64(size)):
-            out_nodes[uint64(written) + i], out_values[uint64(written) + i] = columns[i], values[i]
-        out_starts[row + 1] = written + size
-    return out_starts, out_nodes[: out_starts[-1]], out_values[: out_starts[-1]]
+        if out[0][row] + size > len(out[1]):
+            return row, size
+        _append(out, row, columns, values, size)
+    return len(starts) - 1, 0
+
+
+@inner_kernel
+def _append(out: tuple[ndarray, ...], row: int, columns: ndarray, values: ndarray, size: int) -> None:
+    starts, nodes, kept = out
+    written = uint64(starts[row])
+    for i in range(uint64(size)):
+        nodes[written + i], kept[written + i] = columns[i], values[i]
+    starts[row + 1] = starts[row] + size
 
 
 @kernel
@@ -194,7 +217,12 @@ def _add_long_rows(
 ) -> None:
     for i, row in enumerate(source):
         amount = mass[i] * row_scale[row] if len(row_scale) else mass[i]
-        for entry in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+        first, last = uint64(indptr[row]), uint64(indptr[row + 1])
+        if weights is not None and last - first == len(sums) - SLACK:  # a full row, which vector instructions add
+            for column in range(last - first):
+                sums[column] += amount * weights[first + column]
+            continue
+        for entry in range(first, last):
             sums[indices[entry]] += amount if weights is None else amount * weights[entry]
 
 

@@ -21,6 +21,7 @@ Sparse: TypeAlias = sparray | spmatrix
 Result = TypeVar("Result")
 
 _MOST_COLUMNS = 2**31 - 1
+_FULL_FROM_ONE_IN = 6
 _ENTRIES_PER_BLOCK = 1 << 18  # so that what one hop writes is still in the cache for the next
 
 
@@ -129,7 +130,7 @@ class _Chain:
         for name in names:
             if id(operands[name]) not in hop_of:
                 entries = _finite(name, operands[name], self._dtype)
-                hop = Matrix(entries, weighted=True)
+                hop = Matrix(_with_full_rows(entries), weighted=True)
                 hop_of[id(operands[name])] = _Hop(name, hop, _largest(hop.rows.weights) * entries.shape[0])
         self._start, self._hops = _finite(first_name, start, self._dtype), [hop_of[id(hop)] for hop in hops]
 
@@ -189,6 +190,20 @@ def _finite(name: str, matrix: Sparse, dtype: type) -> csr_array:
     if not np.isfinite(_largest(converted.data)):
         raise OperandError(f"{name} holds NaN or infinity. Replace those values first.")
     return converted
+
+
+def _with_full_rows(matrix: csr_array) -> csr_array:
+    """The same matrix, with zeros stored in the gaps of its fullest rows. Adding those whole is faster."""
+    width, lengths = matrix.shape[1], np.diff(matrix.indptr)
+    is_full = lengths >= min(width, max(width // _FULL_FROM_ONE_IN, 32))
+    if not is_full.any():
+        return matrix
+    new_lengths = np.where(is_full, width, lengths.astype(np.int64))
+    filled, kept = is_full.repeat(new_lengths), ~is_full.repeat(lengths)
+    indices, values = np.empty(len(filled), np.int32), np.empty(len(filled), matrix.dtype)
+    indices[filled], values[filled] = np.tile(np.arange(width), is_full.sum()), matrix[is_full].toarray().ravel()
+    indices[~filled], values[~filled] = matrix.indices[kept], matrix.data[kept]
+    return csr_array((values, indices, np.r_[0, new_lengths.cumsum()]), shape=matrix.shape)
 
 
 def _largest(values: Any) -> float:
