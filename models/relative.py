@@ -3,7 +3,7 @@
 The sample depends on the graph's size and the seed alone, so a value never depends on the other keys asked for.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -37,13 +37,13 @@ SUMMARIES = {
 
 def relative_columns(wanted: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """The names, `SCORE_STATISTIC`, and descriptions of the columns that `Relative` gives."""
-    return {
-        f"{score}_{statistic}": _MEANINGS[statistic.removeprefix("author_")].format(
-            score, "the author's scores for the reference papers" if "author" in statistic else "the reference pairs"
-        )
-        for score, statistics in wanted.items()
-        for statistic in statistics
-    }
+    columns = {}
+    for score, statistics in wanted.items():
+        for statistic in statistics:
+            is_own = statistic.startswith("author_")
+            among = "the author's scores for the reference papers" if is_own else "the reference pairs"
+            columns[f"{score}_{statistic}"] = _MEANINGS[statistic.removeprefix("author_")].format(score, among)
+    return columns
 
 
 class Relative:
@@ -61,10 +61,14 @@ class Relative:
         score_all: Callable[[ndarray, ndarray], Columns] | None = None,
     ) -> None:
         self._produce, self._score_all = produce, score_all
-        self._overall, self._own = (
-            {score: chosen for score, all_ in wanted.items() if (chosen := [s for s in all_ if ("author" in s) == own])}
-            for own in (False, True)
-        )
+        # By score, the statistics against the sample of pairs, and those against the author's own scores.
+        self._overall: dict[str, list[str]] = {}
+        self._by_author: dict[str, list[str]] = {}
+        for score, statistics in wanted.items():
+            for statistic in statistics:
+                scope = self._by_author if statistic.startswith("author_") else self._overall
+                scope.setdefault(score, []).append(statistic)
+
         rng = np.random.default_rng([seed, 259])
         self.papers = _sample(rng, graph.n_papers, REFERENCE_PAPERS)
         authors = _sample(rng, graph.n_authors, _GLOBAL_AUTHORS)
@@ -75,16 +79,21 @@ class Relative:
 
     def __call__(self, block: Block, scores: Columns) -> dict[str, ndarray]:
         """`scores` is what `produce` gave for the block."""
-        everything = np.array([0, len(block)])
         columns: dict[str, ndarray] = {}
+        whole_block = np.array([0, len(block)])
         for score, statistics in self._overall.items():
-            columns |= self._references[score].place(score, statistics, everything, scores[score])
-        columns |= {name: np.empty(len(block), np.float32) for name in relative_columns(self._own)}
-        for first in range(0, len(block.authors) if self._own else 0, _AUTHORS_AT_ONCE):
+            columns |= self._references[score].place(score, statistics, whole_block, scores[score])
+        if self._by_author:
+            columns |= self._against_own_scores(block, scores)
+        return columns
+
+    def _against_own_scores(self, block: Block, scores: Columns) -> dict[str, ndarray]:
+        columns = {name: np.empty(len(block), np.float32) for name in relative_columns(self._by_author)}
+        for first in range(0, len(block.authors), _AUTHORS_AT_ONCE):
             sampled = self._of_reference_papers(block.authors[first : first + _AUTHORS_AT_ONCE])
             starts = block.starts[first : first + _AUTHORS_AT_ONCE + 1]
             keys = slice(starts[0], starts[-1])
-            for score, statistics in self._own.items():
+            for score, statistics in self._by_author.items():
                 placed = _Reference(sampled[score]).place(score, statistics, starts - starts[0], scores[score][keys])
                 for name, values in placed.items():
                     columns[name][keys] = values
@@ -94,18 +103,26 @@ class Relative:
         if self._score_all:
             return self._score_all(authors, self.papers)
         scores = self._produce(Block(np.repeat(authors, len(self.papers)), np.tile(self.papers, len(authors))))
-        return {score: np.asarray(scores[score]).reshape(len(authors), -1) for score in self._own}
+        return {score: np.asarray(scores[score]).reshape(len(authors), -1) for score in self._by_author}
 
 
 def summarise(scores: Sequence[ndarray], summary: str, threshold: float = 0) -> ndarray:
     """One of `SUMMARIES` over several scores of the same keys."""
-    # Added score by score: numpy would add in another order when there is a single key.
+
+    def mean_of(terms: Iterable[ndarray]) -> ndarray:
+        # Added one by one: numpy would add in another order when there is a single key.
+        return sum(terms, np.zeros(len(scores[0]))) / len(scores)
+
+    if summary == "min":
+        return np.min(scores, axis=0)
+    if summary == "max":
+        return np.max(scores, axis=0)
     if summary == "agreement":
-        return sum((score > threshold for score in scores), np.zeros(len(scores[0]))) / len(scores)
-    if summary in ("min", "max"):
-        return np.min(scores, axis=0) if summary == "min" else np.max(scores, axis=0)
-    mean = sum(scores, np.zeros(len(scores[0]))) / len(scores)
-    return mean if summary == "mean" else np.sqrt(sum((score - mean) ** 2 for score in scores) / len(scores))
+        return mean_of(score > threshold for score in scores)
+    mean = mean_of(scores)
+    if summary == "mean":
+        return mean
+    return np.sqrt(mean_of((score - mean) ** 2 for score in scores))
 
 
 def _sample(rng: np.random.Generator, slots: int, count: int) -> ndarray:
@@ -118,21 +135,29 @@ class _Reference:
 
     def __init__(self, scores: ndarray) -> None:
         self._sorted = np.sort(np.asarray(scores, np.float32), axis=1)
-        known = ~np.isnan(self._sorted) if np.isnan(self._sorted[:, -1]).any() else True
-        self._size = np.full(len(scores), scores.shape[1]) if known is True else np.maximum(np.sum(known, axis=1), 1)
-        self._known = known
+        self._counted: ndarray | bool = True  # numpy sums faster without a mask
+        self._size = np.full(len(scores), scores.shape[1])
+        if np.isnan(self._sorted[:, -1]).any():
+            self._counted = ~np.isnan(self._sorted)
+            self._size = np.maximum(np.sum(self._counted, axis=1), 1)
 
     def place(self, score: str, statistics: Sequence[str], starts: ndarray, values: ndarray) -> dict[str, ndarray]:
-        """Row i is the reference of `values[starts[i]:starts[i + 1]]`."""
+        """The columns `SCORE_STATISTIC`. Row i is the reference of `values[starts[i]:starts[i + 1]]`."""
         values, lengths = np.asarray(values, np.float32), np.diff(starts)
-        kinds, found = {statistic.removeprefix("author_") for statistic in statistics}, {}
+        kinds = {statistic.removeprefix("author_") for statistic in statistics}
+        found = {}
         if "z" in kinds:
-            mean = self._sorted.sum(axis=1, dtype=np.float64, where=self._known) / self._size
+            mean = self._row_means(self._sorted)
             gaps = self._sorted - mean.astype(np.float32)[:, None]
-            spread = np.sqrt(np.square(gaps, dtype=np.float64).sum(axis=1, where=self._known) / self._size)
+            spread = np.sqrt(self._row_means(np.square(gaps, dtype=np.float64)))
             scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
             found["z"] = (values - np.repeat(mean, lengths)) * np.repeat(scale, lengths)
-        if kinds - {"z"}:
-            below, size = count_below(self._sorted, starts, values), np.repeat(self._size.astype(np.float32), lengths)
-            found["pct"], found["rank"] = below / size, size - below + 1
+        if kinds & {"pct", "rank"}:
+            below = count_below(self._sorted, starts, values)
+            size = np.repeat(self._size.astype(np.float32), lengths)
+            found["pct"] = below / size
+            found["rank"] = size - below + 1
         return {f"{score}_{statistic}": found[statistic.removeprefix("author_")] for statistic in statistics}
+
+    def _row_means(self, values: ndarray) -> ndarray:
+        return values.sum(axis=1, dtype=np.float64, where=self._counted) / self._size

@@ -37,19 +37,21 @@ class Rows(NamedTuple):
 def multiply(rows: Rows, matrix: Matrix, cut: Cut) -> Rows:
     """`rows @ matrix`, with what `cut` keeps of each row. A full row of a weighted matrix must be in order."""
     kind, room = rows.values.dtype.type, matrix.shape[1] + SLACK
-    operands: tuple[Any, ...] = *rows, *matrix.rows, matrix.row_scale, matrix.column_scale, *cut
-    work: tuple[ndarray, ...] = _sums[kind](room), _columns(room), _values[kind](3 * room)
-    return Rows(*_multiply(operands, *work))
+    operands = *rows, *matrix.rows, matrix.row_scale, matrix.column_scale, *cut
+    work = _sums[kind](room), _columns(room), _values[kind](3 * room)
+    return Rows(*_multiply(operands, len(rows.starts) - 1, cut.top_k, *work))
 
 
 @kernel
-def _multiply(operands: tuple[Any, ...], sums: ndarray, columns: ndarray, floats: ndarray) -> tuple[ndarray, ...]:
+def _multiply(
+    operands: tuple[Any, ...], count: int, top_k: int, sums: ndarray, columns: ndarray, floats: ndarray
+) -> tuple[ndarray, ...]:
     """Runs `_multiply_rows`, with more room for the product whenever it stops."""
-    count, top_k, queue = len(operands[0]) - 1, operands[8], new_queue(floats, sums)
+    queue = new_queue(floats, sums)
     out = np.zeros(count + 1, np.int64), np.empty(0, np.uint32), np.empty(0, floats.dtype)
     row = size = 0
     while row < count:
-        row, size = _multiply_rows(*operands, row, sums, columns, floats, queue, out)
+        row, size = _multiply_rows(row, sums, columns, floats, queue, out, *operands)
         if row < count:
             # Memory that is never written costs nothing, so leave room for the rows to come.
             written, to_come = out[0][row], (count - 1 - row) * min(2 * (top_k or size), len(sums), 4096)
@@ -62,6 +64,12 @@ def _multiply(operands: tuple[Any, ...], sums: ndarray, columns: ndarray, floats
 
 @inner_kernel
 def _multiply_rows(
+    first: int,
+    sums: ndarray,
+    columns: ndarray,
+    floats: ndarray,
+    queue: tuple[ndarray, ...],
+    out: tuple[ndarray, ...],
     starts: ndarray,
     nodes: ndarray,
     mass: ndarray,
@@ -74,12 +82,6 @@ def _multiply_rows(
     most: int,
     by_size: bool,
     threshold: float,
-    first: int,
-    sums: ndarray,
-    columns: ndarray,
-    floats: ndarray,
-    queue: tuple[ndarray, ...],
-    out: tuple[ndarray, ...],
 ) -> tuple[int, int]:
     """Stops at a row that does not fit `out`, and returns it and its size. It is then in `columns` and `floats`."""
     cut, width = Cut(top_k, most, by_size, threshold), len(sums) - SLACK

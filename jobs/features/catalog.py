@@ -4,16 +4,14 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import Any
 
 from citehop.featurestore import Store
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.sql import RESERVED_TABLES
-from citehop.jobs import views as families
+from citehop.jobs.views import declare_view
 from citehop.models.tree_settings import Kind, tree_config
 from citehop.schemas.config import Config, fingerprint
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
@@ -54,18 +52,6 @@ def read_recipe(path: Path) -> Recipe:
 def built_in_recipes() -> list[Recipe]:
     recipes = sorted(files("citehop.data.recipes").iterdir(), key=lambda entry: entry.name)
     return [Recipe(**tomllib.loads(entry.read_text("utf-8"))) for entry in recipes if entry.name.endswith(".toml")]
-
-
-def declare_view(name: str, settings: Mapping[str, Any]) -> View:
-    """Build a view from its table in TOML. `kind` names the module of `citehop.jobs.views` that does so."""
-    params = dict(settings)
-    kind = params.pop("kind", "")
-    kinds = [module.name for module in iter_modules(families.__path__) if not module.name.startswith("_")]
-    if kind not in kinds:
-        raise NotFoundError("kind of view", str(kind), kinds, f"Set `kind` in [views.{name}].")
-    family = import_module(f"{families.__name__}.{kind}")
-    view: View = family.declare(name, family.Params.parse(params, f"View {name!r}"))
-    return view
 
 
 def remember_view(store: Store, view: View) -> None:

@@ -2,11 +2,9 @@
 
 import numpy as np
 from pydantic import Field
-from scipy.sparse import csr_array, diags_array
-from threadpoolctl import threadpool_limits
 
 from citehop.engine.dense.dots import pair_dots
-from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
+from citehop.models.factors import factorise
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
 from citehop.schemas.training import DEFAULT_SEED, Seed
@@ -25,7 +23,9 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        factors = context.fitted("factors", params, lambda: _factorise(context.graph.reads, params))
+        factors = context.fitted(
+            "factors", params, lambda: factorise(context.graph.reads, params.dimensions, params.seed)
+        )
         authors, papers = factors["authors"], factors["papers"]
         author_scale, paper_scale = (1 / np.maximum(np.linalg.norm(side, axis=1), 1e-6) for side in (authors, papers))
 
@@ -36,19 +36,3 @@ def declare(name: str, params: Params) -> View:
         return produce
 
     return View(name, _COLUMNS, prepare, params, uses=("reads",))
-
-
-def _factorise(reads: csr_array, params: Params) -> Columns:
-    from sklearn.utils.extmath import randomized_svd
-
-    authors, papers = (np.zeros((size, params.dimensions), np.float32) for size in reads.shape)
-    # Only nodes with reads take part, so that ids which come later change nothing, not even the random start.
-    rows, columns = np.flatnonzero(row_degrees(reads)), np.flatnonzero(column_degrees(reads))
-    if rank := min(params.dimensions, len(rows), len(columns)):
-        core = binary(reads)[rows][:, columns]
-        # The added constant keeps tiny components, whose singular value would be 1, from taking every direction.
-        core = diags_array((row_degrees(core) + 5) ** -0.5) @ core @ diags_array((column_degrees(core) + 5) ** -0.5)
-        with threadpool_limits(1):  # the same rounding on any machine's thread count
-            left, values, right = randomized_svd(core, rank, n_iter=3, random_state=params.seed)
-        authors[rows, :rank], papers[columns, :rank] = left * values**0.5, right.T * values**0.5
-    return {"authors": authors, "papers": papers}

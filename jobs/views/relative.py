@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from citehop.jobs.features.catalog import declare_view
+from citehop.jobs.views import declare_view
 from citehop.models.relative import Relative, Statistic, relative_columns
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError, NotFoundError
