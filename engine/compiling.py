@@ -65,8 +65,10 @@ class _CompileNotice(event.Listener):
     def on_start(self, compilation: Any) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         if module.startswith("citehop.") and module not in self.announced:
+            if not self.announced:
+                log.info("Compiling kernels on their first use; later runs skip this.")
             self.announced.add(module)
-            log.info("Compiling the kernels of %s; this happens once.", module.rpartition(".")[2])
+            log.debug("Compiling the kernels of %s.", module.rpartition(".")[2])
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -61,7 +61,7 @@ def store_queries(store: Store, source: Tabular, layout: Layout) -> QueryShards:
     if not (is_file and parts and parts[0].startswith(folder) and files.are_intact(parts)):
         with store.editing() as draft, files.undoing_on_error():
             draft.tables.pop(SCORES_TABLE, None)
-            shards = progress(read_queries(source, layout), "read queries", unit=" shards")
+            shards = progress(read_queries(source, layout), "read queries", unit="shards")
             parts = draft.tables[TABLE] = []
             for number, shard in enumerate(shards):
                 _checked_times(shard, axis)

@@ -93,7 +93,7 @@ def _read_inputs(files: Files, held: Sequence[Source], inputs: Sequence[Input]) 
     """Each input as a source. One that today's readers have read before is not read again."""
     known = {_identity(source): source for source in held if source.reader_version == READER_VERSION}
     given: dict[Identity, Source] = {}
-    for one in progress(inputs, "read", unit=" files"):
+    for one in progress(inputs, "read", unit="files"):
         same = known.get((one.kind, one.digest or ""))
         if same and all(map(files.are_intact, same.tables.values())):
             source = same.model_copy(update={"origin": one.origin})
@@ -107,7 +107,7 @@ def _read(files: Files, given: Input) -> Source:
     tables: dict[str, list[str]] = {}
     rows: Counter[str] = Counter()
     dated = False
-    for name, batch in progress(given.read(), f"read {given.kind}", unit=" batches"):
+    for name, batch in progress(given.read(), f"read {given.kind}", unit="batches"):
         dated |= are_dates(batch)
         schema = SOURCE_TABLES[name]
         columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]

@@ -11,7 +11,7 @@ from functools import cache, wraps
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from citehop.engine.threads import thread_count, use_threads
-from citehop.schemas.progress import is_progress_shown, show_progress
+from citehop.schemas.progress import progress_settings, show_progress
 
 Library = Literal["torch", "lightgbm"]
 Arguments = ParamSpec("Arguments")
@@ -36,7 +36,7 @@ def uses_library(library: Library) -> Callable[[Callable[Arguments, Result]], Ca
         def placed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
             if not runs_apart(library):
                 return function(*args, **kwargs)
-            call = _helper(library).submit(_in_helper, placed, args, kwargs, thread_count(), is_progress_shown())
+            call = _helper(library).submit(_in_helper, placed, args, kwargs, thread_count(), progress_settings())
             result: Result = call.result()
             return result
 
@@ -53,9 +53,9 @@ def _helper(library: Library) -> Any:
     return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS)
 
 
-def _in_helper(function: Callable[..., Result], args: Any, kwargs: Any, threads: int, progress: bool) -> Result:
+def _in_helper(function: Callable[..., Result], args: Any, kwargs: Any, threads: int, progress: Any) -> Result:
     global _is_helper
     _is_helper = True
-    show_progress(progress)
+    show_progress(**progress)
     with use_threads(threads):
         return function(*args, **kwargs)

@@ -66,7 +66,7 @@ def train_ranker(
 
     rows = binned(training)
     watched = [binned(validation, rows)] if validation is not None and validation.labels.any() else []
-    with naming_refusals(), progress_counter("train", config.trees, "tree") as advance:
+    with naming_refusals(), progress_counter("train", config.trees, "trees") as advance:
         callbacks: list[Any] = [lambda _: advance()]
         if watched:
             callbacks.append(lightgbm.early_stopping(config.patience, verbose=False))

@@ -69,7 +69,7 @@ def train_networks(training: Groups, config: NetworkConfig) -> Weights:
                 advance()
         return {name: values.detach().numpy() for name, values in layers.items()}
 
-    with torch_threads(1), progress_counter("train networks", config.seeds * steps, "step") as advance:
+    with torch_threads(1), progress_counter("train networks", config.seeds * steps, "steps") as advance:
         trained = list(map_in_threads(train_one, range(config.seeds), on_exit=stopped.set))
     return {**scaling, **{name: np.stack([layers[name] for layers in trained]) for name in trained[0]}}
 

@@ -108,7 +108,7 @@ def train_stacker(
         subsets = [
             binned.subset(np.flatnonzero(kept & (folds != fold)).tolist()).construct() for fold in range(config.folds)
         ]
-        with progress_counter("train", config.folds * config.trees, "tree") as advance:
+        with progress_counter("train", config.folds * config.trees, "trees") as advance:
             boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
     features, folds = features[real], folds[real]
     scores = np.empty(len(folds))

@@ -67,7 +67,7 @@ def text_vectors(texts: pa.ChunkedArray) -> ndarray | None:
         vectors[start : start + len(batch)] = space.project(_count_words(batch, counter.transform)[:, words])
 
     starts = range(0, len(texts), _BATCH_DOCUMENTS)
-    for _ in progress(map_in_threads(project, starts), "content vectors", len(starts), " batches"):
+    for _ in progress(map_in_threads(project, starts), "content vectors", len(starts), "batches"):
         pass
     return vectors
 
@@ -108,5 +108,5 @@ def _sample(documents: int) -> ndarray:
 
 
 def _batches(texts: pa.ChunkedArray, size: int) -> Iterator[pa.ChunkedArray]:
-    for start in progress(range(0, len(texts), size), "content vectors", unit=" batches"):
+    for start in progress(range(0, len(texts), size), "content vectors", unit="batches"):
         yield texts[start : start + size]

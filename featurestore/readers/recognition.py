@@ -108,7 +108,7 @@ class _Exports:
     def add_folder(self, folder: Path) -> None:
         files = list(_data_files(folder))
         rows = _SAMPLE_ROWS // max(len(files), 1)
-        others = [file for file in progress(files, "recognise", unit=" files") if not self.add(file, rows)]
+        others = [file for file in progress(files, "recognise", unit="files") if not self.add(file, rows)]
         if len(others) == len(files):
             raise InputError(
                 f"{folder} holds neither a bibliography, nor the course's or CiteULike's files. "

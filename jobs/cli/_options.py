@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -22,10 +22,12 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _show_progress(context: click.Context, _: click.Parameter, quiet: bool) -> None:
+def _show_progress(context: click.Context, option: click.Parameter, is_given: bool) -> None:
+    """The callback of both --quiet and --verbose, which click calls in the order that they were typed."""
     from citehop.schemas.progress import show_progress
 
-    show_progress(not quiet)
+    context.meta[f"citehop.{option.name}"] = is_given
+    show_progress(not context.meta.get("citehop.quiet"), verbose=context.meta.get("citehop.verbose", False))
     context.call_on_close(lambda: show_progress(False))
 
 
@@ -94,8 +96,10 @@ def _defining(function: Callable[..., Any]) -> Callable[..., Any]:
     return defined_first
 
 
-quiet = click.option(
-    "--quiet", "-q", is_flag=True, expose_value=False, callback=_show_progress, help="No notes or progress."
+_console_flag = partial(click.option, is_flag=True, expose_value=False, callback=_show_progress)
+quiet = together(
+    _console_flag("--quiet", "-q", help="No notes or progress."),
+    _console_flag("--verbose", "-v", help="Every detail, such as the time of each view."),
 )
 store = together(
     click.option("--store", default=DEFAULT_STORE, show_default=True, metavar="DIR", help="The store's folder."), quiet

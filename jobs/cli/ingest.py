@@ -36,4 +36,7 @@ def command(paths: tuple[str, ...], as_json: bool, **given: Any) -> None:
     PATHS are bibliography tables, OpenAlex, Web of Science or AMiner exports, folders of them,
     or a folder in the course's or CiteULike's layout.
     """
-    print_figures(jobs.ingest(*paths, **given), as_json)
+    sizes = jobs.ingest(*paths, **given)
+    if not as_json:
+        del sizes["stale"]  # a note has named them
+    print_figures(sizes, as_json)

@@ -12,12 +12,13 @@ from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import GRAPH_INPUTS
 from citehop.schemas.manifest import Snapshot
-from citehop.schemas.progress import log
+from citehop.schemas.progress import conclude, log, stage
 from citehop.schemas.training import MAX_HOLDOUTS, HoldoutConfig
 
 _VERSION = 2  # changes whenever other pairs would be drawn
 
 
+@stage("Holdouts")
 def ensure_holdouts(
     store: Store, config: HoldoutConfig, hide: Sequence[str] = (), name: str | None = None
 ) -> list[str]:
@@ -45,6 +46,7 @@ def ensure_holdouts(
             break
         sizes.append(stored.rows)
         if config.is_enough(sizes):
+            conclude("up to date")
             return names[: len(sizes)]
     derived = "reads" in manifest.dataset.derived
     drawn = draw_holdouts(
@@ -67,12 +69,13 @@ def ensure_holdouts(
                 store.files, draft.dataset, own, [pa.table({**rows, "label": holdout.label})], store.ids, snapshot
             )
             draft.pairs[own] = pair_set.model_copy(update={"origin": origin, "drawn": True})
-            log.info(
+            log.debug(
                 "%s: %s held-out pairs and %s non-edges.",
                 own,
                 f"{holdout.label.sum():,}",
                 f"{(holdout.label == 0).sum():,}",
             )
+    conclude(f"{sum(len(holdout.label) for holdout in wanted.values()):,} labelled pairs in {', '.join(wanted)}")
     return list(wanted)
 
 

@@ -32,10 +32,13 @@ from citehop.schemas.manifest import (
     Source,
     check_name,
 )
-from citehop.schemas.progress import log
+from citehop.schemas.progress import as_details, conclude, counted, log, stage
 from citehop.schemas.tables import Layout
 
+_STALE_NAMED = 3
 
+
+@stage("Ingest")
 def ingest_inputs(
     inputs: list[Input],
     *,
@@ -65,15 +68,22 @@ def ingest_inputs(
             raise ConfigError("The dataset has content of its own, which a text model would not replace.")
         if _would_build_the_same(files, old, sources, shared, model):
             old.sources = sources
-            log.info("The dataset is up to date.")
+            conclude("the dataset is up to date")
         else:
             draft.dataset = _build(files, old, sources, shared, model)
+            conclude(f"the dataset is built from {counted(len(sources), 'source')}")
             digests = {source.digest for source in old.sources}
             _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout())
         return {**give_account(files, draft.dataset), "stale": _stale(draft)}
+
+
+def amend_dataset(store: Store, inputs: list[Input], *, shared_ids: bool | None = None) -> None:
+    """Ingest what a job has itself found out. The user has had the dataset's account, so this one is a detail."""
+    with as_details():
+        ingest_inputs(inputs, store=store, shared_ids=shared_ids)
 
 
 def renew_dataset(store: Store) -> None:
@@ -136,11 +146,14 @@ def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> Non
 
 
 def _stale(manifest: Manifest) -> list[str]:
-    views = [(pairs, view) for pairs, stored in manifest.features.items() for view in stored]
-    stale = [f"{pairs}.{view}" for pairs, view in views if not manifest.is_fresh(pairs, view)]
-    if stale:
-        log.info("Stale until materialized again: %s.", ", ".join(stale))
-    return stale
+    """The stored features that no longer match the dataset, as PAIRS.VIEW. A note names each view once."""
+    stored = [(pairs, view) for pairs, views in manifest.features.items() for view in views]
+    stale = [(pairs, view) for pairs, view in stored if not manifest.is_fresh(pairs, view)]
+    if views := list(dict.fromkeys(view for _, view in stale)):
+        named, others = ", ".join(views[:_STALE_NAMED]), len(views[_STALE_NAMED:])
+        more = f" and {others} more (`citehop status` lists them)" if others else ""
+        log.info("Stale until they are next used: %s%s.", named, more)
+    return [f"{pairs}.{view}" for pairs, view in stale]
 
 
 def read_pair_set(
@@ -156,7 +169,7 @@ def read_pair_set(
             return stored.model_copy(update={"file": file})
     strangers = 0
 
-    def counted() -> Iterator[pa.Table]:
+    def surveyed() -> Iterator[pa.Table]:
         nonlocal strangers
         for rows in read_edges(
             source, ("author", "paper"), ("time", "query", "label", "weight"), layout, third="label"
@@ -165,7 +178,7 @@ def read_pair_set(
             strangers += int(((author == UNKNOWN) | (paper == UNKNOWN)).sum())
             yield rows
 
-    pair_set = write_pair_set(files, manifest.dataset, name, counted(), ids)
+    pair_set = write_pair_set(files, manifest.dataset, name, surveyed(), ids)
     log.info(
         "Pair set %s: %s %s rows, %s distinct, from %s.%s",
         name,

@@ -21,7 +21,7 @@ from citehop.jobs.runtime.runs import Stopwatch
 from citehop.models.candidates import Mechanism, Survey, is_uniform, tell_mechanism
 from citehop.models.folds import Fold, query_folds
 from citehop.schemas.manifest import Snapshot, content_hash
-from citehop.schemas.progress import log, progress
+from citehop.schemas.progress import conclude, log, progress, stage
 
 _TRAINING_LISTS = 40_000
 _TRAINING_WIDTH = 32  # of a longer list, the true item and others at random are kept
@@ -46,7 +46,7 @@ class ScoreShards:
 
     def texts(self) -> Iterator[np.ndarray]:
         made = map_in_threads(lambda part: probability_text(self.read(part)), self.parts)
-        yield from progress(made, "write answer", len(self.parts), "shard")
+        yield from progress(made, "write answer", len(self.parts), "shards")
 
 
 def answer(
@@ -95,8 +95,9 @@ def answer(
 
         return task
 
-    with model.scoring():
+    with stage("Ranking"), model.scoring():
         parts = write_parts(store.files, f"scores/{record.fingerprint}", len(shards), make_task, "rank")
+        conclude(f"{survey.queries:,} queries of {survey.lists.shape[1]:,} candidates")
     with store.editing() as draft:
         draft.tables[SCORES_TABLE] = parts
     watch.lap("rank")

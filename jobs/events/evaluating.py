@@ -13,6 +13,7 @@ from citehop.jobs.events.trials import EventLog, Trial, make_trial
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.models.folds import Fold, evaluation_folds
 from citehop.models.ranker import Groups
+from citehop.schemas.progress import conclude, stage
 
 _TRAINING_LISTS = 80_000
 
@@ -49,7 +50,9 @@ def evaluate(
     watch.lap("train")
     replay, figures = Replay(*event_log.events), dict(record.metrics)
     for split, fold in (("validation", validation), ("test", test)):
-        figures[split] = judge_against_all(trial(fold, len(fold)), features.prepare(fold.start), model, replay)
+        with stage(split.capitalize()):
+            figures[split] = judge_against_all(trial(fold, len(fold)), features.prepare(fold.start), model, replay)
+            conclude(f"{len(fold):,} events, each ranked against every destination")
     watch.lap("rank")
     features.keep(trial(test, len(test)).queries(), keep, test.start)
     return figures

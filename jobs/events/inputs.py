@@ -10,7 +10,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.queries import QueryShards
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.inputs import Batches, Input, edge_list
-from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.datasets.ingesting import amend_dataset, ingest_inputs
 from citehop.jobs.datasets.selves import look_one_kind
 from citehop.models.candidates import Survey
 from citehop.schemas.errors import InputError
@@ -42,7 +42,7 @@ def ingest_events(store: Store, events: Tabular, layout: Layout, one_kind: bool 
     ingest_inputs([own], store=store, shared_ids=one_kind)
     if one_kind is None and before != store.manifest.dataset.inputs["reads"]:
         if (shared := look_one_kind(store.graph(uses=()).reads, store.ids)) != store.manifest.dataset.shared_ids:
-            ingest_inputs([], store=store, shared_ids=shared)
+            amend_dataset(store, [], shared_ids=shared)
         if shared:
             log.info("Sources and destinations look like one kind of node (--two-kinds if not).")
         else:
@@ -55,7 +55,7 @@ def survey_queries(store: Store, shards: QueryShards) -> Survey:
     offers, samples, count = np.zeros(len(ids["paper"]), np.int64), [], 0
     first, last, stride = np.inf, -np.inf, 0
     read = map_in_threads(lambda number: shards.read(number, ids), range(len(shards)))
-    for queries, unknown in progress(read, "survey queries", len(shards), "shard"):
+    for queries, unknown in progress(read, "survey queries", len(shards), "shards"):
         stride = stride or queries.lists.size * len(shards) // _SAMPLE_CELLS + 1
         samples.append(queries.take(np.arange(-count % stride, len(queries.time), stride)))
         offers += np.bincount(queries.lists.ravel(), minlength=len(offers))
@@ -72,7 +72,7 @@ def survey_queries(store: Store, shards: QueryShards) -> Survey:
         log.info("%s candidates are in no event; they get cold-start features.", f"{len(strangers):,}")
         offered = pa.concat_arrays([strangers, ids["paper"].decode(np.flatnonzero(offers[1:]) + 1).cast(pa.string())])
         table = pa.table({"paper": offered.sort()})
-        ingest_inputs([Input("", _CANDIDATES, None, lambda: [("papers", table)], sole=True)], store=store)
+        amend_dataset(store, [Input("", _CANDIDATES, None, lambda: [("papers", table)], sole=True)])
         return survey_queries(store, shards)
     source, time, lists, _ = map(np.concatenate, zip(*samples, strict=True))
     order = np.argsort(time, kind="stable")

@@ -61,7 +61,7 @@ def _scored(trial: Trial, starts: range, compute: OnDemand, model: Fusion) -> It
         return events, queries, score_lists(compute, model, queries)
 
     with model.scoring():
-        yield from progress(map_in_threads(score, starts), "rank", len(starts))
+        yield from progress(map_in_threads(score, starts), "rank", len(starts), "batches")
 
 
 def _ranks(scores: ndarray, is_true: ndarray, rivals: ndarray) -> ndarray:

@@ -21,7 +21,7 @@ from citehop.models.setnet import train_networks
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Model
-from citehop.schemas.progress import log, progress
+from citehop.schemas.progress import conclude, progress, stage
 
 KIND = "ranker"
 _VERSION = 1  # of how training lists are made
@@ -53,7 +53,9 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tu
     starts = trial.starts()
     starts = starts[:: max(len(starts) // 64, 1) if 20 * most < len(trial.events) else 1]
     most = most * len(trial.starts()) // len(starts)
-    groups, holding, asked = zip(*progress(map_in_threads(gather, starts), "features", len(starts)), strict=True)
+    groups, holding, asked = zip(
+        *progress(map_in_threads(gather, starts), "features", len(starts), "batches"), strict=True
+    )
     return [group for some in groups for group in some], sum(holding) / sum(asked)
 
 
@@ -70,12 +72,7 @@ def joined(groups: Sequence[Groups]) -> Groups:
 def fit(training: Groups, validation: Groups | None, features: Features, config: RankConfig) -> Fit:
     """Validation chooses the number of trees and, if asked, their weight."""
     names, trees, networks = column_names(features.selection), None, None
-    log.info(
-        "Training on %s lists, %s rows × %d features.",
-        f"{len(training.sizes):,}",
-        f"{len(training.labels):,}",
-        len(names),
-    )
+    conclude(f"{len(training.sizes):,} lists, {len(training.labels):,} rows × {len(names)} features")
     figures: dict[str, Any] = {"lists": len(training.sizes), "rows": len(training.labels)}
     if config.ranker != "network":
         ranker = train_ranker(training, names, config, validation)
@@ -90,6 +87,7 @@ def fit(training: Groups, validation: Groups | None, features: Features, config:
     return model, figures
 
 
+@stage("Training")
 def stored_model(
     name: str, feature_set: str, features: Features, config: RankConfig, lists: Any, train: Callable[[], Fit]
 ) -> tuple[Fusion, Model]:
@@ -103,7 +101,7 @@ def stored_model(
     stamp = fingerprint(_VERSION, inputs, definitions, list(selection.items()), config, lists)
     record = manifest.models.get(name)
     if record and (record.fingerprint, record.graph) == (stamp, inputs) and files.are_intact(record.stored_files):
-        log.info("Model %s is up to date.", name)
+        conclude(f"the model {name} is up to date")
         return _load(store, record), record
     model, metrics = train()
     texts, weights = model.trees.texts if model.trees else (), model.networks or {}

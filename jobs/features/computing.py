@@ -107,7 +107,7 @@ def features_by_view(
 ) -> list[np.ndarray]:
     """What `OnDemand` gives for each of a few blocks, with one view's arrays in memory at a time instead of all."""
     done: list[dict[str, Columns]] = [{} for _ in blocks]
-    for name in progress(catalog.with_dependencies(selection), "features", unit="view"):
+    for name in progress(catalog.with_dependencies(selection), "features", unit="views"):
         view = catalog.view(name)
         given = (_given(block, view.depends, own) for block, own in zip(blocks, done, strict=True))
         for own, columns in zip(done, map_in_threads(runner.prepare(view), given), strict=True):

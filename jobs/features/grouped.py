@@ -37,11 +37,11 @@ def write_pieces(
     """For each view of `folders`, the pieces by group and then by part. Pieces that exist are not made again."""
     count = len(store.manifest.pairs[pairs].parts)
     pieces: dict[str, list[list[str]]] = {view: [] for view in folders}
-    for group, snapshot in enumerate(progress(groups.snapshots, f"cross-fit {pairs}", unit="group")):
+    for group, snapshot in enumerate(progress(groups.snapshots, "cross-fit", unit="groups")):
         runner = ViewRunner.for_pairs(store, pairs, device, snapshot)
         for view, folder in folders.items():
             task = partial(make_task, runner, view, partial(_is_of_group, groups, group))
-            own = write_parts(store.files, f"{folder}/{_PIECES}/{group}", count, task, f"{pairs}.{view}", executor)
+            own = write_parts(store.files, f"{folder}/{_PIECES}/{group}", count, task, view, executor)
             pieces[view].append(own)
     return pieces
 

@@ -21,7 +21,7 @@ from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Features
-from citehop.schemas.progress import log
+from citehop.schemas.progress import conclude, counted, log, progress, stage
 
 
 def select_features(catalog: Catalog, features: str) -> dict[str, list[str]]:
@@ -33,6 +33,7 @@ def select_features(catalog: Catalog, features: str) -> dict[str, list[str]]:
     return selection
 
 
+@stage("Features")
 def materialize_views(
     store: Store,
     catalog: Catalog,
@@ -66,20 +67,20 @@ def materialize_views(
             pieces.update(write_pieces(store, pairs, groups(), folders, view_task, executor, device))
         return merging_task(store, pairs, groups(), list(catalog.record(view).columns), pieces[view])
 
-    for view in ordered:
+    for view in progress(ordered, pairs, unit="views"):
         started = time.perf_counter()
         fingerprint, folder = store.manifest.feature_fingerprint(pairs, view), _folder(store, pairs, view)
-        parts = write_parts(
-            store.files, folder, len(pair_set.parts), partial(make_task, view), f"{pairs}.{view}", executor
-        )
+        parts = write_parts(store.files, folder, len(pair_set.parts), partial(make_task, view), view, executor)
         remove_pieces(store, folder)
         with store.editing() as draft:
             draft.features.setdefault(pairs, {})[view] = Features(fingerprint=fingerprint, parts=parts)
         if view in computed:
             computed[view] = round(time.perf_counter() - started, 3)
-            log.info("%s.%s: %s pairs in %.1f s.", pairs, view, f"{pair_set.distinct:,}", computed[view])
-    if not computed:
-        log.info("The features of %s are up to date.", pairs)
+            log.debug("%s.%s: %s pairs in %.1f s.", pairs, view, f"{pair_set.distinct:,}", computed[view])
+    if computed:
+        conclude(f"{counted(len(computed), 'view')} for the {pair_set.distinct:,} pairs of {pairs}")
+    else:
+        conclude(f"those of {pairs} are up to date")
     return {
         "pairs": pairs,
         "computed": computed,

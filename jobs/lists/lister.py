@@ -23,7 +23,7 @@ from citehop.models.retrieval import Retriever
 from citehop.schemas.config import fingerprint
 from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block
 from citehop.schemas.manifest import Snapshot
-from citehop.schemas.progress import log, progress_counter
+from citehop.schemas.progress import conclude, progress_counter, stage
 
 Result = TypeVar("Result")
 
@@ -101,6 +101,7 @@ def training_stamp(store: Store, config: ListConfig) -> str:
     return fingerprint(_VERSION, config, views, manifest.snapshot_inputs(Snapshot(), GRAPH_INPUTS))
 
 
+@stage("Training")
 def train_lists(
     store: Store,
     catalog: Catalog,
@@ -123,17 +124,19 @@ def train_lists(
         snapshot = split.snapshot if protocol == "year" else base
         authors = split.authors(config.lists - lists, config.seed + len(names))
         lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
-        pieces += in_blocks(partial(lister.examples, split, config), authors, f"candidates of {split.name}")
+        pieces += in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}")
         lists, wanted = sum(len(piece.sizes) for piece in pieces), wanted + split.truth[authors].nnz
     if lists < min(_LISTS_NEEDED, config.lists / 2):
         if protocol == "year":  # too few authors return in later years
+            conclude("on random splits, since splits by year gave too few lists")
             return train_lists(store, catalog, selection, config, name, base, "random")
+        conclude(f"no ranker, since {lists:,} lists are too few")
         return Trained(None, names, {"protocol": protocol, "lists": lists})
     parts = ((piece.features, piece.labels, piece.sizes) for piece in pieces)
     training = Groups(*map(np.concatenate, zip(*parts, strict=True)))
     del pieces
     trees = min(config.trees, max(lists // _LISTS_PER_TREE, 1))
-    log.info("Training a ranker of %d trees on %s retrieved lists.", trees, f"{lists:,}")
+    conclude(f"a ranker of {trees:,} trees on {lists:,} retrieved lists")
     settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
     ranker = train_ranker(training, column_names(selection), config.model_copy(update=settings))
     retrieved = float(training.labels.sum() / wanted)
@@ -147,7 +150,7 @@ def in_blocks(work: Callable[[ndarray], Result], authors: ndarray, label: str) -
         yield work(authors)
         return
     blocks = np.split(authors, range(_BLOCK_AUTHORS, len(authors), _BLOCK_AUTHORS))
-    with progress_counter(label, len(authors), " authors") as advance:
+    with progress_counter(label, len(authors), "authors") as advance:
         for block, result in zip(blocks, map_in_threads(work, blocks, bounded=False), strict=True):
             advance(len(block))
             yield result

@@ -20,7 +20,7 @@ from citehop.models.reasons import Reasons
 from citehop.schemas.errors import ConfigError, LimitError
 from citehop.schemas.graph import UNKNOWN, Block
 from citehop.schemas.manifest import Model, Snapshot
-from citehop.schemas.progress import log
+from citehop.schemas.progress import conclude, log, stage
 
 MAX_TOP = 10_000
 
@@ -71,7 +71,11 @@ class Recommender:
         self, top: int = 10, *, since: int | None = None, until: int | None = None, to: TableKind = "pandas"
     ) -> Any:
         """Every author's list."""
-        return convert(self._for_authors(np.arange(1, self._graph.n_authors, dtype=np.int32), top, since, until), to)
+        authors = np.arange(1, self._graph.n_authors, dtype=np.int32)
+        with stage("Lists"):
+            table = self._for_authors(authors, top, since, until)
+            conclude(f"the top {top} for {len(authors):,} authors")
+        return convert(table, to)
 
     def like(
         self,

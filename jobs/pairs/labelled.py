@@ -11,10 +11,12 @@ from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import materialize_views
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.progress import conclude, counted, progress, stage
 
 _ROWS_AT_ONCE = 16_384
 
 
+@stage("Features")
 def materialize_labelled(
     store: Store,
     catalog: Catalog,
@@ -27,8 +29,11 @@ def materialize_labelled(
     for source in sources:
         if not store.manifest.pair_set(source).labelled:
             raise ConfigError(f"The pair set {source!r} has no labels to train on. Add it with a column `label`.")
-    for source in sources:
-        materialize_views(store, catalog, views, source, executor=executor, device=device)
+    computed: set[str] = set()
+    for source in progress(sources, "labelled", unit="pair sets"):
+        computed.update(materialize_views(store, catalog, views, source, executor=executor, device=device)["computed"])
+    pairs = sum(store.manifest.pairs[source].distinct for source in sources)
+    conclude(f"{counted(len(computed), 'view')} for {pairs:,} labelled pairs" if computed else "up to date")
 
 
 def training_table(store: Store, selection: Selection, sources: Sequence[str]) -> tuple[pa.Table, np.ndarray]:

@@ -21,11 +21,12 @@ from citehop.jobs.training.trained import UnseenScorer, load_boosters
 from citehop.models.calibration import histogram
 from citehop.models.decision import by_rate, by_threshold
 from citehop.schemas.manifest import Model, Scores
-from citehop.schemas.progress import log
+from citehop.schemas.progress import conclude, log, stage
 
 BATCH_ROWS = 1 << 18
 
 
+@stage("Scores")
 def store_scores(
     store: Store,
     catalog: Catalog,
@@ -86,6 +87,7 @@ def store_scores(
     parts = write_parts(store.files, f"scores/{stamp}", len(pair_set.parts), make_task, f"score {pairs}", executor)
     with store.editing() as draft:
         draft.scores.setdefault(pairs, {})[model] = Scores(fingerprint=stamp, files=parts)
+    conclude(f"the {pair_set.rows:,} rows of {pairs}, by the model {model}")
     return parts
 
 
@@ -101,6 +103,7 @@ def columns_by_row(store: Store, pairs: str, parts: list[str]) -> dict[str, np.n
     return columns
 
 
+@stage("Decision")
 def decide(
     store: Store,
     catalog: Catalog,
@@ -114,20 +117,18 @@ def decide(
     """Each row's answer, and the figures of the rule that gave it. Labels play no part."""
     values, known = columns["score"], columns["known"]
     if positive_rate is not None:
+        conclude(f"the best {positive_rate:.1%} of the rows are called positive")
         return by_rate(values, known, positive_rate), {"positive_rate": positive_rate}
     if threshold is not None:
+        conclude(f"scores from {threshold:g} up are called positive")
         return by_threshold(values, known, threshold), {"threshold": threshold}
     if known.all():
+        conclude("every pair is a read already")
         return known.copy(), {}
     candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
     sample = sample_pairs(store, pairs, ~known)
     cut = default_cut(store, catalog, model, pairs, candidates, sample, int(known.sum()), device)
-    log.info(
-        "About %.1f%% of the %s unknown pairs are positive, so scores from %.3f up are called positive.",
-        100 * cut.share,
-        f"{candidates.sum():,}",
-        cut.threshold,
-    )
+    conclude(f"about {cut.share:.1%} of the unknown pairs are positive, so the cut is at {cut.threshold:.3f}")
     in_graph = graph_misfit(store, catalog, model, pairs, sample, cut.share)
     if drift := cut.drift or in_graph > MAX_GRAPH_MISFIT:
         log.warning(

@@ -33,7 +33,7 @@ def write_parts(
             require_extra("ray", "--executor ray")
             from citehop.jobs.runtime.ray_executor import run_on_ray as run
         with closing(run(partial(_write_part, files, folder, make_task()), missing)) as finished:
-            for done, (number, part) in enumerate(progress(finished, label, len(missing), "part"), 1):
+            for done, (number, part) in enumerate(progress(finished, label, len(missing), "parts"), 1):
                 parts[number] = part
                 if done == _PARTS_BEFORE_FORECAST:
                     require_disk(files.root, files.size(list(parts.values())) * (count - len(parts)) // len(parts))

@@ -23,7 +23,7 @@ from citehop.models.stacker import train_stacker
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import distinct_names, fingerprint, given_settings
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.progress import log
+from citehop.schemas.progress import conclude, counted, log, progress, stage
 from citehop.schemas.training import HoldoutConfig, TrainConfig
 
 _QUICK_TREES, _QUICK_FOLDS, _MAX_QUICK_RATE, _QUICK_BINNED_ROWS = 200, 3, 0.12, 20_000
@@ -122,6 +122,7 @@ def _variants(catalog: Catalog, whole: list[Column], drops: list[str], adds: lis
     return variants
 
 
+@stage("Ablation")
 def _measure(
     store: Store,
     catalog: Catalog,
@@ -156,10 +157,9 @@ def _measure(
         return scores
 
     entries = {}
-    for number, (name, variant) in enumerate(variants.items(), 1):
-        log.info(
-            "Variant %d of %d, %s: %d features, %d trees.", number, len(variants), name, len(variant), configs[0].trees
-        )
+    conclude(f"{counted(len(variants), 'variant')} of {configs[0].trees:,} trees")
+    for name, variant in progress(variants.items(), "ablate", unit="variants"):
+        log.debug("Training the variant %s, of %d features.", name, len(variant))
         entries[name] = out_of_fold(tuple(variant))
     entries |= {name: [scores] for name, scores in classic_baselines(store, catalog, sources).items()}
     judged = [[scores[~is_stranger] for scores in repeats] for repeats in entries.values()]

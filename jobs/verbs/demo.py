@@ -13,7 +13,7 @@ from citehop.jobs.verbs.run import run
 from citehop.models.metrics import decision_metrics
 from citehop.models.tree_settings import require_libomp
 from citehop.schemas.errors import ConfigError, StoreError
-from citehop.schemas.progress import log
+from citehop.schemas.progress import as_details, conclude, stage
 from citehop.schemas.training import DEFAULT_SEED
 
 _KIND = "demo metadata"
@@ -47,11 +47,14 @@ def demo(
             source.kind != _KIND and Path(source.origin).parent != folder for source in opened.manifest.dataset.sources
         ):
             raise StoreError(f"{opened.path} holds your own data, which the demo would replace. Name another --store.")
-        log.info("Generating %s authors and %s papers.", f"{authors:,}", f"{papers:,}")
-        graph = generate(authors, papers, abs(seed))
-        truth = graph.write_course_layout(folder, pairs)
-        ingest(folder, store=opened)
-        ingest_inputs([Input("", _KIND, None, lambda: _metadata(graph), sole=True)], store=opened)
+        with stage("Generate"):
+            graph = generate(authors, papers, abs(seed))
+            truth = graph.write_course_layout(folder, pairs)
+            conclude(f"{authors:,} authors, {papers:,} papers and {pairs:,} pairs to score")
+        with stage("Ingest"), as_details():  # the account of generated data would tell the user nothing
+            sizes = ingest(folder, store=opened)
+            ingest_inputs([Input("", _KIND, None, lambda: _metadata(graph), sole=True)], store=opened)
+            conclude(f"{sizes['reads']['distinct']:,} reads and {sizes['cites']['distinct']:,} citations")
         scored = run(out=folder / "predictions.csv", store=opened, seed=seed, **settings)
     return {**scored.summary, "truth": {"f1": decision_metrics(truth, scored.table["predicted"].to_numpy())["f1"]}}
 

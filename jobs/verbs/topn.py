@@ -20,6 +20,7 @@ from citehop.models.topn import list_metrics
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.manifest import Snapshot
+from citehop.schemas.progress import conclude, stage
 from citehop.schemas.training import DEFAULT_SEED
 
 
@@ -131,5 +132,7 @@ def lists_on(
                 lists[kind, number, : len(papers)] = papers
         return lists
 
-    lists = np.concatenate(list(in_blocks(three_lists, authors, "recommend")), axis=1)
+    with stage("Lists"):
+        lists = np.concatenate(list(in_blocks(three_lists, authors, "recommend")), axis=1)
+        conclude(f"the top {top} for {len(authors):,} authors")
     return dict(zip(("recommender", "retrieval", "most_read"), lists, strict=True))

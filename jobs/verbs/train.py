@@ -21,7 +21,7 @@ from citehop.models.stacker import train_stacker
 from citehop.schemas.config import distinct_names, fingerprint
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Model, check_name
-from citehop.schemas.progress import log
+from citehop.schemas.progress import conclude, log, stage
 from citehop.schemas.training import TrainConfig
 
 
@@ -74,6 +74,7 @@ def train(
     return summary
 
 
+@stage("Training")
 def _ensure_model(
     store: Store,
     catalog: Catalog,
@@ -89,7 +90,7 @@ def _ensure_model(
     stamp = fingerprint(list(trained_on.items()), list(selection.items()), config)
     model = store.manifest.models.get(name)
     if model and model.fingerprint == stamp and store.files.are_intact(model.stored_files):
-        log.info("Model %s is up to date.", name)
+        conclude(f"the model {name} is up to date")
         return model
     model = _fit(store, catalog, features, selection, trained_on, config, stamp, device)
     with store.editing() as draft:
@@ -124,13 +125,9 @@ def _fit(
     rows, values = training_table(store, selection, list(trained_on))
     labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
     lessons = lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, device)
-    log.info(
-        "Training %d folds of %s trees on %s rows × %d features.",
-        config.folds,
-        f"{config.trees:,}",
-        f"{len(rows):,}",
-        values.shape[1],
-    )
+    plan = f"{config.folds} folds of {config.trees:,} trees on {len(rows):,} rows × {values.shape[1]} features"
+    log.debug("Training %s.", plan)
+    conclude(plan)
     groups = fold_groups(store, rows, by_author=config.group_by_author)
     stacker = train_stacker(values, labels, groups, column_names(selection), config, standing.weights, lessons)
     judged = ~standing.is_stranger
@@ -139,7 +136,7 @@ def _fit(
     if strangers := int(standing.is_stranger.sum()):
         out_of_fold = out_of_fold.append_column("stranger", pa.array(standing.is_stranger))
         metrics["strangers"] = strangers
-        log.info(
+        log.debug(
             "%s rows have an author or paper of which their snapshot knows nothing. That alone could tell their "
             "labels, so they are neither trained on nor counted in the metrics.",
             f"{strangers:,}",
@@ -148,7 +145,7 @@ def _fit(
         known = _remain_in_graph(store, rows, trained_on)
         out_of_fold = out_of_fold.append_column("known", pa.array(known))
         metrics["remain_in_graph"] = float(known[labels == 1].mean())
-        log.info(
+        log.warning(
             "%.1f%% of the held-out pairs remain in the graph, which inflates the metrics.",
             100 * metrics["remain_in_graph"],
         )

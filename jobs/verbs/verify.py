@@ -32,7 +32,7 @@ def verify(*answers: FilePath, store: StoreLike = DEFAULT_STORE) -> pa.Table:
 
 def _damaged_files(store: Store) -> list[dict[str, str]]:
     owners = all_files(store.files, store.manifest)
-    intact = list(progress(map_in_threads(store.files.is_intact, owners), "verify", len(owners), "file"))
+    intact = list(progress(map_in_threads(store.files.is_intact, owners), "verify", len(owners), "files"))
     log.info("Checked %s files of %s.", f"{len(owners):,}", store.path)
     # What a writer has replaced and collected meanwhile is no damage.
     current = all_files(store.files, store.newest_manifest())

@@ -45,7 +45,7 @@ class BprMf(EmbeddingModel):
         reads = csr_matrix(binary(graph.reads))
         reads.indices, reads.indptr = reads.indices.astype(np.int32), reads.indptr.astype(np.int32)
         try:
-            with progress_counter("BPR-MF", self.epochs, "epoch") as advance:
+            with progress_counter("BPR-MF", self.epochs, "epochs") as advance:
                 model.fit(reads, show_progress=False, callback=lambda *_: advance())
         except ModelFitError:
             raise ConfigError(f"BPR-MF diverged at learning_rate {self.learning_rate}. Lower it.") from None

@@ -178,7 +178,7 @@ def train_until_no_gain(model: LightGcn, graph: Graph, device: str) -> Learned:
     with torch_threads(thread_count()):
         training = Training(model, held.rest if can_judge else graph, device)
         best, best_epoch, best_figure, early = training.state(), 0, -np.inf, None
-        for epoch in progress(range(1, model.epochs + 1), "LightGCN", unit="epoch"):
+        for epoch in progress(range(1, model.epochs + 1), "LightGCN", unit="epochs"):
             training.epoch()
             state = training.state()
             if not np.isfinite(state[0].sum()):

@@ -105,7 +105,7 @@ def _with_kernel(corpus: Corpus, counts: ndarray, settings: SkipGram) -> tuple[n
         rate = settings.learning_rate + (_FINAL_RATE - settings.learning_rate) * step / steps
         train_on_walks(inputs, outputs, walks, reaches, negatives, rate)
 
-    for _ in progress(map_in_threads(train, range(steps)), "skip-gram", steps, "chunk"):
+    for _ in progress(map_in_threads(train, range(steps)), "skip-gram", steps, "chunks"):
         pass
     return inputs[:, :size], outputs[:, :size]
 

@@ -31,12 +31,12 @@ def test_a_rerun_after_sigkill_equals_an_undisturbed_run(soak, step):
 
 
 def test_ctrl_c_ends_a_busy_job_without_a_traceback(store):
-    command = [CITEHOP, "train", "counts", "--trees", "100000", "--store", store.path]
+    command = [CITEHOP, "train", "counts", "--trees", "100000", "-v", "--store", store.path]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         assert any(line.startswith("Training") for line in job.stderr)
         job.send_signal(signal.SIGINT)
         assert job.wait(20) == 130
-        assert job.stderr.read().strip() == "Interrupted. Run the same command again to go on from here."
+        assert job.stderr.read().endswith("Interrupted. Run the same command again to go on from here.\n")
     assert "counts" not in store.manifest.models
     assert jobs.materialize("counts", pairs="holdout", store=store)["computed"] == {}
 
