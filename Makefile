@@ -10,11 +10,11 @@ demo: .venv/installed
 test: lint
 	.venv-test/bin/pytest -q -n 2 --dist loadfile
 
-lint: .venv-test/installed build/mypy/citehop
+lint: .venv-test/installed build/linked/citehop/__init__.py
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
-	.venv-test/bin/lint-imports
-	cd build/mypy && ../../.venv-test/bin/mypy --config-file ../../pyproject.toml -p citehop
+	cd build/linked && ../../.venv-test/bin/lint-imports ../../pyproject.toml
+	cd build/linked && ../../.venv-test/bin/mypy --config-file ../../pyproject.toml -p citehop
 
 .venv/installed: requirements/demo.txt pyproject.toml
 .venv-test/installed: requirements/test.txt pyproject.toml
@@ -31,7 +31,7 @@ lock:
 
 pin = $(PYTHON) -m pip install --quiet --dry-run --ignore-installed --report - $(1) | $(PYTHON) requirements/pins.py > $(2)
 
-# mypy sees the folders under their namespace through links.
-build/mypy/citehop:
-	mkdir -p $@
-	$(foreach folder,$(FOLDERS),ln -s ../../../$(folder) $@/$(folder);)
+# import-linter and mypy see the folders as one package through links.
+build/linked/citehop/__init__.py:
+	mkdir -p $(@D)
+	ln -sfn $(addprefix ../../../,$(FOLDERS) citehop/py.typed citehop/__init__.py) $(@D)

@@ -1,14 +1,14 @@
 """What users run: each verb of the command line, as a function.
 
-Verbs load on first use, so that importing this package costs nothing.
+Verbs load on first use, so that importing this package costs nothing. Editors and type checkers read the list below.
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from citehop.jobs import verbs
+from citehop.schemas.defaults import DEFAULT_STORE as DEFAULT_STORE
 
 if TYPE_CHECKING:
     from citehop.jobs.verbs.ablate import ablate as ablate
@@ -38,16 +38,13 @@ if TYPE_CHECKING:
     from citehop.jobs.verbs.train import train as train
     from citehop.jobs.verbs.vectors import vectors as vectors
     from citehop.jobs.verbs.verify import verify as verify
+else:
+    __all__ = [module.name for module in iter_modules(verbs.__path__) if not module.name.startswith("_")]
 
-DEFAULT_STORE = "citehop-store"
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"citehop.jobs has no verb {name!r}")
+        return getattr(import_module(f"{verbs.__name__}.{name}"), name)
 
-
-def __getattr__(name: str) -> Any:
-    module = f"{verbs.__name__}.{name}"
-    if name.startswith("_") or find_spec(module) is None:
-        raise AttributeError(f"citehop.jobs has no verb {name!r}")
-    return getattr(import_module(module), name)
-
-
-def __dir__() -> list[str]:
-    return [module.name for module in iter_modules(verbs.__path__)]
+    def __dir__() -> list[str]:
+        return __all__
