@@ -39,7 +39,8 @@ def write_snapshot(folder: Path, works: int) -> None:
 
 def main() -> None:
     parser = arguments(__doc__, "the folder that holds vispub, citeulike-t and geo")
-    parser.add_argument("--works", type=int, default=50_000, help="in the generated OpenAlex snapshot")
+    parser.add_argument("--works", type=int, default=100_000, help="in the generated OpenAlex snapshot")
+    parser.add_argument("--only", default="", help="time only the inputs whose name holds this")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -54,6 +55,8 @@ def main() -> None:
         }
         rows = []
         for name, inputs in cases.items():
+            if given.only not in name:
+                continue
             command = ("ingest", *inputs, "--store", folder / "store", "--threads", given.threads, "--quiet")
             first, again = citehop(*command), citehop(*command)
             rows.append({"input": name, "s": first.seconds, "GiB": first.peak_gib, "unchanged, s": again.seconds})

@@ -62,16 +62,17 @@ GROUP BY paper HAVING min(doi) <> max(doi) AND min(title) <> max(title) ORDER BY
 """
 # OpenAlex corrects a work by sending it again. Its dates say which copy is the latest, or else the order of reading.
 _LATEST = """
-WITH repeated AS (SELECT paper FROM raw_papers WHERE paper SIMILAR TO 'W[0-9]+' GROUP BY paper HAVING count(*) > 1),
+WITH repeated AS (SELECT paper FROM raw_papers GROUP BY paper HAVING count(*) > 1),
 copies AS (SELECT *, struct_pack(batch, record) AS copy FROM raw_records SEMI JOIN repeated USING (paper) WHERE {})
-SELECT paper, unnest(if(count(updated) = count(*), arg_max(copy, (updated, batch, record)), max(copy)))
+SELECT paper, max(batch) AS newest_batch,
+    unnest(if(count(updated) = count(*), arg_max(copy, (updated, batch, record)), max(copy)))
 FROM copies GROUP BY paper
 """
 # By table, its column of the record's paper, and which copies replace its rows. An export may leave out a field.
 _CORRECTED = {
-    "wrote": ("paper", "gives_authors"),
-    "cites": ("citing", "gives_references"),
-    "papers": ("paper", "gives_authors AND gives_references"),
+    "wrote": ("paper", "replaces_authors"),
+    "cites": ("citing", "replaces_references"),
+    "papers": ("paper", "replaces_authors AND replaces_references"),
 }
 
 
@@ -96,7 +97,8 @@ def without_outdated(db: Connection, table: str, rows: str) -> str:
     db.execute(f"CREATE TABLE latest_{table} AS {_LATEST.format(condition)}")
     if not db.execute(f"FROM latest_{table} LIMIT 1").fetchall():
         return rows
-    is_outdated = "t.is_record AND (t.batch <> latest.batch OR t.record <> latest.record)"
+    # What a later source adds to the work stays.
+    is_outdated = "t.is_record AND t.batch <= newest_batch AND (t.batch <> latest.batch OR t.record <> latest.record)"
     return f"SELECT t.* FROM ({rows}) t ANTI JOIN latest_{table} latest ON latest.paper = t.{column} AND {is_outdated}"
 
 

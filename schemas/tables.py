@@ -32,8 +32,8 @@ SOURCE_TABLES = {
             "author": pa.string(),  # the name of the first
             "locator": pa.string(),  # volume and first page, as 12:101
             "updated": pa.string(),
-            "gives_authors": pa.bool_(),
-            "gives_references": pa.bool_(),
+            "replaces_authors": pa.bool_(),
+            "replaces_references": pa.bool_(),
         }
     ),
     # What each reference in text says of its work. In `cites`, the text is that work's id.

@@ -13,7 +13,7 @@ from citehop.featurestore.readers.edges import USUAL_NAMES as EDGE_NAMES
 from citehop.featurestore.readers.edges import Tabular, named_column, open_table, source_name
 from citehop.featurestore.readers.fields import cell_text
 from citehop.featurestore.readers.lists import find_separator, is_list, is_nested, split_cell, unpacked
-from citehop.featurestore.readers.works import Work, parse_year, short_id, titled_id, without_html
+from citehop.featurestore.readers.works import OPENALEX_URL, Work, parse_year, short_id, titled_id, without_html
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
@@ -147,7 +147,15 @@ class _Cells:
     list_separator: str | None
 
     def candidates(self, role: str) -> list[list[str]]:
-        return [[name for name in self.sample if plain_name(name) in rank.split()] for rank in _RANKS[role]]
+        names = [name for name in self.sample if not self._lists_citers(name)]
+        return [[name for name in names if plain_name(name) in rank.split()] for rank in _RANKS[role]]
+
+    def _lists_citers(self, name: str) -> bool:
+        """Beside `references`, and in Semantic Scholar's records, `citations` are the papers that cite this one."""
+        if plain_name(name) != "citations":
+            return False
+        references = [cells for other, cells in self.sample.items() if plain_name(other) == "references"]
+        return any(map(is_nested, self.sample[name])) or any(any(map(cell_text, cells)) for cells in references)
 
     def separator(self, role: str, name: str) -> re.Pattern[str]:
         are_names = role != "references" and not _holds_ids(self.sample[name])
@@ -237,7 +245,20 @@ def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
     details = {role: cell_text(cells.get(role)) for role in _DETAILS}
     paper = _whole(paper) or doi or titled_id(title, year)
     abstract = fields.abstract_of(unpacked(cells.get("abstract")))
-    return Work(paper, doi, title, year, abstract, authors, references, citations, (), *details.values())
+    # A table without references, or with names in place of ids, only adds to what is known of an OpenAlex work.
+    corrects = paper.startswith(OPENALEX_URL) and references is not None and any(key for key, _ in authors or ())
+    described = (paper, doi, title, year, abstract)
+    return Work(
+        *described,
+        authors,
+        references,
+        citations,
+        (),
+        details["volume"],
+        details["pages"],
+        details["updated"],
+        corrects,
+    )
 
 
 def _authors(cells: Mapping[str, Any], reading: Reading) -> list[tuple[str, str]]:

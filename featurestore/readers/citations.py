@@ -41,6 +41,7 @@ def _names(name: str, end: str) -> str:
 # The first that fits is taken.
 _AUTHORS = (
     rf'{_ANY_NAMES}(?:\.? \(?{_YEAR}[a-z]?\)?\. |[.,]? ")',  # Edward J. Hale and Fay Irwin. 2001.
+    rf'{_WORD}, "',  # Hale, "Title"
     _names(rf"{_INITIALS} ?{_SURNAME}", r"[,.:]| \("),  # E. Hale and F. Irwin,
     _names(rf"{_SURNAME}{_SUFFIX},? {_INITIALS}", rf"(?:{_UPPER},)?"),  # Hale, E., Irwin F.
     _names(rf"{_SURNAME},? [A-Z]{{1,4}}", r"[,.:]| \("),  # Hale EF, Irwin F.

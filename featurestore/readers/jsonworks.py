@@ -110,7 +110,8 @@ def _work(record: Mapping[str, Any]) -> Work:
     found = {role: first_of(record, names) for role, names in _FIELDS.items()}
     title, year = text_of(found["title"]), fields.year_of(found["year"])
     paper = text_of(found["paper"])
-    if "authorships" in record or "referenced_works" in record:  # a DOI would hide that the id is missing
+    is_openalex = "authorships" in record or "referenced_works" in record
+    if is_openalex:  # a DOI would hide that the id is missing
         paper = text_of(record.get("id"))
     ids, texts = fields.references_of(found["references"])
     has_authors, has_references = (not record.keys().isdisjoint(_FIELDS[role]) for role in ("authors", "references"))
@@ -127,6 +128,7 @@ def _work(record: Mapping[str, Any]) -> Work:
         volume=str(biblio.get("volume") or ""),
         pages=str(first_of(biblio, ("first_page", "page", "page_start")) or ""),
         updated=str(record.get("updated_date") or ""),
+        corrects=is_openalex,
     )
 
 

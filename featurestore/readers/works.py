@@ -33,6 +33,7 @@ class Work(NamedTuple):
     volume: str = ""
     pages: str = ""
     updated: str = ""  # when the vendor last changed the record, in ISO 8601
+    corrects: bool = False  # whether the lists that it gives replace those of earlier copies, as OpenAlex means them to
 
 
 def bare_doi(text: str) -> str:

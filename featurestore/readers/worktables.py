@@ -106,8 +106,8 @@ def _described(batch: list[Work], keys: pa.Table) -> dict[str, pa.Table]:
         first_author = _tidy(work.authors[0][1]) if work.authors else ""
         volume, page = _NUMBER.match(work.volume), _NUMBER.search(work.pages)
         locator = f"{volume[0]}:{page[0]}" if volume and page else None
-        given = (work.authors is not None, work.references is not None)
-        records.append((paper, record, first_author or None, locator, work.updated or None, *given))
+        replaces = (work.corrects and work.authors is not None, work.corrects and work.references is not None)
+        records.append((paper, record, first_author or None, locator, work.updated or None, *replaces))
     return {"papers": _table("papers", papers), "records": _table("records", records)}
 
 

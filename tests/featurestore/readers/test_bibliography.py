@@ -60,6 +60,16 @@ def test_the_columns_that_resolve_are_chosen(write, ingest):
     assert rows("SELECT citing, cited FROM cites") == [("k1", "k2")]
 
 
+def test_records_of_one_id_are_united(write, ingest):
+    rows = ingest(write("p.csv", "id,authors,references\nW1,a1,W2\nW1,a2,W3\n"))
+    assert rows("SELECT author, paper FROM reads") == [("a1", "W2"), ("a1", "W3"), ("a2", "W2"), ("a2", "W3")]
+
+
+def test_citations_beside_references_point_the_other_way(write, ingest):
+    rows = ingest(write("p.csv", "id,authors,references,citations\nP1,a1,X,P2;P3\nP2,a2,P1,\nP3,a3,,\n"))
+    assert rows("SELECT citing, cited FROM cites") == [("P1", "X"), ("P2", "P1")]
+
+
 def test_references_by_doi_find_papers_with_other_ids(write, ingest):
     rows = ingest(write("p.csv", "id,doi,authors,references\nP1,10.1000/A,a1,\nP2,10.1000/b,a2,10.1000/a\n"))
     assert rows("SELECT citing, cited FROM cites") == [("P2", "P1")]

@@ -84,10 +84,11 @@ def test_a_corrected_work_replaces_the_earlier_copy(write, ingest):
 
 def test_a_copy_replaces_only_the_fields_that_it_gives(write, ingest):
     ingest(write("a.jsonl", lines(WORKS)))
-    rows = ingest(write("b.csv", "Work ID,Title,Author IDs,Year\nW2,Title 2,A3,2002\n"))
-    assert rows("SELECT author, paper FROM reads") == [("A1", "W9"), ("A3", "W1")]
-    rows = ingest(write("c.jsonl", lines([work(1, [1], [])])))
+    only_authors = {name: work(2, [3], [])[name] for name in ("id", "authorships")}
+    rows = ingest(write("b.jsonl", lines([only_authors, work(1, [1], [])])))
     assert rows("SELECT author, paper FROM reads") == [("A3", "W1")]
+    rows = ingest(write("c.csv", f"Work ID,Title,Author IDs,Year\n{URL}W2,Title 2,A4,2002\n"))
+    assert rows("SELECT author, paper FROM reads") == [("A3", "W1"), ("A4", "W1")]
 
 
 def test_an_authorship_without_an_id_goes_by_name(write, ingest, caplog):
