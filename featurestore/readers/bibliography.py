@@ -1,19 +1,16 @@
-"""Tables with a row per paper, and lists of authors and references in their cells."""
+"""Tables with a row per paper: which column plays which role, and how its cells are parted."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from citehop.featurestore.readers import fields
-from citehop.featurestore.readers.cells import ROUNDED_ID
-from citehop.featurestore.readers.citations import split_citations
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import USUAL_NAMES as EDGE_NAMES
-from citehop.featurestore.readers.edges import Tabular, named_column, open_table, source_name
+from citehop.featurestore.readers.edges import Tabular, named_column, open_table
 from citehop.featurestore.readers.fields import cell_text
-from citehop.featurestore.readers.lists import find_separator, is_list, is_nested, split_cell, unpacked
-from citehop.featurestore.readers.works import OPENALEX_URL, Work, parse_year, short_id, titled_id, without_html
+from citehop.featurestore.readers.lists import find_separator, is_nested, split_cell
+from citehop.featurestore.readers.works import short_id
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
@@ -37,12 +34,6 @@ _RANKS = {
     ),
 }
 ROLES = tuple(_RANKS)
-# Columns that no option names. Volume and page help references to find their record.
-_DETAILS = {
-    "volume": ("volume",),
-    "pages": ("pagestart", "startpage", "pages", "pagination"),
-    "updated": ("updateddate",),
-}
 _LIST_ROLES = ("authors", "names", "references")
 USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for name in rank.split())
 _MAYBE_COUNTS = {"citations", "cites", "cited"}
@@ -50,11 +41,8 @@ _EDGE_ENDS = {*EDGE_NAMES["author"], "citing", "cited"}
 _VENDORS_IDS = ("authorsid", "authorshipsauthorid")  # Scopus's and OpenAlex's, which join their other exports
 _WELL_FILLED = 0.95
 _ENOUGH_CELLS = 20
-_BATCH_ROWS = 5000  # as Python objects, nested cells take many times their size
-_WORDS = re.compile(r"[^\W\d_]{2},? +[^\W\d_][^;|\s]*(?: +[^;|\s]+){2}|(?:^|; *)\(\d{4}\)")
-# `[authors]|[their ids]|source|year|volume|issue|pages|DOI|id|times cited`
-_DIMENSIONS = re.compile(r"\[[^|]*\]\|\[[^|]*\]\|")
-_NAME_AND_ID = re.compile(r"(.*?) *(?:\((\d{6,})\)|\[[^\]]*?(omid:[^\] ]+)[^\]]*\])")  # Scopus, OpenCitations
+# A reference in text has four words in a row, or is the bare year that Scopus writes.
+WORDS = re.compile(r"[^\W\d_]{2},? +[^\W\d_][^;|\s]*(?: +[^;|\s]+){2}|(?:^|; *)\(\d{4}\)")
 
 Sample = dict[str, list[Any]]
 """The first cells of each column, by name."""
@@ -202,102 +190,10 @@ class _Cells:
             return "ids"
         name = chosen["references"]
         filled = [text for cell in self.sample[name] if (text := cell_text(cell))]
-        if 4 * sum(bool(_WORDS.search(text)) for text in filled) <= len(filled):
+        if 4 * sum(bool(WORDS.search(text)) for text in filled) <= len(filled):
             return "either"
         resolved = self._resolved(name, [chosen["paper"]] if "paper" in chosen else [])  # ids may be words too
         return "ids" if 5 * resolved > len(self.entries("references", name)) else "text"
-
-
-def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iterator[Work]:
-    header, _, chunks, unit = open_table(source, layout, USUAL_NAMES, announce=False, batch_rows=_BATCH_ROWS)
-    header = header or []
-    if twice := [name for name in reading.columns.values() if header.count(name) > 1]:
-        raise InputError(f"{source_name(source)}: two columns are named {twice[0]!r}. Rename or remove one.")
-    positions = {role: header.index(name) for role, name in reading.columns.items()}
-    plain = list(map(plain_name, header))
-    positions |= {role: plain.index(name) for role, names in _DETAILS.items() for name in names[::-1] if name in plain}
-    for rows in chunks:
-        columns = [rows.columns[position].to_pylist() for position in positions.values()]
-        for line, *cells in zip(rows.lines, *columns, strict=True):
-            try:
-                yield _work(dict(zip(positions, cells, strict=True)), reading)
-            except ValueError as error:
-                raise InputError(f"{source_name(source)}, {unit} {line}: {error}") from None
-            except (AttributeError, TypeError):
-                raise InputError(
-                    f"{source_name(source)}, {unit} {line}: a nested cell is not of the usual shape. "
-                    "Name other columns with --names-column and --references-column."
-                ) from None
-
-
-def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
-    paper, doi = cell_text(cells.get("paper")), fields.doi_of(unpacked(cells.get("doi")))
-    title = fields.text_of(cells.get("title"))
-    if not (paper or doi or title):
-        raise ValueError("the row has no id, DOI or title. Fill one in or remove the row.")
-    date = unpacked(cells.get("year"))
-    year = fields.year_of(date) if isinstance(date, dict) else parse_year(cell_text(date))
-    authors = _authors(cells, reading) if cells.keys() & {"authors", "names"} else None
-    references, citations = _references(cells["references"], reading) if "references" in cells else (None, [])
-    for key in (paper, *(key for key, _ in authors or ()), *(references or ())):
-        if "E+" in key and re.match(ROUNDED_ID, key):
-            raise ValueError(f"the id {key!r} was rounded by a spreadsheet. Export the column as text.")
-    details = {role: cell_text(cells.get(role)) for role in _DETAILS}
-    paper = _whole(paper) or doi or titled_id(title, year)
-    abstract = fields.abstract_of(unpacked(cells.get("abstract")))
-    # A table without references, or with names in place of ids, only adds to what is known of an OpenAlex work.
-    corrects = paper.startswith(OPENALEX_URL) and references is not None and any(key for key, _ in authors or ())
-    described = (paper, doi, title, year, abstract)
-    return Work(
-        *described,
-        authors,
-        references,
-        citations,
-        (),
-        details["volume"],
-        details["pages"],
-        details["updated"],
-        corrects,
-    )
-
-
-def _authors(cells: Mapping[str, Any], reading: Reading) -> list[tuple[str, str]]:
-    for role in ("authors", "names"):
-        if is_nested(cells.get(role)):
-            return fields.authors_of(unpacked(cells[role]))
-    ids, names = (
-        split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in _LIST_ROLES[:2]
-    )
-    with_ids = [_NAME_AND_ID.fullmatch(name) for name in names]
-    names = [found[1] if found else name for found, name in zip(with_ids, names, strict=True)]
-    if not any(ids):
-        ids = [(found[2] or found[3]) if found else "" for found in with_ids]
-    if not any(ids[len(names) :]):  # Scopus ends its list with a separator
-        ids = ids[: len(names)]
-    if len(names) != len(ids):  # they cannot be paired, but the first still lets references find the paper
-        names = [*names[:1], *[""] * len(ids)][: len(ids)] if len(names) > 1 else [""] * len(ids)
-    return list(zip(map(_whole, ids), names, strict=True))
-
-
-def _references(cell: Any, reading: Reading) -> tuple[list[str], list[str]]:
-    """Those by id, and those in text."""
-    if is_nested(cell):
-        return fields.references_of(unpacked(cell))
-    text = cell_text(cell)
-    if _DIMENSIONS.match(text):
-        parts = [entry.split("|") for entry in re.split(r";\s*(?=\[[^|]*\]\|\[)", text)]
-        keys = [next((part for part in entry[::-1] if re.match(r"pub\.\d|10\.\d+/", part)), "") for entry in parts]
-        return list(filter(None, keys)), [""] * keys.count("")
-    if reading.references_are == "ids" or (reading.references_are == "either" and not _WORDS.search(text)):
-        return list(map(_whole, split_cell(cell, reading.separators["references"]))), []
-    is_parted = reading.is_parted or is_list(cell)
-    entries = split_cell(cell, reading.separators["references"]) if is_parted else split_citations(without_html(text))
-    return fields.ids_and_texts(entries)
-
-
-def _whole(key: str) -> str:
-    """pandas writes integer ids as 12.0 once a column has held a missing value."""
-    return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key
 
 
 def _holds_ids(cells: Sequence[Any]) -> bool:

@@ -124,7 +124,8 @@ def read_edges(
         if not positions:
             where = f"{name}, {unit} {rows.lines[0]}"
             if header is None and not layout.columns.keys() & set(ends) and _is_movielens(rows):
-                header = ["source", "destination", "rating", "time"]
+                header = ["user", "item", "rating", "time"]
+                log.info("%s: the columns are taken for MovieLens's: %s.", Path(name).name, ", ".join(header))
             if only_edges and not third and len(rows.columns) == 3 and holds_labels(rows.columns[2]):
                 third = "label"
             positions = _assign_roles(where, header, rows, ends, optional, layout, third)

@@ -17,6 +17,7 @@ from citehop.featurestore.readers.course import course_files, course_inputs
 from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, Tabular, source_name
 from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, Batches, Input, digest_files, edge_list
+from citehop.featurestore.readers.paperrows import read_bibliography
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.vectors import MATRIX_SUFFIXES, content_input
 from citehop.featurestore.readers.works import Work
@@ -37,7 +38,7 @@ _UNREAD = {
     r"(?m)^#\*.*\n(?:#.*\n)*?#index|^#index.*\n#\*": "AMiner's old text form. Download v12 or later, which is JSON",
     r"Scopus\nEXPORT DATE": "a plain text export of Scopus. Export CSV with references",
     r"(?m)^%0 [A-Z].*\n%\w ": "EndNote's tagged form, which holds no references. Export RIS or CSV with references",
-    r"\A\s*<[?!A-Za-z][^\n,;]*>\s*<": "XML or HTML. Export CSV, RIS or BibTeX with authors and references",
+    r"(?i)\A\s*<(\?xml|!DOCTYPE|html)": "XML or HTML. Export CSV, RIS or BibTeX with authors and references",
 }
 
 
@@ -166,7 +167,7 @@ class _Exports:
             earlier = {**earlier, **reading.columns}
             mapping = "; ".join(f"{role} ← {name}" for role, name in reading.columns.items())
             for source, _ in tables:
-                read = partial(bibliography.read_bibliography, source, self._layout, reading)
+                read = partial(read_bibliography, source, self._layout, reading)
                 groups.setdefault(("a bibliography table (--ROLE-column overrides)", mapping), []).append(
                     _works(source, _in_pieces(read), [self._layout, reading.columns], reading.columns)
                 )

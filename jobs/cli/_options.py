@@ -140,7 +140,7 @@ config = together(
 declarations = together(config, _defining)
 layout = together(
     click.option("--header/--no-header", default=None, help="Whether the first row holds column names."),
-    click.option("--separator", help="One character, `tab` or `space`."),
+    click.option("--separator", help="What parts the cells, such as `;`, `::`, `tab` or `space`."),
     click.option("--encoding", help="Of text files.  [default: utf-8]"),
 )
 decision = together(

@@ -1,0 +1,40 @@
+"""Which work each reference in text stands for: a record of the dataset, or a work that other references describe too.
+
+1. A reference with a record's DOI is that record.
+2. So is one that holds a record's title, give or take a typo, after the same first surname and within a year of it.
+   The title is searched for in the text, so the citation style does not matter.
+3. The others are joined with each other, and with records, where they agree in DOI, or in surname, year and either
+   title or volume and first page.
+
+The answer depends on the set of references and the set of records alone, not on their order.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore.matching.joining import join_works
+from citehop.featurestore.matching.likeness import NONE, column_of
+from citehop.featurestore.matching.titles import TitleIndex
+from citehop.featurestore.readers.citations import even_batches, folded, surnames
+from citehop.schemas.progress import progress
+
+
+def match_citations(citations: pa.Table, records: pa.Table) -> pa.Array:
+    """The paper of each row of `citations`: a record's id, else a DOI, else the text of one of the work's references.
+
+    `citations` is what `parse_citations` gives, and `records` has paper, title, year, doi, author and locator.
+    """
+    records = records.sort_by([(name, "ascending") for name in ("paper", "title", "year")]).combine_chunks()
+    citations = citations.combine_chunks()
+    records = records.append_column("surname", surnames(folded(column_of(records, "author"))))
+    record = pc.index_in(citations["doi"], column_of(records, "doi"), skip_nulls=True).fill_null(NONE).to_numpy().copy()
+    index = TitleIndex(records)
+    rows = np.flatnonzero(record == NONE)
+    batches = even_batches(len(rows))
+    found = map_in_threads(lambda some: index.search(citations.take(rows[some])), batches)
+    record[rows] = np.concatenate(list(progress(found, "match references", len(batches), " batches")))
+    is_open = record == NONE
+    papers = column_of(records, "paper").take(pa.array(record, mask=is_open))
+    return pc.replace_with_mask(papers, pa.array(is_open), join_works(citations.filter(is_open), records))

@@ -1,0 +1,112 @@
+"""Joining the references that describe one work. Only neighbours in sorted order are compared, never all pairs."""
+
+from itertools import product
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from citehop.engine.threads import map_in_threads
+from citehop.featurestore.matching.likeness import (
+    NONE,
+    TELLING_TITLE,
+    UNDATED,
+    agreement,
+    as_mask,
+    column_of,
+    count_typos,
+    is_misspelt,
+)
+from citehop.featurestore.matching.phrases import Phrases
+
+
+def join_works(citations: pa.Table, records: pa.Table) -> pa.Array:
+    """The paper of each reference that holds no record's title."""
+    # References often leave out a subtitle.
+    main_titles = pc.replace_substring_regex(records["title"], r"(?:: | - ).*", "")
+    described = [citations, records, records.drop_columns("title").append_column("title", main_titles)]
+    works = pa.concat_tables(table.select(["surname", "year", "title", "locator"]) for table in described)
+    works = works.append_column("letters", Phrases.of(column_of(works, "title")).texts())
+    works = works.append_column("row", pa.array(np.arange(len(works)))).drop_columns("title")
+    is_wanted = pc.is_in(works["surname"], column_of(citations, "surname"))
+    works = works.filter(is_wanted).combine_chunks()
+
+    # The nodes are the references, the records, their main titles, and the DOIs. A work is a connected component.
+    rows = len(citations) + 2 * len(records)
+    dois = pc.dictionary_encode(column_of(citations, "doi")).indices.fill_null(NONE).to_numpy()
+    has_doi = np.flatnonzero(dois != NONE)
+    links = [
+        (has_doi, rows + dois[has_doi]),
+        (len(citations) + np.arange(len(records)), len(citations) + len(records) + np.arange(len(records))),
+        _same_place(works),
+        *_same_title(works),
+    ]
+    ends = tuple(np.concatenate(side) for side in zip(*links, strict=True))
+    nodes = rows + len(has_doi)
+    _, group = connected_components(coo_array((np.ones(len(ends[0]), bool), ends), (nodes, nodes)), directed=False)
+
+    own = group[: len(citations)]
+    record_groups = group[len(citations) : len(citations) + len(records)]
+    return pc.coalesce(
+        _of_group(own, record_groups, records["paper"], only=True),
+        column_of(citations, "doi"),
+        _of_group(own, own, citations["doi"]),
+        _of_group(own, own, citations["text"]),
+    )
+
+
+def _same_place(works: pa.Table) -> tuple[ndarray, ndarray]:
+    # Journals that number each article's pages from 1 give all of them one place.
+    placed = works.filter(pc.invert(pc.ends_with(works["locator"], ":1")))
+    first, second = _neighbours(placed, ["surname", "year", "locator"], [])
+    return first["row"].to_numpy(), second["row"].to_numpy()
+
+
+def _same_title(works: pa.Table) -> list[tuple[ndarray, ndarray]]:
+    """Sorted by title, a misspelt one lies next to the right one, unless the typo comes early: so also backwards."""
+    works = works.filter(pc.greater(pc.binary_length(works["letters"]), 0))
+    works = works.append_column("backwards", pc.binary_reverse(works["letters"]))
+    works = works.set_column(0, "surname", works["surname"].fill_null(""))
+    works = works.set_column(1, "year", works["year"].fill_null(UNDATED))
+    passes = product((["year"], ["year", "surname"]), ("letters", "backwards"))
+    links = list(map_in_threads(lambda keys: _alike_neighbours(works, *keys), passes))
+    # Scopus gives no year for many conference papers. A reference without one sorts first.
+    undated = works.filter(pc.equal(works["year"], UNDATED))
+    namesakes = works.filter(pc.is_in(works["letters"], column_of(undated, "letters")))
+    first, second = _neighbours(namesakes, ["surname", "letters"], ["year"])
+    is_same = (first["year"].to_numpy() == UNDATED) & (pc.binary_length(first["letters"]).to_numpy() >= TELLING_TITLE)
+    return [*links, (first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same])]
+
+
+def _alike_neighbours(works: pa.Table, equal: list[str], order: str) -> tuple[ndarray, ndarray]:
+    first, second = _neighbours(works, equal, [order, "surname"])
+    edits = count_typos(first["letters"], second["letters"])
+    first, second, edits = first.filter(edits >= 0), second.filter(edits >= 0), edits[edits >= 0]
+    length = pc.binary_length(first["letters"]).to_numpy()
+    is_by_author = as_mask(pc.equal(first["surname"], second["surname"]))
+    is_by_author |= is_misspelt(first["surname"], second["surname"]) & (length >= TELLING_TITLE)
+    # A short title in two places is a column such as `Editorial`, or the journal of a reference without a title.
+    place = agreement(column_of(first, "locator"), column_of(second, "locator"))
+    is_same = is_by_author & ((place >= 0) | ((edits == 0) & (length >= 2 * TELLING_TITLE)))
+    return first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same]
+
+
+def _neighbours(works: pa.Table, equal: list[str], order: list[str]) -> tuple[pa.Table, pa.Table]:
+    """Rows that agree in the columns `equal`, each beside the next by `order`."""
+    names = dict.fromkeys([*equal, *order, "locator", "letters"])
+    ranked = pc.sort_indices(works, [(name, "ascending") for name in names])
+    keys = works.select(equal).take(ranked)
+    agree = np.all([as_mask(pc.equal(column[:-1], column[1:])) for column in keys.columns], axis=0)
+    return works.take(ranked[:-1].filter(agree)), works.take(ranked[1:].filter(agree))
+
+
+def _of_group(wanted: ndarray, groups: ndarray, values: pa.ChunkedArray, *, only: bool = False) -> pa.Array:
+    """For each wanted group, the least of its values; with `only`, null unless they are all the same."""
+    table = pa.table({"group": groups, "value": values}).drop_null()
+    table = table.group_by("group").aggregate([("value", "min"), ("value", "max")])
+    if only:
+        table = table.filter(pc.equal(table["value_min"], table["value_max"]))
+    return column_of(table, "value_min").take(pc.index_in(pa.array(wanted), column_of(table, "group")))
