@@ -9,9 +9,9 @@ from peer_lists import lists_of
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.jobs.lists.judging import judging_split, lists_on
 from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.runtime.opening import writing_job
-from citehop.jobs.verbs.topn import judging_split, lists_on
 from citehop.models.embeddings.walks import Walks
 from citehop.models.topn import list_metrics
 

@@ -12,9 +12,9 @@ from citehop import jobs
 from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.jobs.datasets.splits import default_protocol
+from citehop.jobs.lists.judging import judging_split, lists_on
 from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.runtime.opening import writing_job
-from citehop.jobs.verbs.topn import judging_split, lists_on
 from citehop.models.topn import by_author, list_metrics
 
 TOP = 20

@@ -49,6 +49,13 @@ class Boosters:
             scores = _predict_by_lightgbm(self.texts, features)
         return np.mean(scores, axis=0)
 
+    def predict_in_turn(self, features: ndarray) -> ndarray:
+        """Each row's score by one model alone, the models taking turns."""
+        scores, count = np.empty(features.shape[1]), len(self.texts)
+        for number, text in enumerate(self.texts):
+            scores[number::count] = Boosters([text]).predict(features[:, number::count].copy())
+        return scores
+
     def contributions(self, features: ndarray) -> ndarray:
         """Per row, each feature's share of the raw score (TreeSHAP), and then the base value."""
         return np.mean(_predict_by_lightgbm(self.texts, features, pred_contrib=True), axis=0)

@@ -42,6 +42,11 @@ class ScoredSample(NamedTuple):
     def where(self, kept: ndarray) -> "ScoredSample":
         return ScoredSample(self.scores[kept], self.kinds[:, kept])
 
+    def preferring(self, kept: ndarray, preferred: ndarray) -> "ScoredSample":
+        """Of the rows `kept`, only those that are `preferred`, if any are."""
+        both = kept & preferred
+        return self.where(both if both.any() else kept)
+
 
 @dataclass(frozen=True)
 class Calibration:

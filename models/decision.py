@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from citehop.models.calibration import LOWEST_SCORES, Calibration
+from citehop.models.calibration import LOWEST_SCORES, Calibration, ScoredSample, calibrate_for
 
 MAX_MISFIT = 0.05
 
@@ -55,3 +55,11 @@ def by_rate(scores: ndarray, known: ndarray, rate: float) -> ndarray:
     tied = np.flatnonzero(~known & (scores == last))
     predicted[tied[: round(rate * len(scores)) - int(predicted.sum())]] = True
     return predicted
+
+
+def best_fitting_cut(
+    positives: ScoredSample, negatives: list[ScoredSample], candidate_kinds: ndarray, candidates: ndarray, known: int
+) -> Cut:
+    """The best cut, with whichever sample of `negatives` explains the candidates' scores best."""
+    calibrations = (calibrate_for(positives, sample, candidate_kinds, candidates) for sample in negatives)
+    return min((best_cut(calibration, candidates, known) for calibration in calibrations), key=lambda cut: cut.misfit)

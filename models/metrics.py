@@ -70,9 +70,22 @@ def bootstrap_f1(
     With `groups`, such as the rows' authors, whole groups are drawn, since their errors go together.
     """
     true = labels.astype(bool)
-    # F1 is a ratio of two sums over rows, so units with equal terms are interchangeable, and are drawn as counts.
-    terms = [2 * (true & called.astype(bool)).astype(np.int8) for called in decisions]
-    terms += [true.astype(np.int8) + called.astype(bool) for called in decisions]
+    above = [2 * (true & called.astype(bool)).astype(np.int8) for called in decisions]
+    below = [true.astype(np.int8) + called.astype(bool) for called in decisions]
+    return bootstrap_ratios(above, below, groups=groups, resamples=resamples, seed=seed)
+
+
+def bootstrap_ratios(
+    numerators: Sequence[ndarray],
+    denominators: Sequence[ndarray],
+    *,
+    groups: ndarray | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = DEFAULT_SEED,
+) -> ndarray:
+    """Ratios of two sums over rows, such as F1 or a mean, on the same resamples, shaped (resamples, ratios)."""
+    # Rows or groups with equal terms are interchangeable, so they are drawn as counts.
+    terms = [*numerators, *denominators]
     if groups is not None:
         group_of_row = np.unique(groups, return_inverse=True)[1]
         terms = [np.bincount(group_of_row, term) for term in terms]
@@ -141,19 +154,28 @@ def side_by_side(
     decisions = [scores >= metrics["threshold"] for scores, metrics in zip(repeats, found, strict=True)]
     ends = np.cumsum([len(entry) for entry in entries])[:-1]
     resampled = [own.mean(1) for own in np.split(bootstrap_f1(labels, decisions, groups=groups, seed=seed), ends, 1)]
-    f1s, aucs = (np.split(np.array([metrics[name] for metrics in found]), ends) for name in ("f1", "auc"))
-    rows = [
-        {
-            "f1": float(f1.mean()),
-            **dict(zip(("f1_low", "f1_high"), interval(own), strict=True)),
-            **({"f1_sd": float(f1.std(ddof=1)) if len(f1) > 1 else 0.0} if len(repeats) > len(entries) else {}),
-            "auc": float(auc.mean()),
-            "gain": float(f1.mean() - f1s[0].mean()),
-            **dict(zip(("gain_low", "gain_high"), interval(own - resampled[0]), strict=True)),
-        }
-        for f1, auc, own in zip(f1s, aucs, resampled, strict=True)
-    ]
-    return rows, decisions
+    by_entry = [found[end - len(entry) : end] for entry, end in zip(entries, [*ends, len(found)], strict=True)]
+    return with_intervals(by_entry, resampled, ("f1", "auc")), decisions
+
+
+def with_intervals(
+    found: Sequence[Sequence[dict[str, float]]], resampled: Sequence[ndarray], metrics: Sequence[str]
+) -> list[dict[str, float]]:
+    """A row per entry, from the metrics `found` in each of its repeats and the first metric's `resampled` values."""
+    leading, *others = metrics
+    has_repeats = any(len(repeats) > 1 for repeats in found)
+    rows: list[dict[str, float]] = []
+    for repeats, own in zip(found, resampled, strict=True):
+        values = {name: np.array([repeat[name] for repeat in repeats]) for name in metrics}
+        row = {leading: float(values[leading].mean())}
+        row[f"{leading}_low"], row[f"{leading}_high"] = interval(own)
+        if has_repeats:
+            row[f"{leading}_sd"] = float(values[leading].std(ddof=1)) if len(repeats) > 1 else 0.0
+        row |= {name: float(values[name].mean()) for name in others}
+        rows.append(row)
+        row["gain"] = row[leading] - rows[0][leading]
+        row["gain_low"], row["gain_high"] = interval(own - resampled[0])
+    return rows
 
 
 def strongest_column(labels: ndarray, values: ndarray) -> tuple[int, ndarray]:

@@ -7,13 +7,17 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import column_degrees
-from citehop.schemas.graph import Graph
+from citehop.engine.sparse.csr import column_degrees, row_degrees
+from citehop.models.strangers import linked_nodes
+from citehop.schemas.graph import Block, Graph
 
 POPULAR_SHARE = 0.3
 
 _MOST_NEGATIVES_PER_POSITIVE = 8
 _ROUNDS = 50  # a dense graph may have fewer non-edges than are wanted, so the search is bounded
+# The engine's work goes by authors, so a sample to score takes few of them and many papers for each.
+_SAMPLE_AUTHORS, _BLOCK_AUTHORS = 1024, 128
+_FEWEST_PAIRS, _MOST_PAIRS = 32_768, 131_072
 
 
 class Chances(NamedTuple):
@@ -26,6 +30,12 @@ class Chances(NamedTuple):
 def octaves(degrees: ndarray) -> ndarray:
     """0 for 0, 1 for 1, 2 for 2 and 3, 3 for 4 to 7, and so on."""
     return np.frexp(degrees)[1]
+
+
+def pair_kinds(graph: Graph, author: ndarray, paper: ndarray) -> ndarray:
+    """The octaves of each pair's degrees. A pair's own read does not count, since no candidate has one."""
+    own = graph.has_read(author, paper)
+    return octaves(np.stack([row_degrees(graph.reads)[author] - own, column_degrees(graph.reads)[paper] - own]))
 
 
 def end_chances(eligible: ndarray, degrees: ndarray, positive_kinds: ndarray) -> ndarray:
@@ -61,6 +71,27 @@ def draw_non_edges(
             found = drawn[first_draws][:goal]
     author, paper = np.divmod(found, graph.n_papers)
     return author, paper
+
+
+def sample_non_edges(graph: Graph, whole: Graph, positive_kinds: ndarray, rows: int, seed: int) -> list[Block]:
+    """Non-edges like those of a holdout of so many `rows`, in blocks to score. None is a read in `whole`.
+
+    The papers are random, and the authors evenly spaced in the order of their degrees.
+    """
+    linked, reads = linked_nodes(graph), row_degrees(graph.reads)
+    author_chances = end_chances(linked.authors, reads, positive_kinds[0])
+    paper_chances = end_chances(linked.papers, column_degrees(graph.reads), positive_kinds[1])
+    by_degree = np.argsort(reads, kind="stable")
+    steps = (np.arange(_SAMPLE_AUTHORS) + 0.5) / _SAMPLE_AUTHORS
+    authors = by_degree[author_chances[by_degree].cumsum().searchsorted(steps)]
+    size = np.clip(3 * rows, _FEWEST_PAIRS, _MOST_PAIRS)
+    author = authors.repeat(size // _SAMPLE_AUTHORS)
+    paper = np.random.default_rng([seed, 1]).choice(graph.n_papers, len(author), p=paper_chances)
+    keys = np.unique((author * graph.n_papers + paper)[~whole.has_read(author, paper)])
+    author, paper = np.array(np.divmod(keys, graph.n_papers), np.int32)
+    sample = Block(author, paper)
+    cuts = sample.starts[_BLOCK_AUTHORS:-1:_BLOCK_AUTHORS]
+    return list(map(Block, np.split(author, cuts), np.split(paper, cuts))) if len(sample) else []
 
 
 def _hard_papers(graph: Graph, author: ndarray, rng: Generator) -> ndarray:

@@ -108,10 +108,11 @@ class Model(Record):
     columns: dict[str, list[str]]  # view → its columns, in the order that the boosters read them
     definitions: dict[str, str]  # view → its definition at training
     trained_on: dict[str, str]  # pair set → a hash of its rows and features at training
-    graph: str = ""  # of a recommender or ranker, which draws its own rows: `graph_inputs` at training
+    graph: str = ""  # `graph_inputs` at training; a recommender or ranker draws its own rows from them
     boosters: list[str]
     files: dict[str, str] = {}  # such as `oof`, the out-of-fold scores
     config: dict[str, Any] = {}
+    kept_settings: dict[str, Any] | None = None  # of a recommender: the user's, which its next training keeps
     decision: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
 

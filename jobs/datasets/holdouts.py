@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
 from citehop.featurestore import Store
-from citehop.featurestore.pairsets import write_pair_set
+from citehop.jobs.datasets.drawn import free_names, keep_drawn
 from citehop.models.holdouts import draw_holdouts
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
@@ -35,10 +35,7 @@ def ensure_holdouts(
         is_default = not hide and settings == _what_is_drawn(HoldoutConfig())
         name = "holdout" if is_default else f"holdout_{fingerprint(settings, hide)[:6]}"
     origin = fingerprint(_VERSION, settings, manifest.snapshot_inputs(base, GRAPH_INPUTS))
-    names = [name, *(f"{name}_{number}" for number in range(2, MAX_HOLDOUTS + 1))]
-    users_own = {own.lower() for own, pair_set in manifest.pairs.items() if not pair_set.drawn}
-    while users_own.intersection(names):
-        names = [f"drawn_{own}" for own in names]
+    names = free_names(manifest, [name, *(f"{name}_{number}" for number in range(2, MAX_HOLDOUTS + 1))])
     sizes: list[int] = []
     for own in names:
         stored = manifest.pairs.get(own)
@@ -61,20 +58,11 @@ def ensure_holdouts(
             "Bring more data, or change --holdout-share."
         )
     wanted = {own: holdout for own, holdout in zip(names, drawn, strict=False) if holdout.label.any()}
-    with store.editing() as draft:
-        for own, holdout in list(wanted.items())[len(sizes) :]:
-            rows = {side: store.ids[side].decode(getattr(holdout, side)) for side in ("author", "paper")}
-            snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows" and not derived)
-            pair_set = write_pair_set(
-                store.files, draft.dataset, own, [pa.table({**rows, "label": holdout.label})], store.ids, snapshot
-            )
-            draft.pairs[own] = pair_set.model_copy(update={"origin": origin, "drawn": True})
-            log.debug(
-                "%s: %s held-out pairs and %s non-edges.",
-                own,
-                f"{holdout.label.sum():,}",
-                f"{(holdout.label == 0).sum():,}",
-            )
+    for own, holdout in list(wanted.items())[len(sizes) :]:
+        snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows" and not derived)
+        keep_drawn(store, own, holdout.author, holdout.paper, holdout.label, snapshot, origin)
+        non_edges, positives = np.bincount(holdout.label, minlength=2)
+        log.debug("%s: %s held-out pairs and %s non-edges.", own, f"{positives:,}", f"{non_edges:,}")
     conclude(f"{sum(len(holdout.label) for holdout in wanted.values()):,} labelled pairs in {', '.join(wanted)}")
     return list(wanted)
 

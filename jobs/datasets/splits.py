@@ -4,19 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from citehop.engine.sparse.csr import row_degrees
 from citehop.featurestore import Store
-from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.timeaxis import TimeAxis
+from citehop.jobs.datasets.drawn import free_names, keep_drawn
 from citehop.jobs.datasets.selves import own_papers
 from citehop.models import splits
 from citehop.models.positives import less, reads_only_of
-from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import RELATIONS, Graph
 from citehop.schemas.manifest import Snapshot
 
@@ -54,6 +52,7 @@ def draw_split(
     store: Store, name: str, base: Snapshot, protocol: Protocol, share: float, rng: Generator, cut: float | None = None
 ) -> Split | None:
     """Hide about `share` of the snapshot `base`, or all from the time `cut` on. None if that leaves nothing to find."""
+    [name] = free_names(store.manifest, [name])
     derived, whole = "reads" in store.manifest.dataset.derived, store.graph(base, _USES)
     if protocol == "year":
         cut = splits.time_cut(_cuts(store, whole), share) if cut is None else cut
@@ -73,7 +72,8 @@ def draw_split(
             hidden = reads_only_of(whole, splits.bfmr_test_papers(whole, rng, loose=protocol == "bfmr_loose"))
     if not hidden.nnz:
         return None
-    _keep(store, name, hidden, snapshot)
+    author, paper = hidden.tocoo().coords
+    keep_drawn(store, name, author, paper, np.ones(hidden.nnz, np.int8), snapshot)
     if protocol != "year":
         graph = store.graph(snapshot, _USES)
         allowed = splits.catalogue(graph, derived=derived, timed=False)
@@ -98,14 +98,3 @@ def _cuts(store: Store, graph: Graph) -> ndarray:
             edges = store.files.read_table(dataset.tables[relation], [column, "time"])
             np.fmax.at(written, store.ids["paper"].encode(edges[column]), axis.of_edges(edges["time"].to_numpy()))
     return axis.as_cuts(splits.read_times(graph, written))
-
-
-def _keep(store: Store, name: str, positives: csr_array, snapshot: Snapshot) -> None:
-    if name in store.manifest.pairs and not store.manifest.pairs[name].drawn:
-        raise ConfigError(f"Your own pair set has the name {name!r}, which citehop needs. Add it under another.")
-    ends = zip(("author", "paper"), positives.tocoo().coords, strict=True)
-    rows = {side: store.ids[side].decode(indices) for side, indices in ends}
-    with store.editing() as draft:
-        table = pa.table({**rows, "label": np.ones(positives.nnz, np.int8)})
-        draft.pairs[name] = write_pair_set(store.files, draft.dataset, name, [table], store.ids, snapshot)
-        draft.pairs[name].drawn = True

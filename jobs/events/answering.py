@@ -14,7 +14,7 @@ from citehop.featurestore.queries import SCORES_TABLE, Queries, QueryShards
 from citehop.jobs.events.features import Features, score_lists
 from citehop.jobs.events.judging import judge_within_lists
 from citehop.jobs.events.settings import RankConfig
-from citehop.jobs.events.training import Fit, fit, joined, labelled_lists, stored_model
+from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
 from citehop.jobs.events.trials import EventLog, make_trial
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.jobs.runtime.runs import Stopwatch
@@ -79,7 +79,9 @@ def answer(
         figures["training"] |= {key: float(gap) for key, gap in gaps.items()}
         return model, figures
 
-    model, record = stored_model(name, feature_set, features, config, list(map(content_hash, shards.parts)), train)
+    plan = plan_ranker(features, feature_set, config, list(map(content_hash, shards.parts)))
+    unseen_from = min(survey.first, float(np.nextafter(time[-1], np.inf)))
+    model, record = ensure_ranker(store, name, plan, train, unseen_from)
     watch.lap("train")
     ids = store.ids
 

@@ -8,7 +8,7 @@ from citehop.engine.temporal.rules import Replay
 from citehop.jobs.events.features import Features
 from citehop.jobs.events.judging import judge_against_all
 from citehop.jobs.events.settings import RankConfig
-from citehop.jobs.events.training import Fit, fit, joined, labelled_lists, stored_model
+from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
 from citehop.jobs.events.trials import EventLog, Trial, make_trial
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.models.folds import Fold, evaluation_folds
@@ -46,7 +46,8 @@ def evaluate(
         made = {"candidates": "retrieved", "natural_positives": 1.0, "inserted_positives": 0.0}
         return model, {"training": {**figures, **made, "lists_dropped": 1 - float(np.mean(shares))}}
 
-    model, record = stored_model(name, feature_set, features, config, "evaluation", train)
+    plan = plan_ranker(features, feature_set, config, "evaluation")
+    model, record = ensure_ranker(features.store, name, plan, train, test.start)
     watch.lap("train")
     replay, figures = Replay(*event_log.events), dict(record.metrics)
     for split, fold in (("validation", validation), ("test", test)):

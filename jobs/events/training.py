@@ -13,17 +13,16 @@ from citehop.jobs.events.features import Features, blocks
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.trials import Trial
 from citehop.jobs.features.computing import OnDemand
-from citehop.jobs.training.trained import load_boosters
+from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
+from citehop.jobs.training.trained import load_fusion
 from citehop.models.boosters import Boosters
 from citehop.models.fusion import Fusion
 from citehop.models.ranker import Groups, train_ranker
 from citehop.models.setnet import train_networks
-from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Model
-from citehop.schemas.progress import conclude, progress, stage
+from citehop.schemas.progress import conclude, progress
 
-KIND = "ranker"
 _VERSION = 1  # of how training lists are made
 
 Fit = tuple[Fusion, dict[str, Any]]
@@ -87,44 +86,21 @@ def fit(training: Groups, validation: Groups | None, features: Features, config:
     return model, figures
 
 
-@stage("Training")
-def stored_model(
-    name: str, feature_set: str, features: Features, config: RankConfig, lists: Any, train: Callable[[], Fit]
+def plan_ranker(features: Features, feature_set: str, config: RankConfig, lists: Any) -> Plan[RankConfig]:
+    """`lists` stands for all that the training lists depend on, besides the events."""
+    rows = (_VERSION, features.store.manifest.graph_inputs(), lists)
+    return Plan("ranker", features.catalog, feature_set, features.selection, config, rows)
+
+
+def ensure_ranker(
+    store: Store, name: str, plan: Plan[RankConfig], train: Callable[[], Fit], until: float
 ) -> tuple[Fusion, Model]:
-    """The model `name`, trained now unless the store holds it. `lists` stands for all that its lists depend on."""
-    store, selection = features.store, features.selection
-    with store.editing() as draft:
-        features.catalog.publish(draft, selection)
-    manifest, files = store.manifest, store.files
-    definitions = {view: manifest.definition(view) for view in selection}
-    inputs = manifest.graph_inputs()
-    stamp = fingerprint(_VERSION, inputs, definitions, list(selection.items()), config, lists)
-    record = manifest.models.get(name)
-    if record and (record.fingerprint, record.graph) == (stamp, inputs) and files.are_intact(record.stored_files):
-        conclude(f"the model {name} is up to date")
-        return _load(store, record), record
-    model, metrics = train()
-    texts, weights = model.trees.texts if model.trees else (), model.networks or {}
-    record = Model(
-        kind=KIND,
-        fingerprint=stamp,
-        feature_set=feature_set,
-        columns={view: list(columns) for view, columns in selection.items()},
-        definitions=definitions,
-        trained_on={},
-        graph=inputs,
-        boosters=[files.write_bytes(f"models/{stamp}/trees", ".txt", text.encode()) for text in texts],
-        files={part: files.write_array(f"models/{stamp}/{part}", array) for part, array in weights.items()},
-        config=config.model_dump(),
-        decision={"tree_weight": model.tree_weight},
-        metrics=metrics,
-    )
-    with store.editing() as draft:
-        draft.models[name] = record
-    return model, record
+    """The model `name`, trained now unless the store holds it. It learns from no event from the time `until` on."""
 
+    def learn() -> Learned:
+        model, metrics = train()
+        decision = {"tree_weight": model.tree_weight, "until": until}
+        return Learned(model.trees.texts if model.trees else (), metrics, parts=model.networks or {}, decision=decision)
 
-def _load(store: Store, record: Model) -> Fusion:
-    networks = {part: store.files.read_array(file) for part, file in record.files.items()}
-    trees = load_boosters(store, record) if record.boosters else None
-    return Fusion(trees, networks or None, record.decision["tree_weight"])
+    record = ensure_model(store, name, plan, learn)
+    return load_fusion(store, record), record

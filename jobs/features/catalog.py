@@ -1,7 +1,7 @@
 """Which views and feature sets exist: the built-in recipes, then the user's declarations over them."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -12,11 +12,9 @@ from citehop.featurestore import Store
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs.views import declare_view
-from citehop.models.tree_settings import Kind, tree_config
 from citehop.schemas.config import Config, fingerprint
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
 from citehop.schemas.manifest import Manifest, ViewRecord, check_name
-from citehop.schemas.training import TrainConfig
 from citehop.schemas.view import View
 
 # Views given as Python objects, by store. They last as long as the process.
@@ -165,15 +163,6 @@ class Catalog:
                 f"{name!r} needs {lacking}, which this dataset lacks." if lacking else f"{name!r} is empty."
             )
         return selection
-
-    def tree_config(self, kind: type[Kind], features: str, settings: Mapping[str, Any], where: str) -> Kind:
-        """The user's settings over the feature set's own, from [training.SET]."""
-        own = self.training.get(features, {})
-        if kind is not TrainConfig:  # a set's settings for `train`, such as its folds, mean nothing to a ranker
-            own = {name: value for name, value in own.items() if name in kind.model_fields}
-        if any(features in recipe.training for recipe in self._own.values()):
-            return tree_config(kind, where, own, settings)
-        return tree_config(kind, where, settings, defaults=own)
 
     def publish(self, draft: Manifest, views: Iterable[str] = ()) -> None:
         """Bring the manifest's records up to date, adding these views to those it has."""

@@ -9,6 +9,7 @@ from citehop.featurestore.features import Selection
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.models.boosters import Boosters
+from citehop.models.fusion import Fusion
 from citehop.schemas.errors import ConfigError, FeatureMismatchError
 from citehop.schemas.manifest import Manifest, Model
 
@@ -23,6 +24,13 @@ def stacker(manifest: Manifest, name: str) -> Model:
 
 def load_boosters(store: Store, model: Model) -> Boosters:
     return Boosters([store.files.read_bytes(file).decode() for file in model.boosters])
+
+
+def load_fusion(store: Store, model: Model) -> Fusion:
+    """A ranker's trees and networks."""
+    networks = {part: store.files.read_array(file) for part, file in model.files.items()}
+    trees = load_boosters(store, model) if model.boosters else None
+    return Fusion(trees, networks or None, model.decision["tree_weight"])
 
 
 def pair_keys(rows: pa.Table) -> pa.ChunkedArray:

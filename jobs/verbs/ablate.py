@@ -17,6 +17,7 @@ from citehop.jobs.pairs.labelled import author_groups, fold_groups, materialize_
 from citehop.jobs.pairs.lessons import lessons_on_strangers, standing_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
+from citehop.jobs.training.settings import model_config
 from citehop.jobs.training.trained import stacker
 from citehop.models.metrics import side_by_side
 from citehop.models.stacker import train_stacker
@@ -63,7 +64,7 @@ def ablate(
                 sources = sources or list(model.trained_on)
         else:
             selection = select_features(catalog, features)
-            config = catalog.tree_config(TrainConfig, features, {}, "ablate")
+            config = model_config(catalog, TrainConfig, features, {}, "ablate")
         schedule = config if full else _shortened(config)
         config = tree_config(TrainConfig, "ablate", given, defaults=schedule.model_dump())
         configs, variants = config.over_seeds(repeats), _variants(catalog, _flat(selection), drops, adds)

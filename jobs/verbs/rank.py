@@ -18,18 +18,18 @@ from citehop.jobs.events.evaluating import evaluate
 from citehop.jobs.events.features import Features
 from citehop.jobs.events.inputs import ingest_events, survey_queries
 from citehop.jobs.events.settings import RankConfig
-from citehop.jobs.events.training import KIND
 from citehop.jobs.events.trials import EventLog
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
+from citehop.jobs.training.lifecycle import check_model_name
+from citehop.jobs.training.settings import model_config
 from citehop.jobs.verbs.define import check_declared, define
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import given_settings
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
-from citehop.schemas.manifest import check_name
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 
@@ -86,9 +86,7 @@ def rank(
     answers = [path for path in (out, archive) if path is not None]
     guard_outputs(store, *answers, *map(manifest_path, answers), inputs=(events, queries), config=config)
     with writing_job(store, threads, create=events is not None) as opened:
-        check_name("model", name, opened.manifest.models)
-        if name in opened.manifest.models and opened.manifest.models[name].kind != KIND:
-            raise ConfigError(f"The store's model {name!r} is not a ranker. Choose another name with --name.")
+        check_model_name(opened.manifest, name, "ranker")
         check_declared(opened, features, config)
         if events is not None:
             ingest_events(opened, events, layout, one_kind)
@@ -164,7 +162,7 @@ def _check_outputs(
 
 
 def _config(catalog: Catalog, features: str, settings: Mapping[str, Any]) -> RankConfig:
-    config = catalog.tree_config(RankConfig, features, settings, "rank")
+    config = model_config(catalog, RankConfig, features, settings, "rank")
     if config.ranker == "fusion" and not has_extra("gnn"):
         log.warning('torch is not installed, so the tree model runs alone. For the fusion: pip install ".[gnn]"')
         return config.model_copy(update={"ranker": "tree"})

@@ -9,6 +9,7 @@ from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
+from citehop.jobs.lists.training import DEFAULT_NAME
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.recommender import recommender
@@ -23,6 +24,7 @@ def recommend(
     *,
     all: bool = False,
     like: Names = (),
+    model: str = DEFAULT_NAME,
     top: int = 10,
     since: int | None = None,
     until: int | None = None,
@@ -34,7 +36,8 @@ def recommend(
 ) -> pa.Table:
     """Reading lists for some authors, for `all`, or for a guest who would `like` some papers.
 
-    The recommender is trained on first use, with `settings` as for `recommender`. For many requests, load it once.
+    The recommender `model` is trained on first use, with `settings` as for `recommender`, which loads it once for
+    many requests.
     """
     named, liked, opened = listed(authors), listed(like), open_store(store)
     if bool(named) + all + bool(liked) != 1:
@@ -47,7 +50,7 @@ def recommend(
     directory.find_all(named, allow_unknown=allow_unknown)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
     with job_threads(threads):
-        loaded = Recommender(opened) if liked else recommender(store=opened, threads=threads, **settings)
+        loaded = Recommender(opened) if liked else recommender(model, store=opened, threads=threads, **settings)
         if liked:
             lists = loaded.like(liked, **request)
         elif all:

@@ -6,7 +6,7 @@ import pytest
 
 from citehop import jobs
 from citehop.featurestore import Store
-from citehop.jobs.verbs.topn import judging_split
+from citehop.jobs.lists.judging import judging_split
 
 LISTS = {"trees": 20, "learning_rate": 0.2, "min_leaf_rows": 20, "lists": 300, "candidates": 2000}
 RANKER = {"trees": 20, "learning_rate": 0.2, "training_lists": 1000, "keep": 0}

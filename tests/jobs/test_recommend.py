@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.jobs.lists.judging import judging_split, lists_on
 from citehop.jobs.lists.lister import ListConfig
-from citehop.jobs.verbs.topn import judging_split, lists_on
 from citehop.schemas.errors import ConfigError, InputError
 
 QUICK = {"lists": 60, "candidates": 60, "threads": 1}

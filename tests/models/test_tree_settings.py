@@ -4,6 +4,7 @@ import pytest
 from citehop import jobs
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.training.settings import model_config
 from citehop.models.stacker import train_stacker
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.errors import ConfigError
@@ -92,9 +93,9 @@ def test_settings_join_those_of_the_feature_set(store, tmp_path):
     jobs.define(tmp_path / "mine.toml", store=store)
     for kind in (TrainConfig, RankConfig):
         given = {"lightgbm": {"reg_alpha": 2, "max_bins": None, "reg_lambda": 3}}
-        config = Catalog(store).tree_config(kind, "mine", given, "train")
+        config = model_config(Catalog(store), kind, "mine", given, "train")
         assert (config.l2, config.lightgbm) == (3, {"feature_fraction": 0.3, "lambda_l1": 2})
-    built_in = Catalog(store).tree_config(TrainConfig, "best", {"lightgbm": {"sub_feature": 0.9}}, "train")
+    built_in = model_config(Catalog(store), TrainConfig, "best", {"lightgbm": {"sub_feature": 0.9}}, "train")
     assert built_in.lightgbm == {"extra_trees": True, "feature_fraction": 0.9, "max_bin": 63}
 
 

@@ -1,0 +1,87 @@
+"""Judging lists, on reads that their recommender never saw."""
+
+from typing import get_args
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import column_names
+from citehop.featurestore.timeaxis import TimeAxis
+from citehop.jobs.datasets.splits import Protocol, Split, draw_split
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
+from citehop.jobs.lists.training import fit_lists, gather_examples
+from citehop.models.boosters import Boosters
+from citehop.models.profiles import Profile
+from citehop.schemas.errors import ConfigError, InputError
+from citehop.schemas.manifest import Snapshot
+from citehop.schemas.progress import conclude, stage
+from citehop.schemas.training import DEFAULT_SEED
+
+
+def judging_split(
+    store: Store,
+    protocol: Protocol,
+    *,
+    share: float = 0.1,
+    year: float | None = None,
+    validation: bool = False,
+    seed: int = DEFAULT_SEED,
+) -> Split:
+    """The split on which lists are judged."""
+    dataset = store.manifest.dataset
+    if protocol not in get_args(Protocol):
+        raise ConfigError(f"The protocols are {', '.join(get_args(Protocol))}, not {protocol!r}.")
+    if not 0 < share <= 0.5:
+        raise ConfigError(f"--share must be above 0 and at most 0.5, not {share}.")
+    if year is not None and protocol != "year":
+        raise ConfigError(f"--year cannot go with --protocol {protocol}.")
+    if protocol.startswith("bfmr") and "reads" not in dataset.derived:
+        raise ConfigError("BFMR2vec's protocol needs a bibliography, with who wrote what. Use --protocol random.")
+    if protocol == "year":
+        axis = store.time_axis
+        if axis == TimeAxis():
+            raise ConfigError(
+                "A split by year needs a bibliography with years, or reads with times. Use --protocol random."
+            )
+        if year is not None:
+            axis.check_keys(np.array([year], np.float64), "--year", are_dates=False)
+    rng = np.random.default_rng([seed, 0])
+    split = draw_split(store, f"topn_{protocol}_test", Snapshot(), protocol, share, rng, year)
+    if split and validation:
+        split = draw_split(store, f"topn_{protocol}_validation", split.snapshot, protocol, share, rng)
+    if split is None:
+        raise InputError(
+            f"Under the protocol {protocol}, no author has reads both to learn from and to find. "
+            "Try another split, or bring more data."
+        )
+    return split
+
+
+def lists_on(
+    store: Store, split: Split, protocol: Protocol, authors: ndarray, top: int, config: ListConfig
+) -> dict[str, ndarray]:
+    """The lists of a recommender trained on the split's snapshot alone, and of its baselines, as (authors, top)."""
+    catalog = Catalog(store)
+    selection = select_features(catalog, config.features)
+    # BFMR2vec's rule leaves too few papers to train on, and they are of any year.
+    inner: Protocol = "year" if protocol == "year" else "random"
+    with stage("Training"):
+        training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
+        ranker = None if training is None else Boosters([fit_lists(training, column_names(selection), config)])
+    lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+
+    def three_lists(some: ndarray) -> ndarray:
+        found, lists = lister.retrieve(some, split.allowed, top), np.zeros((3, len(some), top), np.int32)
+        for number, (author, ranked) in enumerate(zip(some, lister.order(some, found, top, ranker), strict=True)):
+            popular = lister.retriever.most_read(Profile.of(lister.graph, author), top, split.allowed)
+            for kind, papers in enumerate((ranked.indices, found[number].indices[:top], popular)):
+                lists[kind, number, : len(papers)] = papers
+        return lists
+
+    with stage("Lists"):
+        lists = np.concatenate(list(in_blocks(three_lists, authors, "recommend")), axis=1)
+        conclude(f"the top {top} for {len(authors):,} authors")
+    return dict(zip(("recommender", "retrieval", "most_read"), lists, strict=True))

@@ -1,0 +1,107 @@
+"""Training a recommender, on the lists that retrieval makes where some reads are hidden."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection, column_names
+from citehop.jobs.datasets.splits import Protocol, default_protocol, draw_split
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.materializing import select_features
+from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
+from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
+from citehop.jobs.training.settings import model_config, with_kept_settings
+from citehop.models.ranker import Groups, train_ranker
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import conclude
+
+DEFAULT_NAME = "recommender"
+
+_VERSION = "3"  # changes whenever retrieval or training would give another ranker
+_TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
+# With fewer lists, or fewer than this per tree, a ranker learns noise.
+_LISTS_NEEDED, _LISTS_PER_TREE = 100, 10
+# On a few true papers per list, the plain log loss orders them as well as LambdaRank does, in less time.
+_LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63}
+
+
+class Examples(NamedTuple):
+    lists: Groups | None  # None if the data is too small to learn from
+    splits: list[str]
+    metrics: dict[str, Any]
+
+
+def list_config(catalog: Catalog, given: Mapping[str, Any], where: str) -> ListConfig:
+    return model_config(catalog, ListConfig, given.get("features") or ListConfig().features, given, where)
+
+
+def plan_lists(store: Store, catalog: Catalog, config: ListConfig, kept: Mapping[str, Any] | None = None) -> Plan:
+    rows = (_VERSION, store.manifest.graph_inputs())
+    return Plan("recommender", catalog, config.features, catalog.select(config.features), config, rows, kept)
+
+
+def plan_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> Plan:
+    """The recommender `name`, with these settings over those that it was last given."""
+    check_model_name(store.manifest, name, "recommender")
+    catalog = Catalog(store)
+    given = with_kept_settings(store.manifest.models.get(name), ListConfig, settings, "recommend")
+    return plan_lists(store, catalog, list_config(catalog, given, "recommend"), given)
+
+
+def ensure_recommender(store: Store, name: str, plan: Plan[ListConfig]) -> Model:
+    def train() -> Learned:
+        catalog, config = plan.catalog, plan.config
+        selection = select_features(catalog, config.features)
+        splits = name if name == DEFAULT_NAME else f"{DEFAULT_NAME}_{name}"
+        found = gather_examples(store, catalog, selection, config, splits, Snapshot(), default_protocol(store))
+        boosters = [] if found.lists is None else [fit_lists(found.lists, column_names(selection), config)]
+        return Learned(boosters, found.metrics, trained_on=found.splits)
+
+    return ensure_model(store, name, plan, train)
+
+
+def gather_examples(
+    store: Store,
+    catalog: Catalog,
+    selection: Selection,
+    config: ListConfig,
+    name: str,
+    base: Snapshot,
+    protocol: Protocol,
+) -> Examples:
+    """Lists of what splits of the snapshot `base` hide. Splits by year step further and further back."""
+    rng, snapshot = np.random.default_rng([config.seed, 1]), base
+    names: list[str] = []
+    pieces: list[Groups] = []
+    lists = wanted = 0
+    while len(names) < _MAX_SPLITS and lists < config.lists * 0.8:
+        split = draw_split(store, f"{name}_{len(names) + 1}", snapshot, protocol, _TRAINING_SHARE, rng)
+        if split is None:
+            break
+        names.append(split.name)
+        snapshot = split.snapshot if protocol == "year" else base
+        authors = split.authors(config.lists - lists, config.seed + len(names))
+        lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+        pieces += in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}")
+        lists, wanted = sum(len(piece.sizes) for piece in pieces), wanted + split.truth[authors].nnz
+    metrics: dict[str, Any] = {"protocol": protocol, "lists": lists}
+    if lists < min(_LISTS_NEEDED, config.lists / 2):
+        if protocol == "year":  # too few authors return in later years
+            return gather_examples(store, catalog, selection, config, name, base, "random")
+        conclude(f"no ranker, since {lists:,} lists are too few")
+        return Examples(None, names, metrics)
+    training = Groups(*map(np.concatenate, zip(*pieces, strict=True)))
+    metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / wanted)}
+    return Examples(training, names, metrics)
+
+
+def fit_lists(training: Groups, names: Sequence[str], config: ListConfig) -> str:
+    """The ranker, as LightGBM text."""
+    lists = len(training.sizes)
+    trees = min(config.trees, max(lists // _LISTS_PER_TREE, 1))
+    conclude(f"a ranker of {trees:,} trees on {lists:,} retrieved lists")
+    settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
+    return train_ranker(training, names, config.model_copy(update=settings)).booster

@@ -1,0 +1,91 @@
+"""Training a stacker, out of fold, on labelled pair sets."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore import Store
+from citehop.featurestore.features import Selection, column_names
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.pairs.labelled import fold_groups, training_table
+from citehop.jobs.pairs.lessons import lessons_on_strangers, standing_of
+from citehop.jobs.runtime.runs import Stopwatch
+from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
+from citehop.models.metrics import classification_metrics
+from citehop.models.stacker import train_stacker
+from citehop.schemas.manifest import Model
+from citehop.schemas.progress import conclude, log
+from citehop.schemas.training import TrainConfig
+
+
+def ensure_stacker(
+    store: Store,
+    catalog: Catalog,
+    name: str,
+    features: str,
+    selection: Selection,
+    sources: Sequence[str],
+    config: TrainConfig,
+    device: str,
+    watch: Stopwatch,
+) -> Model:
+    """The stacker `name`, on these pair sets, whose features are materialized."""
+    rows = [(source, store.manifest.table_fingerprint(source, selection)) for source in sources]
+    plan = Plan("stacker", catalog, features, selection, config, rows)
+    return ensure_model(store, name, plan, lambda: _fit(store, catalog, selection, sources, config, device), watch)
+
+
+def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np.ndarray:
+    """Whether each row is an edge of the snapshot that its features came from."""
+    author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
+    remain = np.zeros(len(rows), bool)
+    for source in sources:
+        own = pc.equal(rows["pairs"], source).to_numpy()
+        remain[own] = store.graph(store.manifest.pairs[source].snapshot, ()).has_read(author[own], paper[own])
+    return remain
+
+
+def _fit(
+    store: Store, catalog: Catalog, selection: Selection, sources: Sequence[str], config: TrainConfig, device: str
+) -> Learned:
+    rows, values = training_table(store, selection, sources)
+    labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
+    lessons = lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, device)
+    plan = f"{config.folds} folds of {config.trees:,} trees on {len(rows):,} rows × {values.shape[1]} features"
+    log.debug("Training %s.", plan)
+    conclude(plan)
+    groups = fold_groups(store, rows, by_author=config.group_by_author)
+    stacker = train_stacker(values, labels, groups, column_names(selection), config, standing.weights, lessons)
+    judged = ~standing.is_stranger
+    metrics = classification_metrics(labels[judged], stacker.scores[judged])
+    out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", pa.array(stacker.scores))
+    if strangers := int(standing.is_stranger.sum()):
+        out_of_fold = out_of_fold.append_column("stranger", pa.array(standing.is_stranger))
+        metrics["strangers"] = strangers
+        log.debug(
+            "%s rows have an author or paper of which their snapshot knows nothing. That alone could tell their "
+            "labels, so they are neither trained on nor counted in the metrics.",
+            f"{strangers:,}",
+        )
+    if any(store.manifest.pairs[source].snapshot.by_row for source in sources):
+        known = _remain_in_graph(store, rows, sources)
+        out_of_fold = out_of_fold.append_column("known", pa.array(known))
+        metrics["remain_in_graph"] = float(known[labels == 1].mean())
+        log.warning(
+            "%.1f%% of the held-out pairs remain in the graph, which inflates the metrics.",
+            100 * metrics["remain_in_graph"],
+        )
+    pair_sets = [store.manifest.pairs[source] for source in sources]
+    return Learned(
+        stacker.boosters,
+        {"rows": len(rows), **metrics},
+        trained_on=sources,
+        parts={"oof": out_of_fold, "degrees": standing.degrees},
+        decision={
+            "threshold": metrics["threshold"],
+            "drawn": all(pair_set.drawn for pair_set in pair_sets),
+            "timed": all("time" in pair_set.key_columns for pair_set in pair_sets),
+        },
+    )

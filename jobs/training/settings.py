@@ -1,0 +1,32 @@
+"""The one rule for a model's settings: its kind's defaults, then its feature set's own, then the user's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from citehop.jobs.features.catalog import Catalog, built_in_recipes
+from citehop.models.tree_settings import Kind, tree_config
+from citehop.schemas.manifest import Model
+from citehop.schemas.training import TrainConfig
+
+
+def model_config(catalog: Catalog, kind: type[Kind], features: str, given: Mapping[str, Any], where: str) -> Kind:
+    """The settings `given`, over those in the table [training.SET] of the feature set."""
+    of_set = catalog.training.get(features, {})
+    if any(of_set is recipe.training.get(features) for recipe in built_in_recipes()):
+        # These were tuned for stackers.
+        return tree_config(kind, where, given, defaults=of_set if kind is TrainConfig else {})
+    if kind is not TrainConfig:  # a setting such as the folds means nothing to a ranker
+        of_set = {name: value for name, value in of_set.items() if name in kind.model_fields}
+    return tree_config(kind, where, of_set, given)
+
+
+def with_kept_settings(model: Model | None, kind: type[Kind], given: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The settings `given`, over those that the user gave for the stored model.
+
+    A model that trains again unasked, when the data changes, must not forget them.
+    """
+    kept = {}
+    if model is not None:
+        # Store format 1 kept nothing else as a recommender's config.
+        kept = model.config if model.kept_settings is None else model.kept_settings
+    return tree_config(kind, where, given, defaults=kept).model_dump(exclude_unset=True)

@@ -1,0 +1,80 @@
+"""How good some rankings are. A ranking is told by the rank, from 1, that it gives each true item of each list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from citehop.models.metrics import bootstrap_ratios, with_intervals
+from citehop.schemas.training import DEFAULT_SEED
+
+
+@dataclass(frozen=True)
+class TrueItems:
+    """What some lists should hold. Every list has a true item, whose rank is infinite if a ranking leaves it out."""
+
+    list_of: ndarray  # per true item, the number of its list
+    owners: ndarray  # per list, its author or source
+    weights: ndarray  # per list, how many it stands for
+
+    @classmethod
+    def of(cls, list_of: ndarray, owners: ndarray) -> "TrueItems":
+        """Lists that count once each."""
+        return cls(list_of, owners, np.ones(len(owners)))
+
+    @cached_property
+    def _wanted(self) -> ndarray:
+        return np.bincount(self.list_of, minlength=len(self.owners))
+
+    def by_list(self, ranks: ndarray, metric: str) -> ndarray:
+        """Each list's `mrr`, `precision@N`, `recall@N` or `ndcg@N`.
+
+        With r the ranks of its n true items: 1 / min r; the number of r ≤ N, over N or over n; and the sum of
+        1 / log₂(r + 1) for r ≤ N, over the most that it could be.
+        """
+        if metric == "mrr":
+            best = np.zeros(len(self.owners))
+            np.maximum.at(best, self.list_of, 1 / ranks)
+            return best
+        name, _, length = metric.partition("@")
+        top = int(length)
+        is_shown = ranks <= top
+        if name == "ndcg":
+            gained = np.bincount(self.list_of, is_shown / np.log2(ranks + 1), len(self.owners))
+            ideal = (1 / np.log2(np.arange(top) + 2)).cumsum()
+            return gained / ideal[np.minimum(self._wanted, top) - 1]
+        hits = np.bincount(self.list_of, is_shown, len(self.owners))
+        return hits / top if name == "precision" else hits / self._wanted
+
+    def mean(self, ranks: ndarray, metric: str, among: ndarray | None = None) -> float | None:
+        """Over all lists, or those of the mask `among`. None if there are none."""
+        weights = self.weights if among is None else self.weights * among
+        return float(np.average(self.by_list(ranks, metric), weights=weights)) if weights.any() else None
+
+    def resampled(self, values: Sequence[ndarray], seed: int = DEFAULT_SEED) -> ndarray:
+        """The means of each of these `values` by list, on the same resamples of whole owners, a column each."""
+        weighted = [own * self.weights for own in values]
+        return bootstrap_ratios(weighted, [self.weights] * len(values), groups=self.owners, seed=seed)
+
+    def side_by_side(
+        self, entries: Sequence[Sequence[ndarray]], metrics: Sequence[str], seed: int = DEFAULT_SEED
+    ) -> list[dict[str, float]]:
+        """Per entry, its metrics; and of the first metric, the gain over the first entry, with 95% intervals.
+
+        An entry is the ranks of one or more repeats, whose metrics are averaged.
+        """
+        found = [[{name: self.mean(ranks, name) or 0.0 for name in metrics} for ranks in entry] for entry in entries]
+        leading = [np.mean([self.by_list(ranks, metrics[0]) for ranks in entry], axis=0) for entry in entries]
+        return with_intervals(found, list(self.resampled(leading, seed).T), metrics)
+
+
+def ranks_within(scores: ndarray, list_of_row: ndarray) -> ndarray:
+    """Each row's rank in its list, from 1 for the highest score. Tied rows share the mean of their ranks."""
+    from scipy.stats import rankdata
+
+    place = np.unique(-scores, return_inverse=True)[1]
+    sizes = np.bincount(list_of_row)
+    rows_before = sizes.cumsum() - sizes
+    return rankdata(list_of_row.astype(np.int64) * len(scores) + place) - rows_before[list_of_row]
