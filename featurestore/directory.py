@@ -55,7 +55,7 @@ class Directory:
             return UNKNOWN
         close = "; ".join(map(self._shown, self._near(text)))
         advice = f"Did you mean {close}?" if close else f'`citehop sql "FROM {self._side}s"` lists them.'
-        guests = " `recommend --like PAPER...` serves someone who is not in the data." if self._side == "author" else ""
+        guests = " --like PAPER... serves someone who is not in the data." if self._side == "author" else ""
         raise InputError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
 
     def _by_id(self, texts: list[str]) -> ndarray:

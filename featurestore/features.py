@@ -65,7 +65,7 @@ class FeatureReader:
         self.pair_set = manifest.pair_set(pairs)
         self.names = column_names(selection)
         for view in selection:
-            remedy = f"Run: citehop materialize {view} --pairs {pairs}"
+            remedy = f"Run `citehop materialize {view} --pairs {pairs}`."
             if view not in manifest.features.get(pairs, {}):
                 raise StaleError(f"View {view!r} of {pairs!r} is not materialized. {remedy}")
             if not (stale or manifest.is_fresh(pairs, view)):

@@ -8,6 +8,7 @@ import xxhash
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.wording import as_given
 
 
 class Config(BaseModel):
@@ -22,7 +23,7 @@ class Config(BaseModel):
             return cls.model_validate(given_settings(settings))
         except ValidationError as error:
             first = error.errors()[0]
-            setting = ".".join(map(str, first["loc"]))
+            setting = as_given(".".join(map(str, first["loc"])))
             problem = first["msg"].removeprefix("Value error, ")
             if first["type"] == "extra_forbidden":
                 problem = f"unknown setting; the settings are {', '.join(cls.model_fields) or 'none'}"

@@ -1,17 +1,21 @@
-"""A class per mistake that a user can make. Every message says where, what, and what to do next."""
+"""A class per mistake that a user can make. Every message says where, what, and what to do next.
+
+Write a message for the command line. `wording` puts its flags and commands into Python's terms.
+"""
 
 import difflib
 import importlib.util
 from collections.abc import Iterable
 
 from citehop.schemas.terminal import printable
+from citehop.schemas.wording import in_callers_terms
 
 
 class CitehopError(Exception):
     """The base of every error that citehop raises on purpose."""
 
     def __str__(self) -> str:
-        return printable(super().__str__(), keep="\n")  # messages quote users' text
+        return printable(in_callers_terms(super().__str__()), keep="\n")  # messages quote users' text
 
 
 class InputError(CitehopError):
@@ -20,6 +24,10 @@ class InputError(CitehopError):
 
 class ConfigError(CitehopError):
     """A setting or declaration is invalid."""
+
+
+class KeywordError(ConfigError, TypeError):
+    """A function has no keyword of that name."""
 
 
 class OperandError(CitehopError, ValueError):
@@ -77,6 +85,7 @@ EXTRA_MODULES = {
     "gensim": "gensim",
     "text": "sentence_transformers",
     "ray": "ray",
+    "polars": "polars",
 }
 
 

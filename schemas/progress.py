@@ -26,6 +26,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from citehop.schemas.terminal import printable
+from citehop.schemas.wording import in_callers_terms
 
 Item = TypeVar("Item")
 
@@ -37,8 +38,8 @@ log.addHandler(logging.NullHandler())
 
 
 def _make_printable(record: logging.LogRecord) -> bool:
-    """Notes quote users' text. A filter of the logger serves the user's own handlers too."""
-    record.msg, record.args = printable(record.getMessage()), ()
+    """Notes quote users' text and name flags. A filter of the logger serves the user's own handlers too."""
+    record.msg, record.args = printable(in_callers_terms(record.getMessage())), ()
     return True
 
 

@@ -15,6 +15,7 @@ import click
 from citehop.jobs.cli._interrupt import exit_on_interrupt
 from citehop.schemas.errors import CitehopError
 from citehop.schemas.terminal import printable
+from citehop.schemas.wording import on_command_line
 
 _BAD_INPUT = 2
 _OBJECTS_PER_COLLECTION = 100_000
@@ -28,6 +29,7 @@ class _Verbs(click.Group):
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in self.list_commands(ctx) else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.with_resource(on_command_line(ctx.args))
         try:
             return super().invoke(ctx)
         except CitehopError as error:

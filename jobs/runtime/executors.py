@@ -30,7 +30,7 @@ def write_parts(
     if missing:
         run = _in_threads
         if executor == "ray":
-            require_extra("ray", "--executor ray")
+            require_extra("ray", "To run on Ray, --executor ray")
             from citehop.jobs.runtime.ray_executor import run_on_ray as run
         with closing(run(partial(_write_part, files, folder, make_task()), missing)) as finished:
             for done, (number, part) in enumerate(progress(finished, label, len(missing), "parts"), 1):

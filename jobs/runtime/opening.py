@@ -25,7 +25,7 @@ def open_store(store: StoreLike) -> StoreVersion:
 def job_threads(threads: int | None) -> Iterator[None]:
     """Keep a job, and the libraries under it, to that many threads. None keeps the number in force."""
     if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise ConfigError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
+        raise ConfigError(f"--threads must be from 1 to {MAX_THREADS}, not {threads}.")
     with use_threads(threads), threadpool_limits(threads) if threads else nullcontext():
         yield
 

@@ -20,7 +20,7 @@ _unpacked: dict[str, Work] = {}
 
 def connect(address: str | None = None) -> Any:
     """Join the cluster at `address`, or start a Ray on loopback. A process that has joined one stays with it."""
-    require_extra("ray", "--executor ray")
+    require_extra("ray", "To run on Ray, --executor ray")
     with loopback_only() if address is None or address.startswith(("127.", "localhost")) else nullcontext():
         import ray
 

@@ -18,7 +18,7 @@ def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5
     The last `keep` earlier datasets, and the last `keep` versions of the user's pair sets, stay restorable.
     """
     if keep < 0:
-        raise ConfigError(f"keep must be 0 or more, not {keep}.")
+        raise ConfigError(f"--keep must be 0 or more, not {keep}.")
     opened = open_store(store)
     with opened.writing():
         kept = latest_versions(opened.manifest, keep)

@@ -18,6 +18,7 @@ from citehop.jobs.training.trained import check_features, stacker
 from citehop.models.metrics import judge
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import log
+from citehop.schemas.wording import worded
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def check_decision(
         raise ConfigError("--out and --scores name the same file.")
     if positive_rate is not None and threshold is not None:
         raise ConfigError("Give --positive-rate or --threshold, not both.")
-    for option, value in (("--positive-rate", positive_rate), ("--threshold", threshold)):
+    for option, value in ((worded("--positive-rate"), positive_rate), (worded("--threshold"), threshold)):
         if value is not None and not 0 <= value <= 1:
             raise ConfigError(f"{option} must be from 0 to 1, not {value}.")
 

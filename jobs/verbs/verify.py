@@ -10,6 +10,7 @@ from citehop.featurestore.outputs import FilePath
 from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.schemas.progress import log, progress
+from citehop.schemas.wording import in_callers_terms
 
 _SCHEMA = pa.schema({"file": pa.string(), "of": pa.string(), "problem": pa.string()})
 
@@ -24,7 +25,8 @@ def verify(*answers: FilePath, store: StoreLike = DEFAULT_STORE) -> pa.Table:
             answers = tuple(recorded_answers(opened.files, opened.manifest))
     for answer in answers:
         problems += [
-            {"file": str(answer), "of": "answer", "problem": problem} for problem in verify_answer(Path(answer))
+            {"file": str(answer), "of": "answer", "problem": in_callers_terms(problem)}
+            for problem in verify_answer(Path(answer))
         ]
         log.info("Checked %s.", answer)
     return pa.Table.from_pylist(problems, _SCHEMA)

@@ -239,7 +239,7 @@ def test_stale_features_are_read_only_on_request(store, cli):
     jobs.ingest(edges("more.csv", range(40)), store=store)
     with pytest.raises(StaleError, match="stale=True"):
         store.features("counts", "test")
-    with pytest.raises(QueryError, match="--stale"):
+    with pytest.raises(QueryError, match="stale=True"):
         store.sql("FROM test.counts")
     assert store.features("counts", "test", stale=True, to="arrow").equals(made)
     counted = cli("sql", "SELECT count(*) FROM test.counts", "--stale", "--format", "csv", "--store", store.path)

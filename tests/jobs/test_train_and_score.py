@@ -269,7 +269,7 @@ def test_run_without_pairs_measures_a_model_and_recommends(scholarly, tmp_path):
     }
     options = {"features": "counts", "store": tmp_path / "store", **QUICK}
     assert jobs.run(**data, **options).summary["train"]["auc"] > 0.7
-    with pytest.raises(InputError, match="--test FILE"):
+    with pytest.raises(InputError, match="test=FILE"):
         jobs.run(threshold=0.5, **options)
     jobs.run(out=tmp_path / "top.csv", **options)
     assert pd.read_csv(tmp_path / "top.csv").groupby("author")["rank"].max().max() == 10

@@ -95,7 +95,7 @@ def test_a_stray_quote_does_not_swallow_rows(write):
 
 def test_another_encoding_is_refused_until_named(write):
     path = write("reads.csv", "Café A,W1\n".encode("cp1252"))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding"):
         edges(path)
     assert edges(path, encoding="cp1252") == edges(write("mac.csv", "Cafe\u0301\xa0A,W1")) == [("Café A", "W1")]
 
