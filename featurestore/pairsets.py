@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from citehop.featurestore.files import Files, hash_table
-from citehop.featurestore.scratch import all_integers, parquet_source, workbench
+from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
 from citehop.featurestore.timeaxis import TimeAxis, are_dates, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.config import fingerprint
@@ -22,7 +23,7 @@ from citehop.schemas.manifest import Dataset, PairSet, Snapshot
 BLOCK_ROWS = 65_536
 BLOCK_AUTHORS = 512
 
-Work = Callable[[pa.ChunkedArray], np.ndarray]
+Workload = Callable[[pa.ChunkedArray], np.ndarray]
 """What each of these authors adds to a block."""
 
 
@@ -76,44 +77,20 @@ def write_pair_set(
     if "time" in columns:
         key_columns = ("author", "time", "query", "paper") if "query" in columns else ("author", "time", "paper")
     axis = load_axis(files, dataset) if "time" in columns and snapshot is None else None
-    parts, hashes, distinct, earliest = [], [], 0, (np.inf, np.inf)  # its place on the axis, and as it is written
+    parts, hashes, distinct = [], [], 0
     with workbench(files.root) as (db, folder):
-        rows = 0
-        with pq.ParquetWriter(
-            folder / "rows",
-            first.schema.insert(0, pa.field("row", pa.int64())),
-            use_dictionary=False,
-            compression="lz4",
-        ) as spool:
-            for batch in chain([first], remaining):
-                if axis:
-                    times = batch["time"].to_numpy()
-                    axis.check_keys(times, f"The pair set {name!r}", are_dates=are_dates(batch))
-                    placed = axis.of_keys(times)
-                    earliest = min(earliest, (placed.min(), times[placed == placed.min()].min()))
-                spool.write_table(batch.add_column(0, "row", pa.array(np.arange(rows, rows + len(batch)))))
-                rows += len(batch)
+        rows, earliest = _spool(folder / "rows", chain([first], remaining), first.schema, axis, name)
         source = parquet_source([folder / "rows"])
-        casts = []
-        for column in ("author", "paper", "query"):
-            if column in columns:
-                numeric = column == "query" or pa.types.is_integer(ids[column].ids.type)
-                numeric = numeric and (
-                    pa.types.is_integer(first[column].type) or all_integers(db, f"SELECT {column} FROM {source}")
-                )
-                casts.append(f"{column}::{'BIGINT' if numeric else 'TEXT'} AS {column}")
-        typed = f"SELECT * REPLACE ({', '.join(casts)}) FROM {source}"
+        typed = f"SELECT * REPLACE ({_id_casts(db, source, first.schema, ids)}) FROM {source}"
         ordered = db.sql(f'FROM ({typed}) ORDER BY {", ".join(key_columns)}, "row"').to_arrow_reader(BLOCK_ROWS)
-        unbroken = key_columns[:-1] if "time" in columns else key_columns
+        unbroken = key_columns[:-1] if "time" in columns else key_columns  # a candidate list stays in one block
         for table in _blocks(ordered, unbroken, _work_of_authors(files, dataset, ids["author"])):
             keys = _index(table, key_columns).keys
             parts.append(files.write_table("pairs/part", table))
             hashes.append(hash_table(keys))
             distinct += len(keys)
     if snapshot is None:
-        snapshot = Snapshot(
-            without=(name,) if "label" in columns else (), before=float(earliest[1]) if "time" in columns else None
-        )
+        snapshot = Snapshot(without=(name,) if "label" in columns else (), before=earliest)
     return PairSet(
         parts=parts,
         keys=fingerprint(key_columns, hashes),
@@ -123,6 +100,39 @@ def write_pair_set(
         distinct=distinct,
         snapshot=snapshot,
     )
+
+
+def _spool(
+    path: Path, batches: Iterable[pa.Table], schema: pa.Schema, axis: TimeAxis | None, name: str
+) -> tuple[int, float | None]:
+    """Write the rows with their numbers, for sorting. Returns their count and, given an `axis`, their earliest time."""
+    rows = 0
+    earliest = []  # of each batch: its place on the axis, and the time as it was written
+    numbered = schema.insert(0, pa.field("row", pa.int64()))
+    with pq.ParquetWriter(path, numbered, use_dictionary=False, compression="lz4") as spool:
+        for batch in batches:
+            if axis:
+                times = batch["time"].to_numpy()
+                axis.check_keys(times, f"The pair set {name!r}", are_dates=are_dates(batch))
+                placed = axis.of_keys(times)
+                earliest.append((placed.min(), times[placed == placed.min()].min()))
+            spool.write_table(batch.add_column(0, "row", pa.array(np.arange(rows, rows + len(batch)))))
+            rows += len(batch)
+    return rows, float(min(earliest)[1]) if earliest else None
+
+
+def _id_casts(db: Connection, source: str, schema: pa.Schema, ids: Vocabularies) -> str:
+    """SQL that makes a column of ids integers if both the dataset's and all of these are, and text otherwise."""
+    casts = []
+    for column in ("author", "paper", "query"):
+        if column not in schema.names:
+            continue
+        may_be_integers = column == "query" or pa.types.is_integer(ids[column].ids.type)
+        are_integers = may_be_integers and (
+            pa.types.is_integer(schema.field(column).type) or all_integers(db, f"SELECT {column} FROM {source}")
+        )
+        casts.append(f"{column}::{'BIGINT' if are_integers else 'TEXT'} AS {column}")
+    return ", ".join(casts)
 
 
 def _starts(table: pa.Table, columns: Iterable[str]) -> np.ndarray:
@@ -139,7 +149,7 @@ def _index(rows: pa.Table, key_columns: tuple[str, ...]) -> Part:
     return Part(rows, rows.select(key_columns).filter(starts), starts.cumsum() - 1)
 
 
-def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Work:
+def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Workload:
     """An author with n times the mean reads counts as √n authors, since paths are pruned; nobody as less than one."""
     readers = files.read_table(dataset.tables["reads"], ["author"])["author"].value_counts()
     work = np.ones(len(authors))
@@ -148,7 +158,7 @@ def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Wor
     return lambda some: work[authors.encode(some)]
 
 
-def _blocks(ordered: Iterable[pa.RecordBatch], unbroken: tuple[str, ...], work: Work) -> Iterator[pa.Table]:
+def _blocks(ordered: Iterable[pa.RecordBatch], unbroken: tuple[str, ...], work: Workload) -> Iterator[pa.Table]:
     """Cut sorted rows between authors. Only an author who overfills a block is cut, between runs of `unbroken`.
 
     Cuts count distinct keys, so repeating a row moves none of them.
@@ -164,18 +174,26 @@ def _blocks(ordered: Iterable[pa.RecordBatch], unbroken: tuple[str, ...], work: 
         yield pending.combine_chunks()
 
 
-def _first_cut(rows: pa.Table, unbroken: tuple[str, ...], work: Work) -> int:
+def _first_cut(rows: pa.Table, unbroken: tuple[str, ...], work: Workload) -> int:
     """Where the first block ends, or 0 if that cannot be told yet."""
-    authors = np.flatnonzero(_starts(rows, ["author"]))
-    keys = np.flatnonzero(_starts(rows, {*unbroken, "paper"}))
-    full = keys[BLOCK_ROWS] if len(keys) > BLOCK_ROWS else len(rows)
-    total = work(rows["author"].take(authors[:BLOCK_AUTHORS])).cumsum()
-    fitting = max(int(total.searchsorted(BLOCK_AUTHORS, "right")), 1)
-    if len(authors) > fitting and authors[fitting] <= full:
-        return int(authors[fitting])
-    if full == len(rows):
+    author_starts = np.flatnonzero(_starts(rows, ["author"]))
+    key_starts = np.flatnonzero(_starts(rows, {*unbroken, "paper"}))
+    row_limit = key_starts[BLOCK_ROWS] if len(key_starts) > BLOCK_ROWS else len(rows)
+
+    # The bound on work may come first.
+    work_so_far = work(rows["author"].take(author_starts[:BLOCK_AUTHORS])).cumsum()
+    authors_that_fit = max(int(work_so_far.searchsorted(BLOCK_AUTHORS, "right")), 1)
+    if len(author_starts) > authors_that_fit and author_starts[authors_that_fit] <= row_limit:
+        return int(author_starts[authors_that_fit])
+    if row_limit == len(rows):  # neither bound is reached yet
         return 0
-    if cut := authors[authors <= full][-1]:
-        return int(cut)
-    runs = np.flatnonzero(_starts(rows, unbroken))
-    return int(runs[runs >= full][0]) if runs[-1] >= full else 0
+
+    # The bound on rows comes first: cut before the author who crosses it.
+    crossing_author = author_starts[author_starts <= row_limit][-1]
+    if crossing_author > 0:
+        return int(crossing_author)
+
+    # That is the first author, who is cut at the next place that allows it.
+    run_starts = np.flatnonzero(_starts(rows, unbroken))
+    later_runs = run_starts[run_starts >= row_limit]
+    return int(later_runs[0]) if len(later_runs) else 0

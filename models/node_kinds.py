@@ -65,7 +65,10 @@ def _reply(among: csr_array, sent: ndarray, appeal: ndarray) -> bool:
 
 def _are_busy_in_both_roles(sent: ndarray, received: ndarray) -> bool:
     """Each node is compared with the next id, because low numbers are often the busy ones on both sides."""
-    steps = [np.diff(np.searchsorted(np.sort(degrees), degrees)) for degrees in (sent, received)]
+    ranks = [np.searchsorted(np.sort(degrees), degrees) for degrees in (sent, received)]
+    steps = [np.diff(rank) for rank in ranks]
     if len(sent) < 3 or not all(step.std() for step in steps):
         return False
-    return bool(np.corrcoef(np.stack(steps))[0, 1] > max(_LEAST_CORRELATION, _SIGMAS / len(sent) ** 0.5))
+    correlation = np.corrcoef(np.stack(steps))[0, 1]
+    beyond_chance = _SIGMAS / len(sent) ** 0.5
+    return bool(correlation > max(_LEAST_CORRELATION, beyond_chance))

@@ -27,14 +27,19 @@ class Evidence(NamedTuple):
     links: tuple[Link, ...]
 
 
-# symbol → its verb, the side at which it arrives, and the symbol that leads back
+class _Step(NamedTuple):
+    verb: str
+    side: str  # at which it arrives
+    back: str  # the symbol that leads the other way
+
+
 _STEPS = {
-    "R": ("read", "paper", "R.T"),
-    "R.T": ("was read by", "author", "R"),
-    "W": ("wrote", "paper", "W.T"),
-    "S": ("works with", "author", "S"),
-    "C": ("cites", "paper", "C.T"),
-    "C.T": ("is cited by", "paper", "C"),
+    "R": _Step("read", "paper", "R.T"),
+    "R.T": _Step("was read by", "author", "R"),
+    "W": _Step("wrote", "paper", "W.T"),
+    "S": _Step("works with", "author", "S"),
+    "C": _Step("cites", "paper", "C.T"),
+    "C.T": _Step("is cited by", "paper", "C"),
 }
 # Typed paths in the order that a summary names them. {n} counts the distinct nodes just before the paper.
 _PHRASES = {
@@ -98,7 +103,9 @@ class Reasons:
         It is empty where no path exists.
         """
         said: list[list[str]] = [[] for _ in papers]
-        read = "like" if not profile.author else "cite" if self._reads_are_citations else "read"
+        read = "cite" if self._reads_are_citations else "read"
+        if not profile.author:  # a guest
+            read = "like"
         for kind, phrase in self._phrases.items():
             waiting = np.flatnonzero([len(phrases) < _PHRASES_SHOWN for phrases in said])
             if not len(waiting):
@@ -109,8 +116,11 @@ class Reasons:
         return ["; ".join(phrases) for phrases in said]
 
     def _word(self, phrase: str, count: int, read: str) -> str:
-        reads, read_by = ("cites" if count == 1 else "cite", "cited") if self._reads_are_citations else ("read", "read")
-        return phrase.format(n=f"{count:,}", s="s" * (count != 1), read=read, reads=reads, read_by=read_by)
+        reads = read_by = "read"
+        if self._reads_are_citations:
+            reads, read_by = "cites" if count == 1 else "cite", "cited"
+        plural = "" if count == 1 else "s"
+        return phrase.format(n=f"{count:,}", s=plural, read=read, reads=reads, read_by=read_by)
 
     def _link(self, symbol: str, node: int) -> Link:
         verb, side, _ = _STEPS[symbol]
@@ -123,7 +133,7 @@ class Reasons:
             reached = entries(self._matrices[symbol], reached)[1]
         if not len(reached):
             return np.zeros(len(papers))
-        back = self._matrices[_STEPS[symbols[-1]][2]]
+        back = self._matrices[_STEPS[symbols[-1]].back]
         is_reached = np.zeros(back.shape[1], bool)
         is_reached[reached] = True
         if symbols[-1] == "R":
@@ -133,18 +143,25 @@ class Reasons:
 
     def _walk_back(self, profile: Profile, symbols: list[str], paper: int) -> tuple[list[ndarray], ndarray]:
         """The nodes of every such path, an array per link, and each path's strength."""
-        nodes, degrees = [np.array([paper])], np.ones(1)
-        for symbol in symbols[:0:-1]:
-            back = _STEPS[symbol][2]
-            position, before = entries(self._matrices[back], nodes[0])
-            degrees = (degrees * self._degrees[back][nodes[0]])[position] * self._degrees[symbol][before]
-            nodes = [before, *(visited[position] for visited in nodes)]
+        # From the paper backwards, since it has far fewer neighbours than all of a person's reads have.
+        nodes = [np.array([paper])]
+        degree_product = np.ones(1)
+        for symbol in reversed(symbols[1:]):
+            back = _STEPS[symbol].back
+            path, before = entries(self._matrices[back], nodes[0])  # each path branches into its extensions
+            degree_product = degree_product * self._degrees[back][nodes[0]]
+            degree_product = degree_product[path] * self._degrees[symbol][before]
+            nodes = [before, *(visited[path] for visited in nodes)]
+
         first = _first_nodes(profile, symbols[0])
         kept = np.isin(nodes[0], first)
-        for symbol, visited in zip(symbols[:-1], nodes, strict=False):
-            kept &= visited != (paper if _STEPS[symbol][1] == "paper" else profile.author)
+        for symbol, visited in zip(symbols[:-1], nodes[:-1], strict=True):
+            end_of_path = paper if _STEPS[symbol].side == "paper" else profile.author
+            kept &= visited != end_of_path
         nodes = [visited[kept] for visited in nodes]
-        return nodes, (degrees[kept] * len(first) * self._degrees[_STEPS[symbols[0]][2]][nodes[0]]) ** -0.5
+        # The first link's degrees are the person's own and that of the node at which it arrives.
+        arrival_degrees = self._degrees[_STEPS[symbols[0]].back][nodes[0]]
+        return nodes, (degree_product[kept] * len(first) * arrival_degrees) ** -0.5
 
 
 def _first_nodes(profile: Profile, symbol: str) -> ndarray:

@@ -4,6 +4,7 @@ It learns from cross-entropy over the list plus a hinge on the hardest negatives
 so the weights do not depend on the thread count.
 """
 
+import math
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -24,6 +25,8 @@ from citehop.schemas.training import DEFAULT_SEED, Seed
 HARDEST = 16
 _BATCH_LISTS, _PEAK_RATE, _HINGE_WEIGHT = 128, 4e-3, 0.5
 _LAYERS = ("first", "second", "own", "context", "out")
+_SCALING = ("unit", "flagged", "mean", "deviation")  # the entries of `Weights` that are no layers
+_SCALING_SAMPLE_ROWS, _ROWS_AT_ONCE = 100_000, 8192
 
 Weights = Mapping[str, ndarray]
 """How inputs are scaled, and each layer's parameters with a leading axis of seeds."""
@@ -41,13 +44,15 @@ def train_networks(training: Groups, config: NetworkConfig) -> Weights:
     """Every list of `training` must hold exactly one true item."""
     import torch
 
-    scaling = _fit_scaling(training.features[:: max(len(training.features) // 100_000, 1)])
-    pieces = np.array_split(training.features, len(training.features) // 8192 + 1)
+    stride = max(len(training.features) // _SCALING_SAMPLE_ROWS, 1)
+    scaling = _fit_scaling(training.features[::stride])
+    pieces = np.array_split(training.features, len(training.features) // _ROWS_AT_ONCE + 1)
     inputs = torch.from_numpy(np.concatenate([_scaled(piece, scaling) for piece in pieces]))
     starts = np.r_[0, training.sizes.cumsum()]
     rows, present = map(torch.from_numpy, _padded(starts))
-    truth = torch.from_numpy(np.flatnonzero(training.labels) - starts[:-1])
-    steps, hidden, stopped = config.epochs * -(-len(truth) // _BATCH_LISTS), config.hidden, threading.Event()
+    truth = torch.from_numpy(np.flatnonzero(training.labels) - starts[:-1])  # its position in each list
+    steps = config.epochs * math.ceil(len(truth) / _BATCH_LISTS)
+    hidden, stopped = config.hidden, threading.Event()
     shapes = ((hidden, inputs.shape[1]), (hidden, hidden), (hidden, hidden), (hidden, 2 * hidden), (1, hidden))
 
     def train_one(number: int) -> dict[str, ndarray]:
@@ -91,7 +96,8 @@ def list_loss(logits: Any, truth: Any) -> Any:
     """Cross-entropy, plus the mean hinge on the `HARDEST` best-scored negatives. Padding has logits of −∞."""
     import torch
 
-    negatives = logits.scatter(1, truth[:, None], -torch.inf).topk(min(HARDEST, logits.shape[1])).values
+    without_truth = logits.scatter(1, truth[:, None], -torch.inf)
+    negatives = without_truth.topk(min(HARDEST, logits.shape[1])).values
     hinge = (1 + negatives - logits.gather(1, truth[:, None])).relu().sum(1)
     counted = negatives.isfinite().sum(1).clamp(min=1)
     return torch.nn.functional.cross_entropy(logits, truth) + _HINGE_WEIGHT * (hinge / counted).mean()
@@ -106,8 +112,10 @@ def _logits(layers: Mapping[str, Any], inputs: Any, present: Any) -> Any:
     encoded = layer("second", layer("first", inputs).relu_()).relu_()
     share = (present / present.sum(1, keepdim=True))[:, None]
     mean = share @ encoded
-    context = layer("context", torch.cat([mean, share @ encoded.square() - mean.square()], 2))
-    return layer("out", (layer("own", encoded) + context).relu_())[..., 0].masked_fill(~present, -torch.inf)
+    variance = share @ encoded.square() - mean.square()
+    context = layer("context", torch.cat([mean, variance], 2))
+    head = (layer("own", encoded) + context).relu_()
+    return layer("out", head)[..., 0].masked_fill(~present, -torch.inf)
 
 
 def _padded(starts: ndarray) -> tuple[ndarray, ndarray]:
@@ -116,21 +124,27 @@ def _padded(starts: ndarray) -> tuple[ndarray, ndarray]:
     return np.minimum(rows, starts[-1] - 1), rows < starts[1:, None]
 
 
-_SCALING = ("unit", "flagged", "mean", "deviation")
-
-
 def _fit_scaling(sample: ndarray) -> dict[str, ndarray]:
     """Counts and ages span many powers of ten, so each column's logarithm is taken, from its small values up."""
-    sizes = [np.abs(column[np.isfinite(column) & (column != 0)]) for column in sample.T]
-    unit = np.array([max(np.quantile(some, 0.05), some.mean() * 1e-6) if len(some) else 1 for some in sizes])
-    plain: dict[str, ndarray] = {"unit": unit.astype(np.float32), "flagged": np.flatnonzero(np.isnan(sample).any(0))}
-    logged = _logged(sample, plain)
-    deviation = np.maximum(logged.std(0, np.float64), 0.05).astype(np.float32)
-    return {**plain, "mean": logged.mean(0, np.float64).astype(np.float32), "deviation": deviation}
+    units = np.array([_unit_of(column) for column in sample.T], np.float32)
+    with_missing = np.flatnonzero(np.isnan(sample).any(axis=0))
+    scaling: dict[str, ndarray] = {"unit": units, "flagged": with_missing}
+    logged = _logged(sample, scaling)
+    mean = logged.mean(axis=0, dtype=np.float64)
+    deviation = np.maximum(logged.std(axis=0, dtype=np.float64), 0.05)
+    return {**scaling, "mean": mean.astype(np.float32), "deviation": deviation.astype(np.float32)}
+
+
+def _unit_of(column: ndarray) -> float:
+    """The size of a column's small values, below which the logarithm flattens out."""
+    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    return max(np.quantile(sizes, 0.05), sizes.mean() * 1e-6) if len(sizes) else 1
 
 
 def _logged(features: ndarray, scaling: Weights) -> ndarray:
-    logged = np.nan_to_num(np.copysign(np.log1p(np.abs(features) / scaling["unit"]), features), False, 0, 50, -50)
+    """Each column's signed logarithm, and then a flag for each column that can be missing."""
+    logged = np.copysign(np.log1p(np.abs(features) / scaling["unit"]), features)
+    logged = np.nan_to_num(logged, copy=False, nan=0, posinf=50, neginf=-50)
     return np.hstack([logged, np.isnan(features[:, scaling["flagged"]])], dtype=np.float32)
 
 

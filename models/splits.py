@@ -24,19 +24,21 @@ def bfmr_test_papers(graph: Graph, rng: Generator, *, loose: bool = False) -> nd
     If `loose`, only `prolific` authors count, and a test paper needs one.
     """
     writers = within(graph.wrote.T.tocsr(), prolific(graph) if loose else None)
-    room = np.diff(graph.wrote.indptr) // TEST_PAPER_SHARE
-    waiting = column_degrees(graph.cites)  # citers that are not test papers
+    spare_papers = np.diff(graph.wrote.indptr) // TEST_PAPER_SHARE  # per author
+    citers_left = column_degrees(graph.cites)  # per paper, those that are not test papers
     # A snapshot hides a paper by way of the reads that it makes, so a test paper needs one of its own.
-    once = graph.reads.copy()
-    once.data = (once.data == 1).astype(np.float32)
-    eligible = are_citing(graph) & ((binary(writers) @ once).multiply(graph.cites).sum(axis=1) > 0)
+    read_once = graph.reads.copy()
+    read_once.data = (read_once.data == 1).astype(np.float32)
+    own_reads = (binary(writers) @ read_once).multiply(graph.cites).sum(axis=1)
+    eligible = are_citing(graph) & (own_reads > 0)
     chosen = []
-    while len(uncited := np.flatnonzero(eligible & (waiting == 0))):
+    # Choosing a paper may leave those that it cites with no other citer, and they are tried in the next round.
+    while len(uncited := np.flatnonzero(eligible & (citers_left == 0))):
         eligible[uncited] = False
         for paper in rng.permutation(uncited):
-            if room[row(writers, paper)].all():
-                room[row(writers, paper)] -= 1
-                waiting[row(graph.cites, paper)] -= 1
+            if spare_papers[row(writers, paper)].all():
+                spare_papers[row(writers, paper)] -= 1
+                citers_left[row(graph.cites, paper)] -= 1
                 chosen.append(paper)
     return np.array(chosen, np.int64)
 

@@ -64,30 +64,21 @@ def train_stacker(
     folds = assign_folds(labels, groups, config.folds, config.seed)
     real = slice(len(labels))
     weights = np.ones(len(labels)) if weights is None else weights
-    usable = weights > 0
-    if any(len(np.unique(labels[usable & (folds != fold)])) < 2 or fold not in folds for fold in range(config.folds)):
-        raise InputError(
-            f"{int(labels[usable].sum()):,} positive and {int((labels[usable] == 0).sum()):,} negative rows, of known "
-            f"authors and papers, are too few for {config.folds} folds. Bring more data, or lower --folds."
-        )
+    _check_folds(labels, folds, weights > 0, config.folds)
     if lessons is not None:
         features = np.concatenate([features, lessons.features])
         labels, folds = np.r_[labels, labels[lessons.origin]], np.r_[folds, folds[lessons.origin]]
         weights = np.r_[weights, lessons.weights]
     params = lightgbm_parameters(config, objective="binary")
     threads, stopped = thread_count(), threading.Event()
-    # One thread per fold wastes least. The folds that are left over share all the threads.
-    side_by_side = config.folds - config.folds % threads if threads <= config.folds else config.folds
 
     def train_fold(fold: int) -> str:
-        own = max(threads // config.folds, 1) if fold < side_by_side else threads // (config.folds - side_by_side)
-
         def after_tree(_: Any) -> None:
             if stopped.is_set():
                 raise InterruptedError
             advance()
 
-        fold_params = {**params, "num_threads": own}
+        fold_params = {**params, "num_threads": _threads_of_fold(fold, config.folds, threads)}
         return lightgbm.train(
             fold_params, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
         ).model_to_string()
@@ -101,13 +92,13 @@ def train_stacker(
         if config.easy_share < 1 and len(labels) > PILOT_ROWS:
             rng = np.random.default_rng(config.seed)
             errors = abs(labels - _pilot_scores(binned, features, {**params, "num_threads": threads}, rng))
+            # A row that a rough model already gets right teaches little, so only some of those are kept.
             chances = np.clip(errors / _EASY_ERROR, config.easy_share, 1)
             kept &= rng.random(len(labels)) < chances
             # Each kept row stands for those like it that were dropped, so the expected loss is unchanged.
             binned.set_weight(weights / chances)
-        subsets = [
-            binned.subset(np.flatnonzero(kept & (folds != fold)).tolist()).construct() for fold in range(config.folds)
-        ]
+        training_rows = (np.flatnonzero(kept & (folds != fold)) for fold in range(config.folds))
+        subsets = [binned.subset(rows.tolist()).construct() for rows in training_rows]
         with progress_counter("train", config.folds * config.trees, "trees") as advance:
             boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
     features, folds = features[real], folds[real]
@@ -115,6 +106,23 @@ def train_stacker(
     for fold, text in enumerate(boosters):
         scores[folds == fold] = Boosters([text]).predict(features[folds == fold].T)
     return Stacker(boosters, folds, scores)
+
+
+def _check_folds(labels: ndarray, folds: ndarray, usable: ndarray, count: int) -> None:
+    """Every fold needs rows of its own to score, and both labels among the others to learn from."""
+    for fold in range(count):
+        labels_seen = np.unique(labels[usable & (folds != fold)])
+        if len(labels_seen) < 2 or fold not in folds:
+            raise InputError(
+                f"{int(labels[usable].sum()):,} positive and {int((labels[usable] == 0).sum()):,} negative rows, of "
+                f"known authors and papers, are too few for {count} folds. Bring more data, or lower --folds."
+            )
+
+
+def _threads_of_fold(fold: int, folds: int, threads: int) -> int:
+    """One thread per fold wastes least. Folds train in rounds, and those of a short last round share the threads."""
+    last_round = folds % threads or threads
+    return threads // last_round if fold >= folds - last_round else 1
 
 
 def _pilot_scores(binned: Any, features: ndarray, params: dict[str, Any], rng: np.random.Generator) -> ndarray:

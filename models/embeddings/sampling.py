@@ -15,22 +15,25 @@ _REDRAWS = 8
 _SLICE_SHARE, _SLICE_LIMIT, _SLICE_AUTHORS = 0.05, 10_000, 2048
 _RIVALS = {"auc": 256, "recall": 4096}
 _RECALL_AT = 20
+_READS_AT_ONCE = 1024
 
 
 class NegativeSampler:
     """Papers that an author has not read: random ones, much-read ones, and ones that a co-author has read."""
 
     def __init__(self, graph: Graph, popular: float, coauthors: float) -> None:
-        self._graph, self._shares = graph, (popular, popular + coauthors)
+        """`popular` and `coauthors` are the shares of those two kinds."""
+        self._graph = graph
+        self._popular_share, self._hard_share = popular, popular + coauthors
         self._popular = most_read(graph)
 
     def __call__(self, author: ndarray, rng: Generator) -> ndarray:
         """One for each entry. A draw that the author has read is replaced by a random paper."""
         graph, chance = self._graph, rng.random(len(author))
         paper = rng.integers(1, graph.n_papers, len(author), np.int32)
-        popular = np.flatnonzero(chance < self._shares[0])
+        popular = np.flatnonzero(chance < self._popular_share)
         paper[popular] = rng.choice(self._popular, len(popular))
-        social = np.flatnonzero((chance >= self._shares[0]) & (chance < self._shares[1]))
+        social = np.flatnonzero((chance >= self._popular_share) & (chance < self._hard_share))
         # Index 0 has no edges, so an author with no co-author comes to no paper, and keeps the random one.
         theirs = random_neighbour(graph.reads, random_neighbour(graph.coauthors, author[social], rng), rng)
         paper[social[theirs > 0]] = theirs[theirs > 0]
@@ -46,8 +49,8 @@ class StoppingSlice:
 
     def __init__(self, graph: Graph, measure: str, rng: Generator) -> None:
         reads = graph.reads.tocoo()
-        authors = rng.permutation(graph.n_authors) < _SLICE_AUTHORS
-        eligible = np.flatnonzero(authors[reads.row])
+        is_sampled = rng.permutation(graph.n_authors) < _SLICE_AUTHORS
+        eligible = np.flatnonzero(is_sampled[reads.row])
         size = min(int(_SLICE_SHARE * reads.nnz), _SLICE_LIMIT, len(eligible) // 5)
         chosen = np.sort(rng.choice(eligible, size, replace=False))
         self.author, self.paper = reads.row[chosen], reads.col[chosen]
@@ -61,13 +64,15 @@ class StoppingSlice:
         """AUC, or a smooth Recall@20, from where each read stands among a fixed sample of unread papers."""
 
         def share_above(first: int) -> ndarray:
-            author, paper = self.author[first : first + 1024], self.paper[first : first + 1024]
+            some = slice(first, first + _READS_AT_ONCE)
+            author, paper = self.author[some], self.paper[some]
             authors, row = np.unique(author, return_inverse=True)
             rivals, own = embedding.score_all(authors, self._rivals), embedding.score(author, paper)
             rivals[self.rest.reads[authors][:, self._rivals].nonzero()] = -np.inf
             return np.count_nonzero(rivals[row] >= own[:, None], axis=1) / len(self._rivals)
 
-        above = np.concatenate(list(map_in_threads(share_above, range(0, len(self.author), 1024))))
+        above = np.concatenate(list(map_in_threads(share_above, range(0, len(self.author), _READS_AT_ONCE))))
         if self._measure == "auc":
             return float(1 - above.mean())
-        return float(np.mean(1 / (1 + above * self.rest.n_papers / _RECALL_AT)))
+        papers_above = above * self.rest.n_papers
+        return float(np.mean(1 / (1 + papers_above / _RECALL_AT)))  # a read counts half at rank 20

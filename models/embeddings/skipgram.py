@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import prod
+from math import ceil, prod
 from typing import Literal
 
 import numpy as np
@@ -51,7 +51,7 @@ class Corpus:
 
     @property
     def chunks(self) -> range:
-        return range(-(-len(self.starts) // self.chunk_size))
+        return range(ceil(len(self.starts) / self.chunk_size))
 
     def chunk(self, number: int) -> ndarray:
         starts = self.starts[number * self.chunk_size : (number + 1) * self.chunk_size]
@@ -83,24 +83,25 @@ def train_skipgram(corpus: Corpus, settings: SkipGram) -> tuple[ndarray, ndarray
 
 def _with_kernel(corpus: Corpus, counts: ndarray, settings: SkipGram) -> tuple[ndarray, ndarray]:
     size = settings.dimensions
-    inputs, outputs = (aligned_zeros(corpus.nodes, size + -size % WIDTH) for _ in range(2))
+    padded_size = ceil(size / WIDTH) * WIDTH
+    inputs, outputs = aligned_zeros(corpus.nodes, padded_size), aligned_zeros(corpus.nodes, padded_size)
     rng = np.random.default_rng(settings.seed)
     rng.random(out=inputs, dtype=np.float32)
     inputs -= 0.5
     inputs *= size**-0.5  # wider than word2vec starts, which spends its first steps growing
-    inputs[:, size:], inputs[counts == 0] = 0, 0
-    # Each node fills a share of the table that is its count to the power 3/4.
-    cumulative = np.cumsum(counts**0.75)
-    slots = np.diff(np.rint(cumulative / cumulative[-1] * max(8 * corpus.nodes, 1 << 16)), prepend=0)
-    table = rng.permutation(np.repeat(np.arange(corpus.nodes, dtype=np.int32), slots.astype(np.int64)))
-    draws = (-(-corpus.chunk_size // _WALKS_PER_DRAW), corpus.length, settings.negatives)
+    inputs[:, size:] = 0
+    inputs[counts == 0] = 0
+    table = _table_of_negatives(counts, rng)
+    draw_shape = (ceil(corpus.chunk_size / _WALKS_PER_DRAW), corpus.length, settings.negatives)
+    draw_size = prod(draw_shape)
     steps = len(corpus.chunks) * settings.epochs
 
     def train(step: int) -> None:
         walks = corpus.chunk(step % len(corpus.chunks))
         reaches = np.random.default_rng([settings.seed, step]).integers(1, settings.window + 1, walks.shape, np.int32)
         # Going round the shuffled table gives each node its exact share.
-        drawn = table.take(step * prod(draws) % len(table) + np.arange(prod(draws)), mode="wrap").reshape(draws)
+        first_slot = step * draw_size % len(table)
+        drawn = table.take(first_slot + np.arange(draw_size), mode="wrap").reshape(draw_shape)
         negatives = np.repeat(drawn, _WALKS_PER_DRAW, axis=0)[: len(walks)]
         rate = settings.learning_rate + (_FINAL_RATE - settings.learning_rate) * step / steps
         train_on_walks(inputs, outputs, walks, reaches, negatives, rate)
@@ -108,6 +109,14 @@ def _with_kernel(corpus: Corpus, counts: ndarray, settings: SkipGram) -> tuple[n
     for _ in progress(map_in_threads(train, range(steps)), "skip-gram", steps, "chunks"):
         pass
     return inputs[:, :size], outputs[:, :size]
+
+
+def _table_of_negatives(counts: ndarray, rng: np.random.Generator) -> ndarray:
+    """Nodes in random order. Each fills a share of the table that follows its count to the power 3/4."""
+    length = max(8 * len(counts), 1 << 16)
+    cumulative = np.cumsum(counts**0.75)
+    slots = np.diff(np.rint(cumulative / cumulative[-1] * length), prepend=0).astype(np.int64)
+    return rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), slots))
 
 
 def _with_gensim(corpus: Corpus, counts: ndarray, settings: SkipGram) -> tuple[ndarray, ndarray]:

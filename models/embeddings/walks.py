@@ -84,12 +84,17 @@ class Walks(SkipGram, EmbeddingModel):
     def learn(self, graph: Graph, device: str = "cpu") -> Learned:
         inputs, outputs = train_skipgram(self.corpus(graph), self)
         first_paper = len(inputs) - graph.n_papers
-        sides = inputs[:first_paper], outputs[:first_paper]
-        inputs, outputs = inputs[first_paper:], outputs[first_paper:]
+        author_inputs, paper_inputs = np.split(inputs, [first_paper])
+        author_outputs, paper_outputs = np.split(outputs, [first_paper])
         if not self._walks_hold_authors:
             own = graph.wrote if graph.wrote.nnz or self.bfmr else graph.reads
-            sides = mean_of_neighbours(own, inputs), mean_of_neighbours(own, outputs)
-        return {"authors": np.hstack(sides), "papers": np.hstack([outputs, inputs])}
+            author_inputs = mean_of_neighbours(own, paper_inputs)
+            author_outputs = mean_of_neighbours(own, paper_outputs)
+        # In opposite orders, so that a dot product pairs each side's inputs with the other's outputs.
+        return {
+            "authors": np.hstack([author_inputs, author_outputs]),
+            "papers": np.hstack([paper_outputs, paper_inputs]),
+        }
 
     def embed(self, graph: Graph, learned: Learned) -> Embedding:
         return Embedding(learned["authors"], learned["papers"], has_outputs=True)
