@@ -25,22 +25,24 @@ from citehop.featurestore.matching.phrases import Phrases
 
 def join_works(citations: pa.Table, records: pa.Table) -> pa.Array:
     """The paper of each reference that holds no record's title."""
+    records = records.filter(pc.is_in(records["surname"], column_of(citations, "surname")))
     # References often leave out a subtitle.
-    main_titles = pc.replace_substring_regex(records["title"], r"(?:: | - ).*", "")
-    described = [citations, records, records.drop_columns("title").append_column("title", main_titles)]
-    works = pa.concat_tables(table.select(["surname", "year", "title", "locator"]) for table in described)
+    main_titles = pc.replace_substring_regex(column_of(records, "title"), r"(?:: | - ).*", "")
+    subtitled = np.flatnonzero(as_mask(pc.not_equal(main_titles, column_of(records, "title"))))
+    shortened = records.drop_columns("title").append_column("title", main_titles).take(subtitled)
+    works = pa.concat_tables(
+        table.select(["surname", "year", "title", "locator"]) for table in (citations, records, shortened)
+    )
     works = works.append_column("letters", Phrases.of(column_of(works, "title")).texts())
-    works = works.append_column("row", pa.array(np.arange(len(works)))).drop_columns("title")
-    is_wanted = pc.is_in(works["surname"], column_of(citations, "surname"))
-    works = works.filter(is_wanted).combine_chunks()
+    works = works.append_column("row", pa.array(np.arange(len(works)))).drop_columns("title").combine_chunks()
 
-    # The nodes are the references, the records, their main titles, and the DOIs. A work is a connected component.
-    rows = len(citations) + 2 * len(records)
+    # The nodes are these rows and then the DOIs. A work is a connected component.
+    rows = len(works)
     dois = pc.dictionary_encode(column_of(citations, "doi")).indices.fill_null(NONE).to_numpy()
     has_doi = np.flatnonzero(dois != NONE)
     links = [
         (has_doi, rows + dois[has_doi]),
-        (len(citations) + np.arange(len(records)), len(citations) + len(records) + np.arange(len(records))),
+        (len(citations) + subtitled, np.arange(rows - len(subtitled), rows)),
         _same_place(works),
         *_same_title(works),
     ]
@@ -100,13 +102,14 @@ def _neighbours(works: pa.Table, equal: list[str], order: list[str]) -> tuple[pa
     ranked = pc.sort_indices(works, [(name, "ascending") for name in names])
     keys = works.select(equal).take(ranked)
     agree = np.all([as_mask(pc.equal(column[:-1], column[1:])) for column in keys.columns], axis=0)
+    works = works.select(["row", "surname", "year", "letters", "locator"])
     return works.take(ranked[:-1].filter(agree)), works.take(ranked[1:].filter(agree))
 
 
 def _of_group(wanted: ndarray, groups: ndarray, values: pa.ChunkedArray, *, only: bool = False) -> pa.Array:
     """For each wanted group, the least of its values; with `only`, null unless they are all the same."""
     table = pa.table({"group": groups, "value": values}).drop_null()
-    table = table.group_by("group").aggregate([("value", "min"), ("value", "max")])
+    table = table.group_by("group").aggregate([("value", "min"), *[("value", "max")] * only])
     if only:
         table = table.filter(pc.equal(table["value_min"], table["value_max"]))
     return column_of(table, "value_min").take(pc.index_in(pa.array(wanted), column_of(table, "group")))

@@ -15,6 +15,7 @@ _BREAKS = b',.;:?!"()[]'
 _LOWER = bytes.maketrans(_BREAKS, b"|" * len(_BREAKS)).lower()
 _UNUSED = bytes(code for code in range(128) if not chr(code).isalnum() and code not in b"|\n" + _BREAKS)
 _SPELLINGS = {" & ": "and", " '|' ": "|", r" ii\b": "2", r" iii\b": "3", r" iv\b": "4"}
+_SPELLINGS[r"(\w) ((?:19|20)\d\d) "] = r"\1|\2|"  # some styles have nothing but the year before the title
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,13 @@ class Phrases:
         after = np.searchsorted(self.cuts, places)
         left, right = self.cuts[np.maximum(after - 1, 0)], self.cuts[after]
         return np.where(places - left < right - places, left, right)
+
+    def runs_into_number(self, places: ndarray, rows: ndarray) -> ndarray:
+        """Whether each place lies within its text's last phrase, and that ends in a digit."""
+        ends = self.bounds[1:]
+        last_cuts = self.cuts[np.searchsorted(self.cuts, ends) - 1]
+        has_number = np.frombuffer(b" " + self.letters, np.uint8)[ends] <= ord("9")
+        return has_number[rows] & (last_cuts[rows] < places) & (places < ends[rows])
 
     def slices(self, starts: ndarray, ends: ndarray) -> pa.Array:
         spans = zip(starts.tolist(), ends.tolist(), strict=True)

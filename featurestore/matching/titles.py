@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
+from rapidfuzz import fuzz
 
 from citehop.featurestore.matching.likeness import (
     NONE,
@@ -84,14 +85,14 @@ class TitleIndex:
         text_starts = texts.bounds[cited[others]]
         bylines = texts.slices(text_starts, np.minimum(starts[others], text_starts + _BYLINE)).to_pylist()
         names = expected.take(others).cast(pa.binary()).to_pylist()
-        is_in_byline = np.array([bool(name) and name in line for name, line in zip(names, bylines, strict=True)], bool)
+        is_in_byline = np.array(list(map(_stands_in, names, bylines)), bool)
         is_by_author[others] = is_in_byline | is_misspelt(parsed.take(others), expected.take(others))
         return is_by_author
 
     def _candidates(self, texts: Phrases, years: ndarray) -> tuple[ndarray, ...]:
         """References and titles that share an anchor, and the whole phrases of the reference that the title covers."""
         anchors = texts.anchors(_SHORTEST)
-        anchors = anchors.append_column("code", pc.index_in(anchors["anchor"], self._anchors)).drop_null()
+        anchors = anchors.set_column(0, "code", pc.index_in(anchors["anchor"], self._anchors)).drop_null()
         rows, at, codes = (anchors[name].to_numpy() for name in ("row", "at", "code"))
         year, is_dated = years[rows], years[rows] != UNDATED
         earliest, latest = np.where(is_dated, year - 1, UNDATED), np.where(is_dated, year + 1, 9999)
@@ -105,10 +106,23 @@ class TitleIndex:
         cited, title = rows[anchor], self._rows[entry]
         length = np.diff(self._titles.bounds)[title]
         start = at[anchor] - self._offsets[entry]
-        starts, ends = texts.nearest_cut(start, cited), texts.nearest_cut(start + length, cited)
+        starts = texts.nearest_cut(start, cited)
+        is_near = np.abs(starts - start) <= allowed_typos(length)
+        cited, title, length, start, starts = (column[is_near] for column in (cited, title, length, start, starts))
+        ends = texts.nearest_cut(start + length, cited)
+        # Physics journals put no punctuation between the title, the venue and the page.
+        runs_on = texts.runs_into_number(start + length, cited) & (length >= TELLING_TITLE)
+        ends = np.where(runs_on, start + length, ends)
         fits = np.flatnonzero(np.abs(ends - starts - length) <= allowed_typos(length))
         fits = fits[np.unique(starts[fits] * len(self._record) + title[fits], return_index=True)[1]]
         return cited[fits], title[fits], starts[fits], ends[fits]
+
+
+def _stands_in(surname: bytes | None, byline: bytes) -> bool:
+    if not surname:
+        return False
+    is_long = min(len(surname), len(byline)) > 4
+    return surname in byline or (is_long and fuzz.partial_ratio(surname, byline) >= 80)
 
 
 def _keys(codes: ndarray, years: ndarray | int) -> ndarray:

@@ -41,10 +41,10 @@ def _names(name: str, end: str) -> str:
 # The first that fits is taken.
 _AUTHORS = (
     rf'{_ANY_NAMES}(?:\.? \(?{_YEAR}[a-z]?\)?\. |[.,]? ")',  # Edward J. Hale and Fay Irwin. 2001.
-    rf'{_WORD}, "',  # Hale, "Title"
+    rf'{_WORD}(?:, "| \({_YEAR}[a-z]?\))',  # Hale (2001)
     _names(rf"{_INITIALS} ?{_SURNAME}", r"[,.:]| \("),  # E. Hale and F. Irwin,
     _names(rf"{_SURNAME}{_SUFFIX},? {_INITIALS}", rf"(?:{_UPPER},)?"),  # Hale, E., Irwin F.
-    _names(rf"{_SURNAME},? [A-Z]{{1,4}}", r"[,.:]| \("),  # Hale EF, Irwin F.
+    _names(rf"{_SURNAME},? [A-Z]{{1,4}}", rf"[,.:]| \(| {_YEAR} "),  # Hale EF, Irwin F.
     rf"{_ANY_NAMES}[.:] ",  # Hale, Edward, and Fay Irwin.
     rf"(?:{_INVERTED}; )*{_INVERTED},",  # Hale, Edward,
 )
@@ -141,7 +141,9 @@ def _parse(texts: pa.Array) -> pa.Table:
     authors, rest = _cut(plain, [f"^(?:{form})" for form in _AUTHORS])
     has_authors = authors.is_valid()
     title = _titles(_without(rest, _BEFORE_TITLE), has_authors)
-    year, _ = _cut(_without(plain, r"(?:https?:|10\.\d{4})\S*"), _YEAR_PLACES)
+    has_link = pc.match_substring(plain, "/")  # few do, and their numbers are no years
+    unlinked = _without(plain.filter(has_link), r"(?:https?:|10\.\d{4})\S*")
+    year, _ = _cut(pc.replace_with_mask(plain, has_link, unlinked), _YEAR_PLACES)
     # With neither authors nor a year, a word or two is more likely a publisher or a town.
     is_described = pc.or_(has_authors, year.is_valid())
     is_title = pc.and_(
@@ -155,7 +157,7 @@ def _parse(texts: pa.Array) -> pa.Table:
             "year": _without(year, r"\D+").cast(pa.int32()),
             "title": pc.if_else(is_title, title, None),
             "locator": _locators(plain),
-            "doi": _dois(texts),
+            "doi": pc.replace_with_mask(pa.nulls(len(texts), pa.string()), has_link, _dois(texts.filter(has_link))),
         }
     )
 

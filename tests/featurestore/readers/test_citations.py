@@ -69,6 +69,11 @@ def test_every_style_finds_the_record_and_without_it_the_others(cited):
     assert len(set(cited(texts, records=()))) == 1
 
 
+def test_a_title_is_found_without_initials_or_punctuation(cited):
+    texts = [f"Mueller & de Wit (2011) {TITLE}. Coast", f"Muller A and de Wit C 2011 {TITLE} Coast Lett 12 101"]
+    assert cited(texts) == ["P", "P"]
+
+
 def test_a_doi_decides_and_names_a_work_outside(cited):
     texts = [
         "Other O., Words that differ from the title, (1999), https://doi.org/10.1000/DRIFT.",
