@@ -18,6 +18,7 @@ from citehop.schemas.manifest import Dataset
 
 _DETAILS = {"author": ["name"], "paper": ["title", "year", "doi"]}
 _SUGGESTIONS = 5
+_LEAST_LIKENESS, _BEHIND_BEST = 70, 12  # of a suggestion, out of 100
 
 
 class Directory:
@@ -83,18 +84,20 @@ class Directory:
         from rapidfuzz import fuzz, process
 
         plain, labels = _plain(text[:500]), list(self._by_label)
-        # The first finds slips of the finger; the second, parts of a name in any order.
-        scores = process.cdist([plain], labels, scorer=fuzz.ratio)[0]
-        in_any_order = process.cdist([plain], labels, scorer=fuzz.token_set_ratio)[0]
-        if self._side == "author" and len(words := plain.split()) > 1:
-            abridged = (f"{words[-1]} {words[0][0]}", f"{words[0]} {words[1][0]}")  # as in "Heer, J."
-            in_any_order = in_any_order.clip(process.cdist(abridged, labels, scorer=fuzz.ratio).max(axis=0) * 0.95)
-        scores = scores.clip(in_any_order * 0.9) + scores / 1000
-        best = (-scores).argsort(kind="stable")[:_SUGGESTIONS]
-        close = (
-            index for at in best if scores[at] >= max(70, scores[best[0]] - 12) for index in self._by_label[labels[at]]
-        )
-        return list(dict.fromkeys(close))[:_SUGGESTIONS]
+        # Likeness runs from 0 to 100. One kind finds slips of the finger; the other, parts of a name in any order.
+        as_typed = process.cdist([plain], labels, scorer=fuzz.ratio)[0]
+        rearranged = process.cdist([plain], labels, scorer=fuzz.token_set_ratio)[0]
+        words = plain.split()
+        if self._side == "author" and len(words) > 1:
+            with_initial = (f"{words[-1]} {words[0][0]}", f"{words[0]} {words[1][0]}")  # as in "Heer, J."
+            abridged = process.cdist(with_initial, labels, scorer=fuzz.ratio).max(axis=0)
+            rearranged = np.maximum(rearranged, 0.95 * abridged)
+        # The text as it was typed counts for more, and breaks ties.
+        likeness = np.maximum(as_typed, 0.9 * rearranged) + as_typed / 1000
+        best = np.argsort(-likeness, kind="stable")[:_SUGGESTIONS]
+        close = [labels[at] for at in best if likeness[at] >= max(_LEAST_LIKENESS, likeness[best[0]] - _BEHIND_BEST)]
+        indices = (index for label in close for index in self._by_label[label])
+        return list(dict.fromkeys(indices))[:_SUGGESTIONS]
 
     def _shown(self, index: int) -> str:
         own, label = self._vocabulary.ids[index].as_py(), self._labels[index]

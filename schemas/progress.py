@@ -55,7 +55,7 @@ log.addFilter(_make_printable)
 
 
 @dataclass(eq=False)
-class Work:
+class Activity:
     """A stage or a loop that is under way. Only a loop has a unit."""
 
     label: str
@@ -79,21 +79,21 @@ class Work:
         self.done += count
 
 
-_under_way: list[Work] = []  # outermost first
-_stage: ContextVar[Work | None] = ContextVar("stage", default=None)  # the innermost
+_under_way: list[Activity] = []  # outermost first
+_stage: ContextVar[Activity | None] = ContextVar("stage", default=None)  # the innermost
 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     """One stage of a job. Unless it fails, it ends with a line of its name, what it concluded and its time."""
     level = logging.INFO if _stage.get() is None else logging.DEBUG
-    with _tracked(Work(name)) as work:
-        token = _stage.set(work)
+    with _tracked(Activity(name)) as activity:
+        token = _stage.set(activity)
         try:
             yield
         finally:
             _stage.reset(token)
-    log.log(level, "%s: %s (%.1f s)", name, work.outcome, work.seconds)
+    log.log(level, "%s: %s (%.1f s)", name, activity.outcome, activity.seconds)
 
 
 @contextmanager
@@ -108,8 +108,8 @@ def as_details() -> Iterator[None]:
 
 def conclude(outcome: str) -> None:
     """Say in a few words what the running stage came to."""
-    if work := _stage.get():
-        work.outcome = outcome
+    if activity := _stage.get():
+        activity.outcome = outcome
 
 
 def counted(count: int, noun: str) -> str:
@@ -130,20 +130,20 @@ def progress(items: Iterable[Item], label: str, total: int | None = None, unit: 
 @contextmanager
 def progress_counter(label: str, total: int | None, unit: str = "steps") -> Iterator[Callable[..., None]]:
     """A function that advances the bar, by 1 or by its argument."""
-    with _tracked(Work(label, total, unit)) as work:
-        yield work.advance
+    with _tracked(Activity(label, total, unit)) as activity:
+        yield activity.advance
 
 
 @contextmanager
-def _tracked(work: Work) -> Iterator[Work]:
-    _under_way.append(work)
+def _tracked(activity: Activity) -> Iterator[Activity]:
+    _under_way.append(activity)
     try:
-        yield work
+        yield activity
     finally:
         console = _console()
         # The result or an error comes next, and must not land on the bar's line.
-        with console.without_bar() if console and _under_way == [work] else nullcontext():
-            _under_way.remove(work)
+        with console.without_bar() if console and _under_way == [activity] else nullcontext():
+            _under_way.remove(activity)
 
 
 def show_progress(shown: bool = True, *, verbose: bool = False) -> None:
@@ -164,11 +164,11 @@ def progress_settings() -> dict[str, bool]:
     return {"shown": _console() is not None, "verbose": log.level == logging.DEBUG}
 
 
-def describe(under_way: list[Work]) -> tuple[str, float, str]:
+def describe(under_way: list[Activity]) -> tuple[str, float, str]:
     """What the bar shows: a heading, the share that is done, and the counts of the loops."""
     outermost = under_way[0]
     name = "Working" if outermost.unit else outermost.label
-    loops = [work for work in under_way if work.unit and work.total != 1]
+    loops = [activity for activity in under_way if activity.unit and activity.total != 1]
     share = 0.0
     for loop in reversed(loops):  # an inner loop is a part of one step of the loop around it
         share = min((loop.done + share) / loop.total, 1) if loop.total else 0

@@ -8,7 +8,7 @@ import pytest
 
 from citehop import jobs
 from citehop.schemas import progress as console
-from citehop.schemas.progress import Work, as_details, conclude, describe, log, progress, stage
+from citehop.schemas.progress import Activity, as_details, conclude, describe, log, progress, stage
 
 
 @pytest.fixture
@@ -68,7 +68,9 @@ def test_a_stage_that_fails_claims_nothing(caplog):
 
 
 def test_nested_loops_fill_one_bar():
-    heading, share, counts = describe([Work("Features"), Work("test", 4, "views", 1), Work("ease", 10, "parts", 5)])
+    heading, share, counts = describe(
+        [Activity("Features"), Activity("test", 4, "views", 1), Activity("ease", 10, "parts", 5)]
+    )
     assert (heading, share, counts) == ("Features 00:00", 1.5 / 4, "test: 1/4 views; ease: 5/10 parts")
 
 

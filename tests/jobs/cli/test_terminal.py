@@ -14,7 +14,7 @@ import pytest
 from citehop import jobs
 from citehop.jobs.cli._printing import print_figures
 from citehop.schemas.errors import CitehopError
-from citehop.schemas.progress import Work, describe, log
+from citehop.schemas.progress import Activity, describe, log
 
 CITEHOP = Path(sys.executable).with_name("citehop")
 HOSTILE = "a\x1b]0;b\x07\x9b2J\r\u202ec"
@@ -49,7 +49,7 @@ def test_tables_figures_and_progress_labels(store, cli, capsys):
     assert cli("sql", QUERY, "--store", store.path).stdout.count(SHOWN) == 2
     print_figures({HOSTILE: {HOSTILE: HOSTILE}}, as_json=False)
     assert capsys.readouterr().out == f"{SHOWN}.{SHOWN}  {SHOWN}\n"
-    assert SHOWN in describe([Work(HOSTILE, unit="files")])[2]
+    assert SHOWN in describe([Activity(HOSTILE, unit="files")])[2]
 
 
 def test_json_is_harmless_and_exact(store, cli):
