@@ -7,7 +7,7 @@ or of the coverage of references gets them here.
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.retrieval import CLOSEST, closest, pool_lanes
 
@@ -45,20 +45,17 @@ class Circles:
         """The papers of each circle that the person has read, over one more than its size."""
         return read.hop(self._to_coverage, top_k)
 
-    def describe(self, papers: ndarray, asked: ndarray, own: int = 0) -> ndarray:
-        """The values of `columns` for a person who has read `papers`, as (columns, asked)."""
-        read = Frontier.of(papers, np.ones(len(papers)), self.members.shape[1])
+    def describe(self, read: Frontier, asked: Asked, own: ndarray) -> ndarray:
+        """The values of `columns`, as (columns, asked). A person's `own` circle tells nothing, and is left out."""
         # Unpruned hops from the same papers give the same circles in the same order.
         covered, rare2, walk = self.coverage(read), self.alike(read).values ** 2, read.hop(self._to_walk).values
         circles, share = covered.nodes, covered.values
-        cosine2 = share * share * (self.members.degrees.take(circles) + 1) / len(papers)
+        cosine2 = share * share * (self.members.degrees.take(circles) + 1) / covered.each(read.reduce(np.add))
         lanes = (np.ones_like(share), cosine2, cosine2**2, rare2, rare2**2, cubed(share), walk)
-        likeness = np.stack(lanes, axis=1)
-        likeness[circles == own] = 0  # the person's own circle tells nothing
-        totals = pool_lanes(self.memberships, asked, circles, likeness)
+        totals = pool_lanes(covered, np.stack(lanes), self.memberships, asked, own)
         sums, maxima = totals[: len(LIKENESSES)], totals[len(LIKENESSES) + 1 :]
-        means = sums / np.maximum(self.memberships.degrees[asked], 1)
-        return np.concatenate([sums, means, maxima, closest(self.memberships, asked, papers, own)])
+        means = sums / np.maximum(self.memberships.degrees[asked.targets], 1)
+        return np.concatenate([sums, means, maxima, closest(read, self.memberships, asked, own)])
 
 
 def cubed(share: ndarray) -> ndarray:

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, eye_array, hstack, vstack
 
 from citehop.engine.dense.percentiles import count_below
 from citehop.engine.dense.ratios import ratio
-from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.frontier import Asked, Frontier, in_batches
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows
@@ -68,9 +68,7 @@ class Diffusion:
         """The columns of the view `diffusion`, but for those of `against_usual`."""
         size, buffers = (_PRUNED_BATCH, None) if self._top_k else (LANES, Buffers(self._outward.shape[1]))
         batches = []
-        for first in range(0, max(len(block.authors), 1), size):
-            authors, starts = block.authors[first : first + size], block.starts[first : first + size + 1]
-            asked = Asked.of(starts - starts[0], block.paper[starts[0] : starts[-1]])
+        for authors, asked, _ in in_batches(block, size):
             batches.append(self._walk(authors, asked, buffers) | self._walk_citations(authors, asked, buffers))
         return {column: np.concatenate([batch[column] for batch in batches]) for column in batches[0]}
 

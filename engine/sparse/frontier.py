@@ -3,7 +3,7 @@
 A row's values never depend on the rows beside it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from citehop.engine.simd.lanes import prefetch
 from citehop.engine.sparse.matrix import Layout, Matrix
 from citehop.engine.sparse.products import Rows, multiply
 from citehop.engine.sparse.pruning import Cut, pruned
+from citehop.schemas.graph import Block
 
 HUB_DEGREE = 2000
 """A node with more entries than this is a hub."""
@@ -37,6 +38,14 @@ class Asked(NamedTuple):
     @property
     def rows(self) -> ndarray:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+def in_batches(block: Block, size: int) -> Iterator[tuple[ndarray, Asked, slice]]:
+    """That many of a block's authors at a time, what they are asked, and where those keys are. There is always one."""
+    for first in range(0, max(len(block.authors), 1), size):
+        starts = block.starts[first : first + size + 1]
+        keys = slice(starts[0], starts[-1])
+        yield block.authors[first : first + size], Asked.of(starts - starts[0], block.paper[keys]), keys
 
 
 class Pooled(NamedTuple):

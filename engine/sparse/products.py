@@ -47,7 +47,7 @@ def _multiply(
     operands: tuple[Any, ...], count: int, top_k: int, sums: ndarray, columns: ndarray, floats: ndarray
 ) -> tuple[ndarray, ...]:
     """Runs `_multiply_rows`, with more room for the product whenever it stops."""
-    queue = new_queue(floats, sums)
+    queue = new_queue(floats)
     out = np.zeros(count + 1, np.int64), np.empty(0, np.uint32), np.empty(0, floats.dtype)
     row = size = 0
     while row < count:
@@ -122,11 +122,11 @@ def _enlarged(array: ndarray, used: int, room: int) -> ndarray:
 
 
 @kernel
-def new_queue(mass: ndarray, sums: ndarray) -> tuple[ndarray, ...]:
-    """The buffers of `add_rows`, for values and sums of these types."""
+def new_queue(mass: ndarray) -> tuple[ndarray, ...]:
+    """The buffers of `add_rows`, for values of this type."""
     room = _QUEUE * RUN + SLACK
     waiting = np.empty(_QUEUE, np.int64), np.empty(_QUEUE, np.int64), np.empty(_QUEUE, mass.dtype)
-    return (*waiting, np.empty(room, np.uint32), np.empty(room, mass.dtype), np.empty(room, sums.dtype))
+    return (*waiting, np.empty(room, np.uint32), np.empty(room, mass.dtype), np.empty(room, mass.dtype))
 
 
 @inner_kernel
@@ -153,11 +153,12 @@ def add_rows(
         fresh = min(uint64(_QUEUE) - queued, total - taken)
         for i in range(fresh):
             row, slot = uint64(source[taken + i]), queued + i
-            entry[slot], left[slot] = indptr[row], indptr[row + uint64(1)] - indptr[row]
-            share[slot] = mass[taken + i] * row_scale[row] if len(row_scale) else mass[taken + i]
-            prefetch(indices, entry[slot])
+            start, stop = indptr[row], indptr[row + uint64(1)]
+            amount = mass[taken + i] * row_scale[row] if len(row_scale) else mass[taken + i]
+            entry[slot], left[slot], share[slot] = start, stop - start, amount
+            prefetch(indices, start)
             if weights is not None:
-                prefetch(weights, entry[slot])
+                prefetch(weights, start)
         taken += fresh
         count, unfinished = 0, uint64(0)
         for i in range(queued + fresh):

@@ -102,7 +102,7 @@ def _propagate(
     sizes = np.ones(depths, np.int64)
     sums = np.full(width, UNREACHED)
     spare = np.empty(width + SLACK, np.float32)
-    queue = new_queue(spare, sums)
+    queue = new_queue(spare)
     values[0, 0] = 1
     for run in range(len(rows)):
         columns[0, 0] = rows[run]

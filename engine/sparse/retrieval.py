@@ -1,4 +1,4 @@
-"""Kernels on one person's sparse rows. A call costs what it touches, however wide the matrix is."""
+"""What retrieval and `circles` make of sparse rows. A call costs what it touches, however wide the matrix is."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from citehop.engine.compiling import kernel
 from citehop.engine.scratch import Scratch
-from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
 
 CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_max")
@@ -28,33 +28,32 @@ def fuse(rows: Sequence[Frontier], weights: ndarray, banned: ndarray) -> tuple[F
     """Σ weight · √(row / its largest value), outside the `banned` nodes; and each row's largest value there."""
     nodes, values = np.concatenate([row.nodes for row in rows]), np.concatenate([row.values for row in rows])
     starts, width = np.cumsum([0, *(len(row.nodes) for row in rows)]), rows[0].width
-    nodes, values, largest = _fuse(nodes, values, starts, _floats(weights), _indices(banned), *_work(width))
+    nodes, values, largest = _fuse(
+        nodes, values, starts, weights.astype(np.float32), banned.astype(np.uint32), *_work(width)
+    )
     return Frontier.of(nodes, values, width), largest
 
 
-def pool_lanes(matrix: Matrix, rows: ndarray, columns: ndarray, values: ndarray) -> ndarray:
-    """Over each row's entries, the sums and then the maxima of `values`, which holds some lanes for each of `columns`.
+def pool_lanes(front: Frontier, values: ndarray, matrix: Matrix, asked: Asked, skipped: ndarray) -> ndarray:
+    """Over the entries of each asked row of the matrix, the sums and then the maxima of several lanes of values.
 
-    `values` is (columns, lanes), and the result (2 × lanes, rows). The matrix's values are not read.
+    `values` is (lanes, entries of `front`), and the result (2 × lanes, asked). Row i leaves out the node `skipped[i]`.
     """
-    return _pool_lanes(*matrix.rows[:2], _indices(rows), _indices(columns), _floats(values), _sums(matrix.shape[1]))
+    operands = front.starts, front.nodes, values, *matrix.rows[:2], *asked, skipped.astype(np.uint32)
+    return _pool_lanes(*operands, _sums(matrix.shape[1]))
 
 
-def closest(matrix: Matrix, rows: ndarray, among: ndarray, skipped: int) -> ndarray:
-    """How like the rows `among` each of `rows` is, by the columns that they share, as (`CLOSEST`, rows).
+def closest(among: Frontier, matrix: Matrix, asked: Asked, skipped: ndarray) -> ndarray:
+    """How like the matrix's rows `among` each asked row is, by the columns that they share, as (`CLOSEST`, asked).
 
-    With n shared columns other than `skipped`, a row of degree d and one of `among` of degree e: cosine is
+    With n shared columns other than `skipped[i]`, a row of degree d and one of `among` of degree e: cosine is
     n / √((d + 1)(e + 1)), given is n / (e + 2) and implies is n / (d + 2).
     """
-    return _closest(*matrix.rows[:2], matrix.degrees, _indices(rows), _indices(among), skipped, *_work(matrix.shape[1]))
-
-
-def _indices(array: ndarray) -> ndarray:
-    return np.require(array, np.uint32, ["C", "W"])
-
-
-def _floats(array: ndarray) -> ndarray:
-    return np.require(array, np.float32, ["C", "W"])
+    out, work = np.empty((len(asked.targets), len(CLOSEST)), np.float32), _work(matrix.shape[1])
+    for i, column in enumerate(skipped.tolist()):
+        keys, own = slice(*asked.starts[i : i + 2]), among.nodes[among.starts[i] : among.starts[i + 1]]
+        _closest(*matrix.rows[:2], matrix.degrees, asked.targets[keys], own, column, *work, out[keys])
+    return out.T
 
 
 def _work(width: int) -> tuple[ndarray, ndarray]:
@@ -100,27 +99,37 @@ def _fuse(
 
 @kernel
 def _pool_lanes(
-    indptr: ndarray, indices: ndarray, rows: ndarray, columns: ndarray, values: ndarray, slots: ndarray
+    starts: ndarray,
+    nodes: ndarray,
+    values: ndarray,
+    indptr: ndarray,
+    indices: ndarray,
+    asked: ndarray,
+    targets: ndarray,
+    skipped: ndarray,
+    slots: ndarray,
 ) -> ndarray:
-    lanes = values.shape[1]
-    for i in range(len(columns)):
-        slots[columns[i]] = i + 1
-    out = np.empty((2 * lanes, len(rows)), np.float32)
+    """`slots` tells by node where its values are, counting from 1."""
+    lanes = len(values)
+    out = np.empty((2 * lanes, len(targets)), np.float32)
     sums, maxima = np.empty(lanes), np.empty(lanes, np.float32)
-    for i in range(len(rows)):
-        row = np.uint64(rows[i])
-        for lane in range(lanes):
-            sums[lane] = maxima[lane] = 0
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
-            if slots[indices[entry]]:
-                slot = np.uint64(slots[indices[entry]] - 1)
-                for lane in range(lanes):
-                    sums[lane] += values[slot, lane]
-                    maxima[lane] = max(maxima[lane], values[slot, lane])
-        for lane in range(lanes):
-            out[lane, i], out[lanes + lane, i] = sums[lane], maxima[lane]
-    for column in columns:
-        slots[column] = 0
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            slots[nodes[i]] = i + 1
+        slots[skipped[row]] = 0
+        for i in range(asked[row], asked[row + 1]):
+            for lane in range(lanes):
+                sums[lane] = maxima[lane] = 0
+            for entry in range(np.uint64(indptr[targets[i]]), np.uint64(indptr[targets[i] + 1])):
+                if slots[indices[entry]]:
+                    slot = np.uint64(slots[indices[entry]] - 1)
+                    for lane in range(lanes):
+                        sums[lane] += values[lane, slot]
+                        maxima[lane] = max(maxima[lane], values[lane, slot])
+            for lane in range(lanes):
+                out[lane, i], out[lanes + lane, i] = sums[lane], maxima[lane]
+        for i in range(starts[row], starts[row + 1]):
+            slots[nodes[i]] = 0
     return out
 
 
@@ -134,7 +143,8 @@ def _closest(
     skipped: int,
     heads: ndarray,
     touched: ndarray,
-) -> ndarray:
+    out: ndarray,
+) -> None:
     # The transpose of the rows `among`: a column's members end at `heads[column]`, after a count of them.
     size, total = 0, 0
     for row in among:
@@ -160,7 +170,6 @@ def _closest(
                 members[int(heads[column])] = position
                 heads[column] += 1
 
-    out = np.zeros((len(CLOSEST), len(rows)), np.float32)
     shared, met = np.zeros(len(among), np.float32), np.empty(len(among) + 1, np.uint32)
     root, inverse = np.empty(len(among), np.float32), np.empty(len(among), np.float32)
     for position in range(len(among)):
@@ -187,8 +196,7 @@ def _closest(
             first = max(first, cosine)
             given, most = max(given, n * inverse[member]), max(most, n)
         scale = (degrees[row] + 1) ** -0.5
-        out[0, i], out[1, i], out[2, i] = first * scale, (first + second + third) * scale, squares * scale * scale
-        out[3, i], out[4, i] = given, most / (degrees[row] + 2)
+        out[i, 0], out[i, 1], out[i, 2] = first * scale, (first + second + third) * scale, squares * scale * scale
+        out[i, 3], out[i, 4] = given, most / (degrees[row] + 2)
     for column in touched[:size]:
         heads[column] = 0
-    return out

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from citehop.engine.sparse.csr import row
+from citehop.engine.sparse.frontier import Frontier, in_batches
 from citehop.engine.sparse.paths import matrix_of
 from citehop.models import circles
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
+_AUTHORS_AT_ONCE = 8
 _COLUMNS = {
     **circles.columns("by_readers", "the paper's other readers"),
     **circles.columns("by_citers", "the reference lists that hold the paper"),
@@ -29,10 +30,10 @@ def _prepare(context: Context) -> Producer:
 
     def produce(block: Block) -> Columns:
         values = np.empty((len(_COLUMNS), len(block)), np.float32)
-        for author, keys in block.by_author():
-            reads, asked = row(graph.reads, author), block.paper[keys]
-            parts = readers.describe(reads, asked, author), citing.describe(reads, asked), cited.describe(reads, asked)
-            np.concatenate(parts, out=values[:, keys])
+        for authors, asked, keys in in_batches(block, _AUTHORS_AT_ONCE):
+            read, nobody = Frontier.start(readers.members, authors), np.zeros_like(authors)
+            parts = readers.describe(read, asked, authors), citing.describe(read, asked, nobody)
+            np.concatenate([*parts, cited.describe(read, asked, nobody)], out=values[:, keys])
         return dict(zip(_COLUMNS, values, strict=True))
 
     return produce

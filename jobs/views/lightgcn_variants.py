@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from citehop.jobs.views._embeddings import column_prefix, learned, score_producer
-from citehop.models.embeddings.lightgcn import LightGcn, mix_layers, split_nodes
+from citehop.models.embeddings.lightgcn import LightGcn
+from citehop.models.embeddings.lightgcn_layers import mix_layers, split_nodes
 from citehop.models.relative import SUMMARIES, relative_columns, summarise
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block

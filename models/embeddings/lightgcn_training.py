@@ -17,7 +17,7 @@ from citehop.engine.sparse.spmm import spmm
 from citehop.engine.threads import thread_count
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import Embedding, Learned
-from citehop.models.embeddings.lightgcn import LightGcn, mix_layers, split_nodes
+from citehop.models.embeddings.lightgcn_layers import LightGcnLayers, mix_layers, split_nodes
 from citehop.models.embeddings.sampling import NegativeSampler, StoppingSlice
 from citehop.models.torch_threads import torch_threads
 from citehop.schemas.errors import ConfigError
@@ -88,7 +88,7 @@ class TorchOperations:
 class Training:
     """One model's parameters on one graph, an epoch at a time."""
 
-    def __init__(self, model: LightGcn, graph: Graph, device: str = "cpu") -> None:
+    def __init__(self, model: LightGcnLayers, graph: Graph, device: str = "cpu") -> None:
         if device == "cuda" and not torch.cuda.is_available():
             raise ConfigError("torch finds no CUDA device. Leave out --device cuda.")
         self._model, self._graph, self._device = model, graph, device
@@ -172,7 +172,7 @@ def pairwise_loss(kind: str, scores: torch.Tensor) -> torch.Tensor:
     return (functional.softplus(unread - read) if kind == "bpr" else functional.relu(1 + unread - read)).mean()
 
 
-def train_until_no_gain(model: LightGcn, graph: Graph, device: str) -> Learned:
+def train_until_no_gain(model: LightGcnLayers, graph: Graph, device: str) -> Learned:
     held = StoppingSlice(graph, model.stop_on, np.random.default_rng([model.seed, 1]))
     can_judge = len(held.author) >= _FEWEST_TO_JUDGE
     with torch_threads(thread_count()):
@@ -196,7 +196,7 @@ def train_until_no_gain(model: LightGcn, graph: Graph, device: str) -> Learned:
     return {"best": best[0], "early": early, "layer_weights": best[1], "best_epoch": np.array(best_epoch)}
 
 
-def _unknown_nodes(model: LightGcn, graph: Graph) -> ndarray:
+def _unknown_nodes(model: LightGcnLayers, graph: Graph) -> ndarray:
     """Those with no edge and no content, whose vectors are only noise."""
     seen = graph.only({"reads", *model.over})
     authors = sum(map(row_degrees, (seen.reads, seen.coauthors, seen.wrote)))

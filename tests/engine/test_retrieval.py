@@ -3,11 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.retrieval import closest, fuse, pool_lanes
 
 WIDTH = 30
+EVERY_ROW = Asked.of(np.array([0, 20]), np.arange(20))
 
 
 @pytest.fixture(params=range(5))
@@ -36,9 +37,10 @@ def test_fuse_scales_by_the_best_that_is_not_banned(rng):
 
 def test_pooling_sums_and_takes_maxima(dense, rng):
     columns, values = rng.permutation(WIDTH)[:12], rng.random((12, 3))
-    terms = dense[:, columns, None] * values
+    terms = dense[:, columns[1:], None] * values[1:]
     expected = np.c_[terms.sum(axis=1), terms.max(axis=1)].T
-    assert_allclose(pool_lanes(Matrix(csr_array(dense)), np.arange(20), columns, values), expected, 1e-6)
+    front, lanes = Frontier.of(columns, np.ones(12), WIDTH), np.ascontiguousarray(values.T, np.float32)
+    assert_allclose(pool_lanes(front, lanes, Matrix(csr_array(dense)), EVERY_ROW, columns[:1]), expected, 1e-6)
 
 
 def test_closest_matches_the_dense_definition(dense, rng):
@@ -48,4 +50,5 @@ def test_closest_matches_the_dense_definition(dense, rng):
     cosine = np.sort(shared / np.sqrt(np.outer(degree + 1, degree[among] + 1)))
     given, implies = (shared / (degree[among] + 2)).max(axis=1), shared.max(axis=1) / (degree + 2)
     expected = [cosine[:, -1], cosine[:, -3:].sum(axis=1), (cosine**2).sum(axis=1), given, implies]
-    assert_allclose(closest(Matrix(csr_array(dense)), np.arange(20), among, 5), expected, 1e-5)
+    found = closest(Frontier.of(among, np.ones(7), 20), Matrix(csr_array(dense)), EVERY_ROW, np.array([5]))
+    assert_allclose(found, expected, 1e-5)
