@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array, diags_array
 
-from citehop.engine.sparse.csr import binary, column_degrees
+from citehop.engine.sparse.csr import binary, column_degrees, only_columns, only_rows
 from citehop.schemas.graph import Graph
 
 MAX_TEAM = 50
@@ -49,7 +49,7 @@ class Relations:
         if "coauthors" not in self.derived:
             return given
         is_small_team = column_degrees(self.wrote) <= MAX_TEAM
-        teams = binary(self.wrote) @ diags_array(is_small_team.astype(np.float32))
+        teams = only_columns(binary(self.wrote), is_small_team)
         together = teams @ teams.T
         return given.maximum(together - diags_array(together.diagonal()))
 
@@ -70,9 +70,9 @@ class Relations:
 
     def without_citing_papers(self, pairs: csr_array) -> Self:
         """Without the papers that make these pairs, as before they were written: their authors and references go."""
-        kept = np.ones(self.cites.shape[0], np.float32)
-        kept[self.citations_behind(pairs).citing] = 0
-        wrote, cites = self.wrote @ diags_array(kept), diags_array(kept) @ self.cites
+        kept = np.ones(self.cites.shape[0], bool)
+        kept[self.citations_behind(pairs).citing] = False
+        wrote, cites = only_columns(self.wrote, kept), only_rows(self.cites, kept)
         return replace(self, wrote=_canonical(wrote), cites=_canonical(cites))
 
     def without_citations(self, pairs: csr_array) -> Self:

@@ -29,14 +29,22 @@ def best_cut(calibration: Calibration, candidates: ndarray, known: int = 0) -> C
     """For the `histogram` of the candidates' scores. The F1 is that of all rows, the `known` ones too."""
     share = calibration.share(candidates)
     probability, misfit = calibration.probabilities(share), calibration.misfit(candidates, share)
-    called, hits = (known + some[::-1].cumsum()[::-1] for some in (candidates, candidates * probability))
-    f1 = 2 * hits / np.maximum(called + hits[0], 1e-300)
-    # Calling nothing is wholly right if nothing is positive.
-    if not known and (silent := np.exp(candidates @ np.log1p(-probability))) > f1.max():
+    # For a cut at each bin: the rows that are called positive, and how many of them are expected to be.
+    called = known + _sums_from_each(candidates)
+    hits = known + _sums_from_each(candidates * probability)
+    all_positives = hits[0]
+    f1 = 2 * hits / np.maximum(called + all_positives, 1e-300)
+    # Calling nothing is wholly right if nothing is positive, so the chance of that is its expected F1.
+    silent = 0 if known else np.exp(candidates @ np.log1p(-probability))
+    if silent > f1.max():
         return Cut(1.0, share, float(silent), misfit)
     # Of the bins that tie, because they are empty, the middle one leaves most room on both sides.
     best = np.flatnonzero(f1 == f1.max())
     return Cut(float(LOWEST_SCORES[best[len(best) // 2]]), share, float(f1.max()), misfit)
+
+
+def _sums_from_each(counts: ndarray) -> ndarray:
+    return counts[::-1].cumsum()[::-1]
 
 
 def by_threshold(scores: ndarray, known: ndarray, threshold: float) -> ndarray:

@@ -17,13 +17,14 @@ def effective_rows(weights: ndarray) -> float:
 
 def feature_drift(trained: ndarray, weights: ndarray, scored: ndarray) -> ndarray:
     """Per column, the Kolmogorov–Smirnov distance from the `scored` rows to the weighed `trained` ones."""
-    signed = np.r_[weights / weights.sum(), np.full(len(scored), -1 / len(scored))]
-    return np.array(
-        [
-            np.abs(np.bincount(np.unique(np.r_[before, now], return_inverse=True)[1], signed).cumsum()).max()
-            for before, now in zip(trained.T, scored.T, strict=True)
-        ]
-    )
+    # With opposite signs for the two samples, a running sum is the gap between their distribution functions.
+    signed_weights = np.r_[weights / weights.sum(), np.full(len(scored), -1 / len(scored))]
+    distances = []
+    for before, now in zip(trained.T, scored.T, strict=True):
+        _, place = np.unique(np.r_[before, now], return_inverse=True)  # equal values share a place
+        gaps = np.bincount(place, signed_weights).cumsum()
+        distances.append(np.abs(gaps).max())
+    return np.array(distances)
 
 
 def beyond_chance(distance: float, rows: float, other_rows: float) -> float:

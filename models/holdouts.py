@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
+from citehop.engine.sparse.csr import binary, column_degrees, only_columns, only_rows, row_degrees
 from citehop.models.non_edges import Chances, draw_non_edges, end_chances, octaves
-from citehop.models.positives import Hidden, disjoint_shares, less
+from citehop.models.positives import Hidden, disjoint_shares, reads_outside
 from citehop.models.strangers import known_nodes, linked_nodes
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import Graph
@@ -60,13 +60,13 @@ def draw_holdouts(
 
 def _left_by(graph: Graph, hidden: Hidden, *, by_row: bool) -> Graph:
     """The graph without what is hidden, so far as it tells who still has an edge."""
-    kept = np.ones(graph.n_papers, np.float32)
-    kept[hidden.papers] = 0
-    reads = graph.reads - hidden.reads if by_row else less(graph.reads, hidden.reads)
-    wrote, cites = graph.wrote @ diags_array(kept), diags_array(kept) @ graph.cites
+    kept = np.ones(graph.n_papers, bool)
+    kept[hidden.papers] = False
+    reads = graph.reads - hidden.reads if by_row else reads_outside(graph.reads, hidden.reads)
+    wrote, cites = only_columns(graph.wrote, kept), only_rows(graph.cites, kept)
     # Co-authors may come from the hidden papers, so an author who wrote no others has none left.
     keeps_coauthors = (row_degrees(graph.wrote) == 0) | (wrote.sum(axis=1) > 0)
-    coauthors = diags_array(keeps_coauthors.astype(np.float32)) @ graph.coauthors
+    coauthors = only_rows(graph.coauthors, keeps_coauthors)
     for matrix in (reads, wrote, cites, coauthors):
         matrix.eliminate_zeros()
     return replace(graph, reads=reads, wrote=wrote, cites=cites, coauthors=coauthors)

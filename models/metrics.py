@@ -92,14 +92,13 @@ def bootstrap_ratios(
     units = np.column_stack(terms)
     as_bytes = units.view(f"V{units.shape[1] * units.itemsize}").ravel()
     _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
-    kinds, rng, step = units[first].astype(float), np.random.default_rng(seed), max(_CELLS_AT_ONCE // len(first), 1)
-    sums = np.concatenate(
-        [
-            rng.multinomial(len(units), counts / len(units), min(step, resamples - start)) @ kinds
-            for start in range(0, resamples, step)
-        ]
-    )
-    above, below = np.split(sums, 2, axis=1)
+    distinct_units = units[first].astype(float)
+    rng, at_once = np.random.default_rng(seed), max(_CELLS_AT_ONCE // len(first), 1)
+    sums = []
+    for done in range(0, resamples, at_once):
+        times_drawn = rng.multinomial(len(units), counts / len(units), min(at_once, resamples - done))
+        sums.append(times_drawn @ distinct_units)
+    above, below = np.split(np.concatenate(sums), 2, axis=1)
     return above / np.maximum(below, 1)
 
 
@@ -107,39 +106,6 @@ def interval(resampled: ndarray) -> tuple[float, float]:
     """The central 95%."""
     low, high = np.quantile(resampled, [0.025, 0.975])
     return float(low), float(high)
-
-
-def paired_bootstrap(
-    labels: ndarray,
-    scores: ndarray,
-    baseline: ndarray,
-    *,
-    groups: ndarray | None = None,
-    resamples: int = RESAMPLES,
-    seed: int = DEFAULT_SEED,
-) -> dict[str, float]:
-    """The gain in F1 of `scores` over `baseline` on the same rows, and the share of error (1 − F1) that it removes.
-
-    Each is cut at its own best threshold, unless it is boolean already. `_low` and `_high` bound 95% intervals.
-    """
-    decisions = [
-        some if some.dtype == bool else some >= classification_metrics(labels, some)["threshold"]
-        for some in (scores, baseline)
-    ]
-    f1, baseline_f1 = (decision_metrics(labels, called)["f1"] for called in decisions)
-    own, other = bootstrap_f1(labels, decisions, groups=groups, resamples=resamples, seed=seed).T
-    gain_low, gain_high = interval(own - other)
-    cut_low, cut_high = interval((own - other) / np.maximum(1 - other, 1e-12))
-    return {
-        "f1": f1,
-        "baseline_f1": baseline_f1,
-        "gain": f1 - baseline_f1,
-        "gain_low": gain_low,
-        "gain_high": gain_high,
-        "less_error": (f1 - baseline_f1) / max(1 - baseline_f1, 1e-12),
-        "less_error_low": cut_low,
-        "less_error_high": cut_high,
-    }
 
 
 def side_by_side(

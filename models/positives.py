@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
+from citehop.engine.sparse.csr import binary, column_degrees, only_columns, row_degrees
 from citehop.schemas.graph import Graph
 
 
@@ -27,7 +27,7 @@ def disjoint_shares(
     only they make. Of the other reads a share is hidden one by one; `by_row`, one repeat at a time.
     """
     papers = rng.permutation(np.flatnonzero(are_citing(graph) & derived))
-    given = less(graph.reads, _cited_by_own(graph)) if derived else graph.reads
+    given = reads_outside(graph.reads, _cited_by_own(graph)) if derived else graph.reads
     author, paper = given.tocoo().coords
     rows = np.arange(given.nnz)
     rows = rng.permutation(rows.repeat(given.data.astype(np.int64)) if by_row else rows)
@@ -44,19 +44,19 @@ def disjoint_shares(
 
 def reads_only_of(graph: Graph, citing: ndarray) -> csr_array:
     """The derived reads that would go if these papers did."""
-    return less(_cited_by_own(graph), _cited_by_own(graph, without=citing))
+    return reads_outside(_cited_by_own(graph), _cited_by_own(graph, without=citing))
 
 
 def _cited_by_own(graph: Graph, without: ndarray | None = None) -> csr_array:
-    kept = np.ones(graph.n_papers, np.float32)
+    kept = np.ones(graph.n_papers, bool)
     if without is not None:
-        kept[without] = 0
-    cited = binary(graph.wrote) @ diags_array(kept) @ binary(graph.cites)
+        kept[without] = False
+    cited = only_columns(binary(graph.wrote), kept) @ binary(graph.cites)
     cited.eliminate_zeros()
     return cited
 
 
-def less(reads: csr_array, *known: csr_array) -> csr_array:
+def reads_outside(reads: csr_array, *known: csr_array) -> csr_array:
     """The binary matrix of those reads that are in none of `known`."""
     left = binary(reads)
     for matrix in known:

@@ -33,7 +33,7 @@ _CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 4096, 500
 _CONTENT_SCANNED = 131_072
 
 
-class Found(NamedTuple):
+class Retrieved(NamedTuple):
     blend: Frontier
     sources: list[Frontier]
     largest: ndarray  # per source, among the papers that the person has not read or written
@@ -91,7 +91,7 @@ class Retriever:
         taste = unit_rows(self._content[np.union1d(profile.reads, profile.wrote)].sum(axis=0, keepdims=True))
         return self._content[papers] @ taste[0] > _ALIKE
 
-    def search(self, profile: Profile, allowed: ndarray | None = None) -> Found:
+    def search(self, profile: Profile, allowed: ndarray | None = None) -> Retrieved:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
         known = np.union1d(profile.reads, profile.wrote)
         read = Frontier.of(known, np.ones(len(known)), self._width)
@@ -110,7 +110,7 @@ class Retriever:
         ]
         sources.append(self._alike(known, sources, allowed))
         blend, largest = fuse(sources, self._weights, self._banned(profile))
-        return Found(blend, sources, largest)
+        return Retrieved(blend, sources, largest)
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
         """Each source's score over its best unread paper's, the blend, and the blend's rank; as (columns, asked)."""

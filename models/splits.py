@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import binary, column_degrees, row, row_degrees
+from citehop.engine.sparse.csr import binary, column_degrees, only_columns, row, row_degrees
 from citehop.models.positives import are_citing, disjoint_shares
 from citehop.schemas.graph import Graph
 
@@ -23,7 +23,7 @@ def bfmr_test_papers(graph: Graph, rng: Generator, *, loose: bool = False) -> nd
 
     If `loose`, only `prolific` authors count, and a test paper needs one.
     """
-    writers = within(graph.wrote.T.tocsr(), prolific(graph) if loose else None)
+    writers = only_columns(graph.wrote.T.tocsr(), prolific(graph) if loose else None)
     spare_papers = np.diff(graph.wrote.indptr) // TEST_PAPER_SHARE  # per author
     citers_left = column_degrees(graph.cites)  # per paper, those that are not test papers
     # A snapshot hides a paper by way of the reads that it makes, so a test paper needs one of its own.
@@ -84,8 +84,3 @@ def catalogue(graph: Graph, *, derived: bool, timed: bool) -> ndarray:
     if derived and graph.years is not None:  # a record of its own; a timed snapshot shows none of the future
         known |= ~np.isnan(graph.years)
     return known
-
-
-def within(matrix: csr_array, allowed: ndarray | None) -> csr_array:
-    """The matrix with only the columns in a mask left filled; None for all."""
-    return matrix if allowed is None else matrix @ diags_array(allowed.astype(np.float32))

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from citehop.schemas.graph import Graph
 
@@ -20,6 +20,16 @@ def column_degrees(matrix: csr_array) -> ndarray:
 def binary(matrix: csr_array) -> csr_array:
     """The matrix with every stored value 1. It shares the original's index arrays."""
     return csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def only_rows(matrix: csr_array, kept: ndarray) -> csr_array:
+    """The matrix with the rows outside a mask emptied."""
+    return diags_array(kept.astype(np.float32)) @ matrix
+
+
+def only_columns(matrix: csr_array, kept: ndarray | None) -> csr_array:
+    """The matrix with the columns outside a mask emptied. None keeps them all."""
+    return matrix if kept is None else matrix @ diags_array(kept.astype(np.float32))
 
 
 def row(matrix: csr_array, index: int) -> ndarray:

@@ -34,7 +34,7 @@ def match_citations(citations: pa.Table, records: pa.Table) -> pa.Array:
     rows = np.flatnonzero(record == NONE)
     batches = even_batches(len(rows))
     found = map_in_threads(lambda some: index.search(citations.take(rows[some])), batches)
-    record[rows] = np.concatenate(list(progress(found, "match references", len(batches), " batches")))
+    record[rows] = np.concatenate(list(progress(found, "match references", len(batches), "batches")))
     is_open = record == NONE
     papers = column_of(records, "paper").take(pa.array(record, mask=is_open))
     return pc.replace_with_mask(papers, pa.array(is_open), join_works(citations.filter(is_open), records))

@@ -43,14 +43,16 @@ _UNREAD = {
 
 
 @dataclass
-class Found:
+class Recognised:
     inputs: list[Input] = field(default_factory=list)
     test: Path | None = None  # pairs to score
 
 
-def recognise(sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, str], *, has_content: bool) -> Found:
+def recognise(
+    sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, str], *, has_content: bool
+) -> Recognised:
     """The inputs in `sources`, with a note of how each is read. Tables keep to the columns chosen `earlier`."""
-    found, exports = Found(), _Exports(layout)
+    found, exports = Recognised(), _Exports(layout)
     folders: list[Path] = []
     for source in sources:
         path = Path(source) if isinstance(source, str | os.PathLike) else None

@@ -42,9 +42,9 @@ def _connecting(function: Callable[..., Any]) -> Callable[..., Any]:
         if address is not None:
             if options["executor"] != "ray":
                 raise click.UsageError("--address goes with --executor ray.")
-            from citehop.jobs.runtime.ray_executor import connect
+            from citehop.jobs.runtime.ray_executor import connect_to_ray
 
-            connect(address)
+            connect_to_ray(address)
         return function(**options)
 
     return connected_first

@@ -8,13 +8,13 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import row_degrees
+from citehop.engine.sparse.csr import only_columns, only_rows, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.timeaxis import TimeAxis
 from citehop.jobs.datasets.drawn import free_names, keep_drawn
 from citehop.jobs.datasets.selves import own_papers
 from citehop.models import splits
-from citehop.models.positives import less, reads_only_of
+from citehop.models.positives import reads_only_of, reads_outside
 from citehop.schemas.graph import RELATIONS, Graph
 from citehop.schemas.manifest import Snapshot
 
@@ -63,7 +63,7 @@ def draw_split(
         allowed = splits.catalogue(graph, derived=derived, timed=True)
         # An undated read is in neither the past nor the future.
         dated = whole if base.before is not None else store.graph(base.model_copy(update={"before": np.inf}), ())
-        hidden = less(splits.within(dated.reads, allowed), graph.reads, graph.wrote)
+        hidden = reads_outside(only_columns(dated.reads, allowed), graph.reads, graph.wrote)
     else:
         snapshot = base.model_copy(update={"without": (*base.without, name)})
         if protocol == "random":
@@ -78,10 +78,10 @@ def draw_split(
         graph = store.graph(snapshot, _USES)
         allowed = splits.catalogue(graph, derived=derived, timed=False)
     if protocol == "bfmr_loose":  # the others may have lost more than a fifth
-        hidden = splits.within(hidden.T, splits.prolific(whole)).T.tocsr()
-    truth = less(splits.within(hidden, allowed), graph.wrote)
+        hidden = only_rows(hidden, splits.prolific(whole))
+    truth = reads_outside(only_columns(hidden, allowed), graph.wrote)
     if (selves := own_papers(graph, store.ids)) is not None:  # no list holds its own reader
-        truth = less(truth, csr_array((selves > 0, (np.arange(len(selves)), selves)), shape=truth.shape))
+        truth = reads_outside(truth, csr_array((selves > 0, (np.arange(len(selves)), selves)), shape=truth.shape))
     split = Split(name, snapshot, graph, truth, allowed)
     return split if len(split.authors()) else None
 

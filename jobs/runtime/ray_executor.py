@@ -12,13 +12,13 @@ from citehop.engine.threads import thread_count, use_threads
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import log
 
-Work = Callable[[int], tuple[int, str]]
+WritePart = Callable[[int], tuple[int, str]]
 
 # In a worker: the work that it unpacked last, since the next task is nearly always more of the same.
-_unpacked: dict[str, Work] = {}
+_unpacked: dict[str, WritePart] = {}
 
 
-def connect(address: str | None = None) -> Any:
+def connect_to_ray(address: str | None = None) -> Any:
     """Join the cluster at `address`, or start a Ray on loopback. A process that has joined one stays with it."""
     require_extra("ray", "To run on Ray, --executor ray")
     with loopback_only() if address is None or address.startswith(("127.", "localhost")) else nullcontext():
@@ -59,9 +59,9 @@ def _dead_end() -> socket.socket:
     return held
 
 
-def run_on_ray(work: Work, numbers: list[int]) -> Generator[tuple[int, str]]:
+def run_on_ray(work: WritePart, numbers: list[int]) -> Generator[tuple[int, str]]:
     """Results as they finish. `work`, with the graph that it holds, goes into the object store once."""
-    ray = connect()
+    ray = connect_to_ray()
     shared, task = ray.put(work), ray.remote(_run)
     pending = [task.remote([shared], number) for number in numbers]
     try:

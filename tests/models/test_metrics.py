@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from citehop.models.metrics import bootstrap_f1, classification_metrics, decision_metrics, paired_bootstrap
+from citehop.models.metrics import bootstrap_f1, classification_metrics, decision_metrics, side_by_side
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +44,12 @@ def test_the_interval_matches_resampling_rows_one_by_one(scored):
         decision_metrics(labels[rows], good[rows])["f1"] - decision_metrics(labels[rows], worse[rows])["f1"]
         for rows in np.random.default_rng(1).integers(0, 3000, (2000, 3000))
     ]
-    found = paired_bootstrap(labels, good, worse)
+    (_, found), _ = side_by_side(labels, [[worse * 1.0], [good * 1.0]], np.arange(3000))
     assert [found["gain_low"], found["gain_high"]] == pytest.approx(np.quantile(gains, [0.025, 0.975]), abs=0.002)
-    assert found["less_error"] == pytest.approx(1 - (1 - found["f1"]) / (1 - found["baseline_f1"]))
 
 
 def test_a_model_does_not_differ_from_itself(scored):
-    found = paired_bootstrap(scored[0], scored[1], scored[1])
+    (_, found), _ = side_by_side(scored[0], [[scored[1]], [scored[1]]], np.arange(3000))
     assert found["gain_low"] == found["gain_high"] == 0
 
 
