@@ -24,12 +24,16 @@ class Overlap:
     lost: int  # only in the earlier one
     gained: int  # only in the new one
 
+    @property
+    def has_lost_few(self) -> bool:
+        return self.kept > self.lost and self.lost <= max(_FEW * self.kept, 1)
+
 
 def edited_by(files: Files, new: Source, earlier: list[Source], *, in_series: bool) -> list[Source]:
     """Those of the `earlier` sources of its path that `new` takes the place of.
 
-    `in_series` says that this name has brought several batches already. The new file is then one more, and
-    replaces only the batches that it holds whole.
+    `in_series` says that this name has brought several batches already. The new file is then one more. It
+    replaces only the batches that it holds whole, and the latest one if it corrects a few of its edges.
     """
     table = "papers" if new.kind == BIBLIOGRAPHY else new.kind
     if table not in ("papers", *RELATIONS):
@@ -48,7 +52,11 @@ def edited_by(files: Files, new: Source, earlier: list[Source], *, in_series: bo
         _open(db, files, "earlier", doubtful, table)
         _open(db, files, "later", [new], table)
         if in_series:
-            return edited + [doubtful[batch] for batch in _held_whole(db, table)]
+            replaced = set(_held_whole(db, table))
+            _open(db, files, "earlier", doubtful[-1:], table)
+            if table != "papers" and _are_edges_corrected(db, list(ENDS[table])):
+                replaced.add(len(doubtful) - 1)
+            return edited + [doubtful[batch] for batch in sorted(replaced)]
         is_edit = _are_records_edited(db) if table == "papers" else _are_edges_edited(db, list(ENDS[table]))
     return edited + doubtful if is_edit else edited
 
@@ -71,10 +79,12 @@ def _is_read_another_way(old: Source, new: Source) -> bool:
 
 
 def _open(db: Connection, files: Files, view: str, sources: list[Source], table: str) -> None:
-    """A view of these sources' rows, in which `batch` is the position of a row's source."""
+    """A view of these sources' rows, in which `batch` is the position of a row's source, and `place` orders them."""
     batches = [batch for batch, source in enumerate(sources) for _ in source.tables[table]]
     parts = parquet_source([files.root / name for source in sources for name in source.tables[table]])
-    db.execute(f"CREATE VIEW {view} AS SELECT *, {batches}[file_index::BIGINT + 1] AS batch FROM {parts}")
+    batch = f"{batches}[file_index::BIGINT + 1]"
+    place = "(file_index::BIGINT << 40) + file_row_number"
+    db.execute(f"CREATE OR REPLACE VIEW {view} AS SELECT *, {batch} AS batch, {place} AS place FROM {parts}")
 
 
 def _held_whole(db: Connection, table: str) -> list[int]:
@@ -95,7 +105,29 @@ def _are_records_edited(db: Connection) -> bool:
     if not papers.gained:  # cut down, unless so little is left that it is a top-up with nothing new
         return papers.kept >= papers.lost
     # Two downloads may overlap by any amount, so only a few papers may go in exchange for others.
-    return papers.kept > papers.lost and papers.lost <= max(_FEW * papers.kept, 1)
+    return papers.has_lost_few and not _has_slid(db, "lower(paper)")
+
+
+def _has_slid(db: Connection, key: str) -> bool:
+    """Whether rows have left at one end of the file and come in at the other, as in "the latest 500 records"."""
+    old = f"SELECT {key} AS key, min(place) AS old FROM earlier GROUP BY 1"
+    new = f"SELECT {key} AS key, min(place) AS new FROM later GROUP BY 1"
+    lost, gained = "FILTER (new IS NULL)", "FILTER (old IS NULL)"
+    kept = "FILTER (old IS NOT NULL AND new IS NOT NULL)"
+    oldest_first = f"max(old) {lost} < min(old) {kept} AND min(new) {gained} > max(new) {kept}"
+    newest_first = f"min(old) {lost} > max(old) {kept} AND max(new) {gained} < min(new) {kept}"
+    query = f"SELECT ({oldest_first}) OR ({newest_first}) FROM ({old}) FULL JOIN ({new}) USING (key)"
+    return bool(db.execute(query).fetchall()[0][0])
+
+
+def _are_edges_corrected(db: Connection, ends: list[str]) -> bool:
+    """Whether the new file is the earlier one but for a few rows, and no window that has moved on."""
+    event = f"({', '.join(ends)}, time)"
+    events = _overlap(db, event)
+    if not events.has_lost_few or events.gained > max(_FEW * events.kept, 1):
+        return False
+    starts_later = db.execute("SELECT min(time) > (SELECT min(time) FROM earlier) FROM later").fetchall()[0][0]
+    return not (starts_later or _has_slid(db, event))
 
 
 def _are_edges_edited(db: Connection, ends: list[str]) -> bool:
@@ -107,11 +139,11 @@ def _are_edges_edited(db: Connection, ends: list[str]) -> bool:
     if _is_another_period(db, pair):
         return False
     is_mostly_kept = edges.kept > edges.lost
-    is_cut = edges.gained <= _FEW * edges.kept
+    is_cut = not edges.gained
     if is_mostly_kept or is_cut:
         return True
-    # Batches of one graph share some authors or papers. A file that shares none has had its ids rewritten.
-    return not any(_overlap(db, end).kept for end in ends)
+    # As many edges as before, and no id in common: the ids have been rewritten.
+    return edges.gained == edges.lost and not any(_overlap(db, end).kept for end in ends)
 
 
 def _is_another_period(db: Connection, pair: str) -> bool:

@@ -24,7 +24,9 @@ def clicks(numbers, *, dated=False, late=0):
         ([range(100), range(95, 115), range(96, 116)], range(116)),  # two top-ups that are nearly alike
         ([range(100), range(100, 110), range(100)], range(110)),  # the first download again
         ([range(100), range(80)], range(80)),  # cut down
-        ([range(100), range(2, 120)], range(2, 120)),  # two out, and more in
+        ([range(100), range(5, 105)], range(105)),  # the latest 100 records, of which five are new
+        ([range(99, -1, -1), range(104, 4, -1)], range(105)),  # the same, with the newest first
+        ([range(100), [0, *range(3, 120)]], [0, *range(3, 120)]),  # two out, and more in
     ],
 )
 def test_bibliographies(write, ingest, downloads, expected):
@@ -45,6 +47,9 @@ def test_a_corrected_top_up_replaces_only_itself(write, ingest):
         (False, [range(100), range(100, 110), range(110, 130)], range(130)),  # daily files
         (False, [range(100), range(100, 110), range(120)], range(120)),  # and then the whole log
         (False, [range(100), range(20)], range(20)),  # cut
+        (False, [range(100), range(100, 130), [*range(100, 129), 500]], [*range(129), 500]),  # a day corrected
+        (True, [range(100), range(100, 130), [100, *range(102, 130)]], [*range(101), *range(102, 130)]),
+        (True, [range(100), range(100, 130), range(101, 130)], range(130)),  # a window, on a day without clicks
         (False, [range(100), range(20, 120)], range(20, 120)),  # another fold
         (False, [range(100), []], range(100)),  # a day without clicks
         (True, [range(100), range(100, 110), range(110, 130)], range(130)),
@@ -64,6 +69,19 @@ def test_the_same_papers_read_again_on_another_day_are_more_events(write, ingest
     ingest(reads=write("clicks.csv", clicks(range(50), dated=True)))
     rows = ingest(reads=write("clicks.csv", clicks(range(40), dated=True, late=86_400)))
     assert rows("SELECT count(*) FROM reads") == [(90,)]
+
+
+def test_a_small_top_up_that_is_mostly_repeats_replaces_nothing(write, ingest):
+    ingest(reads=write("clicks.csv", clicks(range(100))))
+    rows = ingest(reads=write("clicks.csv", clicks(range(85, 101))))
+    assert rows("SELECT paper FROM reads ORDER BY 1") == [(n,) for n in range(101)]
+
+
+@pytest.mark.parametrize(("new_edges", "expected"), [(2, 52), (50, 50)])
+def test_strangers_are_a_batch_unless_every_edge_has_its_renamed_twin(write, ingest, new_edges, expected):
+    ingest(reads=write("clicks.csv", clicks(range(50))))
+    rows = ingest(reads=write("clicks.csv", "author,paper\n" + "".join(f"a{n % 7},p{n}\n" for n in range(new_edges))))
+    assert rows("SELECT count(*) FROM reads") == [(expected,)]
 
 
 def test_corrected_times_are_an_edit(write, ingest):
