@@ -5,7 +5,11 @@ LightGBM itself ignores a misspelt name, and prefers a parameter's main name to 
 
 import difflib
 import math
-from collections.abc import Mapping
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +23,9 @@ from citehop.schemas.training import StackerConfig, TreeConfig
 
 Kind = TypeVar("Kind", bound=TreeConfig)
 Settings = Mapping[str, Any]
+
+_STDERR = 2
+_MUTING = threading.Lock()  # two threads at once could leave it muted
 
 # LightGBM's parameters that are settings of citehop's own. Training reads those, so the value is moved there.
 _OWN_SETTINGS = {
@@ -156,5 +163,18 @@ def _try_training(config: TreeConfig) -> None:
     for name in _BY_COLUMN:
         parameters.pop(name, None)
     features = np.random.default_rng(0).random((1000, 4))
-    with naming_refusals():
+    with naming_refusals(), _without_stderr():
         lightgbm.train(parameters, lightgbm.Dataset(features, features[:, 0] < 0.5, group=[10] * 100), 1)
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """LightGBM's C++ prints each error before it raises it, past any logger. This holds for all threads: be brief."""
+    with _MUTING, Path(os.devnull).open("wb") as nowhere:
+        saved = os.dup(_STDERR)
+        os.dup2(nowhere.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(saved, _STDERR)
+            os.close(saved)
