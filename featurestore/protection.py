@@ -23,11 +23,7 @@ class Protected:
     def of(cls, store: Path, manifest: Manifest) -> "Protected":
         originals = {source.origin: "which the store's data came from" for source in manifest.dataset.sources}
         originals |= {pairs.file: f"which the pair set {name!r} came from" for name, pairs in manifest.pairs.items()}
-        for name, view in manifest.views.items():
-            originals |= dict.fromkeys(view.files, f"which the view {name!r} reads")
-        for file, recipe in manifest.declarations.files.items():
-            declared = [file, *declared_files(recipe.get("views", {}))]
-            originals |= dict.fromkeys(declared, "which the store's views are made from")
+        originals |= dict.fromkeys(view_files(manifest), "which the store's views are made from")
         originals.pop("", None)  # a table in memory
         return cls(store, originals)
 
@@ -67,6 +63,14 @@ class Protected:
                 if _is_same(folder, self.store) or _is_store(folder):
                     return folder
         return None
+
+
+def view_files(manifest: Manifest) -> list[str]:
+    """The user's files that declare the store's views, or that those run or read."""
+    files = [file for view in manifest.views.values() for file in view.files]
+    for file, recipe in manifest.declarations.files.items():
+        files += [file, *declared_files(recipe.get("views", {}))]
+    return files
 
 
 def declared_files(views: Mapping[str, Mapping[str, Any]]) -> list[str]:

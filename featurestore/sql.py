@@ -32,7 +32,7 @@ class Database:
         self._connection.execute("SET GLOBAL parquet_metadata_cache = true")
         self._lock = threading.Lock()
         self._created: set[tuple[str, str]] = set()
-        self._stale: list[str] = []
+        self._stale: dict[tuple[str, str], str] = {}  # (pair set, table) → the verb that renews it
         self._definitions: dict[tuple[str, str], str] = {}
         for name, file in manifest.dataset.tables.items():
             self._definitions["main", name] = f"FROM {self._source([file])}"
@@ -62,13 +62,17 @@ class Database:
                 result = cursor.sql(sql, params=parameters)
                 return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
-            stale = [
-                f"\n{name} is stale; `citehop materialize` renews it, and --stale reads it as it is."
-                for name in self._stale
-            ]
-            raise QueryError(
-                str(error) + "".join(stale[:5] if isinstance(error, duckdb.CatalogException) else [])
-            ) from None
+            notes = self._stale_notes(sql) if isinstance(error, duckdb.CatalogException) else []
+            raise QueryError("\n".join([str(error), *notes])) from None
+
+    def _stale_notes(self, sql: str) -> list[str]:
+        """Why the tables that the query names are missing."""
+        text = sql.lower().replace('""', '"')
+        return [
+            f"{pairs}.{table} is stale; `citehop {verb}` renews it, and --stale reads it as it is."
+            for (pairs, table), verb in self._stale.items()
+            if pairs.lower() in text and table.lower() in text
+        ]
 
     def _create_views_for(self, sql: str) -> None:
         """Creating a view opens its files, so a query pays only for the tables that it names."""
@@ -114,7 +118,7 @@ class Database:
                 shown[view] = self._source(stored.parts)
                 self._definitions[pairs, view] = f"FROM {shown[view]}"
             else:
-                self._stale.append(f"{pairs}.{view}")
+                self._stale[pairs, view] = "materialize"
         keys = ", ".join(pair_set.key_columns)
         for name, selection in manifest.sets.items():
             if selection.keys() <= shown.keys():
@@ -125,12 +129,16 @@ class Database:
                 self._definitions[pairs, name] = f"FROM {pieces[0]}" + "".join(
                     f" JOIN {piece} USING ({keys})" for piece in pieces[1:]
                 )
+            elif selection.keys() <= manifest.features.get(pairs, {}).keys():
+                self._stale[pairs, name] = "materialize"
         scores = {
             model: scored.files
             for model, scored in manifest.scores.get(pairs, {}).items()
             if self._shows_stale or manifest.are_scores_fresh(pairs, model)
         }
         self._add_by_model(pairs, "scores", scores)
+        if manifest.scores.get(pairs) and not scores:
+            self._stale[pairs, "scores"] = "score"
 
     def _add_catalogue(self) -> None:
         rows = [(view, *column) for view, record in self._manifest.views.items() for column in record.columns.items()]

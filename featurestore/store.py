@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -24,6 +24,7 @@ from citehop.featurestore.files import (
     when_free,
 )
 from citehop.featurestore.history import holdings, remember
+from citehop.featurestore.protection import view_files
 from citehop.featurestore.relocation import relocate
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.sql import Database
@@ -59,6 +60,7 @@ class Store:
         self._lock = FileLock(self.path / LOCK, is_singleton=True)
         self._parsed: tuple[bytes, Manifest] | None = None
         self._has_moved = False  # whether the disk's manifest still names the files of the store's former place
+        self._declared: tuple[Manifest, dict[str, object], Manifest] | None = None
         self._database: tuple[Manifest, Database] | None = None
         self._vocabularies: tuple[str, Vocabularies] | None = None
 
@@ -78,6 +80,7 @@ class Store:
         def run(manifest: Manifest) -> pa.Table:
             if stale:
                 return Database(self.files, manifest, stale=True).query(query, parameters)
+            manifest = self._as_declared(manifest)
             opened = self._database
             if opened is None or opened[0] is not manifest:
                 opened = self._database = (manifest, Database(self.files, manifest))
@@ -102,11 +105,11 @@ class Store:
             raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
 
         def pull(manifest: Manifest) -> Any:
-            selection = (
-                stored_selection(self.files, manifest, pairs, feature_set)
-                if stale
-                else manifest.feature_set(feature_set)
-            )
+            if stale:
+                selection = stored_selection(self.files, manifest, pairs, feature_set)
+            else:
+                manifest = self._as_declared(manifest)
+                selection = manifest.feature_set(feature_set)
             reader = FeatureReader(self.files, manifest, pairs, selection, stale=stale)
             if batch_rows is None:
                 return convert(reader.table(), to)
@@ -203,6 +206,22 @@ class Store:
     def _catch_up(self) -> Manifest:
         """Move on to the newest version, and return it."""
         return self.newest_manifest()
+
+    def _as_declared(self, manifest: Manifest) -> Manifest:
+        """The manifest with its views as they are declared now, after any upgrade or edit of the user's files."""
+        if not manifest.views:
+            return manifest
+        known = self._declared
+        if known is None or known[0] is not manifest or known[1] != _stamps(known[1]):
+            # The one upward import: only the views' own code can tell whether their stored values still hold.
+            from citehop.jobs.features.catalog import Catalog
+
+            before = _stamps(view_files(manifest))
+            current = manifest.model_copy(deep=True)
+            Catalog(self, current).publish(current)
+            # An edited TOML file may name other files than it did.
+            known = self._declared = (manifest, _stamps(view_files(current)) | before, current)
+        return known[2]
 
     def _graph_of(self, manifest: Manifest, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
         return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
@@ -386,6 +405,16 @@ class StoreVersion(Store):
 
     def _ids_of(self, manifest: Manifest) -> Vocabularies:
         return self._source._ids_of(manifest)
+
+
+def _stamps(files: Iterable[str]) -> dict[str, object]:
+    """For each file, what changes when it is edited; None if it is gone."""
+    stamps: dict[str, object] = dict.fromkeys(files)
+    for file in stamps:
+        with suppress(OSError):
+            status = Path(file).stat()
+            stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return stamps
 
 
 def _given(manifest: Manifest) -> tuple[object, ...]:

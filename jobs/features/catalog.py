@@ -1,8 +1,8 @@
 """Which views and feature sets exist: the built-in recipes, then the user's declarations over them."""
 
 import tomllib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -54,6 +54,17 @@ def built_in_recipes() -> list[Recipe]:
 
 def remember_view(store: Store, view: View) -> None:
     _OBJECTS.setdefault(store.path, {})[view.name] = view
+
+
+@contextmanager
+def forgetting_on_error(store: Store) -> Iterator[None]:
+    """If the body fails, the store's views in memory are again those that it had before."""
+    before = dict(_OBJECTS.get(store.path, {}))
+    try:
+        yield
+    except BaseException:
+        _OBJECTS[store.path] = before
+        raise
 
 
 def forget_view(store: Store, name: str) -> None:

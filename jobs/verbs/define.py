@@ -6,7 +6,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.features.catalog import Catalog, read_recipe, remember_view
+from citehop.jobs.features.catalog import Catalog, forget_view, forgetting_on_error, read_recipe, remember_view
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.views.python import Signature, function_view
 from citehop.schemas.errors import NotFoundError
@@ -28,7 +28,7 @@ def define(
     with `columns={name: description}` and optionally `name`, `params`, `uses`, `depends` and `files`.
     `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
     """
-    with writing_job(store) as opened, opened.editing() as draft:
+    with writing_job(store) as opened, forgetting_on_error(opened), opened.editing() as draft:
         views: list[str] = []
         sets: list[str] = []
         if callable(what):
@@ -43,6 +43,8 @@ def define(
             draft.declarations.files.pop(str(path), None)  # the file defined last has the last word
             draft.declarations.files[str(path)] = recipe.model_dump()
             views, sets = list(recipe.views), list(recipe.sets)
+            for view in views:
+                forget_view(opened, view)  # a function of that name would stand in the file's way
         for setting, value in (overrides or {}).items():
             view, _, parameter = setting.rpartition(".")
             declared = Catalog(opened, draft).settings

@@ -1,8 +1,11 @@
 """A user's function `(graph, block, **params) -> columns`, from a file or from memory."""
 
+import importlib
 import inspect
 import runpy
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -33,12 +36,38 @@ class Params(Signature):
 
 def declare(name: str, params: Params) -> View:
     def load() -> Callable[..., Columns]:
-        function = runpy.run_path(params.file).get(params.function)
+        with _importable([file.resolve() for file in params.files if file.suffix == ".py"]):
+            function = runpy.run_path(params.file).get(params.function)
         if not callable(function):
             raise ConfigError(f"View {name!r}: {params.file} has no function {params.function!r}.")
         return function
 
     return _view(name, params, load, digest_files([Path(params.file)], params.function))
+
+
+@contextmanager
+def _importable(modules: list[Path]) -> Iterator[None]:
+    """Let a view import these files as they are now. Python would reuse what it imported before an edit."""
+    for name, module in list(sys.modules.items()):
+        imported_from = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(imported_from, str) and any(_is_version_of(file, name, imported_from) for file in modules):
+            del sys.modules[name]
+    folders = [str(file.parent) for file in modules if file.stem != "__init__"]
+    sys.path[:0] = folders
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        for folder in folders:
+            sys.path.remove(folder)
+
+
+def _is_version_of(file: Path, name: str, imported_from: str) -> bool:
+    """Whether a module is this file, or its namesake in another of the user's folders, as in a copied project."""
+    if not imported_from.endswith(file.name):
+        return False
+    is_library = name in sys.stdlib_module_names or "site-packages" in imported_from
+    return Path(imported_from).resolve() == file or (name == file.stem and not is_library)
 
 
 def function_view(name: str, function: Callable[..., Columns], signature: Signature) -> View:

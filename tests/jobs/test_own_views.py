@@ -180,8 +180,14 @@ def test_an_edit_to_a_file_that_a_python_view_reads_makes_it_stale(store, tmp_pa
         for view in ("declared", "in_memory"):
             assert set(jobs.export(view, store=store)["n"].to_pylist()) == {value}
         assert states() == ["fresh", "fresh"]
+        assert set(store.features("declared", "test")["n"]) == {value}
+        assert set(store.sql("FROM test.declared")["n"]) == {value}
         number.write_text(str(value + 1))
         assert states() == ["stale", "stale"]
+        with pytest.raises(CitehopError, match="stale"):
+            store.features("declared", "test")
+        with pytest.raises(CitehopError, match=r"test\.declared is stale"):
+            store.sql("FROM test.declared")
     jobs.materialize("in_memory", store=store)
     forget_view(store, "in_memory")  # as in another process
     assert states() == ["stale", "fresh"]
@@ -189,3 +195,46 @@ def test_an_edit_to_a_file_that_a_python_view_reads_makes_it_stale(store, tmp_pa
     assert states() == ["stale", "stale"]
     with pytest.raises(CitehopError, match="stale"):
         jobs.sql("FROM test.in_memory", store=store)
+
+
+def test_no_reader_serves_the_values_of_an_earlier_version_of_a_view(store):
+    made = jobs.export("counts", store=store)
+    with store.editing() as draft:  # as an earlier citehop would have left it
+        draft.views["counts"].code = "earlier"
+        draft.features["test"]["counts"].fingerprint = draft.feature_fingerprint("test", "counts")
+    assert store.manifest.is_fresh("test", "counts")
+    with pytest.raises(CitehopError, match="stale"):
+        store.features("counts", "test")
+    with pytest.raises(CitehopError, match=r"test\.counts is stale"):
+        store.sql("FROM test.counts")
+    assert store.features("counts", "test", stale=True, to="arrow").equals(made)
+
+
+def test_a_refused_definition_leaves_the_earlier_one_in_force(store):
+    def constant(graph, block, n):
+        return {"n": block.paper * 0 + n}
+
+    jobs.define(constant, columns={"n": "n"}, params={"n": 1}, store=store)
+    for name in ("constant", "other"):
+        with pytest.raises(CitehopError, match="mistyped"):
+            jobs.define(constant, name=name, columns={"n": "n"}, params={"n": 2}, depends=["mistyped"], store=store)
+    assert set(jobs.export("constant", store=store)["n"].to_pylist()) == {1}
+    with pytest.raises(CitehopError, match="named 'other'"):
+        jobs.export("other", store=store)
+
+
+def test_a_view_imports_its_listed_modules_as_they_are_now(store, tmp_path):
+    for project, values in (("original", (1, 22)), ("copy", (333,))):
+        folder = tmp_path / project
+        folder.mkdir()
+        (folder / "mine.toml").write_text(
+            '[views.mine]\nkind = "python"\nfile = "mine.py"\nfunction = "f"\n'
+            'files = ["my_constants.py"]\ncolumns = { n = "n" }\n'
+        )
+        (folder / "mine.py").write_text(
+            "from my_constants import N\ndef f(graph, block):\n    return {'n': block.paper * 0 + N}\n"
+        )
+        for value in values:
+            (folder / "my_constants.py").write_text(f"N = {value}\n")
+            jobs.define(folder / "mine.toml", store=store)
+            assert set(jobs.export("mine", store=store)["n"].to_pylist()) == {value}
