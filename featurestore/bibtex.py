@@ -33,9 +33,7 @@ def bibtex(files: Files, dataset: Dataset, lists: pa.Table) -> Iterator[str]:
     bylines = _bylines(files, dataset, pa.array(list(papers), pa.string()))
     keys: set[str] = set()
     for paper, row in papers.items():
-        key = stem = re.sub(r"[^A-Za-z0-9.:/-]+", "-", paper)
-        while key.lower() in keys:
-            key = f"{stem}-{len(keys)}" if key == stem else f"{key}-"
+        key = _free_key(paper, keys)
         keys.add(key.lower())
         fields = {
             "author": " and ".join(map(_person, bylines.get(paper, []))),
@@ -45,11 +43,18 @@ def bibtex(files: Files, dataset: Dataset, lists: pa.Table) -> Iterator[str]:
             "howpublished": None if row["title"] else _text(paper),
             "annote": _text(row["reason"]),
         }
-        yield (
-            f"@misc{{{key},\n"
-            + "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
-            + "}\n\n"
-        )
+        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
+        yield f"@misc{{{key},\n{lines}}}\n\n"
+
+
+def _free_key(paper: str, taken: set[str]) -> str:
+    """The id in characters that a key may hold. BibTeX ignores case, so `taken` is in lower case."""
+    key = re.sub(r"[^A-Za-z0-9.:/-]+", "-", paper)
+    if key.lower() in taken:
+        key += f"-{len(taken)}"
+    while key.lower() in taken:
+        key += "-"
+    return key
 
 
 def _bylines(files: Files, dataset: Dataset, papers: pa.Array) -> dict[str, list[str]]:

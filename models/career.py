@@ -12,29 +12,34 @@ from citehop.schemas.graph import Block, Graph
 
 class Careers:
     def __init__(self, graph: Graph, half_life: float) -> None:
-        wrote, self._cites, team = binary(graph.wrote), binary(graph.cites), column_degrees(graph.wrote)
+        wrote, self._cites = binary(graph.wrote), binary(graph.cites)
+        team = column_degrees(graph.wrote)
         self._years = np.full(graph.n_papers, np.nan, np.float32) if graph.years is None else graph.years
         # The present is where the snapshot's papers end, not where the dataset's do.
-        age = np.fmax.reduce(self._years[team > 0], initial=np.nan) - self._years
-        self.recency = np.nan_to_num(0.5 ** np.clip(age / half_life, 0, 20), nan=0.5).astype(np.float32)
+        present = np.fmax.reduce(self._years[team > 0], initial=np.nan)
+        age = present - self._years
+        half_lives = np.nan_to_num(np.clip(age / half_life, 0, 20), nan=1)  # an undated paper counts half
+        self.recency = (0.5**half_lives).astype(np.float32)
         self._recent = wrote @ diags_array(self.recency)
         self._papers, self._activity = row_degrees(wrote), wrote @ self.recency
         self._latest = np.full(graph.n_authors, np.nan, np.float32)
         author, paper = wrote.tocoo().coords
         np.fmax.at(self._latest, author, self._years[paper])
-        momentum = self.recency @ self._cites
+        momentum = self.recency @ self._cites  # a paper's citations, each weighed by how recent it is
+        author_momentum = ratio(wrote @ momentum, self._papers)
         self._of_paper = {
             "paper_age": age,
             "paper_momentum": momentum,
             "paper_momentum_share": ratio(momentum, column_degrees(graph.cites)),
             "paper_team": team,
-            "paper_team_momentum": ratio(ratio(wrote @ momentum, self._papers) @ wrote, team),
+            "paper_team_momentum": ratio(author_momentum @ wrote, team),
         }
         self._content = np.zeros((graph.n_papers, 1), np.float32) if graph.content is None else unit_rows(graph.content)
 
     def describe(self, block: Block) -> dict[str, ndarray]:
         """The columns of the view `career` that are no paths."""
         own, content = self._recent[block.authors], self._content
+        # Two tastes for each author: the content of their own papers, and that of the papers which those cite.
         tastes = np.stack([unit_rows(own @ content), unit_rows(own @ self._cites @ content)], axis=1)
         cosines = np.empty((2, len(block)), np.float32)
         for taste, (_, keys) in zip(tastes, block.by_author(), strict=True):

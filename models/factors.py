@@ -18,8 +18,10 @@ def factorise(reads: csr_array, dimensions: int, seed: int) -> dict[str, ndarray
     if rank := min(dimensions, len(rows), len(columns)):
         core = binary(reads)[rows][:, columns]
         # The added constant keeps tiny components, whose singular value would be 1, from taking every direction.
-        core = diags_array((row_degrees(core) + 5) ** -0.5) @ core @ diags_array((column_degrees(core) + 5) ** -0.5)
+        row_scale, column_scale = (row_degrees(core) + 5) ** -0.5, (column_degrees(core) + 5) ** -0.5
+        core = diags_array(row_scale) @ core @ diags_array(column_scale)
         with threadpool_limits(1):  # the same rounding on any machine's thread count
             left, values, right = randomized_svd(core, rank, n_iter=3, random_state=seed)
-        authors[rows, :rank], papers[columns, :rank] = left * values**0.5, right.T * values**0.5
+        authors[rows, :rank] = left * values**0.5
+        papers[columns, :rank] = right.T * values**0.5
     return {"authors": authors, "papers": papers}

@@ -65,9 +65,12 @@ def _product_at(wanted: Matrix, left: Matrix, right: Matrix) -> csr_array:
 
 
 def _eras(cites: csr_array) -> ndarray:
-    """Least-squares times at which each paper comes one unit after those that it cites."""
-    both, lead = csr_array(cites + cites.T), row_degrees(cites) - column_degrees(cites)
-    stiffness, era = both.sum(axis=1) + 0.3, np.zeros(cites.shape[0], np.float32)
+    """Least-squares times at which each paper comes one unit after those that it cites, by damped Jacobi steps."""
+    links = csr_array(cites + cites.T)
+    # A paper belongs at the mean era of its links, moved one unit later by each reference and earlier by each citer.
+    shift = row_degrees(cites) - column_degrees(cites)
+    weight = links.sum(axis=1) + 0.3  # the extra weight pulls every era towards 0, which fixes the origin
+    era = np.zeros(cites.shape[0], np.float32)
     for _ in range(_ERA_ROUNDS):
-        era = 0.3 * era + 0.7 * (both @ era + lead) / stiffness
+        era = 0.3 * era + 0.7 * (links @ era + shift) / weight
     return era

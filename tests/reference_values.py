@@ -20,9 +20,10 @@ from scipy.sparse import csr_array
 
 from citehop.data.scholarly import generate
 from citehop.engine.threads import use_threads
-from citehop.jobs.features.catalog import built_in_recipes, declare_view
+from citehop.jobs.features.catalog import declare_view
 from citehop.schemas.config import fingerprint
 from citehop.schemas.graph import Block, Events, Graph
+from citehop.schemas.recipes import built_in_recipes
 
 FILE = Path(__file__).parent / "fixtures" / "reference-values.json"
 

@@ -1,10 +1,8 @@
 """Which views and feature sets exist: the built-in recipes, then the user's declarations over them."""
 
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -12,44 +10,14 @@ from citehop.featurestore import Store
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs.views import declare_view
-from citehop.schemas.config import Config, fingerprint
+from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
 from citehop.schemas.manifest import Manifest, ViewRecord, check_name
+from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
 from citehop.schemas.view import View
 
 # Views given as Python objects, by store. They last as long as the process.
 _OBJECTS: dict[Path, dict[str, View]] = {}
-
-
-class Recipe(Config):
-    """One TOML file of declarations."""
-
-    views: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    sets: dict[str, list[str]] = {}  # noqa: RUF012
-    training: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (a feature set's own defaults for `train`)
-
-
-def read_recipe(path: Path) -> Recipe:
-    try:
-        declared = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"{path} cannot be read as TOML: {error}") from None
-    recipe = Recipe.parse(declared, str(path))
-    for settings in recipe.views.values():
-        if isinstance(settings.get("file"), str):
-            settings["file"] = str((path.parent / settings["file"]).resolve())
-        if isinstance(settings.get("files"), list):
-            settings["files"] = [
-                str((path.parent / Path(file).expanduser()).resolve()) if isinstance(file, str) else file
-                for file in settings["files"]
-            ]
-    return recipe
-
-
-@cache
-def built_in_recipes() -> list[Recipe]:
-    recipes = sorted(files("citehop.data.recipes").iterdir(), key=lambda entry: entry.name)
-    return [Recipe(**tomllib.loads(entry.read_text("utf-8"))) for entry in recipes if entry.name.endswith(".toml")]
 
 
 def remember_view(store: Store, view: View) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 from citehop.featurestore.files import MANIFEST
 from citehop.featurestore.outputs import FilePath
 from citehop.featurestore.protection import Protected, declared_files
-from citehop.jobs.features.catalog import read_recipe
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Manifest
+from citehop.schemas.recipes import read_recipe
 
 
 def guard_outputs(

@@ -11,7 +11,9 @@ from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learn
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import Block, Graph
 
-_TOPS, _QUANTILES, _THRESHOLDS = (1, 3, 5, 10), {"min": 0, "q25": 25, "median": 50, "q75": 75, "q90": 90}, (30, 50, 70)
+_TOPS = (1, 3, 5, 10)
+_QUANTILES = {"min": 0, "q25": 25, "median": 50, "q75": 75, "q90": 90}
+_THRESHOLDS = (30, 50, 70)  # cosines, in hundredths
 _SIMILARITIES_AT_ONCE = 1 << 20
 
 SIMILARITY_STATISTICS = {
@@ -61,7 +63,8 @@ class ReadSimilarities:
     """`SIMILARITY_STATISTICS` of a block; zeros for an author with no read that has content."""
 
     def __init__(self, reads: csr_array, unit_papers: ndarray) -> None:
-        self._reads, self._papers, self._described = reads, padded(unit_papers), np.asarray(unit_papers.any(axis=1))
+        self._reads, self._papers = reads, padded(unit_papers)
+        self._described = np.asarray(unit_papers.any(axis=1))
 
     def __call__(self, block: Block) -> dict[str, ndarray]:
         columns = {name: np.zeros(len(block), np.float32) for name in SIMILARITY_STATISTICS}
@@ -71,7 +74,9 @@ class ReadSimilarities:
             if not len(read):
                 continue
             vectors = self._papers[read]
-            to_all = cross_dots(vectors.sum(axis=0)[None], vectors, np.zeros(1, int), np.arange(len(read)))[0]
+            # Each read's mean cosine with the others: its product with their sum, less the 1 that it adds itself.
+            total = vectors.sum(axis=0, keepdims=True)
+            [to_all] = cross_dots(total, vectors, np.zeros(1, int), np.arange(len(read)))
             to_others = np.sort(to_all - 1) / max(len(read) - 1, 1)
             step = max(_SIMILARITIES_AT_ONCE // len(read), 1)
             for start in range(own.start, own.stop, step):
@@ -87,8 +92,10 @@ def _summarise(cosines: ndarray, to_others: ndarray) -> dict[str, ndarray]:
     count, mean, std = cosines.shape[1], cosines.mean(axis=1), cosines.std(axis=1)
     columns = {f"top{k}": cosines[:, -k:].sum(axis=1) / min(k, count) for k in _TOPS}
     for name, percent in _QUANTILES.items():
-        low, share = divmod(percent * (count - 1), 100)
-        columns[name] = cosines[:, low] + (cosines[:, min(low + 1, count - 1)] - cosines[:, low]) * (share / 100)
+        # As `np.percentile`, which would sort the rows again.
+        position, hundredths = divmod(percent * (count - 1), 100)
+        below, above = cosines[:, position], cosines[:, min(position + 1, count - 1)]
+        columns[name] = below + (above - below) * (hundredths / 100)
     return {
         **columns,
         **{f"above{level}": np.count_nonzero(cosines > level / 100, axis=1) / count for level in _THRESHOLDS},

@@ -16,8 +16,9 @@ from citehop.featurestore import Store
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs import views as families
 from citehop.jobs.datasets.ingesting import ingest_inputs
-from citehop.jobs.features.catalog import Catalog, built_in_recipes, declare_view
+from citehop.jobs.features.catalog import Catalog, declare_view
 from citehop.jobs.features.computing import OnDemand, ViewRunner
+from citehop.schemas.recipes import built_in_recipes
 
 BUILT_IN = {name: settings for recipe in built_in_recipes() for name, settings in recipe.views.items()}
 # Kinds that no recipe declares, and the pruned form of diffusion.
