@@ -22,7 +22,12 @@ _budget: ContextVar[int | None] = ContextVar("memory", default=None)
 
 @contextmanager
 def memory_budget(size: str | int) -> Iterator[None]:
-    """Keep the jobs inside to `size`, such as "6GiB": sorts spill to disk sooner, and fewer blocks run at once."""
+    """Keep the jobs inside to `size`, such as "6GiB": sorts spill to disk sooner, and fewer blocks run at once.
+
+    >>> with citehop.memory_budget("2GiB"):
+    ...     citehop.materialize("counts").pairs
+    'test'
+    """
     try:
         budget = int(TypeAdapter(ByteSize).validate_python(size))
     except ValidationError:

@@ -150,6 +150,9 @@ def show_progress(shown: bool = True, *, verbose: bool = False) -> None:
     """Print notes and progress to stderr, as the command line does: a bar, and a line for each stage of a job.
 
     `verbose` adds the details, such as the time of each view.
+
+    >>> citehop.show_progress()
+    >>> citehop.show_progress(False)  # silent again
     """
     if console := _console():
         log.removeHandler(console)

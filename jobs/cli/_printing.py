@@ -28,14 +28,13 @@ def print_data(data: bytes) -> None:
 def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
     """A line per figure, with nested names joined by dots."""
     from citehop.featurestore.outputs import to_json
+    from citehop.schemas.figures import figure_lines
 
     if as_json:
         click.echo(to_json(dict(figures), indent=2))
         return
-    lines = _flatten(figures, "")
-    width = max(map(len, lines), default=0)
-    for name, value in lines.items():
-        click.echo(f"{name:<{width}}  {value}")
+    for line in figure_lines(figures):
+        click.echo(line)
 
 
 def print_table(table: Any, form: str = "table") -> None:
@@ -64,17 +63,3 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return "" if value is None else printable(value)
-
-
-def _flatten(figures: Mapping[str, Any], prefix: str) -> dict[str, str]:
-    lines: dict[str, str] = {}
-    for key, value in figures.items():
-        name = printable(key)
-        if isinstance(value, Mapping):
-            lines |= _flatten(value, f"{prefix}{name}.")
-        elif isinstance(value, list | tuple):
-            if value:
-                lines[prefix + name] = ", ".join(map(_cell, value))
-        else:
-            lines[prefix + name] = f"{value:,}" if type(value) is int else _cell(value)
-    return lines

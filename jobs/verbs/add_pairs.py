@@ -1,16 +1,20 @@
 from collections.abc import Mapping
-from typing import Any
 
-from citehop.featurestore.readers.edges import Tabular
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.ingesting import read_pair_set
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._results import (
+    AddedPairs,
+)
+from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.frames import TableSource, as_source
+from citehop.schemas.keywords import public
 from citehop.schemas.tables import Layout
 
 
+@public()
 def add_pairs(
     name: str,
-    source: Tabular,
+    source: TableSource,
     *,
     store: StoreLike = DEFAULT_STORE,
     header: bool | None = None,
@@ -18,12 +22,20 @@ def add_pairs(
     encoding: str | None = None,
     columns: Mapping[str, str | int] | None = None,
     threads: int | None = None,
-) -> dict[str, Any]:
+) -> AddedPairs:
     """Store a file or table of author and paper, and any of label, weight, time and query, as the pair set `name`.
 
     A labelled set sees the graph without its pairs, whatever their labels.
+
+    >>> import pandas as pd
+    >>> citehop.add_pairs("mine", pd.DataFrame({"author": [1, 1, 2], "paper": [7, 7, 9]}))
+    AddedPairs
+      pairs     mine
+      rows      3
+      distinct  2
+      labelled  False
     """
     layout = Layout.of(header, separator, encoding, columns)
     with writing_job(store, threads) as opened, opened.editing() as draft, opened.files.undoing_on_error():
-        added = draft.pairs[name] = read_pair_set(opened.files, draft, opened.ids, name, source, layout)
-    return {"pairs": name, "rows": added.rows, "distinct": added.distinct, "labelled": added.labelled}
+        added = draft.pairs[name] = read_pair_set(opened.files, draft, opened.ids, name, as_source(source), layout)
+    return AddedPairs({"pairs": name, "rows": added.rows, "distinct": added.distinct, "labelled": added.labelled})

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -8,38 +8,52 @@ from citehop.data.scholarly import ScholarlyGraph, generate
 from citehop.featurestore.readers.inputs import Batches, Input
 from citehop.jobs.datasets.ingesting import ingest_inputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._results import (
+    DemoSummary,
+)
+from citehop.jobs.verbs._settings import (
+    DemoSettings,
+)
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.run import run
 from citehop.models.metrics import decision_metrics
 from citehop.models.tree_settings import require_libomp
 from citehop.schemas.errors import ConfigError, StoreError
+from citehop.schemas.keywords import public
 from citehop.schemas.progress import as_details, conclude, stage
-from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.training import DEFAULT_SEED, TrainConfig
 
 _KIND = "demo metadata"
 _MAX_PAPERS, _MAX_PAIRS = 20_000_000, 500_000_000
 
 
+@public(TrainConfig)
 def demo(
     *,
     store: StoreLike = "citehop-demo",
     authors: int = 1000,
     papers: int | None = None,
     pairs: int | None = None,
-    seed: int | None = None,
     threads: int | None = None,
-    **settings: Any,
-) -> dict[str, Any]:
+    **settings: Unpack[DemoSettings],
+) -> DemoSummary:
     """Generate a scholarly graph and run the whole job on it. The data and predictions go in the store's `demo`.
 
     Returns what `run` reports, and under `truth` the F1 against the generator's own labels.
+
+    The other functions' examples run on the store that this one makes:
+
+    >>> summary = citehop.demo(store="citehop-store", authors=60, papers=400, pairs=300, trees=20)
+    >>> summary.score.rows, summary.truth.f1 > 0.7
+    (300, True)
     """
     papers, pairs = 12 * authors if papers is None else papers, 100 * authors if pairs is None else pairs
     if not (20 <= authors <= _MAX_PAPERS and 100 <= papers <= _MAX_PAPERS and 10 <= pairs <= _MAX_PAIRS):
         raise ConfigError(
             f"The demo takes from 20 authors, 100 to {_MAX_PAPERS:,} papers and 10 to {_MAX_PAIRS:,} pairs."
         )
-    seed = DEFAULT_SEED if seed is None else seed
+    given = settings.get("seed")
+    seed = DEFAULT_SEED if given is None else given
     require_libomp()
     with writing_job(store, threads, create=True) as opened:
         folder = opened.path / "demo"
@@ -55,8 +69,10 @@ def demo(
             sizes = ingest(folder, store=opened)
             ingest_inputs([Input("", _KIND, None, lambda: _metadata(graph), sole=True)], store=opened)
             conclude(f"{sizes['reads']['distinct']:,} reads and {sizes['cites']['distinct']:,} citations")
-        scored = run(out=folder / "predictions.csv", store=opened, seed=seed, **settings)
-    return {**scored.summary, "truth": {"f1": decision_metrics(truth, scored.table["predicted"].to_numpy())["f1"]}}
+        settings["seed"] = seed
+        scored = run(out=folder / "predictions.csv", store=opened, **settings)
+    f1 = decision_metrics(truth, scored.table["predicted"].to_numpy())["f1"]
+    return DemoSummary({**scored.summary, "truth": {"f1": f1}})
 
 
 def _metadata(graph: ScholarlyGraph) -> Batches:

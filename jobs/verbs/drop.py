@@ -1,22 +1,28 @@
 from pathlib import Path
 
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.forgetting import forget_pairs
 from citehop.jobs.datasets.ingesting import drop_sources
 from citehop.jobs.features.catalog import Catalog, forget_view
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, NotFoundError
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest
 
 KINDS = ("source", "pairs", "view", "model", "config", "stale")
 
 
+@public()
 def drop(kind: str, name: str | None = None, *, store: StoreLike = DEFAULT_STORE) -> list[str]:
     """Make the store forget something, and return all that went with it. `gc` then frees the space.
 
     `kind` is `source` (an ingested file or folder), `pairs`, `view` (its stored features), `model` or `config`
     (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
     `restore` brings back a source or a pair set.
+
+    >>> gone = citehop.drop("model", "default")
+    >>> "default" in citehop.status()["name"].to_pylist()
+    False
     """
     if kind not in KINDS:
         raise NotFoundError("kind of thing to drop", kind, KINDS)

@@ -9,20 +9,26 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.files import hash_table
 from citehop.featurestore.readers.answers import LABEL_NAMES, PREDICTION_NAMES, read_answers
-from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.edges import source_name
 from citehop.featurestore.store import MANIFEST
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import pair_keys
+from citehop.jobs.verbs._results import (
+    Evaluated,
+)
 from citehop.models.metrics import bootstrap_f1, interval, judge
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import InputError
+from citehop.schemas.frames import TableSource, as_source
+from citehop.schemas.keywords import public
 from citehop.schemas.tables import Layout
 
 
+@public()
 def evaluate(
-    predictions: Tabular,
-    labels: Tabular,
+    predictions: TableSource,
+    labels: TableSource,
     *,
     pairs: str = "test",
     store: StoreLike = DEFAULT_STORE,
@@ -30,12 +36,22 @@ def evaluate(
     separator: str | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str | int] | None = None,
-) -> dict[str, Any]:
+) -> Evaluated:
     """Judge predictions, such as the files that `score` writes, by labels. The layout options are the labels'.
 
     Rows are matched by author and paper, or else by index or position. Predictions that are only numbered take their
     pairs from the pair set `pairs`, where that is needed. Pairs that were not known are also reported by themselves.
+
+        precision = hits / predicted        recall = hits / true        f1 = 2·hits / (predicted + true)
+
+    where hits are the rows that are both predicted and true. `f1_low` and `f1_high` bound a 95% bootstrap interval.
+
+    >>> import pandas as pd
+    >>> found = citehop.evaluate(pd.DataFrame({"predicted": [1, 1, 1, 0]}), pd.DataFrame({"label": [1, 0, 0, 0]}))
+    >>> found.recall, found.f1
+    (1.0, 0.5)
     """
+    predictions, labels = as_source(predictions), as_source(labels)
     watch, opened = Stopwatch(), open_store(store)
     has_store = (opened.path / MANIFEST).exists()
     made = read_answers(predictions, (*PREDICTION_NAMES, *LABEL_NAMES), Layout())
@@ -67,7 +83,7 @@ def evaluate(
             metrics=figures,
             timings=watch.laps,
         )
-    return figures
+    return Evaluated(figures)
 
 
 def _figures(

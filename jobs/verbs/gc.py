@@ -4,18 +4,27 @@ from pathlib import Path
 
 from citehop.featurestore.files import FOLDERS, TEMPORARY_SUFFIX, remove_file
 from citehop.featurestore.history import all_files, latest_versions
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.runtime.opening import StoreLike, open_store
+from citehop.jobs.verbs._results import (
+    Collected,
+)
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.keywords import public
 
 _STORED_FILE = re.compile(rf"({'|'.join(FOLDERS)})/.*-[0-9a-f]{{16}}\.\w+")
 _TEMPORARY = re.compile(rf"(.*/)?\.\w+{re.escape(TEMPORARY_SUFFIX)}")
 
 
-def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5) -> dict[str, int]:
+@public()
+def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5) -> Collected:
     """Remove the files that citehop wrote and that nothing refers to any more, and return their count and size.
 
     The last `keep` earlier datasets, and the last `keep` versions of the user's pair sets, stay restorable.
+
+    >>> gone = citehop.drop("view", "counts")
+    >>> citehop.gc(dry_run=True).files >= len(gone) > 0
+    True
     """
     if keep < 0:
         raise ConfigError(f"--keep must be 0 or more, not {keep}.")
@@ -37,7 +46,7 @@ def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5
             for path in garbage:
                 _remove(path, opened.path)
             sizes = {file: size for file, size in sizes.items() if not file.exists()}  # Windows keeps open ones
-    return {"files": len(sizes), "bytes": sum(sizes.values())}
+    return Collected({"files": len(sizes), "bytes": sum(sizes.values())})
 
 
 def _remove(path: Path, root: Path) -> None:

@@ -1,27 +1,33 @@
 from collections.abc import Mapping
-from typing import Any
 
-from citehop.featurestore.readers.edges import Tabular
+from numpy import ndarray
+
 from citehop.featurestore.readers.inputs import edge_list
 from citehop.featurestore.readers.recognition import recognise
-from citehop.featurestore.readers.vectors import Vectors, content_input
-from citehop.jobs import DEFAULT_STORE
+from citehop.featurestore.readers.vectors import content_input
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF
 from citehop.jobs.datasets.ingesting import ingest_inputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._results import (
+    Ingested,
+)
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import InputError, require_extra
+from citehop.schemas.frames import TableSource, as_source
+from citehop.schemas.keywords import public
 from citehop.schemas.tables import Layout
 
 
+@public()
 def ingest(
-    *paths: Tabular,
+    *paths: TableSource,
     store: StoreLike = DEFAULT_STORE,
-    reads: Tabular | None = None,
-    cites: Tabular | None = None,
-    coauthors: Tabular | None = None,
-    wrote: Tabular | None = None,
-    content: Vectors | None = None,
-    test: Tabular | None = None,
+    reads: TableSource | None = None,
+    cites: TableSource | None = None,
+    coauthors: TableSource | None = None,
+    wrote: TableSource | None = None,
+    content: TableSource | ndarray | None = None,
+    test: TableSource | None = None,
     text_model: str | None = None,
     replace: bool = False,
     supersede: bool = False,
@@ -31,7 +37,7 @@ def ingest(
     encoding: str | None = None,
     columns: Mapping[str, str | int] | None = None,
     threads: int | None = None,
-) -> dict[str, Any]:
+) -> Ingested:
     """Add files, folders or tables to the dataset, and return its sizes.
 
     A file that was ingested before takes the place of its earlier self; `replace` drops all earlier data.
@@ -39,6 +45,12 @@ def ingest(
     `test` becomes the pair set of that name. `columns` maps a role, such as `author`, to a name or number.
     `text_model` is `tfidf`, `none` or a sentence-transformers model; the store keeps it for later ingests.
     Nothing changes unless everything can be read.
+
+    >>> import pandas as pd
+    >>> reads = pd.DataFrame({"author": ["ann", "ann", "bo"], "paper": ["p1", "p2", "p2"]})
+    >>> sizes = citehop.ingest(reads=reads, store="library")
+    >>> sizes.authors, sizes.papers, sizes.reads.rows
+    (2, 2, 3)
     """
     layout = Layout.of(header, separator, encoding, columns, list_separator)
     if text_model not in (None, TFIDF, NO_MODEL):
@@ -47,15 +59,16 @@ def ingest(
     with writing_job(store, threads, create=True) as opened:
         held = [] if replace else opened.manifest.dataset.sources
         earlier = {role: name for source in held if not supersede for role, name in source.columns.items()}
-        found = recognise(paths, layout, earlier, has_content=content is not None)
+        found = recognise([as_source(path) for path in paths], layout, earlier, has_content=content is not None)
         inputs = found.inputs + [
-            edge_list(name, source, layout) for name, source in named.items() if source is not None
+            edge_list(name, as_source(source), layout) for name, source in named.items() if source is not None
         ]
         if content is not None:
-            inputs.append(content_input(content, layout))
+            inputs.append(content_input(content if isinstance(content, ndarray) else as_source(content), layout))
         if not inputs and not (held and (text_model or test is not None)):
             raise InputError("There is nothing to ingest. Name a folder or a file, or give --reads.")
-        test = found.test if test is None else test
-        return ingest_inputs(
+        test = found.test if test is None else as_source(test)
+        sizes = ingest_inputs(
             inputs, store=opened, test=test, layout=layout, text_model=text_model, replace=replace, supersede=supersede
         )
+    return Ingested(sizes)

@@ -1,12 +1,13 @@
-from typing import Any
-
 from citehop.featurestore import Store
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import materialize_views, select_features
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._results import Materialized
+from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.keywords import public
 
 
+@public()
 def materialize(
     features: str = "default",
     *,
@@ -16,19 +17,23 @@ def materialize(
     device: str = "cpu",
     seed: int | None = None,
     threads: int | None = None,
-) -> dict[str, Any]:
+) -> Materialized:
     """Compute and store a view or feature set for a pair set, redoing only what is missing or stale.
 
     `seed` is given to those of the views that have one, and stays with them.
     Returns the seconds spent on each view that was computed, and the names of the others.
+
+    >>> citehop.materialize("highorder", pairs="test")
+    Materialized
+      pairs       test
+      up_to_date  highorder
     """
     with writing_job(store, threads) as opened:
         if seed is not None:
             _reseed(opened, features, seed)
         catalog = Catalog(opened)
-        return materialize_views(
-            opened, catalog, select_features(catalog, features), pairs, executor=executor, device=device
-        )
+        views = select_features(catalog, features)
+        return Materialized(materialize_views(opened, catalog, views, pairs, executor=executor, device=device))
 
 
 def _reseed(store: Store, features: str, seed: int) -> None:

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
@@ -7,18 +7,25 @@ from citehop.featurestore.bibtex import bibtex
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
-from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
 from citehop.jobs.lists.training import DEFAULT_NAME
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
+from citehop.jobs.verbs._settings import (
+    ListSettings,
+)
 from citehop.jobs.verbs.recommender import recommender
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.keywords import public
 from citehop.schemas.progress import log
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".bib")
 
 
+@public(ListConfig)
 def recommend(
     authors: Names = (),
     *,
@@ -30,15 +37,23 @@ def recommend(
     until: int | None = None,
     allow_unknown: bool = False,
     out: FilePath | None = None,
+    to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
     threads: int | None = None,
-    **settings: Any,
-) -> pa.Table:
+    **settings: Unpack[ListSettings],
+) -> Table:
     """Reading lists for some authors, for `all`, or for a guest who would `like` some papers.
 
     The recommender `model` is trained on first use, with `settings` as for `recommender`, which loads it once for
     many requests.
+
+    >>> papers = citehop.recommend(17, top=3, to="pandas")
+    >>> list(papers.columns)
+    ['author', 'rank', 'paper', 'score', 'title', 'year', 'doi', 'reason']
+    >>> list(papers["rank"])
+    [1, 2, 3]
     """
+    check_kind(to)
     named, liked, opened = listed(authors), listed(like), open_store(store)
     if bool(named) + all + bool(liked) != 1:
         raise ConfigError("Say whom the list is for, in one way: AUTHOR..., --all or --like PAPER...")
@@ -64,7 +79,7 @@ def recommend(
             temporary.write_text(as_bibtex(opened, lists), "utf-8")
     elif path is not None:
         write_output(path, [lists])
-    return lists
+    return convert(lists, to)
 
 
 def as_bibtex(store: Store, lists: pa.Table) -> str:

@@ -1,20 +1,25 @@
-from typing import Any
-
 from citehop.featurestore.history import add_version, find_version, holdings, load_version
 from citehop.featurestore.sources import is_another_graph, source_names
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.forgetting import forget_pairs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._results import Restored
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import DamagedFileError
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest
 from citehop.schemas.progress import log
 
 
-def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> dict[str, Any]:
+@public()
+def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> Restored:
     """Bring back an earlier dataset, with the pair sets that the user had then. By default, undo the last change.
 
     The SQL table `versions` lists the numbers. What is replaced becomes a version itself, so a second `restore`
     undoes the first. Pair sets that were added later stay, except a `test` that belongs to another graph.
+
+    >>> gone = citehop.drop("pairs", "test")
+    >>> citehop.restore().pairs
+    ['test']
     """
     with writing_job(store) as opened, opened.editing() as draft:
         wanted = find_version(draft, version)
@@ -32,12 +37,13 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
         else:
             add_version(opened.files, opened.manifest, draft)
             log.info("Restored version %d. `citehop restore` undoes this.", earlier.version)
-    return {
+    restored = {
         "restored": earlier.version,
         "sources": source_names(earlier.dataset.sources),
         "pairs": list(earlier.pairs),
         **earlier.dataset.rows,
     }
+    return Restored(restored)
 
 
 def _restore_pairs(draft: Manifest, earlier: Manifest, followed_by: tuple[str, ...]) -> None:

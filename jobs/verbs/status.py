@@ -1,8 +1,10 @@
 import pyarrow as pa
 
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import current_manifest
 from citehop.jobs.runtime.opening import StoreLike, open_store
+from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.keywords import public
 
 _SCHEMA = pa.schema(
     {
@@ -16,8 +18,14 @@ _SCHEMA = pa.schema(
 )
 
 
-def status(*, store: StoreLike = DEFAULT_STORE) -> pa.Table:
-    """What the store holds, a row each: kind, name, state (`fresh`, `stale` or `missing`), rows, columns, bytes."""
+@public()
+def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Table:
+    """What the store holds, a row each: kind, name, state (`fresh`, `stale` or `missing`), rows, columns, bytes.
+
+    >>> citehop.status(to="pandas").set_index("name").state["test.highorder"]
+    'fresh'
+    """
+    check_kind(to)
     opened = open_store(store)
     manifest = current_manifest(opened)
     found = []
@@ -64,4 +72,4 @@ def status(*, store: StoreLike = DEFAULT_STORE) -> pa.Table:
     for name, model in manifest.models.items():
         width = sum(map(len, model.columns.values()))
         add("model", name, model.stored_files, fresh=manifest.is_model_fresh(name), columns=width)
-    return pa.Table.from_pylist(found, _SCHEMA)
+    return convert(pa.Table.from_pylist(found, _SCHEMA), to)

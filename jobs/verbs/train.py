@@ -1,9 +1,8 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import Any
+from typing import Unpack
 
 from citehop.featurestore.features import column_names
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
@@ -13,11 +12,20 @@ from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import check_model_name
 from citehop.jobs.training.settings import model_config
+from citehop.jobs.verbs._results import (
+    Trained,
+)
+from citehop.jobs.verbs._settings import (
+    TrainSettings,
+)
 from citehop.schemas.config import distinct_names
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.keywords import public
 from citehop.schemas.training import TrainConfig
 
 
+@public(TrainConfig)
 def train(
     features: str = "default",
     *,
@@ -29,13 +37,20 @@ def train(
     executor: str = "local",
     device: str = "cpu",
     threads: int | None = None,
-    **settings: Any,
-) -> dict[str, Any]:
+    **settings: Unpack[TrainSettings],
+) -> Trained:
     """Train a stacker on a feature set, out of fold, and return its metrics. The model is named after the set.
 
     It learns from the labelled pair sets `pairs`, or else from a holdout of the graph that keeps clear of
-    the labelled pair sets `hide`. `settings` are those of `TrainConfig`. `repeats` does it all again with the
-    following seeds, as the models NAME_seedN, and adds the metrics' mean and standard deviation.
+    the labelled pair sets `hide`. `repeats` does it all again with the following seeds, as the
+    models NAME_seedN, and adds the metrics' mean and standard deviation.
+
+    `f1` is 2·precision·recall / (precision + recall), at the `threshold` where it is highest. `auc` is the chance
+    that a positive row scores above a negative one.
+
+    >>> trained = citehop.train("counts", name="small", trees=20, folds=3)
+    >>> trained.model, trained.auc > 0.7
+    ('small', True)
     """
     name, given, hidden = name or features, distinct_names(pairs), distinct_names(hide)
     if given and hidden:
@@ -62,4 +77,4 @@ def train(
         for metric in ("f1", "auc"):
             values = [model.metrics[metric] for model in models]
             summary["repeats"] |= {f"{metric}_mean": fmean(values), f"{metric}_sd": stdev(values)}
-    return summary
+    return Trained(summary)

@@ -1,42 +1,53 @@
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output, write_output
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.views._embeddings import fitted_embedding, model_of
 from citehop.models.embeddings.interface import EmbeddingModel
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, NotFoundError, require_extra
+from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Snapshot
 
 _WORD2VEC = (".bin", ".txt")
 
 
+@public()
 def vectors(
     view: str,
     *,
     side: Literal["paper", "author"] = "paper",
     outputs: bool = False,
     out: FilePath | None = None,
-    to: Literal["arrow", "gensim"] = "arrow",
+    to: TableKind | Literal["gensim"] = "arrow",
     store: StoreLike = DEFAULT_STORE,
     device: str = "cpu",
     threads: int | None = None,
-) -> Any:
+) -> Table:
     """An embedding view's vectors on the whole graph, trained first if need be; with `outputs`, skip-gram's second set.
 
     Returns a table of the ids and `vector`, or gensim's KeyedVectors. `out` is a .parquet file, or .bin or .txt
     in word2vec's format. Nodes that the model knows nothing of are left out.
+
+    >>> citehop.vectors("content", side="paper").column_names
+    ['paper', 'vector']
     """
-    for noun, given, known in (("side", side, ("paper", "author")), ("kind of result", to, ("arrow", "gensim"))):
+    for noun, given, known in (
+        ("side", side, ("paper", "author")),
+        ("kind of result", to, (*get_args(TableKind), "gensim")),
+    ):
         if given not in known:
             raise NotFoundError(noun, given, known)
+    if to != "gensim":
+        check_kind(to)
     path = None if out is None else check_output(out, (".parquet", *_WORD2VEC))
     guard_outputs(store, path)
     as_word2vec = path is not None and path.suffix.lower() in _WORD2VEC
@@ -65,7 +76,7 @@ def vectors(
             keyed.save_word2vec_format(str(temporary), binary=path.suffix.lower() == ".bin", sort_attr=None)
     elif path is not None:
         write_output(path, [table])
-    return keyed if to == "gensim" else table
+    return keyed if to == "gensim" else convert(table, to)
 
 
 def _keyed_vectors(ids: pa.Array, matrix: np.ndarray) -> Any:

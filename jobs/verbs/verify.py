@@ -7,16 +7,24 @@ from citehop.featurestore import Store
 from citehop.featurestore.answers import recorded_answers, verify_answer
 from citehop.featurestore.history import all_files
 from citehop.featurestore.outputs import FilePath
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.runtime.opening import StoreLike, open_store
+from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.keywords import public
 from citehop.schemas.progress import log, progress
 from citehop.schemas.wording import in_callers_terms
 
 _SCHEMA = pa.schema({"file": pa.string(), "of": pa.string(), "problem": pa.string()})
 
 
-def verify(*answers: FilePath, store: StoreLike = DEFAULT_STORE) -> pa.Table:
-    """Problems, a row each (file, of, problem): of these answers of `rank`, or else of a store and its answers."""
+@public()
+def verify(*answers: FilePath, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Table:
+    """Problems, a row each (file, of, problem): of these answers of `rank`, or else of a store and its answers.
+
+    >>> len(citehop.verify())
+    0
+    """
+    check_kind(to)
     problems = []
     if not answers:
         opened = open_store(store)
@@ -29,7 +37,7 @@ def verify(*answers: FilePath, store: StoreLike = DEFAULT_STORE) -> pa.Table:
             for problem in verify_answer(Path(answer))
         ]
         log.info("Checked %s.", answer)
-    return pa.Table.from_pylist(problems, _SCHEMA)
+    return convert(pa.Table.from_pylist(problems, _SCHEMA), to)
 
 
 def _damaged_files(store: Store) -> list[dict[str, str]]:

@@ -1,0 +1,73 @@
+"""The keywords that several verbs share, for editors and `help`. None stands for the default.
+
+Their defaults and limits are in the configs: `TrainConfig`, `ListConfig` and `RankConfig`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypedDict
+
+from citehop.featurestore.outputs import FilePath
+
+
+class TreeSettings(TypedDict, total=False):
+    trees: Annotated[int | None, "Boosting rounds; a ranker may stop sooner."]
+    learning_rate: Annotated[float | None, "The weight of each tree."]
+    leaves: Annotated[int | None, "Of each tree, at most."]
+    l2: Annotated[float | None, "The penalty on leaves' values."]
+    min_leaf_rows: Annotated[int | None, "The fewest rows in a leaf."]
+    lightgbm: Annotated[Mapping[str, Any] | None, "Further parameters, by LightGBM's names."]
+    seed: Annotated[int | None, "For everything random."]
+
+
+class TrainSettings(TreeSettings, total=False):
+    folds: Annotated[int | None, "Each row is scored by the fold that did not train on it."]
+    group_by_author: Annotated[bool | None, "Keep each author in one fold."]
+    easy_share: Annotated[float | None, "Of the rows that a pilot model gets right, the share to train on."]
+    holdout_share: Annotated[float | None, "Of the distinct reads, the share that a holdout hides."]
+    holdouts: Annotated[int | None, "Disjoint holdouts to train on."]
+    wanted_rows: Annotated[int | None, "Without `holdouts`, they are drawn until they hold this many rows,"]
+    most_holdouts: Annotated[int | None, "or until there are this many."]
+    hard_negatives: Annotated[float | None, "The share of negatives that are popular or read by a co-author."]
+    protocol: Annotated[Literal["pairs", "rows"] | None, "`rows` holds out input rows, which leaks repeated pairs."]
+
+
+class DemoSettings(TrainSettings, total=False):
+    features: Annotated[str, "The feature set, as for `run`."]
+
+
+class _ListwiseSettings(TreeSettings, total=False):
+    feature_share: Annotated[float | None, "Of the columns, the share drawn for each tree."]
+    patience: Annotated[int | None, "Trees without a gain on validation before training stops."]
+
+
+class ListSettings(_ListwiseSettings, total=False):
+    features: Annotated[str | None, "The feature set that the ranker sees."]
+    candidates: Annotated[int | None, "Papers retrieved for each author."]
+    lists: Annotated[int | None, "Retrieved lists to train on, at most."]
+    negative_share: Annotated[float | None, "Of a list's false candidates, the share to train on."]
+
+
+class RecommenderSettings(ListSettings, total=False):
+    top: Annotated[int | None, "How far down a list the loss looks."]  # in `recommend` and `topn`, a list's length
+
+
+class RankSettings(_ListwiseSettings, total=False):
+    ranker: Annotated[Literal["tree", "network", "fusion"] | None, "Trees, a set network, or their blend."]
+    tree_weight: Annotated[float | Literal["fitted"] | None, "The trees' weight in the fusion."]
+    lists: Annotated[Literal["auto", "random", "retrieved", "borrowed"] | None, "How queries' candidates were made."]
+    training_lists: Annotated[int | None, "Lists to train on, at most."]
+    top: Annotated[int | None, "How far down a list the loss looks."]
+    shortlist: Annotated[int | None, "Without queries, the destinations that the model reorders."]
+    update_every: Annotated[int | None, "Without queries, the events that history takes in at a time."]
+    seeds: Annotated[int | None, "Set networks to average."]
+    epochs: Annotated[int | None, "Of each set network."]
+    hidden: Annotated[int | None, "The width of a set network's layers."]
+
+
+class ViewSettings(TypedDict, total=False):
+    columns: Annotated[Mapping[str, str], "The name and description of each column that the function returns."]
+    params: Annotated[Mapping[str, Any] | None, "Keywords for the function."]
+    uses: Annotated[Sequence[str] | None, "What it sees of the graph."]
+    depends: Annotated[Sequence[str] | None, "The views whose columns it reads."]
+    files: Annotated[Sequence[FilePath] | None, "The files that it reads; a change makes its features stale."]
+    version: Annotated[str | int | None, "Raise it after a change that citehop cannot see, as in an imported module."]
