@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -40,11 +40,12 @@ from citehop.schemas.errors import (
     QueryError,
     StoreError,
 )
+from citehop.schemas.frames import Table, TableKind, check_kind, convert
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import FORMAT, Fitted, Manifest, Snapshot
 from citehop.schemas.progress import log
 
-TableKind = Literal["pandas", "arrow"]
 Result = TypeVar("Result")
 Arrays = Mapping[str, np.ndarray]
 
@@ -52,7 +53,12 @@ _REFUSALS = (ConfigError, InputError, MissingExtraError, NotFoundError)
 
 
 class Store:
-    """Each read sees the newest version of the store, whole, and needs no lock. Writers take turns."""
+    """Each read sees the newest version of the store, whole, and needs no lock. Writers take turns.
+
+    >>> store = citehop.Store("citehop-store")
+    >>> len(citehop.export("highorder", store=store))  # every verb takes a store, or its folder
+    300
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
@@ -71,11 +77,24 @@ class Store:
         """The store as one job sees it, however long the job takes."""
         return StoreVersion(self)
 
-    def sql(self, query: str, parameters: Any = None, *, to: TableKind = "pandas", stale: bool = False) -> Any:
+    @public()
+    def sql(
+        self,
+        query: str,
+        parameters: Sequence[Any] | Mapping[str, Any] | None = None,
+        *,
+        to: TableKind = "pandas",
+        stale: bool = False,
+    ) -> Table:
         """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text.
 
         With `stale`, features and scores that are out of date have tables too.
+
+        >>> citehop.Store("citehop-store").sql("SELECT paper FROM papers WHERE paper = $id", {"id": 42})
+           paper
+        0     42
         """
+        check_kind(to)
 
         def run(manifest: Manifest) -> pa.Table:
             if stale:
@@ -88,6 +107,7 @@ class Store:
 
         return convert(self.read(run), to)
 
+    @public()
     def features(
         self,
         feature_set: str,
@@ -96,11 +116,16 @@ class Store:
         batch_rows: int | None = None,
         to: TableKind = "pandas",
         stale: bool = False,
-    ) -> Any:
+    ) -> Table:
         """A feature set or view with the pair set's keys and labels, in the input's row order.
 
         With `batch_rows`, an iterator of tables of that many rows. With `stale`, values that are out of date too.
+
+        >>> store = citehop.Store("citehop-store")
+        >>> [len(batch) for batch in store.features("highorder", "test", batch_rows=200, to="arrow")]
+        [200, 100]
         """
+        check_kind(to)
         if batch_rows is not None and batch_rows < 1:
             raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
 
@@ -427,9 +452,3 @@ def _results(manifest: Manifest) -> set[str]:
     scores = {stored.fingerprint for models in manifest.scores.values() for stored in models.values()}
     models = {model.fingerprint for model in manifest.models.values()}
     return features | scores | models | manifest.fitted.keys()
-
-
-def convert(table: pa.Table, to: TableKind) -> Any:
-    if to not in ("pandas", "arrow"):
-        raise ConfigError(f"`to` must be 'pandas' or 'arrow', not {to!r}.")
-    return table if to == "arrow" else table.to_pandas()

@@ -37,7 +37,7 @@ _OWN_SETTINGS = {
 }
 # Why a parameter is refused, and how the names of those that it holds for start.
 _REFUSED = {
-    "use --threads": ("num_threads",),
+    "that is set with --threads": ("num_threads",),
     "citehop decides when training stops. Set --trees": ("early_stopping",),
     "a model gives one score to a pair": ("num_class",),
     "it has no effect on training": ("pred", "start_iteration_predict", "num_iteration_predict"),

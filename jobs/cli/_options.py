@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from citehop import jobs
-from citehop.jobs import DEFAULT_STORE
+from citehop.schemas.defaults import DEFAULT_STORE
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -8,6 +8,9 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from citehop.featurestore.outputs import FilePath
 
+ExecutorName = Literal["local", "ray"]  # where blocks are computed
+Device = Literal["cpu", "cuda"]  # where torch runs
+
 
 class TreeSettings(TypedDict, total=False):
     trees: Annotated[int | None, "Boosting rounds; a ranker may stop sooner."]

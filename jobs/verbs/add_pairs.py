@@ -2,9 +2,7 @@ from collections.abc import Mapping
 
 from citehop.jobs.datasets.ingesting import read_pair_set
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.verbs._results import (
-    AddedPairs,
-)
+from citehop.jobs.verbs._results import AddedPairs
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.frames import TableSource, as_source
 from citehop.schemas.keywords import public

@@ -1,32 +1,42 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath
 from citehop.featurestore.sql import RESERVED_TABLES
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog, forget_view, forgetting_on_error, read_recipe, remember_view
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._settings import ViewSettings
 from citehop.jobs.views.python import Signature, function_view
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import NotFoundError
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import check_name
 from citehop.schemas.view import Columns, View
 
 
+@public(Signature)
 def define(
     what: FilePath | View | Callable[..., Columns] | None = None,
     *,
     store: StoreLike = DEFAULT_STORE,
     name: str | None = None,
     overrides: Mapping[str, Any] | None = None,
-    **signature: Any,
+    **signature: Unpack[ViewSettings],
 ) -> list[str]:
     """Declare views and feature sets in a store, and return their names.
 
     `what` is a TOML file, which later jobs read again; a `View`; or a function `(graph, block) -> columns`,
-    with `columns={name: description}` and optionally `name`, `params`, `uses`, `depends` and `files`.
+    which needs `columns` and takes the other settings below.
     `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
+
+    >>> def readers(graph, block):
+    ...     return {"readers": graph.reads.sum(axis=0)[block.paper]}
+    >>> citehop.define(readers, columns={"readers": "Reads of the paper"}, uses=["reads"])
+    ['readers']
+    >>> citehop.export("readers").column_names
+    ['author', 'paper', 'readers']
     """
     with writing_job(store) as opened, forgetting_on_error(opened), opened.editing() as draft:
         views: list[str] = []

@@ -8,12 +8,8 @@ from citehop.data.scholarly import ScholarlyGraph, generate
 from citehop.featurestore.readers.inputs import Batches, Input
 from citehop.jobs.datasets.ingesting import ingest_inputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.verbs._results import (
-    DemoSummary,
-)
-from citehop.jobs.verbs._settings import (
-    DemoSettings,
-)
+from citehop.jobs.verbs._results import DemoSummary
+from citehop.jobs.verbs._settings import DemoSettings
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.run import run
 from citehop.models.metrics import decision_metrics

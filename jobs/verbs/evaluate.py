@@ -14,9 +14,7 @@ from citehop.featurestore.store import MANIFEST
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import pair_keys
-from citehop.jobs.verbs._results import (
-    Evaluated,
-)
+from citehop.jobs.verbs._results import Evaluated
 from citehop.models.metrics import bootstrap_f1, interval, judge
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import InputError

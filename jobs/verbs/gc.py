@@ -5,9 +5,7 @@ from pathlib import Path
 from citehop.featurestore.files import FOLDERS, TEMPORARY_SUFFIX, remove_file
 from citehop.featurestore.history import all_files, latest_versions
 from citehop.jobs.runtime.opening import StoreLike, open_store
-from citehop.jobs.verbs._results import (
-    Collected,
-)
+from citehop.jobs.verbs._results import Collected
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.keywords import public

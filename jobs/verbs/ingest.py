@@ -8,9 +8,7 @@ from citehop.featurestore.readers.vectors import content_input
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF
 from citehop.jobs.datasets.ingesting import ingest_inputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.verbs._results import (
-    Ingested,
-)
+from citehop.jobs.verbs._results import Ingested
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import InputError, require_extra
 from citehop.schemas.frames import TableSource, as_source

@@ -12,9 +12,7 @@ from citehop.jobs.lists.recommender import Names, Recommender, check_request, li
 from citehop.jobs.lists.training import DEFAULT_NAME
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
-from citehop.jobs.verbs._settings import (
-    ListSettings,
-)
+from citehop.jobs.verbs._settings import ListSettings
 from citehop.jobs.verbs.recommender import recommender
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError

@@ -1,22 +1,34 @@
-from typing import Any
+from typing import Unpack
 
-from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.lists.training import DEFAULT_NAME, ensure_recommender, plan_recommender
 from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
 from citehop.jobs.training.lifecycle import current_model
+from citehop.jobs.verbs._settings import RecommenderSettings
 from citehop.schemas.config import given_settings
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import NotFoundError
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest
 
 
+@public(ListConfig)
 def recommender(
-    model: str = DEFAULT_NAME, *, store: StoreLike = DEFAULT_STORE, threads: int | None = None, **settings: Any
+    model: str = DEFAULT_NAME,
+    *,
+    store: StoreLike = DEFAULT_STORE,
+    threads: int | None = None,
+    **settings: Unpack[RecommenderSettings],
 ) -> Recommender:
     """Load a recommender, training it first if it is missing or stale.
 
-    `settings` are those of `ListConfig`. The store keeps them for later calls. With another name for `model` and
-    some settings, a further recommender is trained, to compare with the first.
+    The store keeps the settings for later calls. With another name for `model` and some settings, a further
+    recommender is trained, to compare with the first.
+
+    >>> loaded = citehop.recommender()
+    >>> len(loaded.recommend([17, 18], top=5))
+    10
     """
     opened = open_store(store)
 

@@ -9,14 +9,8 @@ from citehop.featurestore.outputs import FilePath
 from citehop.jobs.datasets.ingesting import renew_dataset
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.verbs._results import (
-    Ingested,
-    RunSummary,
-    Scored,
-)
-from citehop.jobs.verbs._settings import (
-    TrainSettings,
-)
+from citehop.jobs.verbs._results import Ingested, RunSummary, Scored
+from citehop.jobs.verbs._settings import Device, ExecutorName, TrainSettings
 from citehop.jobs.verbs.define import check_declared, define
 from citehop.jobs.verbs.ingest import ingest
 from citehop.jobs.verbs.recommend import recommend
@@ -53,8 +47,8 @@ def run(
     return_rows: bool = True,
     to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
-    executor: str = "local",
-    device: str = "cpu",
+    executor: ExecutorName = "local",
+    device: Device = "cpu",
     threads: int | None = None,
     replace: bool = False,
     supersede: bool | None = None,

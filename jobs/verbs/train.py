@@ -12,12 +12,8 @@ from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import check_model_name
 from citehop.jobs.training.settings import model_config
-from citehop.jobs.verbs._results import (
-    Trained,
-)
-from citehop.jobs.verbs._settings import (
-    TrainSettings,
-)
+from citehop.jobs.verbs._results import Trained
+from citehop.jobs.verbs._settings import Device, ExecutorName, TrainSettings
 from citehop.schemas.config import distinct_names
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
@@ -34,8 +30,8 @@ def train(
     name: str | None = None,
     repeats: int = 1,
     store: StoreLike = DEFAULT_STORE,
-    executor: str = "local",
-    device: str = "cpu",
+    executor: ExecutorName = "local",
+    device: Device = "cpu",
     threads: int | None = None,
     **settings: Unpack[TrainSettings],
 ) -> Trained:
