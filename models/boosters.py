@@ -25,6 +25,11 @@ _MISSING = np.array(
 _COVERED_OBJECTIVES = re.compile(r"binary sigmoid:(?P<slope>\S+)|regression|lambdarank|rank_xendcg")
 
 
+def numbered_names(count: int) -> list[str]:
+    """Names of columns for a model that is not kept. Views that share no feature set may share their own names."""
+    return [f"column{number}" for number in range(count)]
+
+
 class Boosters:
     """The mean prediction of some LightGBM models.
 

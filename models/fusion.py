@@ -1,5 +1,6 @@
 """Scoring candidate lists with trees, set networks or both."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -38,6 +39,10 @@ class Fusion:
             scores["fusion"] = _mix(scores, self.tree_weight)
         return scores
 
+    def own_scores(self, features: ndarray, starts: ndarray) -> ndarray:
+        *_, own = self.scores(features, starts).values()
+        return own
+
     def best_tree_weight(self, validation: Groups) -> float:
         """The weight, in twentieths, with the best MRR."""
         starts, weights = np.r_[0, validation.sizes.cumsum()], np.linspace(1, 0, 21).round(2)
@@ -45,6 +50,20 @@ class Fusion:
             scores = self.scores(validation.features.T, starts)
         mrr = [np.mean(1 / true_ranks(_mix(scores, weight), starts, validation.labels)) for weight in weights]
         return float(weights[np.argmax(mrr)])
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Variants of a model, each of which reads some of the columns, so that features are computed once for all."""
+
+    models: Mapping[str, Fusion]
+    columns: Mapping[str, list[int]]
+
+    def scoring(self) -> AbstractContextManager[None]:
+        return next(iter(self.models.values())).scoring()
+
+    def scores(self, features: ndarray, starts: ndarray) -> dict[str, ndarray]:
+        return {name: model.own_scores(features[self.columns[name]], starts) for name, model in self.models.items()}
 
 
 def _mix(scores: dict[str, ndarray], tree_weight: float) -> ndarray:

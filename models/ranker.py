@@ -35,6 +35,12 @@ class Groups(NamedTuple):
     labels: ndarray  # per row, 0 or 1
     sizes: ndarray  # rows per list
 
+    def only(self, columns: Sequence[int]) -> "Groups":
+        """The same lists with these columns."""
+        if list(columns) == list(range(self.features.shape[1])):
+            return self
+        return self._replace(features=self.features[:, columns])
+
 
 class Ranker(NamedTuple):
     booster: str  # LightGBM text, for `Boosters`

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy import ndarray
 
+from citehop.engine.dense.list_scores import true_ranks
 from citehop.models.metrics import bootstrap_ratios, with_intervals
 from citehop.schemas.training import DEFAULT_SEED
 
@@ -78,3 +79,22 @@ def ranks_within(scores: ndarray, list_of_row: ndarray) -> ndarray:
     sizes = np.bincount(list_of_row)
     rows_before = sizes.cumsum() - sizes
     return rankdata(list_of_row.astype(np.int64) * len(scores) + place) - rows_before[list_of_row]
+
+
+def rank_among_rivals(scores: ndarray, is_true: ndarray, rivals: ndarray) -> ndarray:
+    """Of lists that are rows of equal length: the rank of each one's true item, among the `rivals` of that row."""
+    starts = np.arange(len(scores) + 1) * scores.shape[1]
+    return true_ranks(scores.ravel(), starts, is_true.ravel(), rivals.ravel())
+
+
+def first_of_lists(scores: ndarray, list_of_row: ndarray, known: ndarray) -> ndarray:
+    """A mask of the rows that are `known`, and of the others those with the highest score of their list."""
+    best = np.full(list_of_row.max() + 1, -np.inf)
+    np.maximum.at(best, list_of_row[~known], scores[~known])
+    return known | (scores == best[list_of_row])
+
+
+def telling_rows(labels: ndarray, list_of_row: ndarray, eligible: ndarray) -> ndarray:
+    """A mask of the `eligible` rows whose list has such a row of each label. Any order of the others is as good."""
+    has_true, has_false = (np.bincount(list_of_row, eligible & some) > 0 for some in (labels, ~labels))
+    return eligible & (has_true & has_false)[list_of_row]

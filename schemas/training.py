@@ -44,6 +44,12 @@ class TreeConfig(Config):
     lightgbm: dict[str, Any] = Field(default_factory=dict)  # further parameters, by LightGBM's names
     seed: Seed = DEFAULT_SEED
 
+    def over_seeds(self, repeats: int) -> list[Self]:
+        """This config, and copies with the seeds that follow its own."""
+        if not 1 <= repeats <= MAX_REPEATS:
+            raise ConfigError(f"--repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
+        return [self.model_copy(update={"seed": (self.seed + step) % 2**31}) for step in range(repeats)]
+
 
 class StackerConfig(TreeConfig):
     folds: int = Field(default=5, ge=2, le=50)
@@ -53,9 +59,3 @@ class StackerConfig(TreeConfig):
 
 class TrainConfig(HoldoutConfig, StackerConfig):
     """Every setting of `train`."""
-
-    def over_seeds(self, repeats: int) -> list[Self]:
-        """This config, and copies with the seeds that follow its own."""
-        if not 1 <= repeats <= MAX_REPEATS:
-            raise ConfigError(f"--repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
-        return [self.model_copy(update={"seed": (self.seed + step) % 2**31}) for step in range(repeats)]

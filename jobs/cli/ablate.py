@@ -13,7 +13,7 @@ from citehop.jobs.cli.compare import print_metrics
 @click.option("--add", multiple=True, metavar="VIEW[,VIEW]", help="A variant with these too.")
 @click.option("--pairs", multiple=True, metavar="NAME", help="A labelled pair set to train on.")
 @click.option("--repeats", type=int, default=1, help="Average over this many seeds.")
-@click.option("--full", is_flag=True, help="Use the model's own schedule, not 3 folds of 200 trees.")
+@click.option("--full", is_flag=True, help="Use the model's own schedule, not a short one of 200 trees.")
 @options.together(options.training, options.declarations, options.executor, options.device)
 @options.together(options.store, options.threads, options.as_json)
 def command(features: str, as_json: bool, **given: Any) -> None:

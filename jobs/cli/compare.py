@@ -9,9 +9,7 @@ from citehop.jobs.cli._printing import print_table
 
 @click.command("compare")
 @click.argument("models", nargs=-1)
-@click.option(
-    "--pairs", metavar="NAME", help="The pair set. By default, the first model's training pairs, out of fold."
-)
+@click.option("--pairs", metavar="NAME", help="The pair set. By default, the first model's held-out rows.")
 @options.together(options.device, options.store, options.threads, options.seed, options.as_json)
 def command(models: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Set models and baselines side by side, with intervals."""

@@ -10,7 +10,7 @@ from citehop.jobs.cli._printing import print_line
 @click.command("report")
 @click.argument("model", required=False)
 @click.option("--out", default="report.html", show_default=True, metavar="FILE")
-@click.option("--pairs", metavar="NAME", help="The scored pairs to check for drift.  [default: test]")
+@click.option("--pairs", metavar="NAME", help="Pairs to check for drift (`test`), or to judge a ranking on.")
 @click.option("--ablation/--no-ablation", default=True, help="The ablation trains two small models per view.")
 @options.together(options.device, options.store, options.threads)
 def command(model: str | None, **given: Any) -> None:

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from citehop.engine.dense.list_scores import probability_text
 from citehop.engine.threads import map_in_threads
+from citehop.featurestore.features import column_names
 from citehop.featurestore.files import Files
 from citehop.featurestore.queries import SCORES_TABLE, Queries, QueryShards
 from citehop.jobs.events.features import Features, score_lists
-from citehop.jobs.events.judging import judge_within_lists
+from citehop.jobs.events.judging import ranks_within_lists
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
 from citehop.jobs.events.trials import EventLog, make_trial
@@ -130,11 +131,12 @@ def _train(
         groups.append(some)
         shares.append(share)
     earlier = [group for some in groups[:-1] for group in some]
-    model, chosen = fit(joined(earlier), joined(groups[-1]), features, config)
-    validation = judge_within_lists(trial, compute, model)
+    names = column_names(features.selection)
+    model, chosen = fit(joined(earlier), joined(groups[-1]), names, config)
+    validation = ranks_within_lists(trial, compute, model).summary()
     del compute
     settled = config.model_copy(update={key: chosen[key] for key in ("trees", "tree_weight") if key in chosen})
-    model, figures = fit(joined(earlier + groups[-1]), None, features, settled)
+    model, figures = fit(joined(earlier + groups[-1]), None, names, settled)
     inserted = float(mechanism == "random")
     made = {"candidates": mechanism, "natural_positives": 1 - inserted, "inserted_positives": inserted}
     training = {**figures, "folds": len(folds), **made, "lists_dropped": 1 - float(np.mean(shares))}

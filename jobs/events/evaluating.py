@@ -1,21 +1,61 @@
 """Without queries: train on the earliest events, and rank the later ones against all destinations."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from citehop.engine.temporal.rules import Replay
+from citehop.featurestore.features import column_names
 from citehop.jobs.events.features import Features
-from citehop.jobs.events.judging import judge_against_all
+from citehop.jobs.events.judging import TrueRanks, ranks_against_all
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
 from citehop.jobs.events.trials import EventLog, Trial, make_trial
 from citehop.jobs.runtime.runs import Stopwatch
+from citehop.jobs.training.lifecycle import Plan
 from citehop.models.folds import Fold, evaluation_folds
+from citehop.models.fusion import Fusion, Panel
 from citehop.models.ranker import Groups
 from citehop.schemas.progress import conclude, stage
 
 _TRAINING_LISTS = 80_000
+
+
+class Evaluation:
+    """The events, split in time into training folds, a validation fold and a test fold."""
+
+    def __init__(self, event_log: EventLog, features: Features, config: RankConfig) -> None:
+        self._event_log, self._features, self._config = event_log, features, config
+        events = event_log.events
+        *self._earlier, self.validation, self.test = evaluation_folds(events.time, events.repeats, config.update_every)
+
+    def plan(self, feature_set: str) -> Plan[RankConfig]:
+        return plan_ranker(self._features, feature_set, self._config, "evaluation")
+
+    def trial(self, fold: Fold, most: int | None = None) -> Trial:
+        config = self._config
+        return make_trial(self._event_log, fold, "retrieved", config.shortlist, config.seed, most or len(fold))
+
+    def examples(self) -> tuple[Groups, Groups, float]:
+        """Lists to train on, lists to stop by, and the share of the former that lacked their true item."""
+        most = -(-(self._config.training_lists or _TRAINING_LISTS) // len(self._earlier))
+
+        def lists_of(fold: Fold) -> tuple[list[Groups], float]:
+            compute = self._features.prepare(fold.start)
+            return labelled_lists(self.trial(fold, most), compute, most, self._config.shortlist)
+
+        pieces, shares = zip(*map(lists_of, self._earlier), strict=True)
+        watched, _ = lists_of(self.validation)
+        return joined([group for some in pieces for group in some]), joined(watched), 1 - float(np.mean(shares))
+
+    def judge(self, fold: Fold, model: Fusion | Panel) -> tuple[TrueRanks, float]:
+        conclude(f"{len(fold):,} events, each ranked against every destination")
+        return ranks_against_all(self.trial(fold), self._features.prepare(fold.start), model, self._replay)
+
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(*self._event_log.events)
 
 
 def evaluate(
@@ -29,31 +69,22 @@ def evaluate(
     watch: Stopwatch,
 ) -> dict[str, Any]:
     features = features.without("offers")  # every destination is offered every time
-    *earlier, validation, test = evaluation_folds(event_log.events.time, event_log.events.repeats, config.update_every)
-
-    def trial(fold: Fold, most: int) -> Trial:
-        return make_trial(event_log, fold, "retrieved", config.shortlist, config.seed, most)
+    evaluation = Evaluation(event_log, features, config)
+    test = evaluation.test
 
     def train() -> Fit:
-        groups: list[Groups] = []
-        shares, most = [], -(-(config.training_lists or _TRAINING_LISTS) // len(earlier))
-        for fold in earlier:
-            some, share = labelled_lists(trial(fold, most), features.prepare(fold.start), most, config.shortlist)
-            groups += some
-            shares.append(share)
-        watched, _ = labelled_lists(trial(validation, most), features.prepare(validation.start), most, config.shortlist)
-        model, figures = fit(joined(groups), joined(watched), features, config)
+        training, watched, dropped = evaluation.examples()
+        model, figures = fit(training, watched, column_names(features.selection), config)
         made = {"candidates": "retrieved", "natural_positives": 1.0, "inserted_positives": 0.0}
-        return model, {"training": {**figures, **made, "lists_dropped": 1 - float(np.mean(shares))}}
+        return model, {"training": {**figures, **made, "lists_dropped": dropped}}
 
-    plan = plan_ranker(features, feature_set, config, "evaluation")
-    model, record = ensure_ranker(features.store, name, plan, train, test.start)
+    model, record = ensure_ranker(features.store, name, evaluation.plan(feature_set), train, test.start)
     watch.lap("train")
-    replay, figures = Replay(*event_log.events), dict(record.metrics)
-    for split, fold in (("validation", validation), ("test", test)):
+    figures = dict(record.metrics)
+    for split, fold in (("validation", evaluation.validation), ("test", test)):
         with stage(split.capitalize()):
-            figures[split] = judge_against_all(trial(fold, len(fold)), features.prepare(fold.start), model, replay)
-            conclude(f"{len(fold):,} events, each ranked against every destination")
+            ranks, shortlisted = evaluation.judge(fold, model)
+        figures[split] = {**ranks.summary(), "shortlisted": shortlisted}
     watch.lap("rank")
-    features.keep(trial(test, len(test)).queries(), keep, test.start)
+    features.keep(evaluation.trial(test).queries(), keep, test.start)
     return figures

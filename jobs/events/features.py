@@ -15,7 +15,7 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
 from citehop.models.candidates import distinct_lists
-from citehop.models.fusion import Fusion
+from citehop.models.fusion import Fusion, Panel
 from citehop.schemas.config import fingerprint
 from citehop.schemas.graph import RELATIONS, Block, Events, Graph
 from citehop.schemas.manifest import Snapshot
@@ -107,7 +107,7 @@ def blocks(queries: Queries) -> Iterator[tuple[np.ndarray, Block, np.ndarray]]:
         yield rows, Block(source, distinct[present], time, query, horizon=horizon), keys
 
 
-def score_lists(compute: OnDemand, model: Fusion, queries: Queries) -> dict[str, np.ndarray]:
+def score_lists(compute: OnDemand, model: Fusion | Panel, queries: Queries) -> dict[str, np.ndarray]:
     """Scores shaped as the lists are, by each part of the model; the last is the model's own."""
     scores: dict[str, np.ndarray] = {}
     for rows, block, keys in blocks(queries):

@@ -1,12 +1,12 @@
-"""MRR of a model and of the simple rules, overall and by kind of query."""
+"""Where a model and the simple rules rank the true destinations of a trial."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.dense.list_scores import true_ranks
 from citehop.engine.temporal import lookback
 from citehop.engine.temporal.rules import Replay
 from citehop.engine.threads import map_in_threads
@@ -15,48 +15,81 @@ from citehop.jobs.events.features import score_lists
 from citehop.jobs.events.trials import EventLog, Trial
 from citehop.jobs.features.computing import OnDemand
 from citehop.models.candidates import distinct_lists
-from citehop.models.fusion import Fusion
+from citehop.models.fusion import Fusion, Panel
+from citehop.models.rankings import TrueItems, rank_among_rivals
+from citehop.models.rules import RULES, rule_scores
 from citehop.schemas.progress import progress
 
-RULES = ("recency", "popularity", "edgebank")
 _JUDGED_CELLS = 1 << 21
 
-Ranks = dict[str, ndarray]
+ByName = dict[str, ndarray]
 
 
-def judge_against_all(trial: Trial, compute: OnDemand, model: Fusion, replay: Replay) -> dict[str, Any]:
-    """Rank among all destinations: the shortlist by the model, and behind it the others by recency."""
-    event_log, pieces, listed = trial.event_log, [], []
+@dataclass(frozen=True)
+class TrueRanks:
+    """Per event that was asked as a query."""
+
+    truth: TrueItems
+    ranks: ByName  # by each part of the model, then by the model itself, then by each rule
+    kinds: ByName  # masks of the kinds of query
+
+    def summary(self) -> dict[str, Any]:
+        """MRR, overall and by kind of query."""
+        *parts, own = (name for name in self.ranks if name not in RULES)
+
+        def figures(among: ndarray) -> dict[str, Any]:
+            mrr = {name: self.truth.mean(ranks, "mrr", among) for name, ranks in self.ranks.items()}
+            others = {name: mrr[name] for name in (*parts, *RULES)}
+            return {"queries": int(self.truth.weights[among].sum()), "mrr": mrr[own], **others}
+
+        every = np.ones(len(self.truth.owners), bool)
+        return {**figures(every), **{kind: figures(among) for kind, among in self.kinds.items()}}
+
+
+def ranks_against_all(
+    trial: Trial, compute: OnDemand, model: Fusion | Panel, replay: Replay
+) -> tuple[TrueRanks, float]:
+    """Ranks among all destinations, and the share of shortlists that hold the true one.
+
+    The shortlist is ordered by the model, and behind it the others by recency.
+    """
+    log, ranks, kinds, listed = trial.event_log, [], [], []
     for events, queries, scores in _scored(trial, trial.starts(), compute, model):
-        rules, rivals = replay.ranks(events, np.searchsorted(event_log.events.time, queries.horizon), queries.lists)
-        is_true = queries.lists == event_log.events.paper[events, None]
+        rules, rivals = replay.ranks(events, np.searchsorted(log.events.time, queries.horizon), queries.lists)
+        is_true = queries.lists == log.events.paper[events, None]
         listed.append(is_true.any(1))
-        ranks = {
-            name: np.where(listed[-1], _ranks(values, is_true, rivals), rules.behind_shortlist)
+        by_model = {
+            name: np.where(listed[-1], rank_among_rivals(values, is_true, rivals), rules.behind_shortlist)
             for name, values in scores.items()
         }
-        pieces.append(({**ranks, **{rule: getattr(rules, rule) for rule in RULES}}, _kinds(event_log, events, queries)))
-    shortlisted = np.average(np.concatenate(listed), weights=event_log.events.repeats[trial.events])
-    return {**_summary(pieces, event_log.events.repeats[trial.events]), "shortlisted": float(shortlisted)}
+        ranks.append(by_model | {rule: getattr(rules, rule) for rule in RULES})
+        kinds.append(_kinds(log, events, queries))
+    repeats = log.events.repeats[trial.events].astype(np.float64)
+    truth = TrueItems(np.arange(len(repeats)), log.events.author[trial.events], repeats)
+    return TrueRanks(truth, _joined(ranks), _joined(kinds)), float(np.average(np.concatenate(listed), weights=repeats))
 
 
-def judge_within_lists(trial: Trial, compute: OnDemand, model: Fusion) -> dict[str, Any]:
-    """Rank among each list's candidates, on the lists that hold their true item."""
-    event_log, pieces = trial.event_log, []
+def ranks_within_lists(trial: Trial, compute: OnDemand, model: Fusion) -> TrueRanks:
+    """Ranks among each list's candidates, on the lists that hold their true item."""
+    log, ranks, kinds, sources = trial.event_log, [], [], []
     starts = trial.starts()[:: len(trial.events) * trial.width // _JUDGED_CELLS + 1]
     for events, queries, scores in _scored(trial, starts, compute, model):
         lists, order = distinct_lists(queries.lists)
-        is_true = lists == event_log.events.paper[events, None]
+        is_true = lists == log.events.paper[events, None]
         scores = {name: np.take_along_axis(values, order, 1) for name, values in scores.items()}
-        scores |= _rule_scores(event_log, queries._replace(lists=lists))
+        scores |= _rule_scores(log, queries._replace(lists=lists))
         held = is_true.any(1)
-        ranks = {name: _ranks(values, is_true, lists > 0)[held] for name, values in scores.items()}
-        pieces.append((ranks, _kinds(event_log, events[held], queries.take(held))))
-    return _summary(pieces)
+        ranks.append({name: rank_among_rivals(values, is_true, lists > 0)[held] for name, values in scores.items()})
+        kinds.append(_kinds(log, events[held], queries.take(held)))
+        sources.append(queries.source[held])
+    owners = np.concatenate(sources)
+    return TrueRanks(TrueItems.of(np.arange(len(owners)), owners), _joined(ranks), _joined(kinds))
 
 
-def _scored(trial: Trial, starts: range, compute: OnDemand, model: Fusion) -> Iterator[tuple[ndarray, Queries, Ranks]]:
-    def score(start: int) -> tuple[ndarray, Queries, Ranks]:
+def _scored(
+    trial: Trial, starts: range, compute: OnDemand, model: Fusion | Panel
+) -> Iterator[tuple[ndarray, Queries, ByName]]:
+    def score(start: int) -> tuple[ndarray, Queries, ByName]:
         events, queries = trial.piece(start)
         return events, queries, score_lists(compute, model, queries)
 
@@ -64,20 +97,13 @@ def _scored(trial: Trial, starts: range, compute: OnDemand, model: Fusion) -> It
         yield from progress(map_in_threads(score, starts), "rank", len(starts), "batches")
 
 
-def _ranks(scores: ndarray, is_true: ndarray, rivals: ndarray) -> ndarray:
-    return true_ranks(scores.ravel(), np.arange(len(scores) + 1) * scores.shape[1], is_true.ravel(), rivals.ravel())
-
-
-def _rule_scores(event_log: EventLog, queries: Queries) -> Ranks:
+def _rule_scores(event_log: EventLog, queries: Queries) -> ByName:
     lists = event_log.moments(queries)
     seen = lookback.pair_columns(event_log.history, lists) | lookback.target_columns(event_log.history, lists)
-    is_own = seen["pair_count"] > 0
-    recency = np.where(is_own, 1 / seen["pair_age"], np.nan_to_num(-seen["destination_age"], nan=-np.inf))
-    scores = (recency, seen["destination_events"], is_own)
-    return {rule: values.reshape(queries.lists.shape) for rule, values in zip(RULES, scores, strict=True)}
+    return {rule: values.reshape(queries.lists.shape) for rule, values in rule_scores(seen).items()}
 
 
-def _kinds(event_log: EventLog, events: ndarray, queries: Queries) -> Ranks:
+def _kinds(event_log: EventLog, events: ndarray, queries: Queries) -> ByName:
     """By what each query knows. A query with a cold source or destination is a new pair too."""
     true = event_log.moments(queries._replace(lists=event_log.events.paper[events, None]))
     repeated = lookback.pair_columns(event_log.history, true)["pair_count"] > 0
@@ -89,17 +115,5 @@ def _kinds(event_log: EventLog, events: ndarray, queries: Queries) -> Ranks:
     }
 
 
-def _summary(pieces: list[tuple[Ranks, Ranks]], repeats: ndarray | None = None) -> dict[str, Any]:
-    ranks, kinds = (
-        {name: np.concatenate([piece[name] for piece in side]) for name in side[0]}
-        for side in zip(*pieces, strict=True)
-    )
-    *parts, own = (name for name in ranks if name not in RULES)
-    weights = np.ones(len(ranks[own])) if repeats is None else repeats.astype(np.float64)
-
-    def figures(counted: ndarray) -> dict[str, Any]:
-        total = counted.sum()
-        mrr = {name: float((counted / values).sum() / total) if total else None for name, values in ranks.items()}
-        return {"queries": int(total), "mrr": mrr[own], **{name: mrr[name] for name in (*parts, *RULES)}}
-
-    return {**figures(weights), **{kind: figures(weights * chosen) for kind, chosen in kinds.items()}}
+def _joined(pieces: list[ByName]) -> ByName:
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}

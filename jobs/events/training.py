@@ -8,7 +8,6 @@ import numpy as np
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
-from citehop.featurestore.features import column_names
 from citehop.jobs.events.features import Features, blocks
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.trials import Trial
@@ -68,9 +67,9 @@ def joined(groups: Sequence[Groups]) -> Groups:
     return Groups(features, *(np.concatenate(column) for column in list(zip(*groups, strict=True))[1:]))
 
 
-def fit(training: Groups, validation: Groups | None, features: Features, config: RankConfig) -> Fit:
+def fit(training: Groups, validation: Groups | None, names: Sequence[str], config: RankConfig) -> Fit:
     """Validation chooses the number of trees and, if asked, their weight."""
-    names, trees, networks = column_names(features.selection), None, None
+    trees, networks = None, None
     conclude(f"{len(training.sizes):,} lists, {len(training.labels):,} rows × {len(names)} features")
     figures: dict[str, Any] = {"lists": len(training.sizes), "rows": len(training.labels)}
     if config.ranker != "network":

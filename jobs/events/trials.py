@@ -44,6 +44,16 @@ class EventLog:
         starts, known = np.arange(len(time) + 1) * lists.shape[1], np.searchsorted(self.events.time, horizon)
         return Moments(source.astype(np.int32), time, known, starts, lists.astype(np.int32).ravel())
 
+    def shortlists(self, source: ndarray, horizon: ndarray, width: int) -> ndarray:
+        """For each source, its likeliest destinations by what was known before its horizon."""
+        known = np.searchsorted(self.contacts.time, horizon)
+        return shortlists(self.contacts, source, known, width, friends=self.graph.shared_ids)
+
+    def next_time(self) -> float:
+        """One usual step after the last event."""
+        steps = np.diff(np.unique(self.events.time))
+        return float(self.events.time[-1] + (np.median(steps) if len(steps) else 1))
+
     def counts(self, before: float) -> ndarray:
         """Each destination's events before a time."""
         known = np.searchsorted(self.events.time, before)
@@ -88,11 +98,10 @@ def make_trial(
     events, rng = event_log.events, np.random.default_rng([seed, fold.first])
     chosen = fold.first + np.sort(rng.permutation(len(fold))[:most])
     if survey is None or mechanism == "retrieved":
-        contacts, friends = event_log.contacts, event_log.graph.shared_ids
+        _ = event_log.contacts  # indexed now, and not by several threads at once
 
         def make(some: ndarray, horizon: ndarray, rng: np.random.Generator) -> ndarray:
-            known = np.searchsorted(contacts.time, horizon)
-            return shortlists(contacts, events.author[some], known, width, friends=friends)
+            return event_log.shortlists(events.author[some], horizon, width)
 
     elif mechanism == "borrowed":
 

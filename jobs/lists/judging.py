@@ -1,24 +1,28 @@
 """Judging lists, on reads that their recommender never saw."""
 
+from collections.abc import Mapping
 from typing import get_args
 
 import numpy as np
 from numpy import ndarray
 
 from citehop.featurestore import Store
-from citehop.featurestore.features import column_names
+from citehop.featurestore.features import Selection, column_names
 from citehop.featurestore.timeaxis import TimeAxis
 from citehop.jobs.datasets.splits import Protocol, Split, draw_split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
-from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
+from citehop.jobs.lists.lister import ListConfig, Lister, Ranker, in_blocks
 from citehop.jobs.lists.training import fit_lists, gather_examples
-from citehop.models.boosters import Boosters
+from citehop.models.boosters import Boosters, numbered_names
 from citehop.models.profiles import Profile
+from citehop.models.ranker import Groups
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.manifest import Snapshot
-from citehop.schemas.progress import conclude, stage
+from citehop.schemas.progress import conclude, progress, stage
 from citehop.schemas.training import DEFAULT_SEED
+
+BASELINES = ("retrieval", "most_read")
 
 
 def judging_split(
@@ -61,27 +65,49 @@ def judging_split(
 
 
 def lists_on(
-    store: Store, split: Split, protocol: Protocol, authors: ndarray, top: int, config: ListConfig
+    store: Store,
+    split: Split,
+    protocol: Protocol,
+    authors: ndarray,
+    top: int,
+    config: ListConfig,
+    selection: Selection | None = None,
+    variants: Mapping[str, list[int]] | None = None,
 ) -> dict[str, ndarray]:
-    """The lists of a recommender trained on the split's snapshot alone, and of its baselines, as (authors, top)."""
+    """The lists of a `recommender` trained on the split's snapshot alone, and of its baselines, as (authors, top).
+
+    With `variants`, one is trained for each, on the columns at those positions of the `selection`.
+    """
     catalog = Catalog(store)
-    selection = select_features(catalog, config.features)
+    selection = selection or select_features(catalog, config.features)
+    variants = variants or {"recommender": list(range(len(column_names(selection))))}
     # BFMR2vec's rule leaves too few papers to train on, and they are of any year.
     inner: Protocol = "year" if protocol == "year" else "random"
     with stage("Training"):
         training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
-        ranker = None if training is None else Boosters([fit_lists(training, column_names(selection), config)])
-    lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+        rankers = [_ranker(training, own, config) for own in progress(variants.values(), "train", unit="variants")]
+    del training
+    lister, names = Lister(store, catalog, split.snapshot, selection, config.candidates), [*variants, *BASELINES]
 
-    def three_lists(some: ndarray) -> ndarray:
-        found, lists = lister.retrieve(some, split.allowed, top), np.zeros((3, len(some), top), np.int32)
-        for number, (author, ranked) in enumerate(zip(some, lister.order(some, found, top, ranker), strict=True)):
-            popular = lister.retriever.most_read(Profile.of(lister.graph, author), top, split.allowed)
-            for kind, papers in enumerate((ranked.indices, found[number].indices[:top], popular)):
+    def every_list(some: ndarray) -> ndarray:
+        found = lister.retrieve(some, split.allowed, top)
+        by_name = [[own.indices for own in order] for order in lister.orders(some, found, top, rankers)]
+        by_name.append([own.indices[:top] for own in found])
+        by_name.append([lister.retriever.most_read(Profile.of(lister.graph, one), top, split.allowed) for one in some])
+        lists = np.zeros((len(names), len(some), top), np.int32)
+        for kind, of_authors in enumerate(by_name):
+            for number, papers in enumerate(of_authors):
                 lists[kind, number, : len(papers)] = papers
         return lists
 
     with stage("Lists"):
-        lists = np.concatenate(list(in_blocks(three_lists, authors, "recommend")), axis=1)
+        lists = np.concatenate(list(in_blocks(every_list, authors, "recommend")), axis=1)
         conclude(f"the top {top} for {len(authors):,} authors")
-    return dict(zip(("recommender", "retrieval", "most_read"), lists, strict=True))
+    return dict(zip(names, lists, strict=True))
+
+
+def _ranker(training: Groups | None, columns: list[int], config: ListConfig) -> Ranker | None:
+    if training is None:
+        return None
+    boosters = Boosters([fit_lists(training.only(columns), numbered_names(len(columns)), config)])
+    return lambda features: boosters.predict(features[columns])

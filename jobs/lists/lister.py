@@ -1,6 +1,6 @@
 """Reading lists on one snapshot: retrieve candidates, compute their features, and order them with a ranker."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +15,6 @@ from citehop.jobs.datasets.selves import own_papers
 from citehop.jobs.datasets.splits import Split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
-from citehop.models.boosters import Boosters
 from citehop.models.profiles import Profile
 from citehop.models.ranker import MAX_GROUP, Groups, RankerConfig
 from citehop.models.retrieval import Retriever
@@ -24,6 +23,8 @@ from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress_counter
 
 Result = TypeVar("Result")
+Ranker = Callable[[ndarray], ndarray]
+"""From features, shaped (columns, keys), to a score per key."""
 
 _BLOCK_AUTHORS = 64
 
@@ -54,18 +55,29 @@ class Lister:
         size = max(self._size, least)
         return [self.retriever.candidates(Profile.of(self.graph, author), size, allowed) for author in authors]
 
-    def order(self, authors: ndarray, found: list[Vector], top: int, ranker: Boosters | None) -> list[Vector]:
+    def order(self, authors: ndarray, found: list[Vector], top: int, ranker: Ranker | None) -> list[Vector]:
         """The best of what was `found` for each of the distinct `authors`, by the ranker or else by retrieval."""
-        # The ranker has seen nobody without a history.
+        return self.orders(authors, found, top, [ranker])[0]
+
+    def orders(
+        self, authors: ndarray, found: list[Vector], top: int, rankers: Sequence[Ranker | None]
+    ) -> list[list[Vector]]:
+        """The `order` by each of the rankers, which share one computation of the features."""
+        # A ranker has seen nobody without a history.
         ranked = [number for number, author in enumerate(authors) if not Profile.of(self.graph, author).is_empty]
-        block, found = _block(authors[ranked], [found[number] for number in ranked]), list(found)
-        if ranker is not None and len(block):
-            scores = ranker.predict(self.features(block))
-            for number in ranked:
-                papers = found[number].indices
-                found[number], scores = Vector(papers, scores[: len(papers)]), scores[len(papers) :]
-        orders = (np.argsort(-scores, kind="stable")[:top] for _, scores in found)
-        return [Vector(papers[order], scores[order]) for (papers, scores), order in zip(found, orders, strict=True)]
+        block = _block(authors[ranked], [found[number] for number in ranked])
+        features = self.features(block) if len(block) and any(rankers) else None
+
+        def order_by(ranker: Ranker | None) -> list[Vector]:
+            scored = list(found)
+            if ranker is not None and features is not None:
+                scores = ranker(features)
+                for number in ranked:
+                    papers = found[number].indices
+                    scored[number], scores = Vector(papers, scores[: len(papers)]), scores[len(papers) :]
+            return [_best(vector, top) for vector in scored]
+
+        return list(map(order_by, rankers))
 
     def examples(self, split: Split, config: ListConfig, authors: ndarray) -> Groups:
         """The lists as retrieval makes them. One that misses all of the truth is dropped, never repaired."""
@@ -89,6 +101,12 @@ def in_blocks(work: Callable[[ndarray], Result], authors: ndarray, label: str) -
         for block, result in zip(blocks, map_in_threads(work, blocks, bounded=False), strict=True):
             advance(len(block))
             yield result
+
+
+def _best(scored: Vector, top: int) -> Vector:
+    papers, scores = scored
+    order = np.argsort(-scores, kind="stable")[:top]
+    return Vector(papers[order], scores[order])
 
 
 def _block(authors: ndarray, found: list[Vector]) -> Block:

@@ -18,7 +18,7 @@ from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
 from citehop.schemas.errors import ConfigError, LimitError
-from citehop.schemas.graph import UNKNOWN, Block
+from citehop.schemas.graph import UNKNOWN, Block, Graph
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude, log, stage
 
@@ -42,7 +42,7 @@ class Recommender:
         )
         config = ListConfig(**(model.config if model else {}))
         self._lister = Lister(store, Catalog(store), Snapshot(), model.columns if model else {}, config.candidates)
-        self._ranker = load_boosters(store, model) if model and model.boosters else None
+        self._ranker = load_boosters(store, model).predict if model and model.boosters else None
         self._graph, self._reasons = self._lister.graph, Reasons(self._lister.graph)
         if model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
@@ -109,6 +109,20 @@ class Recommender:
         values = self._lister.features(Block(*np.array(np.divmod(keys, self._graph.n_papers), np.int32)))
         ids = [self._as_asked(*side) for side in zip(("author", "paper"), (author, paper), given, strict=True)]
         return convert(pa.table([*ids, *values[:, key_of_row]], ["author", "paper", *self._lister.features.names]), to)
+
+    def standing(self, key: Block) -> tuple[Graph, ndarray | None, dict[str, Any]]:
+        """For `explain`: the graph, the ranker's features of one pair of indices, and its place in its list."""
+        profile, lister = Profile.of(self._graph, key.author[0]), self._lister
+        [(papers, scores)] = lister.order(key.author, lister.retrieve(key.author, None), MAX_TOP, self._ranker)
+        [reason] = self._why(profile, key.paper)
+        figures: dict[str, Any] = {"score": None, "rank": None, "candidates": len(papers), "reason": reason}
+        features = None
+        if self._ranker is not None and not profile.is_empty:
+            features = lister.features(key)
+            figures["score"] = float(self._ranker(features)[0])
+        for place in np.flatnonzero(papers == key.paper[0]):
+            figures |= {"score": float(scores[place]), "rank": int(place) + 1}
+        return self._graph, features, figures
 
     def _as_asked(self, side: str, indices: ndarray, names: list[Any]) -> pa.Array:
         """The ids of these indices. Unknown ones keep the name that was asked for, which makes them all text."""

@@ -58,6 +58,15 @@ def author_groups(rows: pa.Table) -> np.ndarray:
     return _codes(rows["author"])
 
 
+def list_numbers(rows: pa.Table) -> np.ndarray:
+    """Per row, the number of its list: the rows that share an author and, if there are any, a time and a query."""
+    numbers = _codes(rows["author"])
+    for name in ("time", "query"):
+        if name in rows.column_names:
+            numbers = np.unique(numbers * len(rows) + _codes(rows[name]), return_inverse=True)[1]
+    return numbers
+
+
 def fold_groups(store: Store, rows: pa.Table, *, by_author: bool) -> np.ndarray:
     """Rows that must share a fold: an author's, or at least the repeats of a pair.
 

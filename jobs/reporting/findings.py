@@ -11,12 +11,15 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, column_names
 from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.judging.judge import Judge
+from citehop.jobs.judging.kinds import judge_of
+from citehop.jobs.judging.rankings import RankingJudge, Standings
 from citehop.jobs.pairs.baselines import classic_baselines, single_sources
 from citehop.jobs.pairs.drifting import sample_rows
 from citehop.jobs.pairs.labelled import author_groups, materialize_labelled, training_table
 from citehop.jobs.pairs.lessons import snapshots_of_rows
 from citehop.jobs.pairs.scoring import columns_by_row, decide, store_scores
-from citehop.jobs.training.trained import check_features, load_boosters, stacker
+from citehop.jobs.training.trained import load_boosters
 from citehop.models.drift import feature_drift, label_weights
 from citehop.models.metrics import side_by_side
 from citehop.schemas.errors import StaleError
@@ -45,13 +48,23 @@ class Drift:
 class ModelFindings:
     name: str
     model: Model
+    metrics: tuple[str, ...]
+    comparison: list[Row]  # the model, and then its baselines
+    importance: list[Row]  # view, column, share of the trees' gain; the largest first
+
+
+@dataclass(frozen=True)
+class StackerFindings(ModelFindings):
     labels: ndarray
     scores: ndarray  # out of fold
     baselines: dict[str, ndarray]
-    comparison: list[Row]
-    importance: list[Row]  # view, column, share of the trees' gain; the largest first
     cohorts: dict[str, ndarray]  # counts per row, to split the errors by
     drift: Drift | None
+
+
+@dataclass(frozen=True)
+class RankingFindings(ModelFindings):
+    standings: Standings
 
 
 def dataset_findings(store: Store) -> DatasetFindings:
@@ -78,8 +91,22 @@ def dataset_findings(store: Store) -> DatasetFindings:
 
 
 def model_findings(store: Store, name: str, pairs: str | None, device: str) -> ModelFindings:
-    catalog, model = Catalog(store), stacker(store.manifest, name)
-    check_features(store, catalog, name)
+    judge, model = judge_of(store, [name], device), store.manifest.models[name]
+    if not isinstance(judge, RankingJudge):
+        return _stacker_findings(judge, name, pairs or ("test" if "test" in store.manifest.pairs else None))
+    standings = judge.standings([name], pairs)
+    return RankingFindings(name, model, judge.metrics, standings.rows(), _importance(store, model), standings)
+
+
+def _importance(store: Store, model: Model) -> list[Row]:
+    if not model.boosters:
+        return []
+    gain = load_boosters(store, model).gains()
+    return _by_column(model, "share", gain / max(gain.sum(), 1e-300))
+
+
+def _stacker_findings(judge: Judge, name: str, pairs: str | None) -> StackerFindings:
+    store, catalog, device, model = judge.store, judge.catalog, judge.device, judge.store.manifest.models[name]
     if not current_manifest(store).is_model_fresh(name):
         raise StaleError(f"The data or pairs of model {name!r} have changed since it was trained. Train it again.")
     sources = list(model.trained_on)
@@ -89,18 +116,18 @@ def model_findings(store: Store, name: str, pairs: str | None, device: str) -> M
     baselines = classic_baselines(store, catalog, sources)
     others = baselines | single_sources(store, model.columns, sources, labels)
     found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], author_groups(rows))
-    gain = load_boosters(store, model).gains()
     author, reads = store.ids["author"].encode(rows["author"]), np.zeros(len(rows))
     for snapshot, own in snapshots_of_rows(store, rows):
         reads[own] = row_degrees(store.graph(snapshot, ()).reads)[author[own]]
-    return ModelFindings(
+    return StackerFindings(
         name,
         model,
-        labels,
-        scores,
-        baselines,
+        judge.metrics,
         comparison=[{"name": own, **figures} for own, figures in zip([name, *others], found, strict=True)],
-        importance=_by_column(model, "share", gain / max(gain.sum(), 1e-300)),
+        importance=_importance(store, model),
+        labels=labels,
+        scores=scores,
+        baselines=baselines,
         cohorts={
             "Author's reads": reads,
             "Paper's readers": baselines["popularity"],

@@ -12,7 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from citehop.jobs.reporting import plots
-from citehop.jobs.reporting.findings import DatasetFindings, ModelFindings, Row
+from citehop.jobs.reporting.findings import DatasetFindings, ModelFindings, RankingFindings, Row, StackerFindings
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -34,16 +34,20 @@ def render(dataset: DatasetFindings, found: ModelFindings | None, variants: list
     charts = {"degrees": _chart(plots.degrees, dataset, across=len(dataset.degrees))} if dataset.degrees else {}
     if found:
         views = len(found.model.columns)
+        if found.importance:
+            charts["importance"] = _chart(plots.importance, found, bars=views)
+        if sum(row["variant"].startswith("only ") for row in variants) > 1:
+            charts["ablation"] = _chart(plots.ablation, variants, found.metrics[0], bars=views)
+    if isinstance(found, RankingFindings):
+        charts["rankings"] = _chart(plots.rankings, found)
+    if isinstance(found, StackerFindings):
         charts["curves"] = _chart(plots.curves, found, across=3)
         charts["rate"] = _chart(plots.f1_by_rate, found)
-        charts["importance"] = _chart(plots.importance, found, bars=views)
         charts["errors"] = _chart(plots.errors, found, down=2)
-        if variants and views > 1:
-            charts["ablation"] = _chart(plots.ablation, variants, bars=views)
         if found.drift:
             charts["drift"] = _chart(plots.drift, found, found.drift)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["as"] = format
+    environment.filters |= {"as": format, "metric_name": plots.metric_name}
     template = environment.from_string(files("citehop.jobs.reporting").joinpath("page.html").read_text("utf-8"))
     return template.render(dataset=dataset, found=found, variants=variants, charts=charts)
 

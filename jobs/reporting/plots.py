@@ -9,11 +9,12 @@ from matplotlib.ticker import PercentFormatter
 from numpy import ndarray
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from citehop.jobs.reporting.findings import DatasetFindings, Drift, ModelFindings, Row
+from citehop.jobs.reporting.findings import DatasetFindings, Drift, ModelFindings, RankingFindings, Row, StackerFindings
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#8a94a0"
 _BASELINE_COLOURS = (GREY, "#2a9d8f", ORANGE)
 _CURVE_POINTS, _MIN_COHORT = 400, 20
+_LENGTHS = (1, 2, 3, 5, 10, 15, 20)
 BARS_SHOWN = 12
 
 
@@ -25,7 +26,7 @@ def degrees(panels: Sequence[Axes], dataset: DatasetFindings) -> None:
     panels[0].set_ylabel("share with at least that")
 
 
-def curves(panels: Sequence[Axes], found: ModelFindings) -> None:
+def curves(panels: Sequence[Axes], found: StackerFindings) -> None:
     lines = zip({"model": found.scores, **found.baselines}.items(), (BLUE, *_BASELINE_COLOURS), strict=True)
     for (name, scores), colour in lines:
         precision, recall, _ = precision_recall_curve(found.labels, scores)
@@ -42,7 +43,7 @@ def curves(panels: Sequence[Axes], found: ModelFindings) -> None:
     panels[2].set(title="Calibration", xlabel="mean score", ylabel="share that is positive")
 
 
-def f1_by_rate(panels: Sequence[Axes], found: ModelFindings) -> None:
+def f1_by_rate(panels: Sequence[Axes], found: StackerFindings) -> None:
     false_rate, true_rate, thresholds = roc_curve(found.labels, found.scores)
 
     def f1(share: float) -> tuple[ndarray, ndarray]:
@@ -64,17 +65,44 @@ def f1_by_rate(panels: Sequence[Axes], found: ModelFindings) -> None:
     panels[1].legend(loc="lower right")
 
 
-def ablation(panels: Sequence[Axes], variants: list[Row]) -> None:
+def ablation(panels: Sequence[Axes], variants: list[Row], metric: str) -> None:
     without, alone = ([row for row in variants if row["variant"].startswith(word)] for word in ("without ", "only "))
     names = [row["variant"].removeprefix("without ") for row in without]
     _bars(panels[0], names, [-row["gain"] for row in without])
     lows, highs = ([-row[end] for row in without] for end in ("gain_high", "gain_low"))
     panels[0].hlines(range(len(without)), lows, highs, color="black", linewidth=1)
-    panels[0].set(title="F1 lost without the view")
+    panels[0].set(title=f"{metric_name(metric)} lost without the view")
     panels[0].locator_params("x", nbins=5)
-    _bars(panels[1], names, [1 - row["f1"] for row in alone])
-    panels[1].axvline(1 - variants[0]["f1"], color=ORANGE)
-    panels[1].set(title="Error (1 − F1) of the view alone, and of all")
+    whole, each = variants[0][metric], np.array([row[metric] for row in alone])
+    # F1 is near 1 for every view, so what it lacks shows more.
+    is_error = metric == "f1"
+    _bars(panels[1], names, list(1 - each if is_error else each))
+    panels[1].axvline(1 - whole if is_error else whole, color=ORANGE)
+    panels[1].set(title=f"{'Error (1 − F1)' if is_error else metric_name(metric)} of the view alone, and of all")
+
+
+def rankings(panels: Sequence[Axes], found: RankingFindings) -> None:
+    standings, metric = found.standings, found.standings.metrics[0]
+    truth, entries = standings.truth, [("model", standings.models[found.name]), *standings.baselines.items()]
+    cohorts = {"all": np.ones(len(truth.owners), bool)}
+    cohorts |= {name: among for name, among in standings.cohorts.items() if among.any()}
+    width = 0.8 / len(entries)
+    for number, ((name, ranks), colour) in enumerate(zip(entries, (BLUE, *_BASELINE_COLOURS), strict=False)):
+        recalls = np.array([truth.mean(ranks, f"recall@{top}") for top in _LENGTHS])
+        panels[0].plot(_LENGTHS, recalls, color=colour, marker="o", markersize=3, label=name)
+        means = np.array([truth.mean(ranks, metric, among) for among in cohorts.values()])
+        panels[1].bar(np.arange(len(cohorts)) - 0.4 + (number + 0.5) * width, means, width, color=colour)
+    panels[0].set(title="Recall by the length of the list", xlabel="length", ylabel="recall", ylim=(0, None))
+    panels[0].set_xticks(_LENGTHS)
+    panels[0].legend()
+    labels = [f"{name}\n({truth.weights[among].sum():,.0f})" for name, among in cohorts.items()]
+    panels[1].set_xticks(range(len(cohorts)), labels)
+    panels[1].set(title=f"{metric_name(metric)} by kind of list (and how many there are)")
+    panels[1].grid(axis="x", visible=False)
+
+
+def metric_name(metric: str) -> str:
+    return metric.capitalize() if metric.startswith("recall") else metric.upper()
 
 
 def importance(panels: Sequence[Axes], found: ModelFindings) -> None:
@@ -89,7 +117,7 @@ def importance(panels: Sequence[Axes], found: ModelFindings) -> None:
         panel.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def errors(panels: Sequence[Axes], found: ModelFindings) -> None:
+def errors(panels: Sequence[Axes], found: StackerFindings) -> None:
     wrong = (found.scores >= found.model.metrics["threshold"]) != found.labels
     kinds = ((found.labels, ORANGE, "positives missed"), (~found.labels, BLUE, "negatives called"))
     for panel, (title, counts) in zip(panels, found.cohorts.items(), strict=False):
@@ -109,7 +137,7 @@ def errors(panels: Sequence[Axes], found: ModelFindings) -> None:
     panels[-1].set(title="Errors by score band", xlabel="score", ylabel="pairs")
 
 
-def drift(panels: Sequence[Axes], found: ModelFindings, seen: Drift) -> None:
+def drift(panels: Sequence[Axes], found: StackerFindings, seen: Drift) -> None:
     edges, share = np.linspace(0, 1, 41), seen.rule["estimated_share"]
     weights = np.where(found.labels, share / found.labels.sum(), (1 - share) / (~found.labels).sum())
     panels[0].stairs(np.histogram(seen.scores, edges)[0] / len(seen.scores), edges, color=BLUE, label="scored pairs")

@@ -1,25 +1,22 @@
 """Using a stored model: its boosters, the rows that it learned from, and its refusal of other features."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
+from citehop.featurestore.pairsets import read_part
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.models.boosters import Boosters
 from citehop.models.fusion import Fusion
 from citehop.schemas.errors import ConfigError, FeatureMismatchError
-from citehop.schemas.manifest import Manifest, Model
-
-
-def stacker(manifest: Manifest, name: str) -> Model:
-    """The model of that name, if it is one that `train` made."""
-    model = manifest.model(name)
-    if model.kind != "stacker":
-        raise ConfigError(f"Model {name!r} is a {model.kind}, and this needs a model made by `citehop train`.")
-    return model
+from citehop.schemas.graph import Block
+from citehop.schemas.manifest import Model
 
 
 def load_boosters(store: Store, model: Model) -> Boosters:
@@ -31,6 +28,47 @@ def load_fusion(store: Store, model: Model) -> Fusion:
     networks = {part: store.files.read_array(file) for part, file in model.files.items()}
     trees = load_boosters(store, model) if model.boosters else None
     return Fusion(trees, networks or None, model.decision["tree_weight"])
+
+
+def load_scorer(store: Store, model: Model) -> Callable[[np.ndarray, Block], np.ndarray]:
+    """Any model as a function from a block's features to its scores. A ranker's are standardised in each list."""
+    if model.kind == "ranker":
+        fusion = load_fusion(store, model)
+        return lambda features, block: fusion.own_scores(features, block.list_starts)
+    boosters = load_boosters(store, model)
+    return lambda features, _: boosters.predict(features)
+
+
+def scoring_threads(store: Store, model: Model) -> AbstractContextManager[None]:
+    """Hold this while threads call the model's scorer."""
+    return load_fusion(store, model).scoring() if model.kind == "ranker" else nullcontext()
+
+
+def may_have_seen(store: Store, model: Model) -> Callable[[Block], np.ndarray]:
+    """For a model that draws its own rows: a test of whether it may have trained on a block's keys."""
+    if model.kind == "ranker":
+        until = model.decision.get("until", np.inf)  # store format 1 did not keep it
+        return lambda block: np.asarray(block.time) < until
+    graph = store.graph(uses=()).only(["reads"])
+    return lambda block: graph.has_read(block.author, block.paper)
+
+
+def check_pairs(store: Store, name: str, pairs: str) -> None:
+    """Refuse a pair set that the model `name` cannot score."""
+    model, pair_set = store.manifest.model(name), store.manifest.pair_set(pairs)
+    if model.kind == "recommender" and not model.boosters:
+        raise ConfigError(f"Model {name!r} has no trees to score with, since its data was too small to train on.")
+    if model.kind != "ranker":
+        return
+    if "time" not in pair_set.key_columns:
+        raise ConfigError(f"Model {name!r} is a ranker, which needs times, and {pairs!r} has no column `time`.")
+    parts = (read_part(store.files, pair_set, number) for number in range(len(pair_set.parts)))
+    blocks = (part.block(store.ids, store.time_axis) for part in parts)
+    if not any(np.diff(block.list_starts).max() > 1 for block in blocks):
+        raise ConfigError(
+            f"Model {name!r} scores a candidate against the others of its source and time, and each pair of {pairs!r} "
+            "stands alone. Give each source and time two candidates or more."
+        )
 
 
 def pair_keys(rows: pa.Table) -> pa.ChunkedArray:

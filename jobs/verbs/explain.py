@@ -1,22 +1,24 @@
 import textwrap
-from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
-from citehop.featurestore.features import FeatureReader, Selection
+from citehop.featurestore.readers.cells import holds_dates, parse_times
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.features.catalog import Catalog, current_manifest
-from citehop.jobs.features.computing import ViewRunner, features_by_view
+from citehop.jobs.judging.kinds import default_model, judge_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.training.trained import check_features, load_boosters, stacker
+from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Evidence, Reasons
-from citehop.schemas.errors import ConfigError, DamagedFileError
+from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
-from citehop.schemas.manifest import Snapshot
+from citehop.schemas.manifest import Model
+
+Time = float | str | date
 
 _WHO = {"author": "who", "paper": "which"}
 
@@ -25,7 +27,8 @@ def explain(
     author: str | int,
     paper: str | int,
     *,
-    model: str = "default",
+    model: str | None = None,
+    time: Time | None = None,
     paths: int = 5,
     store: StoreLike = DEFAULT_STORE,
     device: str = "cpu",
@@ -33,58 +36,59 @@ def explain(
 ) -> dict[str, Any]:
     """One pair's score on the whole graph, what each view adds to it, and the strongest paths between the two.
 
-    They are named by id, name, DOI or title.
+    They are named by id, name, DOI or title. With a `time`, the graph is what came before it. A recommender or
+    ranker adds the pair's `rank` among its `candidates`. The model is by default `default`, or else the newest.
     Contributions are SHAP values in log-odds, averaged over the folds: `base` and they add up to `log_odds`.
     """
     if paths < 0:
         raise ConfigError(f"--paths must be 0 or more, not {paths}.")
     with writing_job(store, threads) as opened:
-        catalog, trained = Catalog(opened), stacker(opened.manifest, model)
-        check_features(opened, catalog, model)
-        names = _Names(opened)
-        block = Block(names.find("author", author), names.find("paper", paper))
-        runner = ViewRunner(opened, Snapshot(), device)
-        values = _stored_features(opened, trained.columns, block)
-        if values is None:
-            [values] = features_by_view(runner, catalog, trained.columns, [block])
-        graph = runner.graph()
-        found = Reasons(graph).paths(Profile.of(graph, block.author[0]), block.paper[0], paths)
-        boosters = load_boosters(opened, trained)
-        *shares, base = boosters.contributions(values)[0]
-        score = boosters.predict(values)[0]
-    owners = [(view, column) for view, own in trained.columns.items() for column in own]
+        model = model or default_model(opened.manifest) or "default"
+        judge, trained, names = judge_of(opened, [model], device), opened.manifest.models[model], _Names(opened)
+        times = None if time is None else _placed(opened, time)
+        key = Block(names.find("author", author), names.find("paper", paper), times)
+        graph, features, figures = judge.case(trained, key)
+        found = Reasons(graph).paths(Profile.of(graph, key.author[0]), key.paper[0], paths)
+        return {
+            "author": names.of("author", key.author[0]),
+            "paper": names.of("paper", key.paper[0]),
+            "model": model,
+            **figures,
+            "known": bool(graph.has_read(key.author, key.paper)[0]),
+            **_contributions(opened, trained, features),
+            "paths": [{"kind": path.kind, "strength": path.strength, "path": names.along(path)} for path in found],
+        }
+
+
+def _contributions(store: Store, model: Model, features: np.ndarray | None) -> dict[str, Any]:
+    if features is None:
+        return {"base": None, "log_odds": None, "views": [], "columns": []}
+    *shares, base = load_boosters(store, model).contributions(features)[0]
+    owners = [(view, column) for view, own in model.columns.items() for column in own]
     columns: list[dict[str, Any]] = [
         {"view": view, "column": column, "value": float(value), "contribution": float(share)}
-        for (view, column), value, share in zip(owners, values[:, 0], shares, strict=True)
+        for (view, column), value, share in zip(owners, features[:, 0], shares, strict=True)
     ]
     views: list[dict[str, Any]] = [
         {"view": view, "contribution": sum(own["contribution"] for own in columns if own["view"] == view)}
-        for view in trained.columns
+        for view in model.columns
     ]
     return {
-        "author": names.of("author", block.author[0]),
-        "paper": names.of("paper", block.paper[0]),
-        "model": model,
-        "score": float(score),
-        "known": bool(graph.has_read(block.author, block.paper)[0]),
         "base": float(base),
         "log_odds": float(base + sum(shares)),
         "views": sorted(views, key=lambda row: -abs(row["contribution"])),
         "columns": sorted(columns, key=lambda row: -abs(row["contribution"])),
-        "paths": [{"kind": path.kind, "strength": path.strength, "path": names.along(path)} for path in found],
     }
 
 
-def _stored_features(store: Store, selection: Selection, key: Block) -> np.ndarray | None:
-    """The pair's features on the whole graph, if a pair set holds them, which spares preparing every view."""
-    manifest = current_manifest(store)
-    ids = [store.ids[side].decode(getattr(key, side))[0].as_py() for side in ("author", "paper")]
-    for pairs, pair_set in manifest.pairs.items():
-        if pair_set.snapshot == Snapshot() and all(manifest.is_fresh(pairs, view) for view in selection):
-            with suppress(DamagedFileError):
-                if (values := FeatureReader(store.files, manifest, pairs, selection).of_pair(*ids)) is not None:
-                    return values
-    return None
+def _placed(store: Store, time: Time) -> np.ndarray:
+    """A time as users write one, on the dataset's axis."""
+    cells = pa.array([str(time)])
+    times = parse_times(cells)
+    if not np.isfinite(times[0]):
+        raise ConfigError(f"--time must be a number, a year or a date such as 2024-01-31, not {time!r}.")
+    store.time_axis.check_keys(times, "The pair", are_dates=holds_dates(cells))
+    return store.time_axis.of_keys(times)
 
 
 class _Names:

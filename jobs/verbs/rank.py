@@ -15,10 +15,8 @@ from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.ingesting import ingest_inputs, renew_dataset
 from citehop.jobs.events.answering import ScoreShards, answer
 from citehop.jobs.events.evaluating import evaluate
-from citehop.jobs.events.features import Features
-from citehop.jobs.events.inputs import ingest_events, survey_queries
+from citehop.jobs.events.inputs import ingest_events, load_events, survey_queries
 from citehop.jobs.events.settings import RankConfig
-from citehop.jobs.events.trials import EventLog
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.runtime.guarding import guard_outputs
@@ -103,10 +101,8 @@ def rank(
         if queries is not None:
             shards = store_queries(opened, queries, layout)
             survey = survey_queries(opened, shards)
-        graph = opened.graph(uses=("events",)).only(["events"])
-        assert graph.events is not None
-        event_log, chosen = EventLog(graph, graph.events), Features(opened, catalog, selection, graph.events)
-        if not graph.shared_ids:
+        event_log, chosen = load_events(opened, catalog, selection)
+        if not event_log.graph.shared_ids:
             chosen = chosen.without("social")
         watch.lap("read")
         shared: dict[str, Any] = {"name": name, "feature_set": features, "keep": keep, "watch": watch}

@@ -3,6 +3,7 @@ from pathlib import Path
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.jobs import DEFAULT_STORE
+from citehop.jobs.judging.kinds import default_model
 from citehop.jobs.reporting.findings import dataset_findings, model_findings
 from citehop.jobs.reporting.page import render
 from citehop.jobs.runtime.guarding import guard_outputs
@@ -22,18 +23,16 @@ def report(
 ) -> Path:
     """Write one self-contained HTML page on the dataset and a model, and return its path.
 
-    The model is `default`, or else the last one that `train` made. Drift is measured on `pairs`, or on `test`.
+    The model is of any kind; by default `default`, or else the newest. A stacker's drift is measured on `pairs`, or
+    on `test`. A recommender or ranker is judged as by `compare`.
     """
     path = check_output(out, (".html", ".htm"))
     guard_outputs(store, path)
     with writing_job(store, threads) as opened:
         manifest = opened.manifest
-        if model is None and (stackers := manifest.stackers):
-            model = "default" if "default" in stackers else stackers[-1]
+        model = model or default_model(manifest)
         if pairs is not None:
             manifest.pair_set(pairs)
-        elif "test" in manifest.pairs:
-            pairs = "test"
         dataset = dataset_findings(opened)
         findings = None if model is None else model_findings(opened, model, pairs, device)
         variants = ablate(model, store=opened, device=device).to_pylist() if model and ablation else []

@@ -9,15 +9,13 @@ from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.featurestore.scratch import parquet_source, workbench
 from citehop.jobs import DEFAULT_STORE
-from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.judging.kinds import judge_of
 from citehop.jobs.pairs.scoring import BATCH_ROWS, columns_by_row, decide, row_batches, store_scores
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
-from citehop.jobs.training.trained import check_features, stacker
-from citehop.models.metrics import judge
+from citehop.jobs.training.trained import check_features
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.progress import log
 from citehop.schemas.wording import worded
 
 
@@ -43,9 +41,10 @@ def score(
     device: str = "cpu",
     threads: int | None = None,
 ) -> Scored:
-    """Score a pair set as the mean of the model's folds, and decide each row. Known pairs are always positive.
+    """Score a pair set with a model of any kind, and decide each row. Known pairs are always positive.
 
-    Unless `positive_rate` or `threshold` is given, the cut is where F1 is expected to be highest.
+    Unless `positive_rate` or `threshold` is given, the cut is where F1 is expected to be highest; a recommender or
+    ranker calls the first of each list positive, and with labels is judged by its ranking.
     `out` gets `Index,Predicted`, and `scores` the whole table. `features` is checked against the model's own.
     Without `keep_features`, features are computed block by block and never stored. Without `return_rows`,
     the table that is returned is empty, and the rows are never all in memory.
@@ -53,16 +52,23 @@ def score(
     check_decision(out, scores, positive_rate, threshold)
     guard_outputs(store, out, scores)
     with writing_job(store, threads) as opened:
-        watch, catalog, trained = Stopwatch(), Catalog(opened), stacker(opened.manifest, model)
-        check_features(opened, catalog, model, catalog.select(features) if features else None)
+        watch, judge = Stopwatch(), judge_of(opened, [model], device, executor)
+        catalog, trained = judge.catalog, opened.manifest.models[model]
+        if features:
+            check_features(opened, catalog, model, catalog.select(features))
         parts = store_scores(
             opened, catalog, model, pairs, keep_features=keep_features, executor=executor, device=device
         )
         watch.lap("scores")
         columns = columns_by_row(opened, pairs, parts)
-        predicted, rule = decide(opened, catalog, trained, pairs, columns, positive_rate, threshold, device)
+        if positive_rate is None and threshold is None:
+            predicted, rule = judge.default_decision(trained, pairs, columns)
+        else:
+            predicted, rule = decide(opened, catalog, trained, pairs, columns, positive_rate, threshold)
         counts = {"rows": len(predicted), "known": int(columns["known"].sum()), "positives": int(predicted.sum())}
-        figures = {**counts, **rule, **_against_labels(columns, predicted)}
+        figures = {**counts, **rule}
+        if "label" in columns:
+            figures |= judge.against_labels(model, pairs, columns, predicted)
         del columns
         watch.lap("decision")
         table = _deliver(opened, parts, predicted.view(np.int8), out, scores, return_rows)
@@ -84,14 +90,6 @@ def check_decision(
     for option, value in ((worded("--positive-rate"), positive_rate), (worded("--threshold"), threshold)):
         if value is not None and not 0 <= value <= 1:
             raise ConfigError(f"{option} must be from 0 to 1, not {value}.")
-
-
-def _against_labels(columns: dict[str, np.ndarray], predicted: np.ndarray) -> dict[str, Any]:
-    if "label" not in columns:
-        return {}
-    if seen := int(columns["trained_on"].sum()):
-        log.info("The model trained on %s of these rows; each is scored by the fold that did not see it.", f"{seen:,}")
-    return {"trained_on": seen, **judge(columns["label"], predicted, columns["score"], columns["known"])}
 
 
 def _deliver(

@@ -145,14 +145,6 @@ def test_other_features_are_refused_by_name(trained):
         jobs.score("highorder", store=trained)
 
 
-def test_models_of_other_kinds_are_refused_and_never_replaced(trained):
-    with trained.editing() as draft:
-        draft.models["counts"].kind = "ranker"
-    for verb in (jobs.score, jobs.train, jobs.ablate):
-        with pytest.raises(ConfigError, match="ranker"):
-            verb("counts", store=trained)
-
-
 @pytest.mark.parametrize(
     "options",
     [

@@ -1,0 +1,1 @@
+"""What `score`, `explain`, `compare`, `ablate` and `report` need of a model: one judge for each kind of model."""

@@ -1,0 +1,50 @@
+"""Which models a verb is about, and their judge."""
+
+from collections.abc import Sequence
+
+from citehop.featurestore import Store
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.judging.judge import Judge
+from citehop.jobs.training.trained import check_features
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.manifest import Manifest
+
+
+def default_models(manifest: Manifest) -> list[str]:
+    """The stackers or, if there is none, the models of the newest one's kind; the oldest first."""
+    kinds = [model.kind for model in manifest.models.values()]
+    wanted = kinds[-1] if kinds and "stacker" not in kinds else "stacker"
+    return [name for name, model in manifest.models.items() if model.kind == wanted]
+
+
+def default_model(manifest: Manifest) -> str | None:
+    """The one that has its verb's default name, or else the newest of the `default_models`."""
+    names = default_models(manifest)
+    usual = (name for name in ("default", "recommender", "rank") if name in names)
+    return next(usual, names[-1] if names else None)
+
+
+def judge_of(store: Store, names: Sequence[str], device: str = "cpu", executor: str = "local") -> Judge:
+    """The judge of these models, which must be of one kind and still have their features."""
+    catalog, kinds = Catalog(store), {name: store.manifest.model(name).kind for name in names}
+    if len(set(kinds.values())) > 1:
+        told = ", ".join(f"{name!r} is a {kind}" for name, kind in kinds.items())
+        raise ConfigError(f"These models answer different questions, so they cannot be compared: {told}.")
+    for name in names:
+        check_features(store, catalog, name)
+    return judge_class(kinds[names[0]])(store, catalog, device, executor)
+
+
+def judge_class(kind: str) -> type[Judge]:
+    """Each kind brings its own kernels, so only the one that is wanted is loaded."""
+    if kind == "stacker":
+        from citehop.jobs.judging.stackers import StackerJudge
+
+        return StackerJudge
+    if kind == "recommender":
+        from citehop.jobs.judging.recommenders import RecommenderJudge
+
+        return RecommenderJudge
+    from citehop.jobs.judging.rankers import RankerJudge
+
+    return RankerJudge
