@@ -99,10 +99,10 @@ class FeatureReader:
         if self.pair_set.key_columns != ("author", "paper"):
             return None
         # The set's ids are of the types that they had when it was added.
-        kinds = [type(own) for own in last_key(self.pair_set.parts[0])]
-        if (int, str) in zip(kinds, map(type, (author, paper)), strict=True):
+        author_type, paper_type = map(type, last_key(self.pair_set.parts[0]))
+        if (author_type is int and isinstance(author, str)) or (paper_type is int and isinstance(paper, str)):
             return None
-        key = kinds[0](author), kinds[1](paper)
+        key = author_type(author), paper_type(paper)
         number = bisect_left(self.pair_set.parts, key, key=last_key, hi=len(self) - 1)
         part, values = self.part(number)
         found = pc.and_(pc.equal(part.keys["author"], key[0]), pc.equal(part.keys["paper"], key[1])).to_numpy()

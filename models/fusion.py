@@ -10,7 +10,7 @@ from numpy import ndarray
 from citehop.engine.dense.list_scores import true_ranks, z_scores
 from citehop.models.boosters import Boosters
 from citehop.models.processes import runs_apart
-from citehop.models.ranker import Groups
+from citehop.models.ranker import CandidateLists
 from citehop.models.setnet import Weights, network_scores
 from citehop.models.torch_threads import torch_threads
 
@@ -43,7 +43,7 @@ class Fusion:
         *_, own = self.scores(features, starts).values()
         return own
 
-    def best_tree_weight(self, validation: Groups) -> float:
+    def best_tree_weight(self, validation: CandidateLists) -> float:
         """The weight, in twentieths, with the best MRR."""
         starts, weights = np.r_[0, validation.sizes.cumsum()], np.linspace(1, 0, 21).round(2)
         with self.scoring():

@@ -28,14 +28,14 @@ class RankerConfig(TreeConfig):
     patience: int = Field(default=50, ge=1)  # trees without a gain on validation before training stops
 
 
-class Groups(NamedTuple):
+class CandidateLists(NamedTuple):
     """Candidate lists, one after another."""
 
     features: ndarray  # float32, (rows, columns); the transpose of a (columns, rows) array is not copied
     labels: ndarray  # per row, 0 or 1
     sizes: ndarray  # rows per list
 
-    def only(self, columns: Sequence[int]) -> "Groups":
+    def only(self, columns: Sequence[int]) -> "CandidateLists":
         """The same lists with these columns."""
         if list(columns) == list(range(self.features.shape[1])):
             return self
@@ -49,7 +49,7 @@ class Ranker(NamedTuple):
 
 @uses_library("lightgbm")
 def train_ranker(
-    training: Groups, names: Sequence[str], config: RankerConfig, validation: Groups | None = None
+    training: CandidateLists, names: Sequence[str], config: RankerConfig, validation: CandidateLists | None = None
 ) -> Ranker:
     """The same trees on any number of threads. With `validation`, only those up to its best NDCG are kept."""
     import lightgbm
@@ -65,7 +65,7 @@ def train_ranker(
         feature_fraction=config.feature_share,
     ) | {"num_threads": thread_count()}
 
-    def binned(groups: Groups, reference: Any = None) -> Any:
+    def binned(groups: CandidateLists, reference: Any = None) -> Any:
         return lightgbm.Dataset(
             groups.features, groups.labels, reference, group=groups.sizes, feature_name=list(names), params=params
         )

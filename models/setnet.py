@@ -16,7 +16,7 @@ from pydantic import Field
 from citehop.engine.dense.list_scores import z_scores
 from citehop.engine.threads import map_in_threads
 from citehop.models.processes import uses_library
-from citehop.models.ranker import Groups
+from citehop.models.ranker import CandidateLists
 from citehop.models.torch_threads import torch_threads
 from citehop.schemas.config import Config
 from citehop.schemas.progress import progress_counter
@@ -40,7 +40,7 @@ class NetworkConfig(Config):
 
 
 @uses_library("torch")
-def train_networks(training: Groups, config: NetworkConfig) -> Weights:
+def train_networks(training: CandidateLists, config: NetworkConfig) -> Weights:
     """Every list of `training` must hold exactly one true item."""
     import torch
 

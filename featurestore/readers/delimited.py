@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d.:eE+-]*")
 
 
 @dataclass(frozen=True)
-class Rows:
+class TextRows:
     """Some rows of a table, and the line (or row number) that each came from."""
 
     columns: list[pa.Array]
@@ -59,7 +59,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"(?i):(?:token|float)(?:_seq)?\s*$|[\W_]", "", name).lower()
 
 
-def read_delimited(path: Path, usual_names: Collection[str], layout: Layout) -> tuple[Shape, Iterator[Rows]]:
+def read_delimited(path: Path, usual_names: Collection[str], layout: Layout) -> tuple[Shape, Iterator[TextRows]]:
     """Work out the file's shape from its first lines, and stream the rest."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))  # thousands of authors fill one cell
     chunks = text_chunks(path, layout.encoding)
@@ -188,7 +188,7 @@ def _find_header(sample: list[_Record], separator: str, usual_names: Collection[
     return Shape(separator, width, None, 0, 0)
 
 
-def _read_body(path: Path, shape: Shape, chunks: Iterator[str]) -> Iterator[Rows]:
+def _read_body(path: Path, shape: Shape, chunks: Iterator[str]) -> Iterator[TextRows]:
     seen = shape.skipped
     for text in filter(None, chunks):
         if '"' in text:
@@ -210,7 +210,7 @@ def _read_body(path: Path, shape: Shape, chunks: Iterator[str]) -> Iterator[Rows
         yield _columns(path, shape, cells, numbers)
 
 
-def _read_quoted(path: Path, shape: Shape, records: Iterator[_Record]) -> Iterator[Rows]:
+def _read_quoted(path: Path, shape: Shape, records: Iterator[_Record]) -> Iterator[TextRows]:
     while True:
         batch: list[_Record] = []
         characters = 0
@@ -257,7 +257,7 @@ def _realigned(header: list[str], flat: pa.Array, starts: np.ndarray) -> tuple[l
     return shifts, is_lost | (extra < -len(elastic)) | (extra + len(header) > widths)
 
 
-def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Rows:
+def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> TextRows:
     flat = pc.utf8_trim_whitespace(cells.flatten())
     starts = cells.offsets.to_numpy()
     widths = np.diff(starts)
@@ -280,6 +280,6 @@ def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Ro
         for name, column in list(zip(shape.header, columns, strict=True))[: elastic[0] if elastic else None]:
             is_header &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), name).to_numpy(zero_copy_only=False)
             if not is_header.any():
-                return Rows(columns, lines)
-        return Rows([column.filter(~is_header) for column in columns], lines[~is_header])
-    return Rows(columns, lines)
+                return TextRows(columns, lines)
+        return TextRows([column.filter(~is_header) for column in columns], lines[~is_header])
+    return TextRows(columns, lines)

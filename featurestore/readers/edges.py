@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from citehop.featurestore.readers.cells import checked_cells, holds_dates, holds_labels, parse_numbers, says_no
-from citehop.featurestore.readers.delimited import Rows, plain_name, read_delimited
+from citehop.featurestore.readers.delimited import TextRows, plain_name, read_delimited
 from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
@@ -69,7 +69,7 @@ def open_table(
     *,
     announce: bool = True,
     batch_rows: int = _BATCH_ROWS,
-) -> tuple[list[str] | None, int, Iterator[Rows], str]:
+) -> tuple[list[str] | None, int, Iterator[TextRows], str]:
     """A table's column names if it has any, its width, its rows, and what a position in it is called."""
     if isinstance(source, pd.DataFrame | pa.Table):
         try:
@@ -139,7 +139,7 @@ def read_edges(
             denials = [says_no(rows.columns[position], binary=binary) for position, binary in verdicts.items()]
             kept = ~np.any(denials, axis=0)
             left_out += int((~kept).sum())
-            rows = Rows([column.filter(kept) for column in rows.columns], rows.lines[kept])
+            rows = TextRows([column.filter(kept) for column in rows.columns], rows.lines[kept])
             if not kept.any():
                 continue
         place = f"{name}, {unit}"
@@ -167,7 +167,7 @@ def read_edges(
         )
 
 
-def _open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iterator[Rows], str]:
+def _open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iterator[TextRows], str]:
     path = None if isinstance(source, pd.DataFrame | pa.Table) else Path(source)
     is_text = path and path.is_file() and path.suffix.lower() not in PARQUET_SUFFIXES
     if path and is_text and (graph := open_graph_file(path, layout)):
@@ -177,7 +177,7 @@ def _open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iter
     return header, chunks, unit
 
 
-def _is_movielens(rows: Rows) -> bool:
+def _is_movielens(rows: TextRows) -> bool:
     """Whether four unnamed columns end in a rating and a Unix time."""
     if len(rows.columns) != 4:
         return False
@@ -196,11 +196,11 @@ def named_column(where: str, header: Sequence[str] | None, width: int, role: str
     raise InputError(f"{where}: --{role}-column names {chosen!r}, but the columns are {have}.")
 
 
-def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Rows]:
+def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[TextRows]:
     seen = 0
     for batch in batches:
         if len(batch):
-            yield Rows(batch.columns, np.arange(len(batch)) + seen + 1)
+            yield TextRows(batch.columns, np.arange(len(batch)) + seen + 1)
         seen += len(batch)
 
 
@@ -209,7 +209,9 @@ def _is_unnamed(header: Sequence[str] | None) -> bool:
     return all(plain_name(name).isdecimal() for name in header or ())
 
 
-def _verdict_columns(header: list[str] | None, rows: Rows, taken: Collection[int], layout: Layout) -> dict[int, bool]:
+def _verdict_columns(
+    header: list[str] | None, rows: TextRows, taken: Collection[int], layout: Layout
+) -> dict[int, bool]:
     """The columns that say whether a row is an edge, by position, and whether each holds only yes and no."""
     width, chosen = len(rows.columns), layout.columns.get("label")
     if chosen and chosen.lower() == _NO_LABEL:
@@ -231,7 +233,7 @@ def _verdict_columns(header: list[str] | None, rows: Rows, taken: Collection[int
     return verdicts
 
 
-def _is_target_a_label(names: list[str], rows: Rows, ends: Sequence[str]) -> bool:
+def _is_target_a_label(names: list[str], rows: TextRows, ends: Sequence[str]) -> bool:
     """`target` is the far end of an edge in graph tools, and the label in machine learning."""
     other_roles = {name for role in ("time", "label", "weight", "query") for name in USUAL_NAMES[role]}
     not_ids = {"", "target", *_NO_IDS, *other_roles}
@@ -249,7 +251,7 @@ def _is_target_a_label(names: list[str], rows: Rows, ends: Sequence[str]) -> boo
 def _assign_roles(
     where: str,
     header: list[str] | None,
-    rows: Rows,
+    rows: TextRows,
     ends: Sequence[str],
     optional: Sequence[str],
     layout: Layout,

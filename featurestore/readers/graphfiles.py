@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.featurestore.readers.delimited import Rows
+from citehop.featurestore.readers.delimited import TextRows
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
@@ -25,7 +25,7 @@ _KONECT = re.compile(r"\s*(?:%.*\n\s*)+(\d+(?:[ \t]+[-+\d.eE]+){1,3})[ \t]*(?:\n
 class GraphFile(NamedTuple):
     form: str
     header: list[str]
-    rows: Iterator[Rows]
+    rows: Iterator[TextRows]
 
 
 def open_graph_file(path: Path, layout: Layout) -> GraphFile | None:
@@ -53,15 +53,15 @@ def _are_lists(rows: list[list[str]]) -> bool:
     return is_ragged and is_once and not is_counted and all("".join(row).isdecimal() for row in rows)
 
 
-def _lists(path: Path, layout: Layout) -> Iterator[Rows]:
+def _lists(path: Path, layout: Layout) -> Iterator[TextRows]:
     for cells, lines in _split_lines(path, layout, "#"):
         counts = pc.list_value_length(cells).to_numpy() - 1
         owners = pc.list_element(cells, 0).take(np.arange(len(cells)).repeat(counts))
         if len(owners):
-            yield Rows([owners, pc.list_slice(cells, 1).flatten()], lines.repeat(counts))
+            yield TextRows([owners, pc.list_slice(cells, 1).flatten()], lines.repeat(counts))
 
 
-def _konect(path: Path, layout: Layout, width: int) -> Iterator[Rows]:
+def _konect(path: Path, layout: Layout, width: int) -> Iterator[TextRows]:
     for cells, lines in _split_lines(path, layout, "%"):
         widths = pc.list_value_length(cells).to_numpy()
         if (widths != width).any():
@@ -70,7 +70,7 @@ def _konect(path: Path, layout: Layout, width: int) -> Iterator[Rows]:
                 f"{path}, line {lines[row]}: expected {width} columns as on the other lines, found {widths[row]}. "
                 "Mend or remove the line."
             )
-        yield Rows([pc.list_element(cells, column) for column in range(width)], lines)
+        yield TextRows([pc.list_element(cells, column) for column in range(width)], lines)
 
 
 def _split_lines(path: Path, layout: Layout, comment: str) -> Iterator[tuple[pa.Array, np.ndarray]]:
@@ -84,7 +84,7 @@ def _split_lines(path: Path, layout: Layout, comment: str) -> Iterator[tuple[pa.
         seen += len(lines)
 
 
-def _matrix_market(path: Path, layout: Layout) -> Iterator[Rows]:
+def _matrix_market(path: Path, layout: Layout) -> Iterator[TextRows]:
     from scipy.io import mmread
     from scipy.sparse import coo_array
 
@@ -99,4 +99,4 @@ def _matrix_market(path: Path, layout: Layout) -> Iterator[Rows]:
         raise InputError(f"{path} is not a whole Matrix Market file ({error}) Mend it, or download it again.") from None
     if matrix.nnz:
         rows, columns = (pa.array(side.astype(np.int64) + 1) for side in matrix.coords)
-        yield Rows([rows, columns, pa.array((matrix.data != 0).astype(np.int8))], np.arange(matrix.nnz) + 1)
+        yield TextRows([rows, columns, pa.array((matrix.data != 0).astype(np.int8))], np.arange(matrix.nnz) + 1)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore.readers.cells import checked_cells, holds_dates
-from citehop.featurestore.readers.delimited import Rows, plain_name
+from citehop.featurestore.readers.delimited import TextRows, plain_name
 from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, open_table, source_name
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.tables import DATES, Layout
@@ -26,18 +26,18 @@ def read_queries(source: Tabular, layout: Layout) -> Iterator[pa.Table]:
     header, width, chunks, unit = open_table(source, layout)
     place = f"{name}, {unit}"
 
-    def pieces() -> Iterator[tuple[Rows, list[int]]]:
+    def pieces() -> Iterator[tuple[TextRows, list[int]]]:
         size = max(_SHARD_CELLS // max(width, 1), 1)
         positions: list[int] = []
         for rows in chunks:
             positions = positions or _positions(name, header, rows, layout)
             for start in range(0, len(rows.lines), size):
                 some = slice(start, start + size)
-                yield Rows([column[some] for column in rows.columns], rows.lines[some]), positions
+                yield TextRows([column[some] for column in rows.columns], rows.lines[some]), positions
         if not positions:
             raise InputError(f"{name} holds no queries.")
 
-    def convert(piece: tuple[Rows, list[int]]) -> pa.Table:
+    def convert(piece: tuple[TextRows, list[int]]) -> pa.Table:
         rows, positions = piece
         asker, time, *offered = (rows.columns[position] for position in positions)
         if len({column.type for column in offered}) > 1:
@@ -55,7 +55,7 @@ def read_queries(source: Tabular, layout: Layout) -> Iterator[pa.Table]:
     return map_in_threads(convert, pieces())
 
 
-def _positions(name: str, header: list[str] | None, rows: Rows, layout: Layout) -> list[int]:
+def _positions(name: str, header: list[str] | None, rows: TextRows, layout: Layout) -> list[int]:
     """The columns of the source, the time and the candidates."""
     names = [plain_name(column) for column in header or ()]
     if not header or all(column.isdecimal() for column in names):

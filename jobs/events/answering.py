@@ -12,7 +12,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore.features import column_names
 from citehop.featurestore.files import Files
 from citehop.featurestore.queries import SCORES_TABLE, Queries, QueryShards
-from citehop.jobs.events.features import Features, score_lists
+from citehop.jobs.events.features import EventFeatures, score_lists
 from citehop.jobs.events.judging import ranks_within_lists
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
@@ -52,7 +52,7 @@ class ScoreShards:
 
 def answer(
     event_log: EventLog,
-    features: Features,
+    features: EventFeatures,
     config: RankConfig,
     shards: QueryShards,
     survey: Survey,
@@ -71,7 +71,7 @@ def answer(
     if features.of_kind("offers") and not (mechanism == "random" and _can_repeat_offers(event_log, survey, folds[-1])):
         log.info("Training cannot repeat how often these queries offer a candidate, so that is not a feature.")
         features = features.without("offers")
-    gaps = {"gap": max(survey.last - time[-1], 0.0), "trained_gap": max(folds[-1].period - folds[-1].live, 0.0)}
+    gaps = {"gap": max(survey.last - time[-1], 0.0), "trained_gap": folds[-1].gap}
     if gaps["trained_gap"] < 0.99 * gaps["gap"]:
         log.info("Queries lie up to %g past the last event; the events leave room to train for %g.", *gaps.values())
 
@@ -119,7 +119,12 @@ def _can_repeat_offers(event_log: EventLog, survey: Survey, fold: Fold) -> bool:
 
 
 def _train(
-    event_log: EventLog, features: Features, config: RankConfig, survey: Survey, mechanism: Mechanism, folds: list[Fold]
+    event_log: EventLog,
+    features: EventFeatures,
+    config: RankConfig,
+    survey: Survey,
+    mechanism: Mechanism,
+    folds: list[Fold],
 ) -> Fit:
     """Choose the model's size on the last fold, and then train it on all: the last is the most like the queries."""
     most, groups, shares = -(-(config.training_lists or _TRAINING_LISTS) // len(folds)), [], []

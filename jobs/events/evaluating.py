@@ -7,7 +7,7 @@ import numpy as np
 
 from citehop.engine.temporal.rules import Replay
 from citehop.featurestore.features import column_names
-from citehop.jobs.events.features import Features
+from citehop.jobs.events.features import EventFeatures
 from citehop.jobs.events.judging import TrueRanks, ranks_against_all
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
@@ -16,7 +16,7 @@ from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Plan
 from citehop.models.folds import Fold, evaluation_folds
 from citehop.models.fusion import Fusion, Panel
-from citehop.models.ranker import Groups
+from citehop.models.ranker import CandidateLists
 from citehop.schemas.progress import conclude, stage
 
 _TRAINING_LISTS = 80_000
@@ -25,7 +25,7 @@ _TRAINING_LISTS = 80_000
 class Evaluation:
     """The events, split in time into training folds, a validation fold and a test fold."""
 
-    def __init__(self, event_log: EventLog, features: Features, config: RankConfig) -> None:
+    def __init__(self, event_log: EventLog, features: EventFeatures, config: RankConfig) -> None:
         self._event_log, self._features, self._config = event_log, features, config
         events = event_log.events
         *self._earlier, self.validation, self.test = evaluation_folds(events.time, events.repeats, config.update_every)
@@ -37,11 +37,11 @@ class Evaluation:
         config = self._config
         return make_trial(self._event_log, fold, "retrieved", config.shortlist, config.seed, most or len(fold))
 
-    def examples(self) -> tuple[Groups, Groups, float]:
+    def examples(self) -> tuple[CandidateLists, CandidateLists, float]:
         """Lists to train on, lists to stop by, and the share of the former that lacked their true item."""
         most = -(-(self._config.training_lists or _TRAINING_LISTS) // len(self._earlier))
 
-        def lists_of(fold: Fold) -> tuple[list[Groups], float]:
+        def lists_of(fold: Fold) -> tuple[list[CandidateLists], float]:
             compute = self._features.prepare(fold.start)
             return labelled_lists(self.trial(fold, most), compute, most, self._config.shortlist)
 
@@ -58,9 +58,9 @@ class Evaluation:
         return Replay(*self._event_log.events)
 
 
-def evaluate(
+def evaluate_on_latest(
     event_log: EventLog,
-    features: Features,
+    features: EventFeatures,
     config: RankConfig,
     *,
     name: str,

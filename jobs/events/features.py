@@ -28,7 +28,7 @@ _BLOCK_KEYS = 1 << 15  # a block's features then stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Features:
+class EventFeatures:
     """A selection of columns, with the store that has their views and the events that every fold shares."""
 
     store: Store
@@ -39,7 +39,7 @@ class Features:
     def of_kind(self, kind: str) -> list[str]:
         return [view for view in self.selection if self.catalog.settings.get(view, {}).get("kind") == kind]
 
-    def without(self, kind: str) -> "Features":
+    def without(self, kind: str) -> "EventFeatures":
         """Less the views of a kind, and those that depend on them."""
         gone = set(self.of_kind(kind))
         kept = (view for view in self.selection if gone.isdisjoint(self.catalog.with_dependencies([view])))

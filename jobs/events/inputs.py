@@ -13,7 +13,7 @@ from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.inputs import Batches, Input, edge_list
 from citehop.jobs.datasets.ingesting import amend_dataset, ingest_inputs
 from citehop.jobs.datasets.selves import look_one_kind
-from citehop.jobs.events.features import Features
+from citehop.jobs.events.features import EventFeatures
 from citehop.jobs.events.trials import EventLog
 from citehop.jobs.features.catalog import Catalog
 from citehop.models.candidates import Survey
@@ -53,12 +53,12 @@ def ingest_events(store: Store, events: Tabular, layout: Layout, one_kind: bool 
             log.info("Sources and destinations look like two kinds of node (--one-kind if not).")
 
 
-def load_events(store: Store, catalog: Catalog, selection: Selection) -> tuple[EventLog, Features]:
+def load_events(store: Store, catalog: Catalog, selection: Selection) -> tuple[EventLog, EventFeatures]:
     """The store's timed reads, and these features of them."""
     graph = store.graph(uses=("events",)).only(["events"])
     if graph.events is None:
         raise InputError(f"The reads in {store.path} have no times. Give a file of src,dst,time.")
-    return EventLog(graph, graph.events), Features(store, catalog, selection, graph.events)
+    return EventLog(graph, graph.events), EventFeatures(store, catalog, selection, graph.events)
 
 
 def survey_queries(store: Store, shards: QueryShards) -> Survey:

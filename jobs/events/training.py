@@ -8,7 +8,7 @@ import numpy as np
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
-from citehop.jobs.events.features import Features, blocks
+from citehop.jobs.events.features import EventFeatures, blocks
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.trials import Trial
 from citehop.jobs.features.computing import OnDemand
@@ -16,7 +16,7 @@ from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
 from citehop.jobs.training.trained import load_fusion
 from citehop.models.boosters import Boosters
 from citehop.models.fusion import Fusion
-from citehop.models.ranker import Groups, train_ranker
+from citehop.models.ranker import CandidateLists, train_ranker
 from citehop.models.setnet import train_networks
 from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Model
@@ -28,13 +28,13 @@ Fit = tuple[Fusion, dict[str, Any]]
 """A model and its metrics."""
 
 
-def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tuple[list[Groups], float]:
+def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tuple[list[CandidateLists], float]:
     """About `most` of the lists that hold their true item, cut to `width`; and the share of all lists that do.
 
     Features are computed before the cut, so that those within the list mean what they will at prediction.
     """
 
-    def gather(start: int) -> tuple[list[Groups], int, int]:
+    def gather(start: int) -> tuple[list[CandidateLists], int, int]:
         events, queries = trial.piece(start)
         rng, true = np.random.default_rng([trial.seed, start, 1]), trial.event_log.events.paper[events]
         holding = np.flatnonzero((queries.lists == true[:, None]).any(1))
@@ -44,7 +44,7 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tu
             sizes = np.diff(starts)
             order = np.lexsort((rng.random(len(block)) - labels, np.arange(len(sizes)).repeat(sizes)))
             kept = np.sort(order[np.arange(len(block)) - starts[:-1].repeat(sizes) < width])
-            groups.append(Groups(compute(block).take(kept, 1).T, labels[kept], np.minimum(sizes, width)))
+            groups.append(CandidateLists(compute(block).take(kept, 1).T, labels[kept], np.minimum(sizes, width)))
         return groups, len(holding), len(events)
 
     # Neighbouring queries are much alike, so a sample is spread thinly, but over no more pieces than it needs.
@@ -57,17 +57,17 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tu
     return [group for some in groups for group in some], sum(holding) / sum(asked)
 
 
-def joined(groups: Sequence[Groups]) -> Groups:
+def joined(groups: Sequence[CandidateLists]) -> CandidateLists:
     if not groups:
         raise InputError(
             "No candidate list of a fold holds its true destination, so there is nothing to learn from. "
             "Bring more events; or, if each query's list is its true item and random others, say --lists random."
         )
     features = np.concatenate([group.features.T for group in groups], 1).T
-    return Groups(features, *(np.concatenate(column) for column in list(zip(*groups, strict=True))[1:]))
+    return CandidateLists(features, *(np.concatenate(column) for column in list(zip(*groups, strict=True))[1:]))
 
 
-def fit(training: Groups, validation: Groups | None, names: Sequence[str], config: RankConfig) -> Fit:
+def fit(training: CandidateLists, validation: CandidateLists | None, names: Sequence[str], config: RankConfig) -> Fit:
     """Validation chooses the number of trees and, if asked, their weight."""
     trees, networks = None, None
     conclude(f"{len(training.sizes):,} lists, {len(training.labels):,} rows × {len(names)} features")
@@ -85,7 +85,7 @@ def fit(training: Groups, validation: Groups | None, names: Sequence[str], confi
     return model, figures
 
 
-def plan_ranker(features: Features, feature_set: str, config: RankConfig, lists: Any) -> Plan[RankConfig]:
+def plan_ranker(features: EventFeatures, feature_set: str, config: RankConfig, lists: Any) -> Plan[RankConfig]:
     """`lists` stands for all that the training lists depend on, besides the events."""
     rows = (_VERSION, features.store.manifest.graph_inputs(), lists)
     return Plan("ranker", features.catalog, feature_set, features.selection, config, rows)

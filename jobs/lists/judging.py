@@ -16,7 +16,7 @@ from citehop.jobs.lists.lister import ListConfig, Lister, Ranker, in_blocks
 from citehop.jobs.lists.training import fit_lists, gather_examples
 from citehop.models.boosters import Boosters, numbered_names
 from citehop.models.profiles import Profile
-from citehop.models.ranker import Groups
+from citehop.models.ranker import CandidateLists
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import conclude, progress, stage
@@ -106,7 +106,7 @@ def lists_on(
     return dict(zip(names, lists, strict=True))
 
 
-def _ranker(training: Groups | None, columns: list[int], config: ListConfig) -> Ranker | None:
+def _ranker(training: CandidateLists | None, columns: list[int], config: ListConfig) -> Ranker | None:
     if training is None:
         return None
     boosters = Boosters([fit_lists(training.only(columns), numbered_names(len(columns)), config)])

@@ -16,7 +16,7 @@ from citehop.jobs.datasets.splits import Split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.models.profiles import Profile
-from citehop.models.ranker import MAX_GROUP, Groups, RankerConfig
+from citehop.models.ranker import MAX_GROUP, CandidateLists, RankerConfig
 from citehop.models.retrieval import Retriever
 from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.manifest import Snapshot
@@ -79,16 +79,18 @@ class Lister:
 
         return list(map(order_by, rankers))
 
-    def examples(self, split: Split, config: ListConfig, authors: ndarray) -> Groups:
+    def examples(self, split: Split, config: ListConfig, authors: ndarray) -> CandidateLists:
         """The lists as retrieval makes them. One that misses all of the truth is dropped, never repaired."""
         block = _block(authors, self.retrieve(authors, split.allowed))
         true = split.truth[block.author, block.paper] != 0
         drawn = np.random.default_rng([config.seed, authors[0]]).random(len(block)) < config.negative_share
         kept = (true | drawn) & np.isin(block.author, block.author[true])
         if not kept.any():
-            return Groups(np.zeros((0, len(self.features.names)), np.float32), np.zeros(0, bool), np.zeros(0, int))
+            return CandidateLists(
+                np.zeros((0, len(self.features.names)), np.float32), np.zeros(0, bool), np.zeros(0, int)
+            )
         block = Block(block.author[kept], block.paper[kept])
-        return Groups(self.features(block).T, true[kept], np.diff(block.starts))
+        return CandidateLists(self.features(block).T, true[kept], np.diff(block.starts))
 
 
 def in_blocks(work: Callable[[ndarray], Result], authors: ndarray, label: str) -> Iterator[Result]:

@@ -14,7 +14,7 @@ from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
 from citehop.jobs.training.settings import model_config, with_kept_settings
-from citehop.models.ranker import Groups, train_ranker
+from citehop.models.ranker import CandidateLists, train_ranker
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude
 
@@ -29,7 +29,7 @@ _LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63}
 
 
 class Examples(NamedTuple):
-    lists: Groups | None  # None if the data is too small to learn from
+    lists: CandidateLists | None  # None if the data is too small to learn from
     splits: list[str]
     metrics: dict[str, Any]
 
@@ -75,7 +75,7 @@ def gather_examples(
     """Lists of what splits of the snapshot `base` hide. Splits by year step further and further back."""
     rng, snapshot = np.random.default_rng([config.seed, 1]), base
     names: list[str] = []
-    pieces: list[Groups] = []
+    pieces: list[CandidateLists] = []
     lists = wanted = 0
     while len(names) < _MAX_SPLITS and lists < config.lists * 0.8:
         split = draw_split(store, f"{name}_{len(names) + 1}", snapshot, protocol, _TRAINING_SHARE, rng)
@@ -93,12 +93,12 @@ def gather_examples(
             return gather_examples(store, catalog, selection, config, name, base, "random")
         conclude(f"no ranker, since {lists:,} lists are too few")
         return Examples(None, names, metrics)
-    training = Groups(*map(np.concatenate, zip(*pieces, strict=True)))
+    training = CandidateLists(*map(np.concatenate, zip(*pieces, strict=True)))
     metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / wanted)}
     return Examples(training, names, metrics)
 
 
-def fit_lists(training: Groups, names: Sequence[str], config: ListConfig) -> str:
+def fit_lists(training: CandidateLists, names: Sequence[str], config: ListConfig) -> str:
     """The ranker, as LightGBM text."""
     lists = len(training.sizes)
     trees = min(config.trees, max(lists // _LISTS_PER_TREE, 1))

@@ -3,7 +3,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.judging.kinds import judge_class
@@ -13,6 +12,7 @@ from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.training.settings import model_config
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import distinct_names, fingerprint, given_settings
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.progress import conclude, counted, stage
 from citehop.schemas.training import HoldoutConfig
 

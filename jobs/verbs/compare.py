@@ -1,10 +1,10 @@
 import pyarrow as pa
 
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.judging.kinds import default_models, judge_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.schemas.config import fingerprint
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import NotFoundError
 from citehop.schemas.training import HoldoutConfig
 

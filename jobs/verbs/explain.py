@@ -8,12 +8,12 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.readers.cells import holds_dates, parse_times
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.judging.kinds import default_model, judge_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Evidence, Reasons
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model

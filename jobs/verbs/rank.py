@@ -11,10 +11,9 @@ from citehop.featurestore.answers import add_to_archive, check_archive, manifest
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.datasets.ingesting import ingest_inputs, renew_dataset
 from citehop.jobs.events.answering import ScoreShards, answer
-from citehop.jobs.events.evaluating import evaluate
+from citehop.jobs.events.evaluating import evaluate_on_latest
 from citehop.jobs.events.inputs import ingest_events, load_events, survey_queries
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.features.catalog import Catalog
@@ -27,6 +26,7 @@ from citehop.jobs.training.settings import model_config
 from citehop.jobs.verbs.define import check_declared, define
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import given_settings
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
@@ -107,7 +107,7 @@ def rank(
         watch.lap("read")
         shared: dict[str, Any] = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
         if queries is None:
-            scores, figures = None, evaluate(event_log, chosen, tuned, **shared)
+            scores, figures = None, evaluate_on_latest(event_log, chosen, tuned, **shared)
         else:
             scores, figures = answer(event_log, chosen, tuned, shards, survey, **shared)
             figures["answer"] = {"rows": survey.queries, "columns": survey.lists.shape[1]}

@@ -2,13 +2,13 @@ from pathlib import Path
 
 from citehop.featurestore.files import replacing
 from citehop.featurestore.outputs import FilePath, check_output
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.judging.kinds import default_model
 from citehop.jobs.reporting.findings import dataset_findings, model_findings
 from citehop.jobs.reporting.page import render
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs.ablate import ablate
+from citehop.schemas.defaults import DEFAULT_STORE
 
 
 def report(

@@ -8,13 +8,13 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.featurestore.scratch import parquet_source, workbench
-from citehop.jobs import DEFAULT_STORE
 from citehop.jobs.judging.kinds import judge_of
 from citehop.jobs.pairs.scoring import BATCH_ROWS, columns_by_row, decide, row_batches, store_scores
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import check_features
+from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.wording import worded
 

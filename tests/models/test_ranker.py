@@ -4,7 +4,7 @@ import pytest
 
 from citehop.engine.threads import use_threads
 from citehop.models.boosters import Boosters
-from citehop.models.ranker import Groups, RankerConfig, train_ranker
+from citehop.models.ranker import CandidateLists, RankerConfig, train_ranker
 from citehop.schemas.errors import InputError
 
 NAMES = ["signal", "noise", "more_noise"]
@@ -13,7 +13,7 @@ NAMES = ["signal", "noise", "more_noise"]
 def lists(seed, count=200, size=10):
     features = np.random.default_rng(seed).random((count * size, 3), np.float32)
     signal = features[:, 0].reshape(count, size)
-    return Groups(features, (signal == signal.max(1, keepdims=True)).ravel(), np.full(count, size))
+    return CandidateLists(features, (signal == signal.max(1, keepdims=True)).ravel(), np.full(count, size))
 
 
 def test_ranks_unseen_lists_and_scores_as_lightgbm_does():
