@@ -40,16 +40,17 @@ def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
 
 
 def _describe_records(files: Files, dataset: Dataset, papers: pa.Table) -> None:
-    records = [source for source in dataset.sources if source.kind == BIBLIOGRAPHY]
-    read = sum(len(files.read_table(part, ["year"])) for source in records for part in source.tables.get("papers", ()))
-    if "cites" not in dataset.tables:
-        log.info("%s records were read, with no references.", f"{read:,}")
-        return
-    cites = files.read_table(dataset.tables["cites"], ["cited"])
     is_record = pc.or_(papers["title"].is_valid(), papers["year"].is_valid())
     if "wrote" in dataset.tables:
         written = files.read_table(dataset.tables["wrote"], ["paper"])["paper"]
         is_record = pc.or_(is_record, pc.is_in(papers["paper"], pc.unique(written)))
+    # A source of format 1 does not say how many it has.
+    counts = [source.rows for source in dataset.sources if source.kind == BIBLIOGRAPHY]
+    read = pc.sum(is_record).as_py() if None in counts else sum(filter(None, counts))
+    if "cites" not in dataset.tables:
+        log.info("%s records were read, with no references.", f"{read:,}")
+        return
+    cites = files.read_table(dataset.tables["cites"], ["cited"])
     within = pc.sum(pc.is_in(cites["cited"], papers["paper"].filter(is_record).combine_chunks())).as_py()
     log.info(
         "%s records were read. %s of their %s references (%.0f%%) lead to a record%s.",
@@ -70,7 +71,8 @@ def _describe_authors(files: Files, dataset: Dataset) -> None:
 
 def _describe_omissions(files: Files, dataset: Dataset) -> None:
     counts: Counter[str] = Counter()
-    for part in (part for source in dataset.sources for part in source.tables.get("omissions", ())):
+    parts = [part for source in dataset.sources for part in source.tables.get("omissions", ())]
+    for part in filter(files.is_intact, parts):
         counts.update({row["what"]: row["count"] for row in files.read_table(part).to_pylist()})
     if counts:
         log.info("Left out: %s.", "; ".join(f"{count:,} {what}" for what, count in counts.most_common()))
