@@ -139,11 +139,19 @@ def _are_edges_edited(db: Connection, ends: list[str]) -> bool:
     if _is_another_period(db, pair):
         return False
     is_mostly_kept = edges.kept > edges.lost
-    is_cut = not edges.gained
+    # A quiet day may bring only repeats too, but not in the earlier file's order.
+    is_cut = not edges.gained and _keeps_order(db, pair)
     if is_mostly_kept or is_cut:
         return True
     # As many edges as before, and no id in common: the ids have been rewritten.
     return edges.gained == edges.lost and not any(_overlap(db, end).kept for end in ends)
+
+
+def _keeps_order(db: Connection, pair: str) -> bool:
+    """Whether the edges that the earlier file holds just once follow each other as they did there."""
+    old = f"SELECT {pair}, min(place) AS old FROM earlier GROUP BY ALL HAVING count(*) = 1"
+    steps = f"SELECT old < lag(old) OVER (ORDER BY place) AS goes_back FROM later JOIN ({old}) USING ({pair})"
+    return not db.execute(f"SELECT bool_or(goes_back) FROM ({steps})").fetchall()[0][0]
 
 
 def _is_another_period(db: Connection, pair: str) -> bool:

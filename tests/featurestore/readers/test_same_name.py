@@ -71,10 +71,11 @@ def test_the_same_papers_read_again_on_another_day_are_more_events(write, ingest
     assert rows("SELECT count(*) FROM reads") == [(90,)]
 
 
-def test_a_small_top_up_that_is_mostly_repeats_replaces_nothing(write, ingest):
+@pytest.mark.parametrize(("top_up", "expected"), [(range(85, 101), 101), ([40, 7, 93, 12], 100)])
+def test_a_small_top_up_of_repeats_replaces_nothing(write, ingest, top_up, expected):
     ingest(reads=write("clicks.csv", clicks(range(100))))
-    rows = ingest(reads=write("clicks.csv", clicks(range(85, 101))))
-    assert rows("SELECT paper FROM reads ORDER BY 1") == [(n,) for n in range(101)]
+    rows = ingest(reads=write("clicks.csv", clicks(top_up)))
+    assert rows("SELECT paper FROM reads ORDER BY 1") == [(n,) for n in range(expected)]
 
 
 @pytest.mark.parametrize(("new_edges", "expected"), [(2, 52), (50, 50)])
