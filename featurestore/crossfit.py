@@ -15,24 +15,24 @@ from citehop.featurestore.relations import Relations
 MOST_HIDDEN_WHOLE = 0.25
 """A set that hides no more than this share of the reads stays in one piece."""
 
-_HIDDEN_BY_GROUP = 0.1  # as much as a drawn holdout hides
+HIDDEN_BY_GROUP = 0.1  # as much as a drawn holdout hides
 _MOST_GROUPS = 20
-_FEWEST_READS = 100
+FEWEST_READS = 100
 
 
 def is_large(relations: Relations, pairs: csr_array) -> bool:
     """Whether hiding these pairs at once would leave too little of the graph."""
     reads_among_pairs = relations.all_reads().multiply(pairs).count_nonzero()
-    return reads_among_pairs >= _FEWEST_READS and _hidden_share(relations, pairs) > MOST_HIDDEN_WHOLE
+    return reads_among_pairs >= FEWEST_READS and _hidden_share(relations, pairs) > MOST_HIDDEN_WHOLE
 
 
 def count_groups(relations: Relations, pairs: csr_array) -> int:
     if not is_large(relations, pairs):
         return 1
-    count = ceil(_hidden_share(relations, pairs) / _HIDDEN_BY_GROUP)
+    count = ceil(_hidden_share(relations, pairs) / HIDDEN_BY_GROUP)
     # A pair that several papers make hides them all, so a bibliography's groups overlap and must be smaller.
     hidden_by_first = _hidden_share(relations, pairs_of_group(relations, pairs, 0, count))
-    return min(max(count, round(count * hidden_by_first / _HIDDEN_BY_GROUP)), _MOST_GROUPS)
+    return min(max(count, round(count * hidden_by_first / HIDDEN_BY_GROUP)), _MOST_GROUPS)
 
 
 def pairs_of_group(relations: Relations, pairs: csr_array, group: int, count: int) -> csr_array:

@@ -15,11 +15,12 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
+from citehop.featurestore.periods import period_starts
 from citehop.featurestore.relations import Relations
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
 from citehop.schemas.errors import StoreError
-from citehop.schemas.graph import RELATIONS, Events, Graph
+from citehop.schemas.graph import RELATIONS, Block, Events, Graph
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
 from citehop.schemas.tables import ENDS
 
@@ -40,16 +41,39 @@ class _Edges(NamedTuple):
 
 @dataclass(frozen=True)
 class Groups:
-    """The snapshots that the rows of a pair set see. Only a large labelled set has more than one."""
+    """The snapshots that the rows of a pair set see. A large labelled set is dealt by its pairs into several."""
 
     snapshots: list[Snapshot]
     _group_of_pair: csr_array | None = None
 
-    def of(self, author: ndarray, paper: ndarray) -> ndarray:
-        """For each of these rows of the set, the number of its snapshot."""
-        if self._group_of_pair is None or not len(author):
-            return np.zeros(len(author), np.int8)
-        return self._group_of_pair[author, paper]
+    def of_keys(self, block: Block) -> ndarray:
+        """For each of these keys of the set, the number of its snapshot."""
+        if self._group_of_pair is None or not len(block):
+            return np.zeros(len(block), np.int8)
+        return self._group_of_pair[block.author, block.paper]
+
+    def of_rows(self, rows: pa.Table, ids: Vocabularies) -> ndarray:
+        """Likewise for rows of the set, given as `row`, `author` and `paper`."""
+        return self.of_keys(Block(ids["author"].encode(rows["author"]), ids["paper"].encode(rows["paper"])))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Periods(Groups):
+    """The groups of a timed set that spans much history. The latest comes first, since its graph is the fullest."""
+
+    starts: ndarray  # ascending, as places on the time axis
+    time_of_row: ndarray
+    fullness: ndarray  # by snapshot, its share of the dated edges that the first one has
+
+    def of_keys(self, block: Block) -> ndarray:
+        assert block.time is not None
+        return self._of_times(block.time)
+
+    def of_rows(self, rows: pa.Table, ids: Vocabularies) -> ndarray:
+        return self._of_times(self.time_of_row[rows["row"].to_numpy()])
+
+    def _of_times(self, times: ndarray) -> ndarray:
+        return len(self.starts) - self.starts.searchsorted(times, side="right")
 
 
 def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Snapshot, uses: Collection[str]) -> Graph:
@@ -97,10 +121,15 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
     """The groups follow from the set's pairs and the dataset, so they are dealt again when either changes."""
     pair_set, dataset = manifest.pair_set(name), manifest.dataset
     snapshot = pair_set.snapshot
-    if pair_set.drawn or name not in snapshot.without:
+    is_hidden, is_timed = name in snapshot.without, snapshot.before is not None
+    if pair_set.drawn or not (is_hidden or is_timed):
         return Groups([snapshot])
-    axis = TimeAxis() if snapshot.before is None else load_axis(files, dataset)
+    axis = load_axis(files, dataset) if is_timed else TimeAxis()
     edges = _load_edges(files, dataset, ids, axis)
+    if is_timed and (periods := _periods(files, pair_set, axis, edges, dataset.derived)):
+        return periods
+    if not is_hidden:
+        return Groups([snapshot])
     whole = _relations(_earlier(edges, _placed(snapshot.before, axis), dataset.derived), ids, dataset.derived)
     pairs, exposed = _labelled_pairs(files, pair_set, ids), _exposed(whole, edges, pair_set)
     count = crossfit.count_groups(exposed, pairs)
@@ -108,6 +137,29 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
         return Groups([snapshot])
     group_of_pair = csr_array((crossfit.deal(exposed, pairs, count), pairs.indices, pairs.indptr), shape=pairs.shape)
     return Groups([snapshot.model_copy(update={"group": (group, count)}) for group in range(count)], group_of_pair)
+
+
+def _periods(
+    files: Files, pair_set: PairSet, axis: TimeAxis, edges: Mapping[str, _Edges], derived: Collection[str]
+) -> Periods | None:
+    """None if one snapshot serves the whole set."""
+    making_reads = [name for name in (("reads", "cites") if "reads" in derived else ("reads",)) if name in edges]
+    if not _are_dated(edges, *making_reads):
+        return None
+    given = np.empty(pair_set.rows)
+    for part in pair_set.parts:
+        rows = files.read_table(part, ["row", "time"])
+        given[rows["row"].to_numpy()] = rows["time"].to_numpy()
+    placed = axis.of_keys(given)
+    edge_times = np.concatenate([edges[name].time for name in making_reads])
+    starts = period_starts(placed, edge_times)
+    if len(starts) == 1:
+        return None
+    # A snapshot's bound is a time as the user wrote it.
+    bounds = [float(given[placed == start].min()) for start in starts[::-1]]
+    snapshots = [pair_set.snapshot.model_copy(update={"before": bound}) for bound in bounds]
+    sizes = np.array([np.count_nonzero(edge_times < start) for start in starts[::-1]])
+    return Periods(snapshots, starts=starts, time_of_row=placed, fullness=sizes / sizes[0])
 
 
 def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, Iterator[pa.Table]]:

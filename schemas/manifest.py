@@ -239,7 +239,7 @@ class Manifest(Record):
             seen |= {"wrote", "cites"}
         seen |= {given_table(name) for name in seen} & dataset.inputs.keys()
         settings = snapshot.model_dump(exclude={"without", "group"})
-        if snapshot.without:
+        if snapshot.without or snapshot.before is not None:
             seen |= dataset.inputs.keys()  # they decide the groups, and who is left a stranger
         if snapshot.before is not None:
             seen.add("years")  # they decide which papers exist yet

@@ -1,4 +1,4 @@
-"""Features of a cross-fitted pair set, whose groups each see another snapshot.
+"""Features of a pair set whose groups, cross-fitted or periods of time, each see another snapshot.
 
 One snapshot is in memory at a time. Its rows' values wait on disk as pieces, which are then merged part by part.
 """
@@ -52,7 +52,7 @@ def merging_task(store: Store, pairs: str, groups: Groups, columns: list[str], p
     def task(number: int) -> pa.Table:
         part = read_part(files, pair_set, number)
         block = part.block(ids, store.time_axis)
-        group_of_key = groups.of(block.author, block.paper)
+        group_of_key = groups.of_keys(block)
         values = np.empty((len(columns), len(block)), np.float32)
         for group, parts in enumerate(pieces):
             piece = files.read_table(parts[number], columns)
@@ -67,4 +67,4 @@ def remove_pieces(store: Store, folder: str) -> None:
 
 
 def _is_of_group(groups: Groups, group: int, block: Block) -> np.ndarray:
-    return groups.of(block.author, block.paper) == group
+    return groups.of_keys(block) == group

@@ -5,7 +5,7 @@ import pyarrow as pa
 from numpy import ndarray
 
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import load_groups
+from citehop.featurestore.snapshots import Groups, Periods, load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.jobs.training.trained import load_boosters
@@ -13,7 +13,7 @@ from citehop.models.calibration import ScoredSample
 from citehop.models.decision import Cut, best_fitting_cut
 from citehop.models.non_edges import octaves, pair_kinds, sample_non_edges
 from citehop.schemas.errors import MissingExtraError, StaleError
-from citehop.schemas.graph import RELATIONS, Block
+from citehop.schemas.graph import RELATIONS, Block, Graph
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log
 
@@ -45,7 +45,9 @@ def default_cut(
         kinds = pair_kinds(graph, store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"]))
     trained = ScoredSample(rows["score"].to_numpy(), kinds)
     is_telling = np.ones(len(rows), bool)
-    for flag in {"known", "stranger"} & set(rows.column_names):
+    # Early periods of the training set are like the candidates only if those have early periods too.
+    flags = {"known", "stranger"} if isinstance(groups, Periods) else {"known", "stranger", "early"}
+    for flag in flags & set(rows.column_names):
         is_telling &= ~rows[flag].to_numpy()
     positives, own_negatives = trained.preferring(labels, is_telling), trained.preferring(~labels, is_telling)
     negatives = [own_negatives]
@@ -55,11 +57,21 @@ def default_cut(
         blocks = sample_non_edges(graph, whole, positives.kinds, model.metrics["rows"], seed)
         if (sampled := _scored(store, catalog, model, runner, blocks)) is not None:
             negatives = [sampled, own_negatives] if model.config["hard_negatives"] else [sampled]
-    author, paper = store.ids["author"].encode(sample["author"]), store.ids["paper"].encode(sample["paper"])
-    wanted = pair_kinds(graph, author, paper)[:, groups.of(author, paper) == 0]
+    wanted = _candidate_kinds(store, groups, graph, sample)
     if "degrees" not in model.files:  # degrees in today's graph are too rough to match by
         wanted = wanted[:, :0]
     return best_fitting_cut(positives, negatives, wanted, candidates, known)
+
+
+def _candidate_kinds(store: Store, groups: Groups, first_graph: Graph, sample: pa.Table) -> ndarray:
+    """The kinds of the sample's rows, each in its own snapshot. Cross-fitted groups are alike, so one will do."""
+    author, paper = store.ids["author"].encode(sample["author"]), store.ids["paper"].encode(sample["paper"])
+    group = groups.of_rows(sample, store.ids)
+    kinds = [pair_kinds(first_graph, author, paper)[:, group == 0]]
+    if isinstance(groups, Periods):
+        for number, snapshot in enumerate(groups.snapshots[1:], start=1):
+            kinds.append(pair_kinds(store.graph(snapshot, ()), author, paper)[:, group == number])
+    return np.hstack(kinds)
 
 
 def _scored(

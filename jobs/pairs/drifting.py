@@ -8,7 +8,7 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import Groups, load_groups
+from citehop.featurestore.snapshots import Groups, Periods, load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.pairs.baselines import BASELINES
@@ -53,6 +53,8 @@ def graph_misfit(store: Store, catalog: Catalog, model: Model, pairs: str, sampl
     if (snapshot := _hiding_both([own.snapshots[0] for own in groups.values()])) is None:
         return 0.0
     trained = store.files.read_table(model.files["oof"]).filter(pc.field("pairs") == source)
+    if isinstance(groups[source], Periods) and len(trained) != manifest.pairs[source].rows:
+        return 0.0  # the set was replaced, so the times of the rows that were trained on are gone
     trained = _first_group(store, groups[source], trained)
     trained, scored = (
         trained.filter(sample_rows(np.ones(len(trained), bool))),
@@ -94,7 +96,7 @@ def _indices(store: Store, rows: pa.Table) -> ndarray:
 
 
 def _first_group(store: Store, groups: Groups, rows: pa.Table) -> pa.Table:
-    return rows.filter(groups.of(*_indices(store, rows)) == 0)
+    return rows.filter(groups.of_rows(rows, store.ids) == 0)
 
 
 def _describe(store: Store, catalog: Catalog, snapshot: Snapshot, *tables: pa.Table) -> tuple[ndarray, ndarray]:

@@ -11,7 +11,7 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
-from citehop.featurestore.snapshots import load_groups
+from citehop.featurestore.snapshots import Periods, load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.models.stacker import Lessons
@@ -27,6 +27,10 @@ from citehop.schemas.errors import MissingExtraError, StaleError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
+
+# A model scores on the latest graph, so rows that saw a much smaller one count for little.
+_FULLNESS_POWER = 3
+_FULL_ENOUGH = 0.8
 
 
 class Standing(NamedTuple):
@@ -49,7 +53,7 @@ def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.T
         reads[own], readers[own] = row_degrees(graph.reads)[author[own]], column_degrees(graph.reads)[paper[own]]
     if _sees_events(catalog, selection):
         return Standing(np.zeros(len(rows), bool), weights, degrees)
-    weights = neutral_weights(labels, weights, is_stranger, is_unlinked)
+    weights = neutral_weights(labels, weights * _fullness(store, rows) ** _FULLNESS_POWER, is_stranger, is_unlinked)
     sources = [store.manifest.pairs[source] for source in rows["pairs"].unique().to_pylist()]
     # Holdouts draw their negatives fairly, and in time a paper with no readers yet may really be the likelier one.
     if not any(source.drawn or source.snapshot.before is not None for source in sources):
@@ -82,6 +86,24 @@ def lessons_on_strangers(
     return Lessons(masked.origin, features.T[key_of_row.ravel()], weights)
 
 
+def early_rows(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> ndarray:
+    """A mask of the rows whose period saw so small a graph that their scores say little of those on the latest one."""
+    return (_fullness(store, rows) < _FULL_ENOUGH) & (not _sees_events(catalog, selection))
+
+
+def _fullness(store: Store, rows: pa.Table) -> ndarray:
+    """Per row, the size of its period's graph as a share of the latest period's. 1 in a set without periods."""
+    fullness = np.ones(len(rows))
+    for source in rows["pairs"].unique().to_pylist():
+        if "time" not in store.manifest.pairs[source].key_columns:
+            continue
+        groups = load_groups(store.files, store.manifest, store.ids, source)
+        if isinstance(groups, Periods):
+            is_of_source = pc.equal(rows["pairs"], source).to_numpy()
+            fullness[is_of_source] = groups.fullness[groups.of_rows(rows.filter(is_of_source), store.ids)]
+    return fullness
+
+
 def _sees_events(catalog: Catalog, selection: Selection) -> bool:
     """Point-in-time views know a node from its first event on, so the snapshot does not say who is a stranger."""
     return any("events" in catalog.record(view).uses for view in catalog.with_dependencies(selection))
@@ -93,9 +115,9 @@ def _indices(store: Store, rows: pa.Table) -> tuple[ndarray, ndarray]:
 
 def snapshots_of_rows(store: Store, rows: pa.Table) -> Iterator[tuple[Snapshot, ndarray]]:
     """Each snapshot that some of the rows see, and a mask of those rows."""
-    author, paper = _indices(store, rows)
     for source in rows["pairs"].unique().to_pylist():
         groups = load_groups(store.files, store.manifest, store.ids, source)
-        is_of_source, group = pc.equal(rows["pairs"], source).to_numpy(), groups.of(author, paper)
+        is_of_source, group = pc.equal(rows["pairs"], source).to_numpy(), np.full(len(rows), -1)
+        group[is_of_source] = groups.of_rows(rows.filter(is_of_source), store.ids)
         for number, snapshot in enumerate(groups.snapshots):
-            yield snapshot, is_of_source & (group == number)
+            yield snapshot, group == number

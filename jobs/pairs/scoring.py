@@ -1,6 +1,6 @@
 """A model's stored scores of a pair set, and the answers that follow from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.pairsets import read_part
-from citehop.featurestore.snapshots import load_groups
+from citehop.featurestore.snapshots import Groups, Periods, load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
@@ -20,6 +20,7 @@ from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.jobs.training.trained import UnseenScorer, load_boosters
 from citehop.models.calibration import histogram
 from citehop.models.decision import by_rate, by_threshold
+from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model, Scores
 from citehop.schemas.progress import conclude, log, stage
 
@@ -42,8 +43,9 @@ def store_scores(
     In a labelled set, a pair that the model trained on is scored by the fold that did not see it.
     """
     trained, pair_set = store.manifest.model(model), store.manifest.pair_set(pairs)
-    # The groups of a cross-fitted set see different graphs, so their features must meet on disk.
-    keep_features = keep_features or len(load_groups(store.files, store.manifest, store.ids, pairs).snapshots) > 1
+    groups = load_groups(store.files, store.manifest, store.ids, pairs)
+    # A set's groups see different graphs, so their features must meet on disk.
+    keep_features = keep_features or len(groups.snapshots) > 1
     # A model that learned from timed pairs says whether a pair will occur again, so an earlier read settles nothing.
     is_settled_by_reads = not (trained.decision.get("timed") and "time" in pair_set.key_columns)
     if keep_features:
@@ -51,12 +53,8 @@ def store_scores(
 
     def make_task() -> Task:
         runner = ViewRunner.for_pairs(store, pairs, device)
-        files, ids, boosters, graph = (
-            store.files,
-            store.ids,
-            load_boosters(store, trained),
-            runner.graph().only(["reads"]),
-        )
+        files, ids, boosters = store.files, store.ids, load_boosters(store, trained)
+        is_known = _known_keys(store, runner, groups)
         source = (
             FeatureReader(files, store.manifest, pairs, trained.columns)
             if keep_features
@@ -72,7 +70,7 @@ def store_scores(
                 part = read_part(files, pair_set, number)
                 block = part.block(ids, store.time_axis)
                 values = source(block)
-            known = graph.has_read(block.author, block.paper) & is_settled_by_reads
+            known = is_known(block) & is_settled_by_reads
             by_key = {"score": boosters.predict(values), "known": known}
             if unseen:
                 by_key["trained_on"] = unseen.correct(part.keys, values, by_key["score"])
@@ -89,6 +87,15 @@ def store_scores(
         draft.scores.setdefault(pairs, {})[model] = Scores(fingerprint=stamp, files=parts)
     conclude(f"the {pair_set.rows:,} rows of {pairs}, by the model {model}")
     return parts
+
+
+def _known_keys(store: Store, runner: ViewRunner, groups: Groups) -> Callable[[Block], np.ndarray]:
+    """A test of whether keys are reads in the graph that their features see."""
+    if not isinstance(groups, Periods):
+        graph = runner.graph().only(["reads"])
+        return lambda block: graph.has_read(block.author, block.paper)
+    graphs = [store.graph(snapshot, ()).only(["reads"]) for snapshot in groups.snapshots]
+    return lambda block: np.choose(groups.of_keys(block), [own.has_read(block.author, block.paper) for own in graphs])
 
 
 def columns_by_row(store: Store, pairs: str, parts: list[str]) -> dict[str, np.ndarray]:

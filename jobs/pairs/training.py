@@ -10,7 +10,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.pairs.labelled import fold_groups, training_table
-from citehop.jobs.pairs.lessons import lessons_on_strangers, standing_of
+from citehop.jobs.pairs.lessons import early_rows, lessons_on_strangers, standing_of
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
 from citehop.models.metrics import classification_metrics
@@ -61,6 +61,8 @@ def _fit(
     judged = ~standing.is_stranger
     metrics = classification_metrics(labels[judged], stacker.scores[judged])
     out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", pa.array(stacker.scores))
+    if (is_early := early_rows(store, catalog, selection, rows)).any():
+        out_of_fold = out_of_fold.append_column("early", pa.array(is_early))
     if strangers := int(standing.is_stranger.sum()):
         out_of_fold = out_of_fold.append_column("stranger", pa.array(standing.is_stranger))
         metrics["strangers"] = strangers

@@ -26,7 +26,7 @@ def groups_of(store, pairs):
     groups = load_groups(store.files, store.manifest, store.ids, pairs)
     rows = store.sql(f"FROM {pairs}.pairs ORDER BY row", to="arrow")
     author, paper = (store.ids[side].encode(rows[side]) for side in PAIR)
-    return groups.snapshots, groups.of(author, paper), author, paper
+    return groups.snapshots, groups.of_rows(rows, store.ids), author, paper
 
 
 @pytest.fixture(scope="module")
@@ -150,3 +150,36 @@ def test_an_unlabelled_test_may_take_a_labelled_ones_place(store, reads):
     jobs.run(test=rows, features="counts", store=store, **QUICK)
     jobs.add_pairs("test", rows[PAIR], store=store)
     assert jobs.score("counts", store=store).summary["rows"] == 600
+
+
+def dated(rows):
+    days = pd.to_timedelta(np.random.default_rng(0).integers(1000, size=len(rows)), "D")
+    return rows.assign(time=(pd.Timestamp("2020-01-01") + days).strftime("%Y-%m-%d")).sort_values("time")
+
+
+def test_training_on_the_dated_file_that_the_reads_came_from_is_as_good_as_a_drawn_holdout(reads, tmp_path):
+    rows, store = dated(with_non_edges(reads, reads)), Store(tmp_path / "store")
+    train, test = rows.query("time < '2022-06'"), rows.query("time >= '2022-06'")
+    jobs.ingest(reads=train, test=test, store=store)
+    jobs.add_pairs("train", train, store=store)
+    jobs.train("counts", name="drawn", holdouts=3, store=store, **QUICK)
+    jobs.train("counts", name="own", pairs="train", store=store, **QUICK)
+    drawn, own = (jobs.score(model, store=store).summary["auc"] for model in ("drawn", "own"))
+    assert own > drawn - 0.01 > 0.8
+
+
+def test_a_long_timed_set_sees_all_but_the_latest_of_its_past_and_none_of_its_future(reads, tmp_path):
+    events, store = dated(reads.assign(author=reads.author % 3).drop_duplicates()), Store(tmp_path / "store")
+    asked = events[::7].sample(frac=1, random_state=0)
+    jobs.ingest(reads=events, test=asked, store=store)
+    jobs.materialize("counts", pairs="test", store=store)
+    seen = store.features("counts", "test")["author_reads"].to_numpy()
+    earlier = np.array([((events.author == row.author) & (events.time < row.time)).sum() for row in asked.itertuples()])
+    assert (seen <= earlier).all()
+    assert (earlier - seen).max() < 0.11 * len(events) / 2
+
+    jobs.train("counts", store=store, **QUICK)
+    jobs.add_pairs("later", pd.concat([asked, asked.assign(time="2023-01-01")]), store=store)
+    known = jobs.score("counts", pairs="later", store=store).table["known"].to_numpy()
+    assert not known[: len(asked)].any()
+    assert known[len(asked) :].mean() > 0.85
