@@ -64,7 +64,7 @@ def test_scaling_and_transposing_match_numpy():
     dense, rows, columns = sparse(rng, 7, 9), rng.random(7), rng.random(9)
     scaled = weighted(dense).scaled(rows).T.scaled(columns, rows)
     assert_allclose(scaled.to_scipy().toarray(), (dense * np.outer(rows**2, columns)).T, rtol=1e-6)
-    assert scaled.T.rows is scaled.T.normalised().rows
+    assert scaled.T.T.normalised().rows is scaled.rows
 
 
 AWKWARD = {

@@ -114,7 +114,7 @@ def test_a_huge_team_reads_but_makes_no_coauthors(write, ingest):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("id,paper id,authors,references\n1,2,a1,2\n2,1,a2,1\n", "fit the paper equally well.*columns=.\"paper"),
+        ("id,paper id,authors,references\n1,2,a1,2\n2,1,a2,1\n", 'fit the paper equally well.*columns=."paper'),
         ("id,authors,authors,references\n1,a1,a2,2\n", "two columns are named 'authors'"),
         ("author,name\n1,Alpha\n", "the column 'name' does not look like the paper"),
         ("title,authors,references\nOne,a1,2\n", "no column holds the papers' ids"),

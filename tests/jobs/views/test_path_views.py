@@ -82,10 +82,13 @@ def test_users_paths_match_dense_products(graph):
         "cocited": "R C.T C",
         "peers": {"path": "R·R.T:column·R", "top_k": 0, "normalisation": "sym"},
         "team": "S:none W C.und",
+        "lazy": {"path": "S+I:0.5,0 R:none C.und+I:0,1", "top_k": 0},
     }
     actual = computed(graph, kind="paths", paths=paths, top_k=4)
     assert_allclose(actual["cocited"], prune(prune(normalise(r) @ normalise(c.T), 4) @ normalise(c), 4), rtol=1e-5)
     assert_allclose(actual["peers"], normalise(r, "sym") @ normalise(r.T, "column") @ normalise(r, "sym"), rtol=1e-5)
+    staying, linked = s + np.eye(len(s)), normalise(c + c.T + np.eye(len(c)), "column")
+    assert_allclose(actual["lazy"], staying / np.sqrt(staying.sum(1, keepdims=True)) @ r @ linked, rtol=1e-5)
     assert_allclose(actual["team"], prune(prune(s @ normalise(w), 4) @ normalise(c + c.T), 4), rtol=1e-5)
 
 
@@ -96,6 +99,7 @@ def test_users_paths_match_dense_products(graph):
         ("R R.T", "end at papers"),
         ("R X", "'X'"),
         ("R C:max", "'max'"),
+        ("R C:2,0", "powers from 0 to 1"),
         ("", "end at"),
     ],
 )
