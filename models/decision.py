@@ -11,7 +11,7 @@ MAX_MISFIT = 0.05
 
 
 @dataclass(frozen=True)
-class Cut:
+class Decision:
     """Where F1 is expected to be highest, and what that rests on."""
 
     threshold: float
@@ -25,7 +25,7 @@ class Cut:
         return self.misfit > MAX_MISFIT
 
 
-def best_cut(calibration: Calibration, candidates: ndarray, known: int = 0) -> Cut:
+def best_cut(calibration: Calibration, candidates: ndarray, known: int = 0) -> Decision:
     """For the `histogram` of the candidates' scores. The F1 is that of all rows, the `known` ones too."""
     share = calibration.share(candidates)
     probability, misfit = calibration.probabilities(share), calibration.misfit(candidates, share)
@@ -37,10 +37,10 @@ def best_cut(calibration: Calibration, candidates: ndarray, known: int = 0) -> C
     # Calling nothing is wholly right if nothing is positive, so the chance of that is its expected F1.
     silent = 0 if known else np.exp(candidates @ np.log1p(-probability))
     if silent > f1.max():
-        return Cut(1.0, share, float(silent), misfit)
+        return Decision(1.0, share, float(silent), misfit)
     # Of the bins that tie, because they are empty, the middle one leaves most room on both sides.
     best = np.flatnonzero(f1 == f1.max())
-    return Cut(float(LOWEST_SCORES[best[len(best) // 2]]), share, float(f1.max()), misfit)
+    return Decision(float(LOWEST_SCORES[best[len(best) // 2]]), share, float(f1.max()), misfit)
 
 
 def _sums_from_each(counts: ndarray) -> ndarray:
@@ -67,7 +67,7 @@ def by_rate(scores: ndarray, known: ndarray, rate: float) -> ndarray:
 
 def best_fitting_cut(
     positives: ScoredSample, negatives: list[ScoredSample], candidate_kinds: ndarray, candidates: ndarray, known: int
-) -> Cut:
+) -> Decision:
     """The best cut, with whichever sample of `negatives` explains the candidates' scores best."""
     calibrations = (calibrate_for(positives, sample, candidate_kinds, candidates) for sample in negatives)
     return min((best_cut(calibration, candidates, known) for calibration in calibrations), key=lambda cut: cut.misfit)

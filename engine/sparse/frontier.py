@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from citehop.engine.compiling import inner_kernel, kernel
 from citehop.engine.scratch import Scratch
 from citehop.engine.simd.lanes import prefetch
-from citehop.engine.sparse.matrix import Layout, Matrix
+from citehop.engine.sparse.matrix import KernelCsr, Matrix
 from citehop.engine.sparse.products import Rows, multiply
 from citehop.engine.sparse.pruning import Cut, pruned
 from citehop.schemas.graph import Block
@@ -159,7 +159,7 @@ def check_hop(width: int, matrix: Matrix) -> None:
 def _into_hubs(matrix: Matrix) -> tuple[ndarray, ndarray, ndarray]:
     """The columns that are hubs, and the `indptr` and `indices` of the matrix with those columns alone."""
     hubs = np.flatnonzero(matrix.T.degrees > HUB_DEGREE).astype(np.uint32)
-    return hubs, *Layout.of(matrix.entries[:, hubs].tocsr() if len(hubs) else csr_array((1, 1)))[:2]
+    return hubs, *KernelCsr.of(matrix.entries[:, hubs].tocsr() if len(hubs) else csr_array((1, 1)))[:2]
 
 
 @kernel

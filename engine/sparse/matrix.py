@@ -15,7 +15,7 @@ UNSCALED = np.zeros(0, np.float32)
 """Stands for a scale of all ones, which kernels then skip."""
 
 
-class Layout(NamedTuple):
+class KernelCsr(NamedTuple):
     """CSR arrays in the types that the kernels are compiled for, with `SLACK` spare entries."""
 
     indptr: ndarray
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     weights: ndarray | None
 
     @classmethod
-    def of(cls, matrix: csr_array, weighted: bool = False) -> "Layout":
+    def of(cls, matrix: csr_array, weighted: bool = False) -> "KernelCsr":
         indices = np.concatenate([matrix.indices, np.zeros(SLACK, np.uint32)], dtype=np.uint32, casting="unsafe")
         return cls(matrix.indptr.astype(np.int64), indices, np.pad(matrix.data, (0, SLACK)) if weighted else None)
 
@@ -50,8 +50,8 @@ class Matrix:
         return replace(self, entries=self.entries.T, row_scale=self.column_scale, column_scale=self.row_scale)
 
     @cached_property
-    def rows(self) -> Layout:
-        return self.shared("rows", lambda: Layout.of(self.entries.tocsr(), self.weighted))
+    def rows(self) -> KernelCsr:
+        return self.shared("rows", lambda: KernelCsr.of(self.entries.tocsr(), self.weighted))
 
     @cached_property
     def degrees(self) -> ndarray:

@@ -8,7 +8,7 @@ from numpy import ndarray
 from citehop.engine.compiling import kernel
 from citehop.engine.simd.lanes import WIDTH, add, aligned_empty, load, multiply, splat, store
 from citehop.engine.sparse.frontier import Asked, Frontier, Pooled, check_hop, pool
-from citehop.engine.sparse.matrix import Layout, Matrix
+from citehop.engine.sparse.matrix import KernelCsr, Matrix
 
 LANES = 2 * WIDTH
 
@@ -75,7 +75,7 @@ def _check(width: int, matrix: Matrix) -> None:
 def _by_length(matrix: Matrix) -> tuple[ndarray, ndarray, ndarray]:
     """The columns and their entries, with equal lengths together so that branches are predicted."""
     order = np.lexsort((matrix.T.degrees, np.arange(matrix.shape[1]) // _SORTED_RUN))
-    return order, *Layout.of(matrix.entries.T.tocsr()[order])[:2]
+    return order, *KernelCsr.of(matrix.entries.T.tocsr()[order])[:2]
 
 
 @kernel

@@ -10,15 +10,18 @@ from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import materialize_views
 from citehop.models.metrics import strongest_column
+from citehop.schemas.progress import conclude, stage
 
 BASELINES = "baselines"
 _NAMES = {"popularity": "popularity", "common_neighbours": "common neighbours", "adamic_adar": "Adamic–Adar"}
 
 
+@stage("Baselines")
 def classic_baselines(store: Store, catalog: Catalog, sources: Sequence[str]) -> dict[str, ndarray]:
     """Popularity, common neighbours and Adamic–Adar, for the rows of these pair sets in turn."""
     for source in sources:
         materialize_views(store, catalog, [BASELINES], source)
+    conclude(", ".join(_NAMES.values()))
     return dict(zip(_NAMES.values(), _values(store, {BASELINES: list(_NAMES)}, sources).T, strict=True))
 
 

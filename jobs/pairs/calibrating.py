@@ -10,7 +10,7 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.calibration import ScoredSample
-from citehop.models.decision import Cut, best_fitting_cut
+from citehop.models.decision import Decision, best_fitting_cut
 from citehop.models.non_edges import octaves, pair_kinds, sample_non_edges
 from citehop.schemas.errors import MissingExtraError, StaleError
 from citehop.schemas.graph import RELATIONS, Block, Graph
@@ -29,7 +29,7 @@ def default_cut(
     sample: pa.Table,
     known: int,
     device: str,
-) -> Cut:
+) -> Decision:
     """The cut of highest expected F1, for the histogram of the unknown pairs' scores and a `sample` of those pairs.
 
     A model learns on a graph that lacks its holdout, and scores on one that has it, where every non-edge has a
