@@ -211,11 +211,6 @@ class Manifest(Record):
             raise NotFoundError("model", name, self.models, "Train one with `citehop train`.")
         return self.models[name]
 
-    @property
-    def stackers(self) -> list[str]:
-        """The models that `train` made."""
-        return [name for name, model in self.models.items() if model.kind == "stacker"]
-
     def feature_set(self, name: str) -> dict[str, list[str]]:
         """The columns, by view, of a feature set or a view."""
         if name in self.views:

@@ -27,7 +27,7 @@ class RecommenderJudge(RankingJudge):
     metrics = ("recall@20", "ndcg@20")
     quick_limits = {"lists": 2000}  # noqa: RUF012
     held_out_lists = (
-        "those of the test split of `topn`, from the whole catalogue. A stored recommender has seen all reads, "
+        "those of the test split of topn, from the whole catalogue. A stored recommender has seen all reads, "
         "so one with the same settings is trained without that split."
     )
 

@@ -17,7 +17,13 @@ from citehop.jobs.features.materializing import materialize_views
 from citehop.jobs.pairs.calibrating import default_cut
 from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit, sample_pairs
 from citehop.jobs.runtime.executors import Task, write_parts
-from citehop.jobs.training.trained import UnseenScorer, load_boosters
+from citehop.jobs.training.trained import (
+    UnseenScorer,
+    check_pairs,
+    load_scorer,
+    may_have_seen,
+    scoring_threads,
+)
 from citehop.models.calibration import histogram
 from citehop.models.decision import by_rate, by_threshold
 from citehop.schemas.graph import Block
@@ -40,27 +46,31 @@ def store_scores(
 ) -> list[str]:
     """The parts that hold the model's scores of the pair set, computed unless they are current.
 
-    In a labelled set, a pair that the model trained on is scored by the fold that did not see it.
+    In a labelled set, a pair that a stacker trained on is scored by the fold that did not see it.
     """
+    check_pairs(store, model, pairs)
     trained, pair_set = store.manifest.model(model), store.manifest.pair_set(pairs)
     groups = load_groups(store.files, store.manifest, store.ids, pairs)
     # A set's groups see different graphs, so their features must meet on disk.
     keep_features = keep_features or len(groups.snapshots) > 1
     # A model that learned from timed pairs says whether a pair will occur again, so an earlier read settles nothing.
-    is_settled_by_reads = not (trained.decision.get("timed") and "time" in pair_set.key_columns)
+    is_timed = trained.kind == "ranker" or trained.decision.get("timed")
+    is_settled_by_reads = not (is_timed and "time" in pair_set.key_columns)
     if keep_features:
         materialize_views(store, catalog, trained.columns, pairs, executor=executor, device=device)
 
     def make_task() -> Task:
         runner = ViewRunner.for_pairs(store, pairs, device)
-        files, ids, boosters = store.files, store.ids, load_boosters(store, trained)
+        files, ids, scorer = store.files, store.ids, load_scorer(store, trained)
         is_known = _known_keys(store, runner, groups)
         source = (
             FeatureReader(files, store.manifest, pairs, trained.columns)
             if keep_features
             else OnDemand(runner, catalog, trained.columns)
         )
-        unseen = UnseenScorer(store, trained) if pair_set.labelled else None
+        has_folds = trained.kind == "stacker"
+        unseen = UnseenScorer(store, trained) if pair_set.labelled and has_folds else None
+        was_seen = may_have_seen(store, trained) if pair_set.labelled and not has_folds else None
 
         def task(number: int) -> pa.Table:
             if isinstance(source, FeatureReader):
@@ -71,9 +81,11 @@ def store_scores(
                 block = part.block(ids, store.time_axis)
                 values = source(block)
             known = is_known(block) & is_settled_by_reads
-            by_key = {"score": boosters.predict(values), "known": known}
+            by_key = {"score": scorer(values, block), "known": known}
             if unseen:
                 by_key["trained_on"] = unseen.correct(part.keys, values, by_key["score"])
+            elif was_seen:
+                by_key["trained_on"] = was_seen(block)
             own = {
                 name: part.rows[name] for name in ("row", "author", "paper", "label") if name in part.rows.schema.names
             }
@@ -82,7 +94,8 @@ def store_scores(
         return task
 
     stamp = store.manifest.score_fingerprint(pairs, model)
-    parts = write_parts(store.files, f"scores/{stamp}", len(pair_set.parts), make_task, f"score {pairs}", executor)
+    with scoring_threads(store, trained):
+        parts = write_parts(store.files, f"scores/{stamp}", len(pair_set.parts), make_task, f"score {pairs}", executor)
     with store.editing() as draft:
         draft.scores.setdefault(pairs, {})[model] = Scores(fingerprint=stamp, files=parts)
     conclude(f"the {pair_set.rows:,} rows of {pairs}, by the model {model}")

@@ -1,5 +1,6 @@
 """The report's charts. Each function fills the panels that it is given."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -95,7 +96,7 @@ def rankings(panels: Sequence[Axes], found: RankingFindings) -> None:
     panels[0].set(title="Recall by the length of the list", xlabel="length", ylabel="recall", ylim=(0, None))
     panels[0].set_xticks(_LENGTHS)
     panels[0].legend()
-    labels = [f"{name}\n({truth.weights[among].sum():,.0f})" for name, among in cohorts.items()]
+    labels = [f"{textwrap.fill(name, 12)}\n({truth.weights[among].sum():,.0f})" for name, among in cohorts.items()]
     panels[1].set_xticks(range(len(cohorts)), labels)
     panels[1].set(title=f"{metric_name(metric)} by kind of list (and how many there are)")
     panels[1].grid(axis="x", visible=False)
