@@ -82,6 +82,15 @@ def capped_for_no_reads(labels: ndarray, weights: ndarray, reads: ndarray) -> nd
     return weights * np.where(has_none & (labels == 1), allowed_positives / positives, 1)
 
 
+def even_across_sets(labels: ndarray, weights: ndarray, set_of_row: ndarray) -> ndarray:
+    """Weights under which every set has the same share of positives."""
+    usual, even = np.bincount(labels, weights, minlength=2), weights.copy()
+    for number in np.unique(set_of_row):
+        own = set_of_row == number
+        even[own] = _in_proportion(labels[own], weights[own], usual)
+    return even
+
+
 def masked_weights(masked: Masked, labels: ndarray, weights: ndarray) -> ndarray:
     """The weights of the rows that were copied, evened out so that chance favours no label under any mask."""
     usual = np.bincount(labels, weights, minlength=2)

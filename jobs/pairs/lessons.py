@@ -17,13 +17,14 @@ from citehop.jobs.features.computing import ViewRunner, features_by_view
 from citehop.models.stacker import Lessons
 from citehop.models.strangers import (
     capped_for_no_reads,
+    even_across_sets,
     known_nodes,
     linked_nodes,
     mask_rows,
     masked_weights,
     neutral_weights,
 )
-from citehop.schemas.errors import MissingExtraError, StaleError
+from citehop.schemas.errors import InputError, MissingExtraError, StaleError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
@@ -46,8 +47,10 @@ def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.T
     is_stranger, is_unlinked = np.zeros((2, len(rows)), bool)
     author, paper = _indices(store, rows)
     reads, readers = degrees = np.zeros((2, len(rows)), np.float32)
+    graph_sizes = set()
     for snapshot, own in snapshots_of_rows(store, rows):
         graph = store.graph(snapshot, ["described"])
+        graph_sizes.add(graph.reads.nnz)
         is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
         is_unlinked[own] = ~linked_nodes(graph).papers[paper[own]]
         reads[own], readers[own] = row_degrees(graph.reads)[author[own]], column_degrees(graph.reads)[paper[own]]
@@ -57,9 +60,24 @@ def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.T
     sources = [store.manifest.pairs[source] for source in rows["pairs"].unique().to_pylist()]
     # Holdouts draw their negatives fairly, and in time a paper with no readers yet may really be the likelier one.
     if not any(source.drawn or source.snapshot.before is not None for source in sources):
+        if len(sources) > 1 and len(graph_sizes) > 1:
+            weights = _hiding_the_set(rows, weights)
         weights = capped_for_no_reads(labels, weights, reads)
         weights[~is_unlinked] = capped_for_no_reads(labels[~is_unlinked], weights[~is_unlinked], readers[~is_unlinked])
     return Standing(is_stranger, weights, degrees)
+
+
+def _hiding_the_set(rows: pa.Table, weights: ndarray) -> ndarray:
+    """Trees can tell a row's set from the graph that it sees, so its set must say nothing of its label."""
+    labels, sets = rows["label"].to_numpy(), rows["pairs"].combine_chunks().dictionary_encode()
+    set_of_row = sets.indices.to_numpy()
+    for number, name in enumerate(sets.dictionary.to_pylist()):
+        if len(found := np.unique(labels[set_of_row == number])) == 1:
+            raise InputError(
+                f"Every row of the pair set {name!r} has the label {found[0]}. Each set sees a graph without its own "
+                "pairs, so that graph would give the label away. Put the positives and the negatives in one pair set."
+            )
+    return even_across_sets(labels, weights, set_of_row)
 
 
 def lessons_on_strangers(
