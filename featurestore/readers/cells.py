@@ -14,6 +14,8 @@ from citehop.schemas.errors import InputError
 ROUNDED_ID = r"^\d([.,]\d+)?E\+\d+$"
 
 _LABELS = {"1": 1, "+1": 1, "0": 0, "-1": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
+_LABELS |= {"positive": 1, "negative": 0, "pos": 1, "neg": 0}
+_WORDS_FOR_NO = [spelling for spelling, label in _LABELS.items() if spelling.isalpha() and not label]
 _WHOLE = r"^-?(\d+|\d{1,15}\.0+)$"  # pandas writes 12.0 once a column has held a missing value
 _NOT_AN_ID = (
     r"(?i)^(n/?a|nan|-?inf|null|none|<na>|\\N|[-?]|(grand |sub)?total:?|sum"
@@ -155,12 +157,12 @@ def holds_labels(cells: pa.Array) -> bool:
 
 
 def says_no(cells: pa.Array, *, binary: bool) -> np.ndarray:
-    """A mask of the cells that deny their row's edge: 0, false and no, and in a `binary` column -1 too."""
+    """A mask of the cells that deny their row's edge: 0 or a word for no, and in a `binary` column -1 too."""
     if pa.types.is_nested(cells.type):
         return np.zeros(len(cells), bool)
     spellings = _text(cells).dictionary_encode()
     numbers = parse_numbers(spellings.dictionary)
-    is_word = np.isin(pc.utf8_lower(spellings.dictionary).to_numpy(zero_copy_only=False), ["false", "no"])
+    is_word = np.isin(pc.utf8_lower(spellings.dictionary).to_numpy(zero_copy_only=False), _WORDS_FOR_NO)
     is_no = is_word | (numbers == 0) | (binary & (numbers == -1))
     return is_no[spellings.indices.to_numpy()]
 

@@ -24,6 +24,7 @@ Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table
 
 _FROM = ("src", "source", "from", "node1", "id1", "fromnodeid")
 _TO = ("dst", "dest", "destination", "target", "to", "node2", "id2", "tonodeid")
+_YES_OR_NO = ("positive", "clicked", "click", "relevant")
 _USUAL = {
     "author": ("author", "user", "reader", "researcher", "customer", "author1", "authora", *_FROM),
     "paper": (
@@ -44,7 +45,7 @@ _USUAL = {
     "cited": ("cited", "citedpaper", "reference", "ref", "paper2", *_TO),
     "coauthor": ("coauthor", "author2", "authorb", *_TO),
     "time": ("time", "timestamp", "ts", "date", "datetime"),
-    "label": ("label", "y", "truth", "positive", "islink", "class", "clicked", "click"),
+    "label": ("label", "y", "truth", "class", *_YES_OR_NO, *(f"is{name}" for name in (*_YES_OR_NO, "link", "edge"))),
     "weight": ("weight", "sampleweight"),
     "query": ("query", "qid"),
 }
