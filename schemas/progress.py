@@ -212,7 +212,7 @@ class _Console(logging.Handler):
         while not self._stopped.wait(pace):
             with self._writing:
                 under_way = list(_under_way)
-                if under_way and under_way[0].seconds >= max(pace, _QUIET_SECONDS) and not self._stopped.is_set():
+                if under_way and under_way[0].seconds >= _QUIET_SECONDS and not self._stopped.is_set():
                     self._draw(*describe(under_way))
 
     def _draw(self, heading: str, share: float, counts: str) -> None:
