@@ -8,7 +8,6 @@ from pkgutil import iter_modules
 from typing import TYPE_CHECKING
 
 from citehop.jobs import verbs
-from citehop.schemas.defaults import DEFAULT_STORE as DEFAULT_STORE
 
 if TYPE_CHECKING:
     from citehop.jobs.verbs.ablate import ablate as ablate

@@ -41,7 +41,7 @@ _IN_PYTHON = {
 }
 
 _BLANK = "{}"  # where a sentence takes a value
-_OTHER_BLANKS = re.compile(r"%[.\d]*[sdfr]")  # those of the logger
+_OTHER_BLANKS = re.compile(r"%[.\d]*[sdfr]|\{[\w!:,.]+\}")  # those of the logger and of `str.format`
 _FEWEST_WORDS = 3  # besides its flags; a shorter string could well be a user's text too
 
 _command_line: list[str] | None = None  # the words of the running command. It is global so that threads see it.
@@ -108,7 +108,7 @@ def _call(verb: str, rest: str) -> str:
 
 def _literal(word: str) -> str:
     if re.fullmatch(_PLACEHOLDER, word):
-        return word.removesuffix("...")
+        return f"[{word.removesuffix('...')}, ...]" if word.endswith("...") else word
     return json.dumps(word, ensure_ascii=False)
 
 
@@ -117,7 +117,8 @@ def _is_our_own(term: re.Match[str]) -> bool:
     start = term["flag"] or term["verb"]
     for file in _loaded_files():
         source = "".join(linecache.getlines(file))
-        if start not in source:  # which spares parsing nearly every file
+        # This spares parsing nearly every file. A flag may be put together, as in f"--{role}-column".
+        if start not in source and "--{" not in source:
             continue
         for sentence in _sentences(source):
             for found in sentence.finditer(term.string):
@@ -154,12 +155,12 @@ def templates(code: ast.AST) -> Iterator[str]:
     if isinstance(code, ast.JoinedStr):
         text = "".join(str(part.value) if isinstance(part, ast.Constant) else _BLANK for part in code.values)
         children = [part for part in code.values if not isinstance(part, ast.Constant)]
-    if TERM.search(text):
+    if TERM.search(text.replace(_BLANK, "x")):
         yield _OTHER_BLANKS.sub(_BLANK, text).replace("%%", "%")
     for child in children:
         yield from templates(child)
 
 
 def is_sentence(template: str) -> bool:
-    without_flags = re.sub(_FLAG, "", template)
+    without_flags = re.sub(_FLAG, "", template.replace(f"--{_BLANK}", "--x"))
     return len(re.findall(r"\w+", without_flags)) >= _FEWEST_WORDS

@@ -21,6 +21,7 @@ from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import conclude, progress, stage
 from citehop.schemas.training import DEFAULT_SEED
+from citehop.schemas.wording import worded
 
 BASELINES = ("retrieval", "most_read")
 
@@ -51,7 +52,7 @@ def judging_split(
                 "A split by year needs a bibliography with years, or reads with times. Use --protocol random."
             )
         if year is not None:
-            axis.check_keys(np.array([year], np.float64), "--year", are_dates=False)
+            axis.check_keys(np.array([year], np.float64), worded("--year"), are_dates=False)
     rng = np.random.default_rng([seed, 0])
     split = draw_split(store, f"topn_{protocol}_test", Snapshot(), protocol, share, rng, year)
     if split and validation:

@@ -11,14 +11,15 @@ from numpy import ndarray
 from citehop.engine.sparse.retrieval import Vector
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
-from citehop.featurestore.store import TableKind, convert
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
 from citehop.schemas.errors import ConfigError, LimitError
+from citehop.schemas.frames import Table, TableKind, convert
 from citehop.schemas.graph import UNKNOWN, Block, Graph
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude, log, stage
 
@@ -47,6 +48,10 @@ class Recommender:
         if model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
 
+    def __repr__(self) -> str:
+        return f"Recommender of {self._graph.n_papers - 1:,} papers to {self._graph.n_authors - 1:,} authors"
+
+    @public()
     def recommend(
         self,
         authors: Names,
@@ -56,10 +61,13 @@ class Recommender:
         until: int | None = None,
         allow_unknown: bool = False,
         to: TableKind = "pandas",
-    ) -> Any:
+    ) -> Table:
         """The lists of one author or several, by id or name.
 
         One with no history gets the most-read papers, as with `allow_unknown` does one who is not in the data.
+
+        >>> list(citehop.recommender().recommend([17, 18], top=2).author)
+        [17, 17, 18, 18]
         """
         names = listed(authors)
         indices = self._authors.find_all(names, allow_unknown=allow_unknown)
@@ -67,16 +75,22 @@ class Recommender:
         table = self._for_authors(np.array(list(dict.fromkeys(indices)), np.int32), top, since, until)
         return convert(self._with_strangers(table, asked) if UNKNOWN in indices else table, to)
 
+    @public()
     def recommend_all(
         self, top: int = 10, *, since: int | None = None, until: int | None = None, to: TableKind = "pandas"
-    ) -> Any:
-        """Every author's list."""
+    ) -> Table:
+        """Every author's list.
+
+        >>> sorted(set(citehop.recommender().recommend_all(top=2)["rank"]))
+        [1, 2]
+        """
         authors = np.arange(1, self._graph.n_authors, dtype=np.int32)
         with stage("Lists"):
             table = self._for_authors(authors, top, since, until)
             conclude(f"the top {top} for {len(authors):,} authors")
         return convert(table, to)
 
+    @public()
     def like(
         self,
         papers: Names,
@@ -85,18 +99,26 @@ class Recommender:
         since: int | None = None,
         until: int | None = None,
         to: TableKind = "pandas",
-    ) -> Any:
-        """A list for someone who is not in the data and likes these papers, given by id, DOI or title."""
+    ) -> Table:
+        """A list for someone who is not in the data and likes these papers, given by id, DOI or title.
+
+        >>> len(citehop.recommender().like([42, 43], top=5))
+        5
+        """
         allowed = self._check(top, since, until)
         profile = Profile.liking(self._papers.find_all(listed(papers)))
         if profile.is_empty:
             raise ConfigError("Name at least one paper to start from.")
         return convert(self._table([profile], [self._lister.retriever.candidates(profile, top, allowed)]), to)
 
-    def features(self, authors: Names, papers: Names, *, to: TableKind = "pandas") -> Any:
+    @public()
+    def features(self, authors: Names, papers: Names, *, to: TableKind = "pandas") -> Table:
         """The ranker's features of each (author, paper), equal to the materialized ones. One of either goes with all.
 
         Ids that the data lacks get the features of a cold start.
+
+        >>> list(citehop.recommender().features(17, [42, 43]).paper)
+        [42, 43]
         """
         given = listed(authors), listed(papers)
         if not all(given) or (len(given[0]) != len(given[1]) and 1 not in map(len, given)):

@@ -110,6 +110,13 @@ class ScoreSummary(_Judged):
     score_misfit: float
     graph_misfit: float
     trained_on: int  # rows that the model has seen
+    # Of a recommender or ranker:
+    rule: str
+    lists: int
+    mrr: float
+    mrr_low: float
+    mrr_high: float
+    baselines: dict[str, dict[str, float]]
 
 
 class RunSummary(Figures):
@@ -143,10 +150,13 @@ class Explained(Figures):
     author: str
     paper: str
     model: str
-    score: float
+    score: float | None
+    rank: int | None  # among the `candidates` of a recommender or ranker
+    candidates: int
+    reason: str
     known: bool
-    base: float
-    log_odds: float
+    base: float | None  # None where no trees gave the score
+    log_odds: float | None
     views: list[ViewContribution]
     columns: list[ColumnContribution]
     paths: list[ExplainedPath]

@@ -10,6 +10,7 @@ from citehop.featurestore.outputs import FilePath
 
 ExecutorName = Literal["local", "ray"]  # where blocks are computed
 Device = Literal["cpu", "cuda"]  # where torch runs
+ListKind = Literal["auto", "random", "retrieved", "borrowed"]
 
 
 class TreeSettings(TypedDict, total=False):
@@ -43,28 +44,41 @@ class _ListwiseSettings(TreeSettings, total=False):
     patience: Annotated[int | None, "Trees without a gain on validation before training stops."]
 
 
-class ListSettings(_ListwiseSettings, total=False):
-    features: Annotated[str | None, "The feature set that the ranker sees."]
-    candidates: Annotated[int | None, "Papers retrieved for each author."]
-    lists: Annotated[int | None, "Retrieved lists to train on, at most."]
-    negative_share: Annotated[float | None, "Of a list's false candidates, the share to train on."]
-
-
-class RecommenderSettings(ListSettings, total=False):
+class _DepthSettings(TypedDict, total=False):
     top: Annotated[int | None, "How far down a list the loss looks."]  # in `recommend` and `topn`, a list's length
 
 
-class RankSettings(_ListwiseSettings, total=False):
+class _RetrievalSettings(_ListwiseSettings, total=False):
+    candidates: Annotated[int | None, "Papers retrieved for each author."]
+    negative_share: Annotated[float | None, "Of a list's false candidates, the share to train on."]
+
+
+class _EventSettings(_ListwiseSettings, _DepthSettings, total=False):
     ranker: Annotated[Literal["tree", "network", "fusion"] | None, "Trees, a set network, or their blend."]
     tree_weight: Annotated[float | Literal["fitted"] | None, "The trees' weight in the fusion."]
-    lists: Annotated[Literal["auto", "random", "retrieved", "borrowed"] | None, "How queries' candidates were made."]
     training_lists: Annotated[int | None, "Lists to train on, at most."]
-    top: Annotated[int | None, "How far down a list the loss looks."]
     shortlist: Annotated[int | None, "Without queries, the destinations that the model reorders."]
     update_every: Annotated[int | None, "Without queries, the events that history takes in at a time."]
     seeds: Annotated[int | None, "Set networks to average."]
     epochs: Annotated[int | None, "Of each set network."]
     hidden: Annotated[int | None, "The width of a set network's layers."]
+
+
+class ListSettings(_RetrievalSettings, total=False):
+    features: Annotated[str | None, "The feature set that the ranker sees."]
+    lists: Annotated[int | None, "Retrieved lists to train on, at most."]
+
+
+class RecommenderSettings(ListSettings, _DepthSettings, total=False):
+    pass
+
+
+class RankSettings(_EventSettings, total=False):
+    lists: Annotated[ListKind | None, "How the queries' candidates were made."]
+
+
+class AblateSettings(TrainSettings, _RetrievalSettings, _EventSettings, total=False):
+    lists: Annotated[int | ListKind | None, "As for `recommender`, or for `rank`."]
 
 
 class ViewSettings(TypedDict, total=False):

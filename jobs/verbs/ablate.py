@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import pyarrow as pa
 
@@ -10,13 +10,17 @@ from citehop.jobs.judging.variants import plan_variants, short_schedule
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run, recorded_metrics
 from citehop.jobs.training.settings import model_config
+from citehop.jobs.verbs._settings import AblateSettings, Device, ExecutorName
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import distinct_names, fingerprint, given_settings
 from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.keywords import public
 from citehop.schemas.progress import conclude, counted, stage
-from citehop.schemas.training import HoldoutConfig
+from citehop.schemas.training import HoldoutConfig, TrainConfig
 
 
+@public(TrainConfig)
 def ablate(
     features: str = "default",
     *,
@@ -25,18 +29,26 @@ def ablate(
     pairs: str | Sequence[str] = (),
     repeats: int = 1,
     full: bool = False,
+    to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
-    executor: str = "local",
-    device: str = "cpu",
+    executor: ExecutorName = "local",
+    device: Device = "cpu",
     threads: int | None = None,
-    **settings: Any,
-) -> pa.Table:
+    **settings: Unpack[AblateSettings],
+) -> Table:
     """Train variants of any model or feature set on the same features, and set them beside the whole of it.
 
     Each of `drop` and `add` is one variant: a view, a feature set or `view.column`, or several joined by commas.
     With neither, each view is dropped in turn. Each view alone and the baselines are always there.
     Unless `full`, all variants train on a short schedule. `repeats` averages over seeds. No model is stored.
+
+    The settings are those of the model's kind. The defaults shown are a stacker's.
+
+    >>> variants = citehop.ablate("default", drop="counts", to="pandas")
+    >>> list(variants.variant[:2])
+    ['all', 'without counts']
     """
+    check_kind(to)
     given = given_settings(settings)
     drops, adds, sources = map(distinct_names, (drop, add, pairs))
     with writing_job(store, threads) as opened:
@@ -67,4 +79,4 @@ def ablate(
             found = {"rows": [{"variant": name, "features": widths.get(name, 1), **figures[name]} for name in figures]}
             watch.lap("fit")
             record_run(opened, "ablate", features, config=asked, inputs=inputs, metrics=found, timings=watch.laps)
-    return pa.Table.from_pylist(found["rows"])
+    return convert(pa.Table.from_pylist(found["rows"]), to)

@@ -11,11 +11,14 @@ from citehop.featurestore.readers.cells import holds_dates, parse_times
 from citehop.jobs.judging.kinds import default_model, judge_of
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.training.trained import load_boosters
+from citehop.jobs.verbs._results import Explained
+from citehop.jobs.verbs._settings import Device
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Evidence, Reasons
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
+from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model
 
 Time = float | str | date
@@ -23,6 +26,7 @@ Time = float | str | date
 _WHO = {"author": "who", "paper": "which"}
 
 
+@public()
 def explain(
     author: str | int,
     paper: str | int,
@@ -31,14 +35,18 @@ def explain(
     time: Time | None = None,
     paths: int = 5,
     store: StoreLike = DEFAULT_STORE,
-    device: str = "cpu",
+    device: Device = "cpu",
     threads: int | None = None,
-) -> dict[str, Any]:
+) -> Explained:
     """One pair's score on the whole graph, what each view adds to it, and the strongest paths between the two.
 
     They are named by id, name, DOI or title. With a `time`, the graph is what came before it. A recommender or
     ranker adds the pair's `rank` among its `candidates`. The model is by default `default`, or else the newest.
     Contributions are SHAP values in log-odds, averaged over the folds: `base` and they add up to `log_odds`.
+
+    >>> why = citehop.explain(17, 42)
+    >>> abs(why.base + sum(view.contribution for view in why.views) - why.log_odds) < 1e-6
+    True
     """
     if paths < 0:
         raise ConfigError(f"--paths must be 0 or more, not {paths}.")
@@ -49,7 +57,7 @@ def explain(
         key = Block(names.find("author", author), names.find("paper", paper), times)
         graph, features, figures = judge.case(trained, key)
         found = Reasons(graph).paths(Profile.of(graph, key.author[0]), key.paper[0], paths)
-        return {
+        explained = {
             "author": names.of("author", key.author[0]),
             "paper": names.of("paper", key.paper[0]),
             "model": model,
@@ -58,6 +66,7 @@ def explain(
             **_contributions(opened, trained, features),
             "paths": [{"kind": path.kind, "strength": path.strength, "path": names.along(path)} for path in found],
         }
+    return Explained(explained)
 
 
 def _contributions(store: Store, model: Model, features: np.ndarray | None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -23,35 +23,57 @@ from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.lifecycle import check_model_name
 from citehop.jobs.training.settings import model_config
+from citehop.jobs.verbs._results import RankSummary
+from citehop.jobs.verbs._settings import RankSettings
 from citehop.jobs.verbs.define import check_declared, define
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import given_settings
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
+from citehop.schemas.frames import Table, TableKind, TableSource, as_source, check_kind, convert
+from citehop.schemas.keywords import public
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
+from citehop.schemas.wording import as_given
 
 _ROLES = {"source": "author", "destination": "paper"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Ranked:
-    summary: dict[str, Any]
+    summary: RankSummary
     scores: ScoreShards | None = None
+    to: TableKind = "arrow"
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{self.summary!r}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._heading()}</p>{self.summary._repr_html_()}"
+
+    def _heading(self) -> str:
+        table = (
+            ""
+            if self.scores is None
+            else f"`table` has a row for each of {self.summary['answer']['rows']:,} queries, and "
+        )
+        return f"Ranked: {table}`summary` is"
 
     @property
-    def table(self) -> pa.Table:
+    def table(self) -> Table:
         """A row per query and a probability per candidate, `c1` onward. It is read from the store when asked for."""
         if self.scores is None:
             raise ConfigError("There are probabilities only for queries, and `rank` was given none.")
         scores = np.concatenate([self.scores.read(part) for part in self.scores.parts], dtype=np.float64)
-        return pa.table({f"c{at + 1}": column for at, column in enumerate(softmax(scores, 1).T)})
+        columns = {f"c{at + 1}": column for at, column in enumerate(softmax(scores, 1).T)}
+        return convert(pa.table(columns), self.to)
 
 
+@public(RankConfig)
 def rank(
-    events: Tabular | None = None,
+    events: TableSource | None = None,
     *,
-    queries: Tabular | None = None,
+    queries: TableSource | None = None,
     out: FilePath | None = None,
     zip: FilePath | None = None,
     features: str = "temporal",
@@ -60,21 +82,35 @@ def rank(
     keep: int = 1000,
     config: FilePath | None = None,
     overrides: Mapping[str, Any] | None = None,
+    to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
     header: bool | None = None,
     separator: str | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str | int] | None = None,
     threads: int | None = None,
-    **settings: Any,
+    **settings: Unpack[RankSettings],
 ) -> Ranked:
     """Learn from timed events of (source, destination, time), and rank each query's candidates.
 
     Without `queries`, evaluate on the latest events instead; without `events`, use the store's timed reads.
     `out` gets the answer, which `zip` then holds too, beside any others. The first `keep` ranked lists are stored
-    with their features as the pair set `ranked`. `settings` are those of `RankConfig`.
+    with their features as the pair set `ranked`.
+
+    A query's probabilities are the softmax of its candidates' scores. `mrr` is the mean of 1 / the true one's rank.
+
+    >>> import pandas as pd
+    >>> times = pd.Series(range(600))
+    >>> events = pd.DataFrame({"src": times % 20, "dst": 50 + times % 40, "time": times})
+    >>> queries = pd.DataFrame({"src": [1], "time": [601], "c1": [51], "c2": [60]})
+    >>> ranked = citehop.rank(events, queries=queries, trees=20, store="events", to="pandas")
+    >>> ranked.table.idxmax(axis=1)[0]
+    'c1'
     """
+    check_kind(to)
     watch = Stopwatch()
+    events = None if events is None else as_source(events)
+    queries = None if queries is None else as_source(queries)
     layout = Layout.of(
         header, separator, encoding, {_ROLES.get(role, role): at for role, at in (columns or {}).items()}
     )
@@ -129,17 +165,16 @@ def rank(
         "views": list(model.columns),
         "label_free_views": [view for view in chosen.of_kind("offers") if view in model.columns],
     }
-    return Ranked({**summary, **figures, "seconds": watch.laps}, scores)
+    return Ranked(RankSummary({**summary, **figures, "seconds": watch.laps}), scores, to)
 
 
 def _check_settings(config: RankConfig, keep: int, *, has_queries: bool) -> None:
     for setting in ("shortlist", "update_every") if has_queries else ("lists",):
         if setting in config.model_fields_set:
-            raise ConfigError(
-                f"--{setting.replace('_', '-')} applies only {'without' if has_queries else 'with'} --queries."
-            )
+            needed = "without" if has_queries else "with"
+            raise ConfigError(f"{as_given(setting)} has an effect only {needed} --queries.")
     if keep < 0:
-        raise ConfigError(f"keep must be 0 or more, not {keep}.")
+        raise ConfigError(f"--keep must be 0 or more, not {keep}.")
     if config.ranker == "network":
         require_extra("gnn", "The set network")
 

@@ -7,10 +7,13 @@ from citehop.jobs.reporting.findings import dataset_findings, model_findings
 from citehop.jobs.reporting.page import render
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._settings import Device
 from citehop.jobs.verbs.ablate import ablate
 from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.keywords import public
 
 
+@public()
 def report(
     model: str | None = None,
     *,
@@ -18,13 +21,16 @@ def report(
     pairs: str | None = None,
     ablation: bool = True,
     store: StoreLike = DEFAULT_STORE,
-    device: str = "cpu",
+    device: Device = "cpu",
     threads: int | None = None,
 ) -> Path:
     """Write one self-contained HTML page on the dataset and a model, and return its path.
 
     The model is of any kind; by default `default`, or else the newest. A stacker's drift is measured on `pairs`, or
     on `test`. A recommender or ranker is judged as by `compare`.
+
+    >>> citehop.report(out="report.html", ablation=False).name
+    'report.html'
     """
     path = check_output(out, (".html", ".htm"))
     guard_outputs(store, path)

@@ -1,6 +1,4 @@
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +12,16 @@ from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import check_features
+from citehop.jobs.verbs._results import Scored, ScoreSummary
+from citehop.jobs.verbs._settings import Device, ExecutorName
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
+from citehop.schemas.frames import TableKind, check_kind, convert
+from citehop.schemas.keywords import public
 from citehop.schemas.wording import worded
 
 
-@dataclass(frozen=True)
-class Scored:
-    table: pa.Table  # row, author, paper, score, known, predicted, in the input's row order
-    summary: dict[str, Any]
-
-
+@public()
 def score(
     model: str = "default",
     *,
@@ -36,11 +33,12 @@ def score(
     features: str | None = None,
     keep_features: bool = True,
     return_rows: bool = True,
+    to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
-    executor: str = "local",
-    device: str = "cpu",
+    executor: ExecutorName = "local",
+    device: Device = "cpu",
     threads: int | None = None,
-) -> Scored:
+) -> Scored[ScoreSummary]:
     """Score a pair set with a model of any kind, and decide each row. Known pairs are always positive.
 
     Unless `positive_rate` or `threshold` is given, the cut is where F1 is expected to be highest; a recommender or
@@ -48,7 +46,18 @@ def score(
     `out` gets `Index,Predicted`, and `scores` the whole table. `features` is checked against the model's own.
     Without `keep_features`, features are computed block by block and never stored. Without `return_rows`,
     the table that is returned is empty, and the rows are never all in memory.
+
+    If the k rows with the highest calibrated probabilities p are called positive,
+
+        expected F1 = 2·(p₁ + … + pₖ) / (k + the sum of all p)
+
+    >>> scored = citehop.score("default", pairs="test", positive_rate=0.5, to="pandas")
+    >>> list(scored.table.columns)
+    ['row', 'author', 'paper', 'score', 'known', 'predicted']
+    >>> scored.summary.positives
+    150
     """
+    check_kind(to)
     check_decision(out, scores, positive_rate, threshold)
     guard_outputs(store, out, scores)
     with writing_job(store, threads) as opened:
@@ -76,7 +85,7 @@ def score(
         config = {"pairs": pairs, "positive_rate": positive_rate, "threshold": threshold}
         inputs = {"model": trained.fingerprint, "scores": opened.manifest.scores[pairs][model].fingerprint}
         record_run(opened, "score", model, config=config, inputs=inputs, metrics=figures, timings=watch.laps)
-    return Scored(table, {"model": model, "pairs": pairs, **figures})
+    return Scored(convert(table, to), ScoreSummary({"model": model, "pairs": pairs, **figures}))
 
 
 def check_decision(

@@ -119,7 +119,7 @@ def test_numbers_that_cannot_be_placed_are_refused(tmp_path, number):
         ingested(tmp_path, reads=timed([number]))
     with pytest.raises(InputError, match="cannot be placed"):
         seen_at(store, number)
-    with pytest.raises(InputError, match=r"--year .* cannot be placed"):
+    with pytest.raises(InputError, match=r"`year` .* cannot be placed"):
         jobs.topn(year=number, store=store)
     assert store.manifest.dataset == before.dataset
     assert store.graph(Snapshot(before=1998)).cites.nnz == 1

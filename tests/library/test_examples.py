@@ -27,3 +27,11 @@ EXAMPLES = {
 def test_example(name, notebook):
     report = []
     assert not doctest.DocTestRunner(verbose=False).run(EXAMPLES[name], out=report.append).failed, "".join(report)
+
+
+def test_every_public_function_has_one():
+    methods = [getattr(citehop.Recommender, name) for name in ("recommend", "recommend_all", "like", "features")]
+    verbs = [getattr(citehop, name) for name in dir(citehop.jobs)]
+    engine = [getattr(citehop.engine, name) for name in dir(citehop.engine)]
+    functions = [*verbs, *engine, *methods, citehop.Store.sql, citehop.Store.features]
+    assert {f"{function.__module__}.{function.__qualname__}" for function in functions} - EXAMPLES.keys() == set()

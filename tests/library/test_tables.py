@@ -59,6 +59,13 @@ def test_what_is_no_table_is_named(other, tmp_path):
     assert not (tmp_path / "store").exists()
 
 
+def rank(**to):
+    times = pl.int_range(600, eager=True)
+    events = pl.DataFrame({"src": times % 20, "dst": 50 + times % 40, "time": times})
+    queries = pl.DataFrame({"src": [1], "time": [601], "c1": [51], "c2": [60]})
+    return citehop.rank(events, queries=queries, trees=5, store="events", **to)
+
+
 RETURNING = {
     "status": ("arrow", lambda **to: citehop.status(**to)),
     "verify": ("arrow", lambda **to: citehop.verify(**to)),
@@ -66,6 +73,16 @@ RETURNING = {
     "export": ("arrow", lambda **to: citehop.export("counts", **to)),
     "vectors": ("arrow", lambda **to: citehop.vectors("content", **to)),
     "recommend": ("arrow", lambda **to: citehop.recommend(pl.Series([17, 18]), **to)),
+    "compare": ("arrow", lambda **to: citehop.compare(**to)),
+    "ablate": ("arrow", lambda **to: citehop.ablate("counts", trees=5, **to)),
+    "score": ("arrow", lambda **to: citehop.score(**to).table),
+    "rank": ("arrow", lambda **to: rank(**to).table),
+    "Store.sql": ("pandas", lambda **to: citehop.Store("citehop-store").sql("FROM papers", **to)),
+    "Store.features": ("pandas", lambda **to: citehop.Store("citehop-store").features("counts", "test", **to)),
+    "Recommender.recommend": ("pandas", lambda **to: citehop.recommender().recommend(17, **to)),
+    "Recommender.recommend_all": ("pandas", lambda **to: citehop.recommender().recommend_all(2, **to)),
+    "Recommender.like": ("pandas", lambda **to: citehop.recommender().like(42, **to)),
+    "Recommender.features": ("pandas", lambda **to: citehop.recommender().features(17, 42, **to)),
     "run": ("arrow", lambda **to: citehop.run(trees=20, **to).table),
 }
 
