@@ -42,6 +42,7 @@ _IN_PYTHON = {
 
 _BLANK = "{}"  # where a sentence takes a value
 _OTHER_BLANKS = re.compile(r"%[.\d]*[sdfr]|\{[\w!:,.]+\}")  # those of the logger and of `str.format`
+_PUT_TOGETHER = re.compile(r"(--[\w-]*|`citehop )[{%]")  # a flag or verb with a blank, as in f"--{role}-column"
 _FEWEST_WORDS = 3  # besides its flags; a shorter string could well be a user's text too
 
 _command_line: list[str] | None = None  # the words of the running command. It is global so that threads see it.
@@ -117,8 +118,7 @@ def _is_our_own(term: re.Match[str]) -> bool:
     start = term["flag"] or term["verb"]
     for file in _loaded_files():
         source = "".join(linecache.getlines(file))
-        # This spares parsing nearly every file. A flag may be put together, as in f"--{role}-column".
-        if start not in source and "--{" not in source:
+        if start not in source and not _PUT_TOGETHER.search(source):  # which spares parsing nearly every file
             continue
         for sentence in _sentences(source):
             for found in sentence.finditer(term.string):
