@@ -112,7 +112,7 @@ from citehop.models import processes
 from citehop.models.boosters import Boosters
 from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.fusion import Fusion
-from citehop.models.ranker import Groups, RankerConfig, train_ranker
+from citehop.models.ranker import CandidateLists, RankerConfig, train_ranker
 from citehop.models.setnet import NetworkConfig, train_networks
 
 processes.IS_MACOS = True
@@ -120,7 +120,7 @@ if sys.argv[2] == "torch":
     sys.modules["torch"] = None  # as if the user's program had loaded it; to import it here now fails
 features = np.random.default_rng(0).random((400, 4, 2), np.float32)
 labels = (features[..., 0] == features[..., 0].max(1, keepdims=True)).ravel()
-lists = Groups(features.reshape(-1, 2), labels, np.full(400, 4))
+lists = CandidateLists(features.reshape(-1, 2), labels, np.full(400, 4))
 trees = Boosters([train_ranker(lists, ["a", "b"], RankerConfig(trees=3)).booster])
 assert trees.gains().argmax() == 0
 if sys.argv[2] == "lightgbm":
