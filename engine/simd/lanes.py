@@ -141,6 +141,23 @@ add, subtract, multiply, divide = map(_lanewise, ("fadd", "fsub", "fmul", "fdiv"
 
 
 @intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), build
+
+
+@intrinsic
+def square_root(_: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), arguments)
+
+    return _LANES(_LANES), build
+
+
+@intrinsic
 def totals(_: Any, eight: Any) -> Any:
     """Lane i is the sum of the lanes of `eight[i]`, added in the same order for every i."""
 

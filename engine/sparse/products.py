@@ -200,12 +200,14 @@ def _prefetch_rows(coming: ndarray, count: int, indptr: ndarray, indices: ndarra
 
 @inner_kernel
 def _reaches_most_columns(source: ndarray, indptr: ndarray, width: int) -> bool:
-    """Whether, going by a sample, the rows are so long that scanning all sums is cheaper than listing the reached."""
-    terms = sampled = 0
-    for i in range(0, len(source), len(source) // 32 + 1):
-        terms += indptr[source[i] + 1] - indptr[source[i]]
-        sampled += 1
-    return terms > _LONG_ROW * sampled and 2 * terms * len(source) > width * sampled
+    """Whether the rows are so long that scanning all sums is cheaper than listing those that are reached."""
+    for step in (len(source) // 32 + 1, 1):  # a sample mostly says no, but one hub can make it say yes
+        terms = 0
+        for i in range(0, len(source), step):
+            terms += step * (indptr[source[i] + 1] - indptr[source[i]])
+        if terms <= max(_LONG_ROW * len(source), width // 2):
+            return False
+    return True
 
 
 @inner_kernel

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.compiling import kernel
-from citehop.engine.simd.lanes import WIDTH, add, aligned_empty, load, multiply, splat, store
-from citehop.engine.sparse.frontier import Asked, Frontier, Pooled, check_hop, pool
+from citehop.engine.simd.lanes import WIDTH, add, aligned_empty, load, maximum, multiply, splat, square_root, store
+from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier, Pooled, check_hop, pool
 from citehop.engine.sparse.matrix import KernelCsr, Matrix
 
 LANES = 2 * WIDTH
@@ -45,7 +45,10 @@ class DenseRows:
             raise ValueError(f"{rows} rows do not fit in {LANES} lanes.")
         values = buffers.take(matrix.shape[1], WIDTH if rows <= WIDTH else LANES)
         values.fill(0)
-        _scatter(*front.rows, *matrix.rows[:2], matrix.column_scale, values)
+        nodes, place = np.unique(front.nodes, return_inverse=True)
+        mass = np.zeros((len(nodes), values.shape[1]), np.float32)
+        mass[place, front.each(np.arange(rows))] = front.values
+        _scatter(nodes, mass, *matrix.rows[:2], matrix.column_scale, values)
         return cls(values, buffers)
 
     def hop(self, matrix: Matrix) -> "DenseRows":
@@ -62,7 +65,13 @@ class DenseRows:
         """As `Frontier.pool`."""
         _check(len(self.values), matrix)
         pools = np.empty((3, len(asked.targets)), np.float32)
-        _pool_dense(self.values.ravel(), self.values.shape[1], *matrix.T.rows[:2], *asked, pools)
+        (indptr, indices, _), lanes = matrix.T.rows, self.values.shape[1]
+        _pool_dense(self.values.ravel(), lanes, indptr, indices, *asked, pools)
+        at_hubs, of_hub = np.flatnonzero(matrix.T.degrees[asked.targets] > HUB_DEGREE), np.empty((3, lanes), np.float32)
+        for hub in np.unique(asked.targets[at_hubs]):
+            _pool_hub(self.values, indices[indptr[hub] : indptr[hub + 1]], of_hub)
+            keys = at_hubs[asked.targets[at_hubs] == hub]
+            pools[:, keys] = of_hub[:, asked.starts.searchsorted(keys, "right") - 1]
         return Pooled.of(pools, matrix, asked)
 
 
@@ -94,13 +103,13 @@ def _sweep(order: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, va
 
 
 @kernel
-def _scatter(
-    starts: ndarray, nodes: ndarray, mass: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, out: ndarray
-) -> None:
-    for row in range(len(starts) - 1):
-        for i in range(starts[row], starts[row + 1]):
-            for target in indices[indptr[nodes[i]] : indptr[nodes[i] + 1]]:
-                out[target, row] += mass[i] * scale[target]
+def _scatter(nodes: ndarray, mass: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, out: ndarray) -> None:
+    lanes = out.shape[1]
+    for i, node in enumerate(nodes):
+        for target in indices[indptr[node] : indptr[node + 1]]:
+            for lane in range(0, lanes, WIDTH):
+                term = multiply(load(mass, i * lanes + lane), splat(scale[target]))
+                store(out, target * lanes + lane, add(load(out, target * lanes + lane), term))
 
 
 @kernel
@@ -108,4 +117,18 @@ def _pool_dense(
     values: ndarray, lanes: int, indptr: ndarray, indices: ndarray, asked: ndarray, targets: ndarray, pools: ndarray
 ) -> None:
     for row in range(len(asked) - 1):
-        pool(values[row:], lanes, indptr, indices, targets, asked[row], asked[row + 1], len(indices), False, pools)
+        pool(values[row:], lanes, indptr, indices, targets, asked[row], asked[row + 1], HUB_DEGREE, False, pools)
+
+
+@kernel
+def _pool_hub(values: ndarray, sources: ndarray, pools: ndarray) -> None:
+    """What `pool` gives for one target, for all lanes in one pass. No value is negative."""
+    lanes = values.shape[1]
+    for lane in range(0, lanes, WIDTH):
+        total = peak = roots = splat(0)
+        for source in sources:
+            value = load(values, source * lanes + lane)
+            total, peak, roots = add(total, value), maximum(peak, value), add(roots, square_root(square_root(value)))
+        store(pools, lane, total)
+        store(pools, lanes + lane, peak)
+        store(pools, 2 * lanes + lane, roots)

@@ -4,7 +4,7 @@ from dense import prune
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix, thinned
@@ -113,6 +113,9 @@ def test_a_hub_is_reached_along_all_its_entries():
     terms, asked = rows[:, :, None] * edges.astype(float), all_of(5, 4)
     expected = terms.sum(axis=1), terms.max(axis=1), (terms**0.25).sum(axis=1) / np.maximum(edges.sum(axis=0), 1)
     assert_allclose(np.reshape(frontier(rows, 10).pool(pattern(edges), asked), (3, 5, 4)), expected, rtol=1e-5)
+    staying, hubs = pattern(eye_array(len(edges))).normalised(0, 1), pattern(edges).scaled(columns=np.ones(4))
+    dense = DenseRows.product(frontier(rows), staying, Buffers(len(edges)))
+    assert_allclose(np.reshape(dense.pool(hubs, asked), (3, 5, 4)), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("top_k", [10, HUB_DEGREE, 2 * HUB_DEGREE])
