@@ -18,6 +18,7 @@ from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.tables import DATES, Layout
+from citehop.schemas.wording import worded
 
 Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table
 """A file, or a table in memory."""
@@ -159,7 +160,7 @@ def read_edges(
         yield table.replace_schema_metadata(DATES) if is_dated else table
     if left_out:
         columns = " or ".join(repr(header[position]) if header else str(position + 1) for position in verdicts)
-        remedy = f"--label-column {_NO_LABEL} reads every row as an edge"
+        remedy = "--label-column none reads every row as an edge"
         if left_out == seen:
             raise InputError(f"{name} holds no edges: the column {columns} denies every row. {remedy}.")
         counts = f"{left_out:,} of {seen:,} rows"
@@ -292,10 +293,11 @@ def _assign_roles(
             f"If it is, say so with --{missing[-1]}-column."
         )
     if missing and len(spare) != len(missing):
+        options = " and ".join(worded(f"--{role}-column") for role in ends)
         raise InputError(
             f"{where}: expected {len(ends)} columns ({', '.join(ends)}), found {width}"
             f"{' (' + ', '.join(header[:12]) + ')' if header else ''}.\n"
-            f"Name the columns with {' and '.join(f'--{role}-column' for role in ends)}, by name or by number."
+            f"Name the columns with {options}, by name or by number."
             + (" For a bibliography, use --paper-column, --names-column and --references-column." if width > 3 else "")
         )
     positions |= dict(zip(missing, spare, strict=False))

@@ -11,6 +11,7 @@ from citehop.featurestore.budgets import require_disk, spare_bytes
 from citehop.featurestore.files import Files
 from citehop.schemas.errors import NotFoundError, require_extra
 from citehop.schemas.progress import progress
+from citehop.schemas.wording import worded
 
 Task = Callable[[int], pa.Table]
 """Makes the part of that number."""
@@ -30,7 +31,7 @@ def write_parts(
     if missing:
         run = _in_threads
         if executor == "ray":
-            require_extra("ray", "To run on Ray, --executor ray")
+            require_extra("ray", worded("--executor ray"))
             from citehop.jobs.runtime.ray_executor import run_on_ray as run
         with closing(run(partial(_write_part, files, folder, make_task()), missing)) as finished:
             for done, (number, part) in enumerate(progress(finished, label, len(missing), "parts"), 1):

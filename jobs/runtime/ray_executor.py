@@ -11,6 +11,7 @@ from typing import Any
 from citehop.engine.threads import thread_count, use_threads
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import log
+from citehop.schemas.wording import worded
 
 WritePart = Callable[[int], tuple[int, str]]
 
@@ -20,7 +21,7 @@ _unpacked: dict[str, WritePart] = {}
 
 def connect_to_ray(address: str | None = None) -> Any:
     """Join the cluster at `address`, or start a Ray on loopback. A process that has joined one stays with it."""
-    require_extra("ray", "To run on Ray, --executor ray")
+    require_extra("ray", worded("--executor ray"))
     with loopback_only() if address is None or address.startswith(("127.", "localhost")) else nullcontext():
         import ray
 

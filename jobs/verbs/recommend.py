@@ -54,7 +54,7 @@ def recommend(
     check_kind(to)
     named, liked, opened = listed(authors), listed(like), open_store(store)
     if bool(named) + all + bool(liked) != 1:
-        raise ConfigError("Say whom the list is for, in one way: AUTHOR..., --all or --like PAPER...")
+        raise ConfigError("Say whom the list is for, in one way: name authors, or give --all or --like.")
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)

@@ -69,7 +69,7 @@ def test_notes_are_reworded_too(tmp_path, caplog):
 
 def own_templates():
     for path in MODULES:
-        source = re.sub(r'worded\("[^"]*"\)', "None", path.read_text())
+        source = re.sub(r'worded\(f?"[^"]*"\)', "None", path.read_text())
         for template in templates(ast.parse(source)):
             yield ".".join(("citehop", *path.relative_to(ROOT).with_suffix("").parts)), template
 
