@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from citehop import jobs
@@ -9,7 +11,7 @@ from citehop.jobs.cli._printing import print_line
 @click.argument("kind", type=click.Choice(["source", "pairs", "view", "model", "config", "stale"]))
 @click.argument("name", required=False)
 @options.store
-def command(kind: str, name: str | None, store: str) -> None:
+def command(kind: Any, name: str | None, store: str) -> None:
     """Forget a source, pair set, view, model or config file, or all that is stale."""
     for dropped in jobs.drop(kind, name, store=store):
         print_line(dropped)

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Literal, get_args
 
 from citehop.jobs.datasets.forgetting import forget_pairs
 from citehop.jobs.datasets.ingesting import drop_sources
@@ -9,11 +10,12 @@ from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest
 
-KINDS = ("source", "pairs", "view", "model", "config", "stale")
+Kind = Literal["source", "pairs", "view", "model", "config", "stale"]
+KINDS = get_args(Kind)
 
 
 @public()
-def drop(kind: str, name: str | None = None, *, store: StoreLike = DEFAULT_STORE) -> list[str]:
+def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STORE) -> list[str]:
     """Make the store forget something, and return all that went with it. `gc` then frees the space.
 
     `kind` is `source` (an ingested file or folder), `pairs`, `view` (its stored features), `model` or `config`
