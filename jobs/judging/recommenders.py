@@ -17,6 +17,7 @@ from citehop.models.topn import ranks_in, true_items
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model
+from citehop.schemas.progress import log
 
 _TOP = 20
 _COHORTS = {"under 10 reads": (0, 10), "10 to 49 reads": (10, 50), "50 reads or more": (50, np.inf)}
@@ -34,6 +35,8 @@ class RecommenderJudge(RankingJudge):
     def case(self, model: Model, key: Block) -> Case:
         if key.time is not None:
             raise ConfigError("A recommender sees the whole graph. Leave out --time.")
+        if model.graph != self.store.manifest.graph_inputs():
+            log.info("The data has changed since this recommender was trained, so its next lists will differ.")
         return Case(*Recommender(self.store, model).standing(key))
 
     def held_out(
