@@ -12,7 +12,7 @@ from measure import arguments, show
 from citehop import jobs
 from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.pairs.calibrating import default_cut
+from citehop.jobs.pairs.calibrating import Calibrator
 from citehop.jobs.pairs.drifting import graph_misfit, sample_pairs
 from citehop.models.calibration import Calibration, histogram
 from citehop.models.decision import best_cut
@@ -50,7 +50,7 @@ def measure(store: Store, features: str, seed: int, threads: int) -> None:
     for name, chosen in cases.items():
         labels, candidates, counts = row[chosen] < size, scores[chosen], histogram(scores[chosen])
         sample = sample_pairs(store, "outer", chosen)
-        cut = default_cut(store, catalog, model, "outer", counts, sample, 0, "cpu")
+        cut = Calibrator(store, catalog, model, "outer", "cpu").cut(counts, sample, 0)
         best = classification_metrics(labels, candidates)["f1"]
         thresholds = {
             "default": cut.threshold,

@@ -17,6 +17,8 @@ _EDGES = np.linspace(-_REACH, _REACH, round(2 * _REACH / _STEP) + 1)  # in log-o
 _CENTRES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _EM_ROUNDS, _EM_TOLERANCE = 5000, 1e-8
 _DOUBTFUL = (0.15, 0.85)  # probabilities
+_LIFT_QUANTILES = np.linspace(0.05, 0.99, 12)
+_LIFT_BY_CHANCE = 0.25  # in log-odds; a weak model's estimate would swing on less
 _MATCHING_ROUNDS, _KINDS = 4, 64
 _TRUSTED_ROWS, _TRUSTED_CANDIDATES = 5, 30  # fewer of a kind say little about it
 
@@ -25,7 +27,7 @@ LOWEST_SCORES = np.r_[0, expit(_EDGES[1:-1])]
 
 
 def bins_of(scores: ndarray) -> ndarray:
-    return ((logit(scores.astype(float).clip(0, 1)) + _REACH) / _STEP).clip(0, len(_CENTRES) - 1).astype(np.intp)
+    return ((_log_odds(scores) + _REACH) / _STEP).clip(0, len(_CENTRES) - 1).astype(np.intp)
 
 
 def histogram(scores: ndarray, weights: ndarray | None = None) -> ndarray:
@@ -100,6 +102,21 @@ class Calibration:
         return beyond_chance(distance, candidates.sum(), mixed_rows)
 
 
+def lifted(positives: ScoredSample, negatives_then: ScoredSample, negatives_now: ScoredSample) -> ScoredSample:
+    """The positives' scores, lifted as far as those of like negatives rose from the training graph to the whole one.
+
+    Usually that is little. A few users who read nearly everything make it a lot.
+    """
+    then, now = (np.quantile(_log_odds(sample.scores), _LIFT_QUANTILES) for sample in (negatives_then, negatives_now))
+    lift = np.maximum(now - then - _LIFT_BY_CHANCE, 0)
+    log_odds = _log_odds(positives.scores)
+    return ScoredSample(expit(log_odds + np.interp(log_odds, then, lift)), positives.kinds)
+
+
+def _log_odds(scores: ndarray) -> ndarray:
+    return logit(scores.astype(float).clip(0, 1)).clip(-_REACH, _REACH)
+
+
 def calibrate_for(
     positives: ScoredSample, negatives: ScoredSample, candidate_kinds: ndarray, candidates: ndarray
 ) -> Calibration:
@@ -110,7 +127,9 @@ def calibrate_for(
     """
     kinds = np.hstack([positives.kinds, negatives.kinds])
     is_positive = np.arange(kinds.shape[1]) < len(positives.scores)
-    odds = 1.0
+    # Where the scores follow the degrees, any share fits once those are matched. So start from the unmatched estimate.
+    share = Calibration.fit(histogram(positives.scores), histogram(negatives.scores)).share(candidates)
+    odds = share / (1 - share)
     for _ in range(_MATCHING_ROUNDS):
         weights = np.where(is_positive, odds / len(positives.scores), 1 / len(negatives.scores))
         for own, wanted in zip(kinds, candidate_kinds, strict=True):

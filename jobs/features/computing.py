@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -102,17 +103,39 @@ class OnDemand:
         return _stacked(self._selection, done)
 
 
-def features_by_view(
-    runner: ViewRunner, catalog: Catalog, selection: Selection, blocks: list[Block]
-) -> list[np.ndarray]:
-    """What `OnDemand` gives for each of a few blocks, with one view's arrays in memory at a time instead of all."""
-    done: list[dict[str, Columns]] = [{} for _ in blocks]
-    for name in progress(catalog.with_dependencies(selection), "features", unit="views"):
-        view = catalog.view(name)
-        given = (_given(block, view.depends, own) for block, own in zip(blocks, done, strict=True))
-        for own, columns in zip(done, map_in_threads(runner.prepare(view), given), strict=True):
-            own[name] = columns
-    return [_stacked(selection, own) for own in done]
+class SideKeys:
+    """A few keys whose features are gathered with one view in memory at a time, and are not stored.
+
+    Preparing a view costs more than computing so few values. So a job that is about to prepare the views for a pair
+    set passes these keys along, and they are computed on the side.
+    """
+
+    def __init__(self, runner: ViewRunner, catalog: Catalog, make_blocks: Callable[[], list[Block]]) -> None:
+        self.runner, self._catalog, self._make_blocks = runner, catalog, make_blocks
+        self.done: dict[str, list[Columns]] = {}  # view → its columns, for each block
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return self._make_blocks()
+
+    def compute(self, name: str, produce: Producer | None = None) -> None:
+        """Compute one view, with its producer on `runner` if that is at hand."""
+        if name in self.done:
+            return
+        view = self._catalog.view(name)
+        for dependency in view.depends:
+            self.compute(dependency)
+        given = [_given(block, view.depends, self._of_block(number)) for number, block in enumerate(self.blocks)]
+        self.done[name] = list(map_in_threads(produce or self.runner.prepare(view), given))
+
+    def features(self, selection: Selection) -> np.ndarray:
+        """What `OnDemand` would give for the blocks in turn, shaped (columns, keys)."""
+        for name in progress(list(selection), "features", unit="views"):
+            self.compute(name)
+        return np.hstack([_stacked(selection, self._of_block(number)) for number in range(len(self.blocks))])
+
+    def _of_block(self, number: int) -> dict[str, Columns]:
+        return {name: by_block[number] for name, by_block in self.done.items()}
 
 
 def _as_known(block: Block, known: Nodes | None) -> Block:

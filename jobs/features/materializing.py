@@ -15,7 +15,7 @@ from citehop.featurestore.features import nullable
 from citehop.featurestore.pairsets import read_part
 from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.features.computing import ViewRunner
+from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.features.grouped import merging_task, remove_pieces, write_pieces
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.schemas.errors import require_extra
@@ -42,7 +42,9 @@ def materialize_views(
     *,
     executor: str = "local",
     device: str = "cpu",
+    side_keys: SideKeys | None = None,
 ) -> dict[str, Any]:
+    """Store these views of a pair set. `side_keys` must be on its snapshot."""
     pair_set = store.manifest.pair_set(pairs)
     ordered = catalog.with_dependencies(views)
     with store.editing() as draft:
@@ -51,7 +53,7 @@ def materialize_views(
         for view in ordered:
             if not draft.is_fresh(pairs, view) and view in catalog.settings and (extra := catalog.view(view).extra):
                 require_extra(extra, f"View {view!r}")
-    runner = ViewRunner.for_pairs(store, pairs, device)
+    runner = side_keys.runner if side_keys else ViewRunner.for_pairs(store, pairs, device)
     groups = cache(lambda: load_groups(store.files, store.manifest, store.ids, pairs))
     pieces: dict[str, list[list[str]]] = {}
     computed: dict[str, float] = {}
@@ -59,7 +61,7 @@ def materialize_views(
     def make_task(view: str) -> Task:
         computed[view] = 0
         if len(groups().snapshots) == 1:
-            return _view_task(store, catalog, pairs, runner, view)
+            return _view_task(store, catalog, pairs, runner, view, side_keys=side_keys)
         if view not in pieces:
             # Loading each group's graph is dear, so it serves every view that is ready to be computed.
             folders = {own: _folder(store, pairs, own) for own in (view, *_ready(store, catalog, pairs, ordered))}
@@ -106,9 +108,12 @@ def _view_task(
     runner: ViewRunner,
     name: str,
     is_wanted: Callable[[Block], np.ndarray] | None = None,
+    side_keys: SideKeys | None = None,
 ) -> Task:
     view = catalog.view(name)
     produce, names = runner.prepare(view), list(view.columns)
+    if side_keys is not None:
+        side_keys.compute(name, produce)
     files, ids, manifest = store.files, store.ids, store.manifest
     pair_set = manifest.pairs[pairs]
     given = [(manifest.features[pairs][other].parts, list(manifest.views[other].columns)) for other in view.depends]

@@ -12,7 +12,7 @@ from numpy import ndarray
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.features.catalog import Catalog, current_manifest
-from citehop.jobs.features.computing import ViewRunner, features_by_view
+from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.pairs.scoring import columns_by_row, store_scores
 from citehop.jobs.training.trained import load_boosters
 from citehop.schemas.errors import DamagedFileError
@@ -51,7 +51,7 @@ class Judge(ABC):
         runner = ViewRunner(self.store, snapshot, self.device)
         values = self._stored_features(model.columns, key) if key.time is None else None
         if values is None:
-            [values] = features_by_view(runner, self.catalog, model.columns, [key])
+            values = SideKeys(runner, self.catalog, lambda: [key]).features(model.columns)
         return Case(runner.graph(), values, {"score": float(load_boosters(self.store, model).predict(values)[0])})
 
     def scores(self, name: str, pairs: str) -> Columns:

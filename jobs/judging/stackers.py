@@ -12,7 +12,7 @@ from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.judging.judge import Columns, Judge, Row, Variants
 from citehop.jobs.pairs.baselines import BASELINES, classic_baselines, single_sources
 from citehop.jobs.pairs.labelled import author_groups, fold_groups, materialize_labelled, training_table
-from citehop.jobs.pairs.lessons import lessons_on_strangers, standing_of
+from citehop.jobs.pairs.lessons import MaskedRows, standing_of
 from citehop.jobs.pairs.scoring import decide
 from citehop.models.boosters import numbered_names
 from citehop.models.metrics import judge, side_by_side
@@ -91,7 +91,9 @@ class StackerJudge(Judge):
         rows, values = training_table(store, selection, sources)
         labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
         lessons = {
-            config.seed: lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, self.device)
+            config.seed: MaskedRows(store, catalog, selection, sources[0], config.seed, self.device).lessons(
+                labels, standing.weights
+            )
             for config in configs
         }
         groups = fold_groups(store, rows, by_author=configs[0].group_by_author)

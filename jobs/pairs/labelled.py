@@ -9,6 +9,7 @@ from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import SideKeys
 from citehop.jobs.features.materializing import materialize_views
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.progress import conclude, counted, progress, stage
@@ -25,13 +26,17 @@ def materialize_labelled(
     *,
     executor: str = "local",
     device: str = "cpu",
+    side_keys: SideKeys | None = None,
 ) -> None:
+    """`side_keys` go with the first of the pair sets."""
     for source in sources:
         if not store.manifest.pair_set(source).labelled:
             raise ConfigError(f"The pair set {source!r} has no labels to train on. Add it with a column `label`.")
     computed: set[str] = set()
     for source in progress(sources, "labelled", unit="pair sets"):
-        computed.update(materialize_views(store, catalog, views, source, executor=executor, device=device)["computed"])
+        own_keys = side_keys if source == sources[0] else None
+        made = materialize_views(store, catalog, views, source, executor=executor, device=device, side_keys=own_keys)
+        computed.update(made["computed"])
     pairs = sum(store.manifest.pairs[source].distinct for source in sources)
     conclude(f"{counted(len(computed), 'view')} for {pairs:,} labelled pairs" if computed else "up to date")
 

@@ -1,6 +1,7 @@
 """What a stacker learns about strangers: nothing from their own rows, and the rest from masked copies of others."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.featurestore.snapshots import Periods, load_groups
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.features.computing import ViewRunner, features_by_view
+from citehop.jobs.features.computing import SideKeys, ViewRunner
+from citehop.jobs.pairs.labelled import training_table
 from citehop.models.stacker import Lessons
 from citehop.models.strangers import (
+    Masked,
     capped_for_no_reads,
     even_across_sets,
     known_nodes,
@@ -32,6 +35,7 @@ from citehop.schemas.progress import log
 # A model scores on the latest graph, so rows that saw a much smaller one count for little.
 _FULLNESS_POWER = 3
 _FULL_ENOUGH = 0.8
+_BLOCKS = 4  # of masked rows, so that threads share them
 
 
 class Standing(NamedTuple):
@@ -80,28 +84,49 @@ def _hiding_the_set(rows: pa.Table, weights: ndarray) -> ndarray:
     return even_across_sets(labels, weights, set_of_row)
 
 
-def lessons_on_strangers(
-    store: Store, catalog: Catalog, selection: Selection, rows: pa.Table, standing: Standing, seed: int, device: str
-) -> Lessons | None:
-    """Masked copies of rows that see the first snapshot, with their features."""
-    if _sees_events(catalog, selection):
-        return None
-    snapshot, own = next(snapshots_of_rows(store, rows))
-    runner = ViewRunner(store, snapshot, device)
-    graph = runner.graph()
-    masked = mask_rows(graph, *_indices(store, rows), own & (standing.weights > 0), np.random.default_rng([seed, 2]))
-    if not len(masked.origin):
-        return None
-    keys, key_of_row = np.unique(np.stack([masked.author, masked.paper]).astype(np.int32), axis=1, return_inverse=True)
-    time = None if snapshot.before is None else np.full(keys.shape[1], snapshot.before)
-    author, paper = np.ascontiguousarray(keys)
-    try:
-        [features] = features_by_view(runner, catalog, selection, [Block(author, paper, time)])
-    except (StaleError, MissingExtraError) as error:
-        log.info("The model learns from stored rows alone, and so nothing about unknown ids. %s", error)
-        return None
-    weights = masked_weights(masked, rows["label"].to_numpy(), standing.weights)
-    return Lessons(masked.origin, features.T[key_of_row.ravel()], weights)
+class MaskedRows:
+    """Masked copies of rows of the first pair set that a stacker trains on, on that set's first snapshot."""
+
+    def __init__(
+        self, store: Store, catalog: Catalog, selection: Selection, source: str, seed: int, device: str
+    ) -> None:
+        self._store, self._selection, self._source, self._seed = store, selection, source, seed
+        self._groups = load_groups(store.files, store.manifest, store.ids, source)
+        self._runner = ViewRunner.for_pairs(store, source, device, self._groups.snapshots[0])
+        self.keys = None if _sees_events(catalog, selection) else SideKeys(self._runner, catalog, self._blocks)
+
+    def lessons(self, labels: ndarray, weights: ndarray) -> Lessons | None:
+        """`labels` and `weights` are those of the training table, which begins with that pair set."""
+        if self.keys is None or not self.keys.blocks:
+            return None
+        try:
+            features = self.keys.features(self._selection)
+        except (StaleError, MissingExtraError) as error:
+            log.info("The model learns from stored rows alone, and so nothing about unknown ids. %s", error)
+            return None
+        _, key_of_row = self._distinct
+        return Lessons(self._masked.origin, features.T[key_of_row], masked_weights(self._masked, labels, weights))
+
+    @cached_property
+    def _masked(self) -> Masked:
+        store, graph = self._store, self._runner.graph()
+        rows, _ = training_table(store, {}, [self._source])
+        author, paper = _indices(store, rows)
+        usable = (self._groups.of_rows(rows, store.ids) == 0) & known_nodes(graph).hold(author, paper)
+        return mask_rows(graph, author, paper, usable, np.random.default_rng([self._seed, 2]))
+
+    @cached_property
+    def _distinct(self) -> tuple[ndarray, ndarray]:
+        pairs = np.stack([self._masked.author, self._masked.paper]).astype(np.int32)
+        keys, key_of_row = np.unique(pairs, axis=1, return_inverse=True)
+        return keys, key_of_row.ravel()
+
+    def _blocks(self) -> list[Block]:
+        keys, before = self._distinct[0], self._groups.snapshots[0].before
+        pieces = (np.ascontiguousarray(piece) for piece in np.array_split(keys, _BLOCKS, axis=1) if piece.size)
+        return [
+            Block(author, paper, None if before is None else np.full(len(author), before)) for author, paper in pieces
+        ]
 
 
 def early_rows(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> ndarray:

@@ -14,7 +14,7 @@ from citehop.featurestore.snapshots import Groups, Periods, load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
-from citehop.jobs.pairs.calibrating import default_cut
+from citehop.jobs.pairs.calibrating import Calibrator
 from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit, sample_pairs
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.jobs.training.trained import (
@@ -57,7 +57,11 @@ def store_scores(
     is_timed = trained.kind == "ranker" or trained.decision.get("timed")
     is_settled_by_reads = not (is_timed and "time" in pair_set.key_columns)
     if keep_features:
-        materialize_views(store, catalog, trained.columns, pairs, executor=executor, device=device)
+        calibrator = Calibrator(store, catalog, trained, pairs, device)
+        non_edges = calibrator.non_edges
+        materialize_views(store, catalog, trained.columns, pairs, executor=executor, device=device, side_keys=non_edges)
+        if non_edges is not None and non_edges.done:
+            calibrator.scored_non_edges()  # the default decision will find them in the store
 
     def make_task() -> Task:
         runner = ViewRunner.for_pairs(store, pairs, device)
@@ -147,7 +151,7 @@ def decide(
         return known.copy(), {}
     candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
     sample = sample_pairs(store, pairs, ~known)
-    cut = default_cut(store, catalog, model, pairs, candidates, sample, int(known.sum()), device)
+    cut = Calibrator(store, catalog, model, pairs, device).cut(candidates, sample, int(known.sum()))
     conclude(f"about {cut.share:.1%} of the unknown pairs are positive, so the cut is at {cut.threshold:.3f}")
     in_graph = graph_misfit(store, catalog, model, pairs, sample, cut.share)
     if drift := cut.drift or in_graph > MAX_GRAPH_MISFIT:

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.pairs.labelled import fold_groups, training_table
-from citehop.jobs.pairs.lessons import early_rows, lessons_on_strangers, standing_of
+from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, training_table
+from citehop.jobs.pairs.lessons import MaskedRows, early_rows, standing_of
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
 from citehop.models.metrics import classification_metrics
@@ -28,13 +28,18 @@ def ensure_stacker(
     selection: Selection,
     sources: Sequence[str],
     config: TrainConfig,
-    device: str,
     watch: Stopwatch,
+    *,
+    executor: str,
+    device: str,
 ) -> Model:
-    """The stacker `name`, on these pair sets, whose features are materialized."""
+    """The stacker `name` on these pair sets, whose features are materialized first."""
+    masked = MaskedRows(store, catalog, selection, sources[0], config.seed, device)
+    materialize_labelled(store, catalog, selection, sources, executor=executor, device=device, side_keys=masked.keys)
+    watch.lap("features")
     rows = [(source, store.manifest.table_fingerprint(source, selection)) for source in sources]
     plan = Plan("stacker", catalog, features, selection, config, rows)
-    return ensure_model(store, name, plan, lambda: _fit(store, catalog, selection, sources, config, device), watch)
+    return ensure_model(store, name, plan, lambda: _fit(store, catalog, selection, sources, config, masked), watch)
 
 
 def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np.ndarray:
@@ -48,11 +53,16 @@ def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np
 
 
 def _fit(
-    store: Store, catalog: Catalog, selection: Selection, sources: Sequence[str], config: TrainConfig, device: str
+    store: Store,
+    catalog: Catalog,
+    selection: Selection,
+    sources: Sequence[str],
+    config: TrainConfig,
+    masked: MaskedRows,
 ) -> Learned:
     rows, values = training_table(store, selection, sources)
     labels, standing = rows["label"].to_numpy(), standing_of(store, catalog, selection, rows)
-    lessons = lessons_on_strangers(store, catalog, selection, rows, standing, config.seed, device)
+    lessons = masked.lessons(labels, standing.weights)
     plan = f"{config.folds} folds of {config.trees:,} trees on {len(rows):,} rows × {values.shape[1]} features"
     log.debug("Training %s.", plan)
     conclude(plan)

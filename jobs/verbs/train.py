@@ -6,7 +6,6 @@ from citehop.featurestore.features import column_names
 from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
-from citehop.jobs.pairs.labelled import materialize_labelled
 from citehop.jobs.pairs.training import ensure_stacker
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch
@@ -63,9 +62,11 @@ def train(
             watch = Stopwatch()
             sources = given or ensure_holdouts(opened, config, hidden)
             watch.lap("holdouts")
-            materialize_labelled(opened, catalog, selection, sources, executor=executor, device=device)
-            watch.lap("features")
-            models.append(ensure_stacker(opened, catalog, own, features, selection, sources, config, device, watch))
+            models.append(
+                ensure_stacker(
+                    opened, catalog, own, features, selection, sources, config, watch, executor=executor, device=device
+                )
+            )
     first = models[0]
     summary = {"model": name, "features": len(column_names(selection)), "pairs": [*first.trained_on], **first.metrics}
     if repeats > 1:

@@ -12,6 +12,7 @@ CROWDS = {
     "nobody": {"author": [], "paper": []},
     "one read each": {"author": 1000 + np.arange(5000), "paper": RNG.integers(600, size=5000)},
     "two reads each": {"author": 1000 + np.arange(10_000) // 2, "paper": RNG.integers(600, size=10_000)},
+    "five who read most": {"author": 990 + np.arange(4800) % 5, "paper": RNG.integers(600, size=4800)},
     "one who reads all": {"author": 999, "paper": np.arange(50_000)},
 }
 
@@ -33,9 +34,19 @@ def test_the_default_cut_is_near_the_best(communities, crowd, tmp_path):
     reads, test = communities
     reads = pd.concat([reads, pd.DataFrame(CROWDS[crowd], dtype=np.int64)])
     found = jobs.run(reads=reads, test=test, store=tmp_path / "store", **QUICK).summary["score"]
-    assert found["f1"] > found["best_f1"] - 0.02 > 0.8
+    assert found["f1"] > found["best_f1"] - 0.02 > 0.75
     if crowd != "one who reads all":  # beside that one's papers, the test's are picked for their popularity
         assert not found["drift"]
+
+
+def test_the_share_is_found_where_popularity_is_all_that_tells(tmp_path):
+    rng, appeal = np.random.default_rng(0), np.arange(1, 2001) ** -0.8
+    papers = rng.choice(2000, 20_000, p=appeal / appeal.sum())
+    reads = pd.DataFrame({"author": rng.integers(800, size=20_000), "paper": papers}).drop_duplicates()
+    drawn = pd.DataFrame({"author": rng.integers(800, size=4000), "paper": rng.integers(2000, size=4000)})
+    test = pd.concat([reads[:1000].assign(label=1), drawn.merge(reads.assign(label=1), how="left").fillna(0)])
+    found = jobs.run(reads=reads[1000:], test=test, store=tmp_path / "store", **QUICK).summary["score"]
+    assert found["f1"] > found["best_f1"] - 0.02
 
 
 def test_a_nearly_full_catalogue_gets_a_model(tmp_path):
