@@ -3,7 +3,7 @@
     data         ingest, add_pairs, restore, drop, gc, status, verify
     features     define, materialize, export, vectors, sql
     pairs        train, score, run, demo
-    judging      evaluate, compare, ablate, explain, report
+    judging      evaluate, compare, ablate, explain, report, use
     lists        recommend, recommender, topn
     events       rank
     the session  show_progress, memory_budget

@@ -1,4 +1,4 @@
-"""The SQL tables `sources` and `versions`, which describe what a user gave."""
+"""The SQL tables `sources` and `versions`, which describe what a user gave, and `models`."""
 
 from datetime import datetime
 from typing import Any
@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.history import holdings, load_version
+from citehop.featurestore.outputs import to_json
 from citehop.featurestore.sources import source_names
 from citehop.schemas.errors import DamagedFileError
 from citehop.schemas.manifest import Manifest
@@ -24,6 +25,43 @@ _VERSIONS = pa.schema(
         "pair_sets": pa.string(),
     }
 )
+_MODELS = pa.schema(
+    {
+        "name": pa.string(),
+        "version": pa.int64(),
+        "in_use": pa.bool_(),
+        "kind": pa.string(),
+        "trained": pa.timestamp("s"),  # UTC
+        "current": pa.bool_(),
+        "features": pa.string(),
+        "authors": pa.int64(),
+        "papers": pa.int64(),
+        "reads": pa.int64(),
+        **dict.fromkeys(("data", "settings", "metrics"), pa.string()),  # JSON text
+    }
+)
+
+
+def models_table(manifest: Manifest) -> pa.Table:
+    """Every version of every model, oldest first."""
+    rows = [
+        {
+            "name": name,
+            "version": model.version,
+            "in_use": model.version == in_use.version,
+            "kind": model.kind,
+            "trained": datetime.fromisoformat(model.trained).replace(tzinfo=None) if model.trained else None,
+            "current": manifest.is_model_fresh(versioned),
+            "features": model.feature_set,
+            **{table: model.data.get(table) for table in ("authors", "papers", "reads")},
+            "data": to_json({"graph": model.graph, "pairs": model.trained_on, "rows": model.data}),
+            "settings": to_json(model.config),
+            "metrics": to_json(model.metrics),
+        }
+        for name, in_use in manifest.models.items()
+        for versioned, model in manifest.versions_of(name).items()
+    ]
+    return pa.Table.from_pylist(rows, _MODELS)
 
 
 def sources_table(manifest: Manifest) -> pa.Table:

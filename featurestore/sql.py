@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from citehop.featurestore.files import Files
-from citehop.featurestore.inventory import sources_table, versions_table
+from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
 from citehop.featurestore.statements import check_writes
@@ -50,6 +50,7 @@ class Database:
         self._add_catalogue()
         # These are made only for a query that names them, since each earlier version is a file to read.
         self._unmade = {
+            "models": partial(models_table, manifest),
             "sources": partial(sources_table, manifest),
             "versions": partial(versions_table, files, manifest),
         }

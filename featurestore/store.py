@@ -450,5 +450,5 @@ def _results(manifest: Manifest) -> set[str]:
     """Hashes of what has been computed: features, scores, fitted arrays and models."""
     features = {stored.fingerprint for views in manifest.features.values() for stored in views.values()}
     scores = {stored.fingerprint for models in manifest.scores.values() for stored in models.values()}
-    models = {model.fingerprint for model in manifest.models.values()}
+    models = {model.fingerprint for model in manifest.every_model().values()}
     return features | scores | models | manifest.fitted.keys()

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from citehop.jobs.verbs.status import status as status
     from citehop.jobs.verbs.topn import topn as topn
     from citehop.jobs.verbs.train import train as train
+    from citehop.jobs.verbs.use import use as use
     from citehop.jobs.verbs.vectors import vectors as vectors
     from citehop.jobs.verbs.verify import verify as verify
 else:

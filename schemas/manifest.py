@@ -1,5 +1,6 @@
 """What `manifest.json` holds. A file is named by its path within the store, which ends in a hash of its bytes."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ READER_VERSION = 2  # from a file to a source or a pair set
 BUILD_VERSION = 2  # from the sources to the dataset's tables
 KEY_COLUMNS = ("author", "paper", "time", "query")
 RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
+MODEL_VERSION = re.compile(r"(?P<name>.+)@(?P<number>[0-9]+)")  # as users write it: NAME@3
 _HIDING_VERSION = 2  # changes whenever a snapshot would hide other edges
 
 
@@ -102,7 +104,12 @@ class Fitted(Record):
 
 
 class Model(Record):
+    """One version of a model. Store format 1 had no versions, and kept neither `trained` nor `data`."""
+
     kind: str = "stacker"
+    version: int = 1
+    trained: str = ""  # when, in ISO 8601 and UTC
+    data: dict[str, int] = {}  # the rows of each of the dataset's tables at training
     fingerprint: str  # of everything that training saw
     feature_set: str
     columns: dict[str, list[str]]  # view → its columns, in the order that the boosters read them
@@ -165,7 +172,9 @@ class Manifest(Record):
     sets: dict[str, dict[str, list[str]]] = {}  # feature set → view → columns
     features: dict[str, dict[str, Features]] = {}  # pair set → view
     fitted: dict[str, Fitted] = {}
-    models: dict[str, Model] = {}
+    models: dict[str, Model] = {}  # the version in use of each
+    spare_models: dict[str, Model] = {}  # NAME@N → a version that is not in use
+    last_versions: dict[str, int] = {}  # model → the highest number given so far, so that none is given twice
     scores: dict[str, dict[str, Scores]] = {}  # pair set → model
     tables: dict[str, list[str]] = {}  # further SQL tables, such as `runs`
 
@@ -198,7 +207,7 @@ class Manifest(Record):
             for model, stored in models.items()
         ]
         owners += [(f"fitted {fitted.name}", list(fitted.arrays.values())) for fitted in self.fitted.values()]
-        owners += [(f"model {name}", model.stored_files) for name, model in self.models.items()]
+        owners += [(f"model {name}", model.stored_files) for name, model in self.every_model().items()]
         return {file: owner for owner, files in owners for file in files}
 
     def pair_set(self, name: str) -> PairSet:
@@ -206,10 +215,55 @@ class Manifest(Record):
             raise NotFoundError("pair set", name, self.pairs, "Add one with `citehop pairs add NAME FILE`.")
         return self.pairs[name]
 
+    def every_model(self) -> dict[str, Model]:
+        """The versions in use as NAME, and the others as NAME@N."""
+        return self.spare_models | self.models
+
+    def versions_of(self, name: str) -> dict[str, Model]:
+        """The versions of one model, each as NAME@N, oldest first."""
+        versions = [model for own, model in self.spare_models.items() if own == f"{name}@{model.version}"]
+        versions += [self.models[name]] if name in self.models else []
+        return {f"{name}@{model.version}": model for model in sorted(versions, key=lambda model: model.version)}
+
+    def model_name(self, name: str) -> str:
+        """The NAME of NAME@N."""
+        versioned = MODEL_VERSION.fullmatch(name)
+        return versioned["name"] if versioned and name not in self.models else name
+
+    def find_model(self, name: str) -> Model | None:
+        """NAME is the version in use, and NAME@N any version."""
+        return self.models.get(name) or self.versions_of(self.model_name(name)).get(name)
+
     def model(self, name: str) -> Model:
-        if name not in self.models:
-            raise NotFoundError("model", name, self.models, "Train one with `citehop train`.")
-        return self.models[name]
+        if model := self.find_model(name):
+            return model
+        if versions := self.versions_of(self.model_name(name)):
+            raise NotFoundError("model version", name, versions, "The SQL table `models` describes them.")
+        raise NotFoundError("model", name, self.models, "Train one with `citehop train`.")
+
+    def put_in_use(self, name: str, model: Model) -> None:
+        """Make `model` the version that `name` means. The one that it replaces becomes a spare."""
+        if before := self.models.get(name):
+            self.spare_models[f"{name}@{before.version}"] = before
+        self.spare_models.pop(f"{name}@{model.version}", None)
+        self.models[name] = model
+        self.last_versions[name] = self.last_version(name)
+
+    def last_version(self, name: str) -> int:
+        """The highest number that a version of this model has ever had, or 0."""
+        return max([self.last_versions.get(name, 0), *(model.version for model in self.versions_of(name).values())])
+
+    def forget_model(self, name: str) -> None:
+        """Forget the spare version NAME@N, or every version of NAME, with their scores."""
+        gone = [name]
+        if name in self.models:
+            gone += self.versions_of(name)
+            self.last_versions[name] = self.last_version(name)
+            del self.models[name]
+        for own in gone:
+            self.spare_models.pop(own, None)
+            for scores in self.scores.values():
+                scores.pop(own, None)
 
     def feature_set(self, name: str) -> dict[str, list[str]]:
         """The columns, by view, of a feature set or a view."""
@@ -277,8 +331,8 @@ class Manifest(Record):
         return fingerprint(trained.fingerprint, self.table_fingerprint(pairs, trained.columns), known)
 
     def are_scores_fresh(self, pairs: str, model: str) -> bool:
-        stored = self.scores.get(pairs, {}).get(model)
-        if stored is None or model not in self.models or not self.models[model].columns.keys() <= self.views.keys():
+        stored, trained = self.scores.get(pairs, {}).get(model), self.find_model(model)
+        if stored is None or trained is None or not trained.columns.keys() <= self.views.keys():
             return False
         return stored.fingerprint == self.score_fingerprint(pairs, model)
 
@@ -288,7 +342,7 @@ class Manifest(Record):
 
     def is_model_fresh(self, name: str) -> bool:
         """Whether training again would see the same data through the same views."""
-        model = self.models[name]
+        model = self.model(name)
         if not model.columns.keys() <= self.views.keys():
             return False
         if model.kind != "stacker":

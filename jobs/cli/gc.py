@@ -9,8 +9,10 @@ from citehop.jobs.cli._printing import print_figures
 
 @click.command("gc")
 @click.option("--dry-run", is_flag=True, help="Only count.")
-@click.option("--keep", default=5, show_default=True, help="Earlier datasets that stay restorable.")
+@click.option(
+    "--keep", default=5, show_default=True, help="Earlier datasets, and spare versions of each model, that stay."
+)
 @options.together(options.store, options.as_json)
 def command(as_json: bool, **given: Any) -> None:
-    """Remove the store's files that nothing refers to, and all but the last few datasets."""
+    """Remove the store's files that nothing refers to, and all but the last few datasets and model versions."""
     print_figures(jobs.gc(**given), as_json)

@@ -108,7 +108,7 @@ class RankingJudge(Judge):
 
     def _of_model(self, name: str, seed: int) -> Standings:
         """A model on the test split. That may take a training, so the store keeps the ranks."""
-        model = self.store.manifest.models[name]
+        model = self.store.manifest.model(name)
 
         def measure() -> Columns:
             selection, config = self.columns_to_ablate(model), self.settings(**model.config)

@@ -53,7 +53,7 @@ class StackerJudge(Judge):
         else:
             rows, decisions = [], []
             for name in names:
-                predicted, rule = self.default_decision(manifest.models[name], pairs, scored[name])
+                predicted, rule = self.default_decision(manifest.model(name), pairs, scored[name])
                 decisions.append(predicted[unknown])
                 rows.append({"name": name, "kind": "model", "positives": int(decisions[-1].sum()), **rule})
         for row, own in zip(rows, decisions, strict=True):
@@ -66,7 +66,7 @@ class StackerJudge(Judge):
         labels, unknown = first["label"], ~first["known"]
         if len(np.unique(labels[unknown])) < 2:
             raise InputError(f"The unknown pairs of {pairs!r} all have the same label. A comparison needs both.")
-        views = {view: own for name in scored for view, own in store.manifest.models[name].columns.items()}
+        views = {view: own for name in scored for view, own in store.manifest.model(name).columns.items()}
         kinds = {
             "model": {name: columns["score"] for name, columns in scored.items()},
             "baseline": classic_baselines(store, self.catalog, [pairs]),

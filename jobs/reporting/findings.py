@@ -91,7 +91,7 @@ def dataset_findings(store: Store) -> DatasetFindings:
 
 
 def model_findings(store: Store, name: str, pairs: str | None, device: str) -> ModelFindings:
-    judge, model = judge_of(store, [name], device), store.manifest.models[name]
+    judge, model = judge_of(store, [name], device), store.manifest.model(name)
     if not isinstance(judge, RankingJudge):
         return _stacker_findings(judge, name, pairs or ("test" if "test" in store.manifest.pairs else None))
     standings = judge.standings([name], pairs)
@@ -106,7 +106,7 @@ def _importance(store: Store, model: Model) -> list[Row]:
 
 
 def _stacker_findings(judge: Judge, name: str, pairs: str | None) -> StackerFindings:
-    store, catalog, device, model = judge.store, judge.catalog, judge.device, judge.store.manifest.models[name]
+    store, catalog, device, model = judge.store, judge.catalog, judge.device, judge.store.manifest.model(name)
     if not current_manifest(store).is_model_fresh(name):
         raise StaleError(f"The data or pairs of model {name!r} have changed since it was trained. Train it again.")
     sources = list(model.trained_on)
@@ -144,7 +144,7 @@ def _by_column(model: Model, figure: str, values: ndarray) -> list[Row]:
 
 
 def _drift(store: Store, catalog: Catalog, name: str, pairs: str, device: str) -> Drift | None:
-    model = store.manifest.models[name]
+    model = store.manifest.model(name)
     columns = columns_by_row(store, pairs, store_scores(store, catalog, name, pairs, device=device))
     unknown = np.flatnonzero(~columns["known"])
     if not len(unknown):

@@ -5,6 +5,7 @@ Stackers, recommenders and rankers differ only in the function that trains them.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -16,8 +17,8 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.manifest import Manifest, Model, check_name
-from citehop.schemas.progress import conclude, stage
+from citehop.schemas.manifest import MODEL_VERSION, Manifest, Model, check_name
+from citehop.schemas.progress import conclude, log, stage
 from citehop.schemas.training import TreeConfig
 
 Kind = Literal["stacker", "recommender", "ranker"]
@@ -56,32 +57,44 @@ class Learned:
 
 
 def check_model_name(manifest: Manifest, name: str, kind: Kind) -> None:
-    """Training replaces only a model of its own kind."""
+    """Training adds a version only to a model of its own kind."""
     check_name("model", name, manifest.models)
     held = manifest.models.get(name)
+    if not held and MODEL_VERSION.fullmatch(name):
+        raise ConfigError(f"{name!r} stands for a version, and training numbers those itself. Leave out the @ part.")
     if held and held.kind != kind:
         raise ConfigError(f"The name {name!r} is taken by a {held.kind}. Give the {kind} another name.")
 
 
 def current_model(store: Store, name: str, plan: Plan) -> Model | None:
-    """The stored model of that name, if training by the plan would only make it again. This needs no lock."""
-    model = store.manifest.models.get(name)
-    if model and model.fingerprint == plan.stamp(store) and store.files.are_intact(model.stored_files):
-        return model
-    return None
+    """The version of that model which training by the plan would only make again, if any. This needs no lock."""
+    model = _stamped(store.manifest, name, plan.stamp(store))
+    return model if model and store.files.are_intact(model.stored_files) else None
+
+
+def _stamped(manifest: Manifest, name: str, stamp: str) -> Model | None:
+    return next((model for model in manifest.versions_of(name).values() if model.fingerprint == stamp), None)
 
 
 @stage("Training")
 def ensure_model(
     store: Store, name: str, plan: Plan, train: Callable[[], Learned], watch: Stopwatch | None = None
 ) -> Model:
-    """The model `name` as the plan describes it, trained now unless the store holds it."""
+    """Put in use the version of `name` that the plan describes, trained now unless the store holds it."""
+    before = store.manifest.models.get(name)
     if model := current_model(store, name, plan):
-        conclude(f"the model {name} is up to date")
+        if model == before:
+            conclude(f"the model {name} is up to date")
+        else:
+            with store.editing() as draft:
+                draft.put_in_use(name, model)
+            conclude(f"{name}@{model.version} was trained in just this way, and is in use again")
         return model
     watch = watch or Stopwatch()
     model = _save(store, name, plan, train())
     watch.lap("fit")
+    if before and before.version != model.version:
+        log.info("Now using %s@%d. `citehop use %s@%d` goes back.", name, model.version, name, before.version)
     record_run(
         store,
         "train" if plan.kind == "stacker" else plan.kind,
@@ -106,8 +119,12 @@ def _save(store: Store, name: str, plan: Plan, learned: Learned) -> Model:
         parts[part] = write(f"models/{stamp}/{part}", values)
     with store.editing() as draft:
         plan.catalog.publish(draft, plan.selection)
-        draft.models[name] = Model(
+        damaged = _stamped(draft, name, stamp)  # training has made its files again
+        model = Model(
             kind=plan.kind,
+            version=damaged.version if damaged else draft.last_version(name) + 1,
+            trained=datetime.now(UTC).isoformat(timespec="seconds"),
+            data=dict(draft.dataset.rows),
             fingerprint=stamp,
             feature_set=plan.feature_set,
             columns={view: list(columns) for view, columns in plan.selection.items()},
@@ -121,4 +138,5 @@ def _save(store: Store, name: str, plan: Plan, learned: Learned) -> Model:
             decision=learned.decision,
             metrics=learned.metrics,
         )
-    return store.manifest.models[name]
+        draft.put_in_use(name, model)
+    return model

@@ -47,6 +47,12 @@ class Restored(Figures):
     coauthors: int
 
 
+class InUse(Figures):
+    model: str
+    version: int
+    replaced: int  # the version that was in use
+
+
 class Collected(Figures):
     files: int
     bytes: int

@@ -52,7 +52,8 @@ def ablate(
     given = given_settings(settings)
     drops, adds, sources = map(distinct_names, (drop, add, pairs))
     with writing_job(store, threads) as opened:
-        watch, model = Stopwatch(), opened.manifest.models.get(features)
+        watch, manifest = Stopwatch(), opened.manifest
+        model = manifest.model(features) if manifest.model_name(features) in manifest.models else None
         judge = judge_class(model.kind if model else "stacker")(opened, Catalog(opened), device, executor)
         if model:
             whole, config = judge.columns_to_ablate(model), judge.settings.parse(model.config, "ablate")

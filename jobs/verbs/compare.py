@@ -40,12 +40,12 @@ def compare(
         if not names:
             raise NotFoundError("model", "default", [], "Train one with `citehop train`.")
         judge = judge_of(opened, names, device)
-        pairs = judge.default_pairs(opened.manifest.models[names[0]]) if pairs is None else pairs
+        pairs = judge.default_pairs(opened.manifest.model(names[0])) if pairs is None else pairs
         rows = judge.compare(names, pairs, seed)
         watch.lap("compare")
         manifest = opened.manifest
         if pairs is None:
-            inputs = {name: fingerprint(manifest.models[name].fingerprint, manifest.graph_inputs()) for name in names}
+            inputs = {name: fingerprint(manifest.model(name).fingerprint, manifest.graph_inputs()) for name in names}
         else:
             inputs = {name: manifest.scores[pairs][name].fingerprint for name in names}
         config = {"models": names, "pairs": pairs, "seed": seed}

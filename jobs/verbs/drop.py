@@ -20,7 +20,7 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
 
     `kind` is `source` (an ingested file or folder), `pairs`, `view` (its stored features), `model` or `config`
     (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
-    `restore` brings back a source or a pair set.
+    A model goes with all its versions, unless it is named as NAME@N. `restore` brings back a source or a pair set.
 
     >>> gone = citehop.drop("model", "default")
     >>> "default" in citehop.status()["name"].to_pylist()
@@ -43,13 +43,20 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
             _drop_view(draft, name)
             forget_view(opened, name)
         elif kind == "model":
-            draft.model(name)
-            del draft.models[name]
-            for scores in draft.scores.values():
-                scores.pop(name, None)
+            _drop_model(draft, name)
         elif draft.declarations.files.pop(str(Path(name).resolve()), None) is None:
             raise NotFoundError("defined file", name, draft.declarations.files)
         return sorted(before - set(draft.files().values()))
+
+
+def _drop_model(draft: Manifest, name: str) -> None:
+    model, bare = draft.model(name), draft.model_name(name)
+    is_in_use = model.version == draft.models[bare].version
+    if is_in_use and name != bare and len(draft.versions_of(bare)) > 1:
+        raise ConfigError(
+            f"{name} is the version in use. Choose another first with `citehop use`, or drop {bare!r} with all of them."
+        )
+    draft.forget_model(bare if is_in_use else name)
 
 
 def _drop_view(draft: Manifest, name: str) -> None:

@@ -52,7 +52,7 @@ def explain(
         raise ConfigError(f"--paths must be 0 or more, not {paths}.")
     with writing_job(store, threads) as opened:
         model = model or default_model(opened.manifest) or "default"
-        judge, trained, names = judge_of(opened, [model], device), opened.manifest.models[model], _Names(opened)
+        judge, trained, names = judge_of(opened, [model], device), opened.manifest.model(model), _Names(opened)
         times = None if time is None else _placed(opened, time)
         key = Block(names.find("author", author), names.find("paper", paper), times)
         graph, features, figures = judge.case(trained, key)

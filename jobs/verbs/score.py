@@ -62,7 +62,7 @@ def score(
     guard_outputs(store, out, scores)
     with writing_job(store, threads) as opened:
         watch, judge = Stopwatch(), judge_of(opened, [model], device, executor)
-        catalog, trained = judge.catalog, opened.manifest.models[model]
+        catalog, trained = judge.catalog, opened.manifest.model(model)
         if features:
             check_features(opened, catalog, model, catalog.select(features))
         parts = store_scores(

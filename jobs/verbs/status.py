@@ -14,6 +14,7 @@ _SCHEMA = pa.schema(
         "rows": pa.int64(),
         "columns": pa.int64(),
         "bytes": pa.int64(),
+        "version": pa.int64(),
     }
 )
 
@@ -21,6 +22,8 @@ _SCHEMA = pa.schema(
 @public()
 def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Table:
     """What the store holds, a row each: kind, name, state (`fresh`, `stale` or `missing`), rows, columns, bytes.
+
+    A model also has a `version`. One that is not in use is a `spare model`.
 
     >>> citehop.status(to="pandas").set_index("name").state["test.highorder"]
     'fresh'
@@ -38,12 +41,12 @@ def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Tabl
         fresh: bool = True,
         rows: int | None = None,
         columns: int | None = None,
+        version: int | None = None,
     ) -> None:
         present = all((opened.path / file).is_file() for file in files)
         state = "missing" if not present else "fresh" if fresh else "stale"
-        found.append(
-            dict(zip(_SCHEMA.names, (kind, name, state, rows, columns, opened.files.size(files)), strict=True))
-        )
+        values = (kind, name, state, rows, columns, opened.files.size(files), version)
+        found.append(dict(zip(_SCHEMA.names, values, strict=True)))
 
     for name, file in manifest.dataset.tables.items():
         add("table", name, [file], rows=manifest.dataset.rows[name])
@@ -69,7 +72,15 @@ def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Tabl
             )
     for key, fitted in manifest.fitted.items():
         add("fitted", fitted.name, list(fitted.arrays.values()), fresh=manifest.is_fitted_fresh(key))
-    for name, model in manifest.models.items():
-        width = sum(map(len, model.columns.values()))
-        add("model", name, model.stored_files, fresh=manifest.is_model_fresh(name), columns=width)
+    for kind, models in (("model", manifest.models), ("spare model", manifest.spare_models)):
+        for name, model in models.items():
+            width = sum(map(len, model.columns.values()))
+            add(
+                kind,
+                name,
+                model.stored_files,
+                fresh=manifest.is_model_fresh(name),
+                columns=width,
+                version=model.version,
+            )
     return convert(pa.Table.from_pylist(found, _SCHEMA), to)
