@@ -47,11 +47,11 @@ def write_pieces(
 
 
 def merging_task(store: Store, pairs: str, groups: Groups, columns: list[str], pieces: list[list[str]]) -> Task:
-    files, ids, pair_set = store.files, store.ids, store.manifest.pairs[pairs]
+    files, ids, axis, pair_set = store.files, store.ids, store.time_axis, store.manifest.pairs[pairs]
 
     def task(number: int) -> pa.Table:
         part = read_part(files, pair_set, number)
-        block = part.block(ids, store.time_axis)
+        block = part.block(ids, axis)
         group_of_key = groups.of_keys(block)
         values = np.empty((len(columns), len(block)), np.float32)
         for group, parts in enumerate(pieces):

@@ -115,14 +115,14 @@ def _view_task(
     if side_keys is not None:
         side_keys.compute(name, produce)
     files, ids, manifest = store.files, store.ids, store.manifest
-    pair_set = manifest.pairs[pairs]
+    pair_set, axis = manifest.pairs[pairs], store.time_axis
     given = [(manifest.features[pairs][other].parts, list(manifest.views[other].columns)) for other in view.depends]
 
     def task(number: int) -> pa.Table:
         part = read_part(files, pair_set, number)
         tables = [files.read_table(parts[number], columns) for parts, columns in given]
         features = {column: table[column].to_numpy() for table in tables for column in table.column_names}
-        keys, block = part.keys, replace(part.block(ids, store.time_axis), features=features)
+        keys, block = part.keys, replace(part.block(ids, axis), features=features)
         if is_wanted is not None:
             wanted = is_wanted(block)
             keys, block = keys.filter(wanted), block.where(wanted)

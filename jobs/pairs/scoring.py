@@ -65,7 +65,7 @@ def store_scores(
 
     def make_task() -> Task:
         runner = ViewRunner.for_pairs(store, pairs, device)
-        files, ids, scorer = store.files, store.ids, load_scorer(store, trained)
+        files, ids, axis, scorer = store.files, store.ids, store.time_axis, load_scorer(store, trained)
         is_known = _known_keys(store, runner, groups)
         source = (
             FeatureReader(files, store.manifest, pairs, trained.columns)
@@ -79,10 +79,10 @@ def store_scores(
         def task(number: int) -> pa.Table:
             if isinstance(source, FeatureReader):
                 part, values = source.part(number)
-                block = part.block(ids, store.time_axis)
+                block = part.block(ids, axis)
             else:
                 part = read_part(files, pair_set, number)
-                block = part.block(ids, store.time_axis)
+                block = part.block(ids, axis)
                 values = source(block)
             known = is_known(block) & is_settled_by_reads
             by_key = {"score": scorer(values, block), "known": known}
