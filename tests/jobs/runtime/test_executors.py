@@ -2,8 +2,8 @@
 
 import pickle
 
+import cloudpickle
 import pytest
-from joblib.externals import cloudpickle
 
 from citehop import jobs
 from citehop.jobs.runtime import executors
