@@ -10,6 +10,7 @@ from citehop.schemas.training import DEFAULT_SEED
 RESAMPLES = 2000
 _CELLS_AT_ONCE = 4_000_000
 _SAMPLE_ROWS = 20_000
+_MOST_GROUPS_DRAWN_SINGLY = 20_000
 
 
 def classification_metrics(labels: ndarray, scores: ndarray) -> dict[str, float]:
@@ -84,22 +85,34 @@ def bootstrap_ratios(
     seed: int = DEFAULT_SEED,
 ) -> ndarray:
     """Ratios of two sums over rows, such as F1 or a mean, on the same resamples, shaped (resamples, ratios)."""
-    # Rows or groups with equal terms are interchangeable, so they are drawn as counts.
     terms = [*numerators, *denominators]
     if groups is not None:
         group_of_row = np.unique(groups, return_inverse=True)[1]
         terms = [np.bincount(group_of_row, term) for term in terms]
-    units = np.column_stack(terms)
+    units, rng = np.column_stack(terms), np.random.default_rng(seed)
+    is_few = groups is not None and len(units) <= _MOST_GROUPS_DRAWN_SINGLY
+    sums = (_sums_of_single_draws if is_few else _sums_of_counted_draws)(units, resamples, rng)
+    above, below = np.split(sums, 2, axis=1)
+    return above / np.maximum(below, 1)
+
+
+def _sums_of_single_draws(units: ndarray, resamples: int, rng: np.random.Generator) -> ndarray:
+    """The draws ignore the terms, so a figure has one interval in every table, whatever stands beside it."""
+    count, terms = len(units), units.astype(float)
+    return np.array([np.bincount(rng.integers(count, size=count), minlength=count) @ terms for _ in range(resamples)])
+
+
+def _sums_of_counted_draws(units: ndarray, resamples: int, rng: np.random.Generator) -> ndarray:
+    """Rows or groups with equal terms are interchangeable, so they are drawn as counts, which is faster for many."""
     as_bytes = units.view(f"V{units.shape[1] * units.itemsize}").ravel()
     _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
     distinct_units = units[first].astype(float)
-    rng, at_once = np.random.default_rng(seed), max(_CELLS_AT_ONCE // len(first), 1)
+    at_once = max(_CELLS_AT_ONCE // len(first), 1)
     sums = []
     for done in range(0, resamples, at_once):
         times_drawn = rng.multinomial(len(units), counts / len(units), min(at_once, resamples - done))
         sums.append(times_drawn @ distinct_units)
-    above, below = np.split(np.concatenate(sums), 2, axis=1)
-    return above / np.maximum(below, 1)
+    return np.concatenate(sums)
 
 
 def interval(resampled: ndarray) -> tuple[float, float]:
@@ -144,11 +157,11 @@ def with_intervals(
     return rows
 
 
-def strongest_column(labels: ndarray, values: ndarray) -> tuple[int, ndarray]:
-    """Which column of `values` ranks a sample of the labels best, upward or downward, and its scores."""
+def strongest_column(labels: ndarray, values: ndarray, judged: ndarray) -> tuple[int, ndarray]:
+    """Which column of `values` ranks a sample of the `judged` rows best, upward or downward, and all its scores."""
     from scipy.stats import rankdata
 
-    rows = np.random.default_rng(DEFAULT_SEED).permutation(len(labels))[:_SAMPLE_ROWS]
+    rows = np.random.default_rng(DEFAULT_SEED).permutation(np.flatnonzero(judged))[:_SAMPLE_ROWS]
     # The covariance of rank and label is proportional to AUC − ½.
     strength = (labels[rows] - labels[rows].mean()) @ rankdata(_finite(values[rows]), axis=0)
     best = int(np.abs(strength).argmax())

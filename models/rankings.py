@@ -1,4 +1,7 @@
-"""How good some rankings are. A ranking is told by the rank, from 1, that it gives each true item of each list."""
+"""How good some rankings are. A ranking is told by the rank, from 1, that it gives each true item of each list.
+
+Where items may tie, a rank is two numbers instead: the first and the last place of the item's tie.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,21 +36,55 @@ class TrueItems:
         """Each list's `mrr`, `precision@N`, `recall@N` or `ndcg@N`.
 
         With r the ranks of its n true items: 1 / min r; the number of r ≤ N, over N or over n; and the sum of
-        1 / log₂(r + 1) for r ≤ N, over the most that it could be.
+        1 / log₂(r + 1) for r ≤ N, over the most that it could be. With ties, it is the mean over all their orders.
         """
+        has_ties = ranks.ndim == 2
+        if metric == "mrr" and has_ties:
+            return self._tied_reciprocal_ranks(ranks)
         if metric == "mrr":
             best = np.zeros(len(self.owners))
             np.maximum.at(best, self.list_of, 1 / ranks)
             return best
         name, _, length = metric.partition("@")
         top = int(length)
-        is_shown = ranks <= top
+
+        def worth(places: ndarray) -> ndarray:
+            is_shown = places <= top
+            return is_shown / np.log2(places + 1) if name == "ndcg" else is_shown
+
+        worth_up_to = np.r_[0, worth(np.arange(top) + 1).cumsum()]
+        if has_ties:
+            first, last = ranks.T
+            worth_of_tie = worth_up_to[np.minimum(last, top)] - worth_up_to[np.minimum(first - 1, top)]
+            worth_of_item = worth_of_tie / (last - first + 1)
+        else:
+            worth_of_item = worth(ranks)
+        gained = np.bincount(self.list_of, worth_of_item, len(self.owners))
         if name == "ndcg":
-            gained = np.bincount(self.list_of, is_shown / np.log2(ranks + 1), len(self.owners))
-            ideal = (1 / np.log2(np.arange(top) + 2)).cumsum()
-            return gained / ideal[np.minimum(self._wanted, top) - 1]
-        hits = np.bincount(self.list_of, is_shown, len(self.owners))
-        return hits / top if name == "precision" else hits / self._wanted
+            return gained / worth_up_to[np.minimum(self._wanted, top)]
+        return gained / top if name == "precision" else gained / self._wanted
+
+    def _tied_reciprocal_ranks(self, ranks: ndarray) -> ndarray:
+        """Only a list's first tie that holds a true item counts, and in it how many false items come first."""
+        from scipy.special import betaln
+
+        first, last = np.full((2, len(self.owners)), ranks.max())
+        np.minimum.at(first, self.list_of, ranks[:, 0])
+        np.minimum.at(last, self.list_of, ranks[:, 1])
+        true = np.bincount(self.list_of[ranks[:, 0] == first[self.list_of]], minlength=len(self.owners))
+        tied = last - first + 1
+
+        # A case for each number of false items that may come first.
+        cases = tied - true + 1
+        own = np.arange(len(self.owners)).repeat(cases)
+        before = np.arange(len(own)) - (cases.cumsum() - cases)[own]
+
+        def log_choose(n: ndarray, k: ndarray) -> ndarray:
+            return -np.log(n + 1) - betaln(n - k + 1, k + 1)
+
+        # The other true items then lie anywhere behind the first.
+        chance = np.exp(log_choose(tied[own] - before - 1, true[own] - 1) - log_choose(tied, true)[own])
+        return np.bincount(own, chance / (first[own] + before))
 
     def mean(self, ranks: ndarray, metric: str, among: ndarray | None = None) -> float | None:
         """Over all lists, or those of the mask `among`. None if there are none."""
@@ -72,13 +109,20 @@ class TrueItems:
 
 
 def ranks_within(scores: ndarray, list_of_row: ndarray) -> ndarray:
-    """Each row's rank in its list, from 1 for the highest score. Tied rows share the mean of their ranks."""
+    """Each row's rank in its list, to show. Tied rows share the mean of their places."""
+    return ties_within(scores, list_of_row).mean(axis=1)
+
+
+def ties_within(scores: ndarray, list_of_row: ndarray) -> ndarray:
+    """The first and the last place in its list of each row's tie, from 1 for the highest score, shaped (rows, 2)."""
     from scipy.stats import rankdata
 
     place = np.unique(-scores, return_inverse=True)[1]
     sizes = np.bincount(list_of_row)
     rows_before = sizes.cumsum() - sizes
-    return rankdata(list_of_row.astype(np.int64) * len(scores) + place) - rows_before[list_of_row]
+    by_list_then_score = list_of_row.astype(np.int64) * len(scores) + place
+    ends = [rankdata(by_list_then_score, end).astype(np.int64) for end in ("min", "max")]
+    return np.column_stack(ends) - rows_before[list_of_row, None]
 
 
 def rank_among_rivals(scores: ndarray, is_true: ndarray, rivals: ndarray) -> ndarray:

@@ -111,5 +111,6 @@ def _shown(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:.6g}"
+        # Six digits would blur a Unix time by hours.
+        return f"{value:.15g}" if abs(value) >= 1e6 else f"{value:.6g}"
     return f"{value:,}" if type(value) is int else printable(value)

@@ -1,4 +1,4 @@
-"""The keywords of public functions: all of them show in `help`, and a mistyped one gets a suggestion."""
+"""The keywords of public functions: all show in `help`, a mistyped one gets a suggestion, and values are checked."""
 
 import difflib
 import inspect
@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any, TypeVar, Unpack, cast, get_args, get_origin, get_type_hints
 
+from citehop.schemas.arguments import checked_argument
 from citehop.schemas.config import Config
 from citehop.schemas.errors import KeywordError
 
@@ -30,7 +31,11 @@ def public(defaults: type[Config] | None = None) -> Callable[[Function], Functio
             for keyword in given:
                 if keyword not in keywords:
                     raise _mistyped(function.__qualname__, keyword, keywords - {"self"})
-            return function(*arguments, **given)
+            call = _bind(function.__qualname__, signature, arguments, given)
+            for parameter in own:
+                if parameter.name in call.arguments:
+                    call.arguments[parameter.name] = checked_argument(parameter, call.arguments[parameter.name])
+            return function(*call.args, **call.kwargs)
 
         vars(checked)["__signature__"] = signature.replace(parameters=own + shared)
         if settings and function.__doc__:
@@ -38,6 +43,15 @@ def public(defaults: type[Config] | None = None) -> Callable[[Function], Functio
         return cast(Function, checked)
 
     return decorate
+
+
+def _bind(
+    function: str, signature: inspect.Signature, arguments: tuple[Any, ...], given: dict[str, Any]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*arguments, **given)
+    except TypeError as error:
+        raise KeywordError(f"{function}(): {error}.") from None
 
 
 def _settings_of(function: Callable[..., Any]) -> dict[str, Any]:

@@ -186,7 +186,12 @@ class _Chain:
 
 
 def _finite(name: str, matrix: Sparse, dtype: type) -> csr_array:
-    converted = csr_array(matrix.tocsr(), dtype=dtype)
+    matrix = matrix.tocsr()
+    if matrix.dtype == bool and not matrix.has_canonical_format:
+        # An entry that is stored twice is still True. As numbers, the two would add up.
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    converted = csr_array(matrix, dtype=dtype)
     if not np.isfinite(_largest(converted.data)):
         raise OperandError(f"{name} holds NaN or infinity. Replace those values first.")
     return converted

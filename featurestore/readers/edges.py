@@ -64,6 +64,13 @@ def source_name(source: Tabular) -> str:
     return "the table" if isinstance(source, pd.DataFrame | pa.Table) else str(source)
 
 
+def _with_index_columns(frame: pd.DataFrame, known_names: Collection[str]) -> pd.DataFrame:
+    """`set_index("time")` or a `groupby` moves data into the index. Any other index only numbers the rows."""
+    missing = set(known_names) - {plain_name(str(name)) for name in frame.columns}
+    levels = [name for name in frame.index.names if isinstance(name, str) and plain_name(name) in missing]
+    return frame.reset_index(levels) if levels else frame
+
+
 def open_table(
     source: Tabular,
     layout: Layout,
@@ -73,6 +80,9 @@ def open_table(
     batch_rows: int = _BATCH_ROWS,
 ) -> tuple[list[str] | None, int, Iterator[TextRows], str]:
     """A table's column names if it has any, its width, its rows, and what a position in it is called."""
+    known_names = {*_ALL_USUAL_NAMES, *usual_names, *map(plain_name, layout.columns.values())}
+    if isinstance(source, pd.DataFrame):
+        source = _with_index_columns(source, known_names)
     if isinstance(source, pd.DataFrame | pa.Table):
         try:
             table = source if isinstance(source, pa.Table) else pa.Table.from_pandas(source, preserve_index=False)
@@ -89,9 +99,7 @@ def open_table(
             raise InputError(f"{path} is not a Parquet file: {error}") from None
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         return names, len(names), _numbered(file.iter_batches(batch_rows, columns=names)), "row"
-    shape, rows = read_delimited(
-        path, {*_ALL_USUAL_NAMES, *usual_names, *map(plain_name, layout.columns.values())}, layout
-    )
+    shape, rows = read_delimited(path, known_names, layout)
     if announce:
         titles = f"skipped {shape.titles} title line(s); " if shape.titles else ""
         header = "no header, so the first row is data (--header skips it)"

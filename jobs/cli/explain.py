@@ -24,8 +24,6 @@ def command(author: str, paper: str, as_json: bool, **given: Any) -> None:
     if as_json:
         print_figures(found, as_json)
         return
-    if found.get("time") is not None:
-        found["time"] = f"{found['time']:.15g}"  # six digits would blur a Unix time by hours
     tables = found.pop("views"), found.pop("columns")[:_COLUMNS_SHOWN], found.pop("paths")
     print_figures(found, as_json)
     for rows in filter(None, tables):

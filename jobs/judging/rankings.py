@@ -12,7 +12,7 @@ from citehop.featurestore.features import FeatureReader, Selection, column_names
 from citehop.jobs.features.catalog import current_manifest
 from citehop.jobs.judging.judge import Columns, Judge, Row, Variants
 from citehop.jobs.pairs.labelled import author_groups, list_numbers
-from citehop.models.rankings import TrueItems, first_of_lists, ranks_within, telling_rows
+from citehop.models.rankings import TrueItems, first_of_lists, telling_rows, ties_within
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import GRAPH_INPUTS
@@ -139,7 +139,7 @@ class RankingJudge(Judge):
         is_true = labels[rows]
 
         def true_ranks(scores: ndarray) -> ndarray:
-            return ranks_within(scores[rows].astype(np.float64), list_of_row)[is_true]
+            return ties_within(scores[rows].astype(np.float64), list_of_row)[is_true]
 
         return Standings(
             TrueItems.of(list_of_row[is_true], authors[rows[first_rows]]),
@@ -158,5 +158,6 @@ class RankingJudge(Judge):
 def _no_lists(pairs: str) -> str:
     return (
         f"No list of {pairs!r} has both a true and a false row that the model cannot have trained on, so there is no "
-        "ranking to judge. Bring reads that the store does not hold yet, each beside some false candidates."
+        "ranking to judge. Bring true rows that are new to it, each beside some false candidates: for a recommender, "
+        "reads that the store does not hold; for a ranker, events after its training."
     )

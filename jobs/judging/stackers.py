@@ -63,20 +63,32 @@ class StackerJudge(Judge):
 
     def _with_labels(self, pairs: str, scored: dict[str, Columns], seed: int) -> tuple[list[Row], list[ndarray]]:
         store, first = self.store, next(iter(scored.values()))
-        labels, unknown = first["label"], ~first["known"]
-        if len(np.unique(labels[unknown])) < 2:
+        labels, judged = first["label"], ~first["known"] & ~self._strangers(pairs, scored)
+        if len(np.unique(labels[judged])) < 2:
             raise InputError(f"The unknown pairs of {pairs!r} all have the same label. A comparison needs both.")
         views = {view: own for name in scored for view, own in store.manifest.model(name).columns.items()}
         kinds = {
             "model": {name: columns["score"] for name, columns in scored.items()},
             "baseline": classic_baselines(store, self.catalog, [pairs]),
-            "source": single_sources(store, views, [pairs], labels),
+            "source": single_sources(store, views, [pairs], labels, judged),
         }
         named = [{"name": name, "kind": kind} for kind, some in kinds.items() for name in some]
-        entries = [[scores[unknown]] for some in kinds.values() for scores in some.values()]
+        entries = [[scores[judged]] for some in kinds.values() for scores in some.values()]
         keys, _ = FeatureReader(store.files, store.manifest, pairs, {}).in_row_order()
-        found, decisions = side_by_side(labels[unknown], entries, author_groups(keys)[unknown], seed)
+        found, decisions = side_by_side(labels[judged], entries, author_groups(keys)[judged], seed)
         return [names | figures for names, figures in zip(named, found, strict=True)], decisions
+
+    def _strangers(self, pairs: str, scored: dict[str, Columns]) -> ndarray:
+        """In a set that a model trained on, the rows that `train` does not count: a stranger tells the label."""
+        rows, _ = training_table(self.store, {}, [pairs])
+        is_stranger = np.zeros(len(rows), bool)
+        for name in scored:
+            model = self.store.manifest.models[name]
+            if pairs in model.trained_on:
+                is_stranger |= standing_of(self.store, self.catalog, model.columns, rows).is_stranger
+        if is_stranger.any():
+            log.info("Leaving out %s rows with a stranger, as training does.", f"{is_stranger.sum():,}")
+        return is_stranger
 
     def prepare_ablation(self, selection: Selection, config: TrainConfig, pairs: Sequence[str]) -> dict[str, str]:
         store, views = self.store, list(dict.fromkeys([*selection, BASELINES]))

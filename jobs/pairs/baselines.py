@@ -25,12 +25,14 @@ def classic_baselines(store: Store, catalog: Catalog, sources: Sequence[str]) ->
     return dict(zip(_NAMES.values(), _values(store, {BASELINES: list(_NAMES)}, sources).T, strict=True))
 
 
-def single_sources(store: Store, selection: Selection, sources: Sequence[str], labels: ndarray) -> dict[str, ndarray]:
-    """Each materialized view's strongest column, named `view.column`, and negated if low values are positive."""
+def single_sources(
+    store: Store, selection: Selection, sources: Sequence[str], labels: ndarray, judged: ndarray
+) -> dict[str, ndarray]:
+    """Each view's strongest column on the `judged` rows, named `view.column`, and negated if low is positive."""
     found = {}
     for view, columns in selection.items():
         values = _values(store, {view: columns}, sources)
-        position, scores = strongest_column(labels, values)
+        position, scores = strongest_column(labels, values, judged)
         found[f"{view}.{columns[position]}"] = scores
     return found
 

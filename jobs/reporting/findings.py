@@ -113,8 +113,12 @@ def _stacker_findings(judge: Judge, name: str, pairs: str | None) -> StackerFind
     materialize_labelled(store, catalog, model.columns, sources, device=device)
     rows = store.files.read_table(model.files["oof"])
     labels, scores = rows["label"].to_numpy() == 1, rows["score"].to_numpy()
+    # A stranger tells the label, so `train` does not count its rows either.
+    judged = ~rows["stranger"].to_numpy() if "stranger" in rows.column_names else np.ones(len(rows), bool)
     baselines = classic_baselines(store, catalog, sources)
-    others = baselines | single_sources(store, model.columns, sources, labels)
+    others = baselines | single_sources(store, model.columns, sources, labels, judged)
+    rows, labels, scores = rows.filter(judged), labels[judged], scores[judged]
+    baselines, others = ({name: own[judged] for name, own in some.items()} for some in (baselines, others))
     found, _ = side_by_side(labels, [[own] for own in (scores, *others.values())], author_groups(rows))
     author, reads = store.ids["author"].encode(rows["author"]), np.zeros(len(rows))
     for snapshot, own in snapshots_of_rows(store, rows):

@@ -59,7 +59,8 @@ def topn(
         config = list_config(catalog, settings, "topn")
         protocol = protocol or ("year" if year is not None else default_protocol(opened))
         split = judging_split(opened, protocol, share=share, year=year, validation=validation, seed=config.seed)
-        asked = {"top": tops, "share": share, "year": year, "authors": authors, **config.model_dump()}
+        # The config has a `top` of its own, the depth of the loss, which this verb leaves at its default.
+        asked = {**config.model_dump(), "top": tops, "share": share, "year": year, "authors": authors}
         inputs = {"model": plan_lists(opened, catalog, config).stamp(opened)}
         if recorded := recorded_metrics(opened, "topn", split.name, config=asked, inputs=inputs):
             return JudgedLists(recorded)

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import citehop
@@ -83,3 +85,23 @@ def test_a_method_suggests_too(store):
         citehop.CitehopError, match=r"Store.features\(\) has no keyword 'batch'. Did you mean batch_rows"
     ):
         store.features("counts", "test", batch=5)
+
+
+@pytest.mark.parametrize(
+    ("verb", "given", "message"),
+    [
+        ("score", {"pairs": pd.DataFrame({"author": [1]})}, "`pairs` takes a pair set's name.*add_pairs"),
+        ("train", {"pairs": pd.DataFrame({"author": [1]})}, "`pairs` takes a pair set's name.*add_pairs"),
+        ("train", {"features": ["counts"]}, r"`features` must be text, not \['counts'\]"),
+        ("score", {"model": Figures()}, "`model` must be text, not this Figures"),
+        ("score", {"threshold": "high"}, "`threshold` must be a number, not 'high'"),
+        ("score", {"keep_features": "no"}, "`keep_features` must be True or False, not 'no'"),
+        ("topn", {"top": [5, 2.5]}, "`top` must be a whole number, not 2.5"),
+        ("recommend", {"since": np.nan}, "`since` must be a whole number, not nan"),
+        ("recommend", {"authors": pd.DataFrame({"author": [1]})}, "`authors` must be .* not this DataFrame"),
+        ("explain", {"author": 1}, r"explain\(\): missing .* 'paper'"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_refused_by_its_keyword(verb, given, message, tmp_path):
+    with pytest.raises(citehop.CitehopError, match=message):
+        getattr(citehop, verb)(**given, store=tmp_path)

@@ -34,3 +34,7 @@ def test_a_scored_table_is_described_and_not_printed(notebook):
     for shown in (repr(done), done._repr_html_()):
         assert "300 rows of 6 columns" in shown
         assert f"{done.summary['train']['f1']:.6g}" in shown
+
+
+def test_a_unix_time_is_shown_whole():
+    assert "1587843217.5" in repr(Figures({"time": 1587843217.5}))

@@ -109,3 +109,17 @@ def test_without_polars_a_job_is_refused_before_it_starts(store, monkeypatch):
     with pytest.raises(citehop.CitehopError, match="needs polars"):
         citehop.export("counts", to="polars", store=store)
     assert not store.manifest.features
+
+
+def test_an_index_that_is_named_like_a_column_is_one(tmp_path):
+    reads, papers = pd.DataFrame(READS | {"time": [2004, 2005]}), pd.DataFrame(PAPERS)
+    forms = {
+        "plain": (papers, reads),
+        "indexed": (papers.set_index("doi"), reads.set_index(["time", "author"])),
+        "repeated": (papers.set_index("doi", drop=False), reads.rename_axis("line")),
+    }
+    held = []
+    for name, (own_papers, own_reads) in forms.items():
+        citehop.ingest(own_papers, reads=own_reads, store=tmp_path / name)
+        held.append(citehop.sql("FROM reads ORDER BY ALL", store=tmp_path / name))
+    assert held[0] == held[1] == held[2]

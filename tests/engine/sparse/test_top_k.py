@@ -151,3 +151,9 @@ def test_the_docstrings_examples_run():
 def test_importing_the_package_loads_no_library():
     check = "import sys, citehop.engine; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_a_true_that_is_stored_twice_is_one():
+    twice = csr_array(([True, True], [0, 0], [0, 2]), shape=(1, 1))
+    assert top_k_product(twice, twice, 1).toarray() == twice.toarray() == 1
+    assert twice.nnz == 2

@@ -67,7 +67,8 @@ def test_only_lists_later_than_its_training_are_judged(evaluated, stream, tmp_pa
     scores = scored.table["score"].to_numpy()[len(early) :].reshape(-1, 8)
     true = scores[late["label"].to_numpy().reshape(-1, 8) == 1][:, None]
     assert (scored.summary["trained_on"], scored.summary["lists"]) == (len(early), 100)
-    assert scored.summary["mrr"] == pytest.approx(np.mean(2 / ((scores > true).sum(1) + (scores >= true).sum(1) + 1)))
+    places = map(np.arange, (scores > true).sum(1) + 1, (scores >= true).sum(1) + 1)
+    assert scored.summary["mrr"] == pytest.approx(np.mean([np.mean(1 / tied) for tied in places]))
     assert scored.summary["baselines"]["recency"]["mrr"] > scored.summary["baselines"]["popularity"]["mrr"]
     jobs.add_pairs("early", early, store=store)
     with pytest.raises(InputError, match="cannot have trained on"):

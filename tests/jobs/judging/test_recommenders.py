@@ -51,10 +51,15 @@ def test_compare_agrees_with_topn_and_changes_no_model(trained):
     own = rows["recommender"]
     assert list(rows) == ["recommender", "stump", "retrieval", "most_read"]
     assert own["recall@20"] == pytest.approx(figures["recall@20"])
-    assert [own["recall@20_low"], own["recall@20_high"]] == pytest.approx(figures["intervals"]["recall@20"], abs=0.01)
+    assert [own["recall@20_low"], own["recall@20_high"]] == pytest.approx(figures["intervals"]["recall@20"])
     assert rows["most_read"]["ndcg@20"] == pytest.approx(figures["baselines"]["most_read"]["ndcg@20"])
     assert rows["most_read"]["gain_high"] < 0 < figures["gain_intervals"]["most_read"]["recall@20"][0]
     assert trained.manifest.models == before
+
+
+def test_topn_of_another_length_is_no_rerun(trained):
+    asked = {"store": trained, "features": "counts", **QUICK}
+    assert jobs.topn(top=20, **asked)["recall@20"] > jobs.topn(top=np.int64(3), **asked)["recall@3"]
 
 
 def test_a_variant_equals_a_recommender_of_those_columns(trained):
