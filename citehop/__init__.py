@@ -6,6 +6,7 @@
     judging      evaluate, compare, ablate, explain, report, use
     lists        recommend, recommender, topn
     events       rank
+    the server   serve
     the session  show_progress, memory_budget
 
 `Store` reads features and runs SQL. `citehop.engine` has the pruned sparse products. Bad input raises a `CitehopError`.

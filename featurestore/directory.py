@@ -12,7 +12,7 @@ from numpy import ndarray
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.works import short_id
 from citehop.featurestore.vocabulary import Vocabulary
-from citehop.schemas.errors import InputError
+from citehop.schemas.errors import InputError, UnknownNodeError
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import Dataset
 
@@ -42,6 +42,24 @@ class Directory:
             indices[position] = self._by_name(texts[position], allow_unknown)
         return indices
 
+    def matches(self, text: str, limit: int) -> ndarray:
+        """The indices of what someone who types this may mean.
+
+        First comes what has that id, then what has all its words, the shortest label first. Failing those, near misses.
+        """
+        words = _plain(text).split()
+        labels = list(self._by_label) if words else []
+        for word in words:
+            labels = [label for label in labels if word in label]
+        labels.sort(key=lambda label: (not set(words) <= set(label.split()), len(label)))
+        found = [index for index in self._by_id([text]) if index != UNKNOWN]
+        found += [index for label in labels[:limit] for index in self._by_label[label]]
+        return np.array(list(dict.fromkeys(found or self._near(text)))[:limit], np.int32)
+
+    def index_labels(self) -> None:
+        """Build the index of names now, and not at the first lookup that needs it."""
+        self._near("")
+
     def _by_name(self, text: str, allow_unknown: bool) -> int:
         matches = self._by_label.get(_plain(text), [])
         if len(matches) > 1:
@@ -57,7 +75,7 @@ class Directory:
         close = "; ".join(map(self._shown, self._near(text)))
         advice = f"Did you mean {close}?" if close else f'`citehop sql "FROM {self._side}s"` lists them.'
         guests = " --like PAPER... serves someone who is not in the data." if self._side == "author" else ""
-        raise InputError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
+        raise UnknownNodeError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
 
     def _by_id(self, texts: list[str]) -> ndarray:
         if pa.types.is_integer(self._vocabulary.ids.type):  # 007 is then typed for 7

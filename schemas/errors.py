@@ -22,6 +22,10 @@ class InputError(CitehopError):
     """A file or table cannot be read as what it was given for."""
 
 
+class UnknownNodeError(InputError):
+    """No author or paper is called so."""
+
+
 class ConfigError(CitehopError):
     """A setting or declaration is invalid."""
 
@@ -86,6 +90,7 @@ EXTRA_MODULES = {
     "text": "sentence_transformers",
     "ray": "ray",
     "polars": "polars",
+    "serve": "fastapi",
 }
 
 

@@ -49,10 +49,10 @@ _command_line: list[str] | None = None  # the words of the running command. It i
 
 
 @contextmanager
-def on_command_line(words: Iterable[str]) -> Iterator[None]:
-    """Within this, messages stay as they are written."""
+def on_command_line(words: Iterable[str] | None) -> Iterator[None]:
+    """Within this, messages stay as they are written. With None, they name keywords again."""
     global _command_line
-    before, _command_line = _command_line, list(words)
+    before, _command_line = _command_line, None if words is None else list(words)
     try:
         yield
     finally:

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 Ranker = Callable[[ndarray], ndarray]
 """From features, shaped (columns, keys), to a score per key."""
 
+LIST_INPUTS = (*RELATIONS, "content", "years")
 _BLOCK_AUTHORS = 64
 
 
@@ -44,9 +45,18 @@ class ListConfig(RankerConfig):
 class Lister:
     """Calls may come from several threads."""
 
-    def __init__(self, store: Store, catalog: Catalog, snapshot: Snapshot, selection: Selection, size: int) -> None:
-        runner = ViewRunner(store, snapshot)
-        self.graph = runner.graph((*RELATIONS, "content", "years"))
+    def __init__(
+        self,
+        store: Store,
+        catalog: Catalog,
+        snapshot: Snapshot,
+        selection: Selection,
+        size: int,
+        runner: ViewRunner | None = None,
+    ) -> None:
+        """`runner` is one on that snapshot, if the caller has one."""
+        runner = runner or ViewRunner(store, snapshot)
+        self.graph = runner.graph(LIST_INPUTS)
         self.retriever = Retriever(self.graph, own_papers(self.graph, store.ids))
         self.features = OnDemand(runner, catalog, selection)
         self._size = size

@@ -1,8 +1,8 @@
 """A loaded recommender: from users' names for people and papers to tables of papers to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,8 @@ from citehop.engine.sparse.retrieval import Vector
 from citehop.featurestore import Store
 from citehop.featurestore.directory import Directory
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
+from citehop.jobs.features.computing import ViewRunner
+from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
@@ -28,6 +29,20 @@ MAX_TOP = 10_000
 Names = str | int | Iterable[Any]
 
 
+class Shared(NamedTuple):
+    """What is the same for every model on one whole graph, so that a server holds it once."""
+
+    directories: Mapping[str, Directory]
+    runner: ViewRunner
+    reasons: Reasons
+
+    @classmethod
+    def of(cls, store: Store) -> "Shared":
+        dataset, runner = store.manifest.dataset, ViewRunner(store, Snapshot())
+        directories = {side: Directory(store.files, dataset, side, ids) for side, ids in store.ids.items()}
+        return cls(directories, runner, Reasons(runner.graph(LIST_INPUTS)))
+
+
 class Recommender:
     """Answers from the dataset as it was when loaded. Calls may come from several threads.
 
@@ -35,16 +50,16 @@ class Recommender:
     the year, inclusively, and leave out papers that have none.
     """
 
-    def __init__(self, store: Store, model: Model | None = None) -> None:
+    def __init__(self, store: Store, model: Model | None = None, shared: Shared | None = None) -> None:
         """Without a model it serves only `like`, which needs no training."""
-        self.model, self._ids, dataset = model, store.ids, store.manifest.dataset
-        self._authors, self._papers = (
-            Directory(store.files, dataset, side, self._ids[side]) for side in ("author", "paper")
-        )
+        directories, runner, self._reasons = shared or Shared.of(store)
+        self.model, self._ids = model, store.ids
+        self._authors, self._papers = directories["author"], directories["paper"]
         config = ListConfig(**(model.config if model else {}))
-        self._lister = Lister(store, Catalog(store), Snapshot(), model.columns if model else {}, config.candidates)
+        columns = model.columns if model else {}
+        self._lister = Lister(store, Catalog(store), Snapshot(), columns, config.candidates, runner)
         self._ranker = load_boosters(store, model).predict if model and model.boosters else None
-        self._graph, self._reasons = self._lister.graph, Reasons(self._lister.graph)
+        self._graph = self._lister.graph
         if model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
 

@@ -1,0 +1,242 @@
+"""Everything that the server can be asked of one version, computed by the code that the verbs use."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from citehop.featurestore.features import Selection
+from citehop.featurestore.queries import Queries
+from citehop.jobs.events.inputs import load_events
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import OnDemand, ViewRunner
+from citehop.jobs.judging.explaining import Names, explanation, placed_time
+from citehop.jobs.judging.judge import Case
+from citehop.jobs.judging.kinds import default_model, judge_of
+from citehop.jobs.lists.recommender import Recommender, Shared
+from citehop.jobs.lists.training import DEFAULT_NAME
+from citehop.jobs.server.frozen import FrozenStore
+from citehop.jobs.server.requests import MAX_AUTHORS, ListRequest, PairsRequest, WhyRequest
+from citehop.jobs.training.trained import check_features, load_boosters, load_scorer, scoring_threads
+from citehop.models.reasons import Reasons
+from citehop.schemas.errors import CitehopError, ConfigError, DamagedFileError, LimitError, NotFoundError
+from citehop.schemas.graph import Block
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import log
+from citehop.schemas.view import Producer, View
+
+Row = dict[str, Any]
+
+_SETS_KEPT = 64
+
+
+class _SharingRunner(ViewRunner):
+    """Prepares each view once, however many sets and models have it."""
+
+    def __init__(self, store: FrozenStore) -> None:
+        super().__init__(store, Snapshot())
+        self._producers: dict[str, Producer] = {}
+
+    def prepare(self, view: View) -> Producer:
+        if view.name not in self._producers:
+            self._producers[view.name] = super().prepare(view)
+        return self._producers[view.name]
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    keys: Block  # the distinct pairs
+    key_of_row: ndarray
+    rows: list[Row]  # in the order asked for: author, paper and known
+
+
+class Answers:
+    """A request takes one of these at its start and asks nothing else, so it cannot mix two versions."""
+
+    def __init__(self, store: FrozenStore, version: str) -> None:
+        self.store, self.version = store, version
+        self.names, self.catalog = Names(store), Catalog(store)
+        self.unserved: dict[str, str] = {}  # model → why it cannot answer
+        self._graph, self._runner = store.graph(), _SharingRunner(store)
+        self._reasons = Reasons(self._graph)
+        self._shared = Shared(self.names.directories, self._runner, self._reasons)
+        # Only what succeeds is kept, so the names that requests make up cost no memory.
+        self._recommender = cache(self._load_recommender)
+        self._model = cache(self._checked_model)
+        self._model_features = cache(lambda name: OnDemand(self._runner, self.catalog, self._model(name).columns))
+        self._boosters = cache(lambda name: load_boosters(store, self._model(name)))
+        self._scorer = cache(lambda name: load_scorer(store, self._model(name)))
+        self._set_features = lru_cache(_SETS_KEPT)(
+            lambda sets: OnDemand(self._runner, self.catalog, self._select(sets))
+        )
+
+    def warm_up(self, sets: Sequence[str]) -> None:
+        """Prepare the models in use and these sets, and run their kernels, so that no request has to wait for it."""
+        for directory in self.names.directories.values():
+            directory.index_labels()
+        reader = int(np.diff(self._graph.reads.indptr).argmax())
+        key = Block(np.array([reader], np.int32), np.array([1], np.int32))
+        for name in sets:
+            self._set_features((name,))(key)
+        for name, model in self.store.manifest.models.items():
+            try:
+                self._warm_up_model(name, model, key)
+            except DamagedFileError:
+                raise
+            except CitehopError as error:
+                self.unserved[name] = str(error)
+                log.warning("The model %s cannot answer. %s", name, error)
+        with suppress(CitehopError):  # there are no papers to like
+            self.recommend(ListRequest(like=[str(self.store.ids["paper"].ids[-1])]))
+
+    def label(self, name: str) -> str:
+        """A model as NAME@N."""
+        manifest = self.store.manifest
+        return f"{manifest.model_name(name)}@{manifest.model(name).version}"
+
+    def recommend(self, request: ListRequest) -> tuple[str | None, pa.Table]:
+        """The model that ordered the lists, if one did, and the lists."""
+        if bool(request.author) == bool(request.like):
+            raise ConfigError("Say whom the list is for, in one way: give `author` or `like`.")
+        options: dict[str, Any] = {"top": request.top, "since": request.since, "until": request.until, "to": "arrow"}
+        if request.like:
+            return None, self._any_recommender().like(request.like, **options)
+        lists = self._recommender(request.model).recommend(
+            request.author, allow_unknown=request.allow_unknown, **options
+        )
+        return self.label(request.model), lists
+
+    def features(self, sets: Sequence[str], request: PairsRequest) -> list[Row]:
+        pairs = self._pairs(request)
+        if request.time is None:
+            compute = self._set_features(tuple(sets))
+        else:
+            compute = self._before(pairs.keys, self._select(sets))
+        values = compute(pairs.keys).T[pairs.key_of_row].tolist()
+        return [
+            {**row, "features": dict(zip(compute.names, own, strict=True))}
+            for row, own in zip(pairs.rows, values, strict=True)
+        ]
+
+    def score(self, name: str | None, request: PairsRequest) -> tuple[str, list[Row]]:
+        name = self._or_default(name)
+        model, pairs = self._model(name), self._pairs(request)
+        if not (model.boosters or model.kind == "ranker"):
+            raise ConfigError(f"Model {name!r} has no trees to score with, since its data was too small to train on.")
+        keys = pairs.keys
+        if model.kind == "ranker":
+            keys, values = self._list_features(model, keys)
+        elif keys.time is None:
+            values = self._model_features(name)(keys)
+        else:
+            values = self._before(keys, model.columns)(keys)
+        with scoring_threads(self.store, model):
+            scores = self._scorer(name)(values, keys)[pairs.key_of_row].tolist()
+        return self.label(name), [{**row, "score": score} for row, score in zip(pairs.rows, scores, strict=True)]
+
+    def explain(self, request: WhyRequest) -> Row:
+        name = self._or_default(request.model)
+        model, times = self._model(name), self._times(request.time, 1)
+        key = Block(self.names.find("author", request.author), self.names.find("paper", request.paper), times)
+        if model.kind == "ranker" or times is not None:
+            case = judge_of(self.store, [name]).case(model, key)
+            reasons = Reasons(case.graph)
+        elif model.kind == "recommender":
+            case, reasons = Case(*self._recommender(name).standing(key)), self._reasons
+        else:
+            values = self._model_features(name)(key)
+            case = Case(self._graph, values, {"score": float(self._scorer(name)(values, key)[0])})
+            reasons = self._reasons
+        boosters = None if case.features is None else self._boosters(name)
+        return explanation(self.names, self.label(name), model, boosters, key, case, reasons, request.paths)
+
+    def _warm_up_model(self, name: str, model: Model, key: Block) -> None:
+        self._model(name)
+        if model.kind == "recommender" and key.author[0]:
+            self._recommender(name).recommend(self.store.ids["author"].decode(key.author).to_pylist(), to="arrow")
+        # A ranker's features, and those of a model of timed pairs, depend on the request's time.
+        if model.kind != "ranker" and model.boosters and not model.decision.get("timed"):
+            self._scorer(name)(self._model_features(name)(key), key)
+
+    def _or_default(self, name: str | None) -> str:
+        return name or default_model(self.store.manifest) or "default"
+
+    def _checked_model(self, name: str) -> Model:
+        check_features(self.store, self.catalog, name)
+        return self.store.manifest.model(name)
+
+    def _load_recommender(self, name: str | None) -> Recommender:
+        if name is None:
+            return Recommender(self.store, shared=self._shared)
+        manifest = self.store.manifest
+        if manifest.model_name(name) not in manifest.models:
+            others = [other for other, model in manifest.models.items() if model.kind == "recommender"]
+            remedy = "The server never trains, so run `citehop recommend AUTHOR` once."
+            raise NotFoundError("recommender", name, others, remedy)
+        model = self._model(name)
+        if model.kind != "recommender":
+            raise ConfigError(f"Model {name!r} is a {model.kind}, and lists need a recommender.")
+        return Recommender(self.store, model, shared=self._shared)
+
+    def _any_recommender(self) -> Recommender:
+        """A guest's list needs no model, so one that is loaded anyway will do."""
+        usual = self.store.manifest.models.get(DEFAULT_NAME)
+        is_loaded = usual is not None and usual.kind == "recommender" and DEFAULT_NAME not in self.unserved
+        return self._recommender(DEFAULT_NAME if is_loaded else None)
+
+    def _select(self, sets: Sequence[str]) -> Selection:
+        # The catalogue checks a set's columns against each other, so these become one set in a copy of it.
+        catalog, together = Catalog(self.store), "+".join(sets)
+        if len(sets) > 1:
+            catalog.sets[together] = list(sets)
+        return catalog.select(together)
+
+    def _times(self, time: str | None, count: int) -> ndarray | None:
+        return None if time is None else placed_time(self.store, time).repeat(count)
+
+    def _before(self, keys: Block, selection: Selection) -> OnDemand:
+        """Features on the graph as it was before the keys' time."""
+        assert keys.time is not None
+        return OnDemand(ViewRunner(self.store, Snapshot(before=float(keys.time[0]))), self.catalog, selection)
+
+    def _list_features(self, model: Model, keys: Block) -> tuple[Block, ndarray]:
+        """For a ranker, each author's papers are one list of candidates. By default, the time is now."""
+        sizes = np.diff(keys.starts)
+        if sizes.min() < 2:
+            raise ConfigError("A ranker scores a candidate against the others. Give each author two papers or more.")
+        event_log, features = load_events(self.store, self.catalog, model.columns)
+        time = event_log.next_time() if keys.time is None else keys.time[0]
+        lists = np.zeros((len(sizes), sizes.max()), np.int32)
+        lists[np.arange(sizes.max()) < sizes[:, None]] = keys.paper
+        list_times = np.full(len(sizes), time)
+        offered = Queries(keys.authors, list_times, lists, list_times)
+        timed = Block(keys.author, keys.paper, np.full(len(keys), time))
+        return timed, features.prepare(time, lambda: [offered])(timed)
+
+    def _pairs(self, request: PairsRequest) -> _Pairs:
+        given = {"author": request.author, "paper": request.paper}
+        sizes = len(request.author), len(request.paper)
+        if sizes[0] != sizes[1] and 1 not in sizes:
+            raise ConfigError(f"{sizes[0]:,} authors and {sizes[1]:,} papers do not make pairs. Give as many, or one.")
+        indices, ids = {}, {}
+        for side, names in given.items():
+            found = self.names.directories[side].find_all(names, allow_unknown=request.allow_unknown)
+            known_ids = self.store.ids[side].decode(found).to_pylist()
+            repeats = max(sizes) // len(names)
+            indices[side] = np.tile(found.astype(np.int64), repeats)
+            ids[side] = [name if own is None else own for name, own in zip(names, known_ids, strict=True)] * repeats
+        width = self._graph.n_papers
+        distinct, key_of_row = np.unique(indices["author"] * width + indices["paper"], return_inverse=True)
+        author, paper = np.array(np.divmod(distinct, width), np.int32)
+        keys = Block(author, paper, self._times(request.time, len(distinct)))
+        if len(keys.authors) > MAX_AUTHORS:
+            raise LimitError(f"A request names {MAX_AUTHORS} authors at most, not {len(keys.authors):,}.")
+        graph = self._graph if keys.time is None else self.store.graph(Snapshot(before=float(keys.time[0])), ())
+        known = graph.has_read(author, paper)[key_of_row].tolist()
+        rows = zip(ids["author"], ids["paper"], known, strict=True)
+        return _Pairs(keys, key_of_row, [{"author": who, "paper": what, "known": read} for who, what, read in rows])

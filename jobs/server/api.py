@@ -1,0 +1,83 @@
+"""The JSON endpoints."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import orjson
+from fastapi import FastAPI, Query, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from citehop.jobs.server import requests
+from citehop.jobs.server.answers import Answers, Row
+from citehop.jobs.server.service import Service
+
+
+def add_endpoints(app: FastAPI, service: Service) -> None:
+    async def respond(lane: str, question: Callable[[Answers], Row]) -> Response:
+        def encoded(answers: Answers) -> bytes:
+            return _json({"version": answers.version, **question(answers)})
+
+        return Response(await service.ask(lane, encoded), media_type="application/json")
+
+    @app.get("/recommend", response_model=requests.Lists)
+    async def recommend(request: Annotated[requests.ListRequest, Query()]) -> Response:
+        """Papers to read, with reasons, for authors or for someone who likes some papers."""
+
+        def lists(answers: Answers) -> Row:
+            model, table = answers.recommend(request)
+            return {"model": model, "rows": table.to_pylist()}
+
+        return await respond("lists", lists)
+
+    @app.post("/features", response_model=requests.Features)
+    async def features(request: requests.FeaturesRequest) -> Response:
+        """The features of some pairs, computed on request, in the order that the pairs were given."""
+        return await respond("pairs", lambda answers: {"rows": answers.features(request.set, request)})
+
+    @app.get("/features", response_model=requests.Features)
+    async def features_by_query(request: Annotated[requests.FeaturesRequest, Query()]) -> Response:
+        """As POST, for a few pairs."""
+        return await features(request)
+
+    @app.post("/score", response_model=requests.Scores)
+    async def score(request: requests.ScoreRequest) -> Response:
+        """A model's scores of some pairs. For a ranker, each author's papers are one list of candidates."""
+
+        def scores(answers: Answers) -> Row:
+            model, rows = answers.score(request.model, request)
+            return {"model": model, "rows": rows}
+
+        return await respond("pairs", scores)
+
+    @app.get("/score", response_model=requests.Scores)
+    async def score_by_query(request: Annotated[requests.ScoreRequest, Query()]) -> Response:
+        """As POST, for a few pairs."""
+        return await score(request)
+
+    @app.get("/explain", response_model=requests.Why)
+    async def explain(request: Annotated[requests.WhyRequest, Query()]) -> Response:
+        """One pair's score, what each view and column adds to it, and the strongest paths between the two."""
+        return await respond("pages", lambda answers: answers.explain(request))
+
+    @app.get("/health", response_model=requests.Health)
+    async def health() -> Response:
+        """What is served. This never waits behind other requests."""
+        answers, problem = service.answers, service.board.problem
+        state = {
+            "version": answers.version,
+            "status": "stale" if problem else "ok",
+            "problem": problem,
+            "models": [answers.label(name) for name in answers.store.manifest.models],
+            "unserved": answers.unserved,
+        }
+        return Response(_json(state), media_type="application/json")
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Counts and times of all workers' requests, for Prometheus."""
+        return Response(service.board.exposition(service.answers.version), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _json(value: Any) -> bytes:
+    """NaN becomes null, as on the command line."""
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -1,0 +1,86 @@
+"""A version of the store that never moves on and never writes, with the files that answers need in memory."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from numpy import ndarray
+
+from citehop.featurestore import Store
+from citehop.featurestore.files import Files
+from citehop.featurestore.store import Arrays, StoreVersion
+from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.models.embeddings.bpr import BprMf
+from citehop.models.embeddings.lightgcn import LightGcn
+from citehop.models.embeddings.walks import Walks
+from citehop.schemas.errors import StaleError
+from citehop.schemas.graph import GRAPH_INPUTS, Graph
+from citehop.schemas.manifest import Fitted, Manifest, Snapshot
+
+# These learn by gradient descent. Whatever else a view fits is a summary of the graph, and takes seconds.
+_TRAINED = (BprMf, LightGcn, Walks)
+
+
+def needed_files(manifest: Manifest) -> list[str]:
+    """The files that answers are made of: the dataset, the models in use, and what is fitted on the whole graph."""
+    files = list(manifest.dataset.tables.values())
+    files += [file for source in manifest.dataset.sources for file in source.tables.get("wrote", [])]  # for BibTeX
+    for model in manifest.models.values():
+        files += model.boosters if model.kind == "stacker" else model.stored_files
+    for key, fitted in manifest.fitted.items():
+        if fitted.snapshot == Snapshot() and manifest.is_fitted_fresh(key):
+            files += fitted.arrays.values()
+    return files
+
+
+class HeldFiles(Files):
+    """Files that are read and checked once, so that neither `gc` nor later damage can take them away."""
+
+    def __init__(self, root: Path, names: list[str]) -> None:
+        super().__init__(root)
+        on_disk = Files(root)
+        self._arrays = {name: on_disk.read_array(name) for name in names if name.endswith(".npy")}
+        self._bytes = {name: on_disk.read_bytes(name) for name in names if name not in self._arrays}
+
+    def read_bytes(self, name: str) -> bytes:
+        return self._bytes[name] if name in self._bytes else super().read_bytes(name)
+
+    def read_array(self, name: str) -> ndarray:
+        return self._arrays[name] if name in self._arrays else super().read_array(name)
+
+    def is_intact(self, name: str) -> bool:
+        return name in self._arrays or name in self._bytes or super().is_intact(name)
+
+
+class FrozenStore(StoreVersion):
+    """Every view and model that is prepared on it shares one copy of the whole graph."""
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        super().__init__(store)
+        self._version = self._frozen = manifest
+        self.files = HeldFiles(self.path, needed_files(manifest))
+        self._ids = load_vocabularies(self.files, manifest.dataset)
+        self._whole = super().graph(Snapshot(), (*GRAPH_INPUTS, "described"))
+
+    def newest_manifest(self) -> Manifest:
+        return self._frozen
+
+    def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
+        return self._whole if snapshot in (None, Snapshot()) else super().graph(snapshot, uses)
+
+    def fitted(
+        self, name: str, params: Any, version: str, snapshot: Snapshot, uses: tuple[str, ...], fit: Callable[[], Arrays]
+    ) -> Arrays:
+        def refuse() -> Arrays:
+            raise StaleError(
+                f"This needs a {name} embedding of the current graph, and the server never trains. "
+                "Score or materialize an unlabelled pair set with these features, which stores it."
+            )
+
+        return super().fitted(name, params, version, snapshot, uses, refuse if isinstance(params, _TRAINED) else fit)
+
+    def _keep_fitted(self, key: str, record: Fitted, arrays: Arrays) -> None:
+        """Nothing is stored."""
+
+    def _ids_of(self, manifest: Manifest) -> Vocabularies:
+        return self._ids

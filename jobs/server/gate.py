@@ -1,0 +1,100 @@
+"""What every request passes first: the checks of its Host, token and size. It is timed and counted here too."""
+
+import base64
+import hmac
+import ipaddress
+import time
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from citehop.jobs.server.service import Service
+
+MAX_BODY_BYTES = 1 << 20
+MAX_QUERY_BYTES = 1 << 15
+
+_HEADERS = [
+    # The pages have no script, and the browser is told to fetch nothing for them.
+    (
+        b"content-security-policy",
+        b"default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"cache-control", b"no-store"),
+]
+_TOO_LARGE = f"A request's body holds {MAX_BODY_BYTES:,} bytes at most. Ask for fewer pairs at a time."
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def refusal(status: int, cause: str, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"error": cause}, status, headers)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, service: Service, *, on_loopback: bool, token: str | None) -> None:
+        self._app, self._service, self._on_loopback, self._token = app, service, on_loopback, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, received = time.perf_counter(), 0
+
+        async def receive_bounded() -> Message:
+            nonlocal received  # a body that is sent in chunks does not declare its size
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        async def send_counted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                closing = [(b"connection", b"close")] if self._service.is_retiring else []
+                message["headers"] = [*message["headers"], *_HEADERS, *closing]
+                self._service.board.count_request(scope["path"], message["status"], time.perf_counter() - started)
+            await send(message)
+
+        answer = self._refusal(scope) or self._app
+        await answer(scope, receive_bounded, send_counted)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = dict(scope["headers"])
+        # A web page can point its own name at 127.0.0.1, but it cannot change the name that the browser then sends.
+        if self._on_loopback and not is_loopback(_host_name(headers.get(b"host", b""))):
+            return refusal(400, "The Host header must name localhost or a loopback address.")
+        if self._token and not hmac.compare_digest(
+            _given_token(headers.get(b"authorization", b"")), self._token.encode()
+        ):
+            cause = "Send the server's token as `Authorization: Bearer TOKEN`, or in a browser as the password."
+            return refusal(401, cause, {"WWW-Authenticate": 'Basic realm="citehop", charset="UTF-8"'})
+        if len(scope["query_string"]) > MAX_QUERY_BYTES:
+            return refusal(414, f"A query holds {MAX_QUERY_BYTES:,} bytes at most. Send many pairs with POST.")
+        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+            return refusal(413, _TOO_LARGE)
+        return None
+
+
+def _host_name(header: bytes) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(f"//{header.decode('ascii')}")
+        if parts.username is None:
+            return parts.hostname or ""
+    return ""
+
+
+def _given_token(authorization: bytes) -> bytes:
+    scheme, _, credentials = authorization.partition(b" ")
+    if scheme.lower() == b"bearer":
+        return credentials.strip()
+    if scheme.lower() == b"basic":
+        with suppress(ValueError):
+            return base64.b64decode(credentials).partition(b":")[2]
+    return b""

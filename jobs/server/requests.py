@@ -1,0 +1,133 @@
+"""What a request may say, with its limits, and the shapes of the answers. The OpenAPI description is made of these."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from citehop.jobs.lists.training import DEFAULT_NAME
+
+MAX_AUTHORS = 100
+MAX_PAIRS = 10_000
+MAX_TOP = 1000
+MAX_LIKED = 1000
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+Id = str | int
+_ONE_OR_MANY = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+_Year = Annotated[int, Field(ge=-9999, le=9999)]
+
+
+class Request(BaseModel):
+    # A misspelt parameter would otherwise be passed over in silence.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class ListRequest(Request):
+    author: list[Name] = Field(default=[], max_length=MAX_AUTHORS, description="An id or a name. It may be repeated.")
+    like: list[Name] = Field(default=[], max_length=MAX_LIKED, description="In place of an author: papers liked.")
+    top: int = Field(default=10, ge=1, le=MAX_TOP, description="Papers in each list.")
+    since: _Year | None = Field(default=None, description="Only papers of this year or later.")
+    until: _Year | None = Field(default=None, description="Only papers of this year or earlier.")
+    model: Name = Field(default=DEFAULT_NAME, description="A recommender, as NAME or NAME@N.")
+    allow_unknown: bool = Field(
+        default=False, description="An author who is not in the data gets the most-read papers."
+    )
+
+
+class PairsRequest(Request):
+    author: Annotated[list[Name], _ONE_OR_MANY] = Field(
+        min_length=1, max_length=MAX_PAIRS, description="Ids or names: one for each paper, or one for all."
+    )
+    paper: Annotated[list[Name], _ONE_OR_MANY] = Field(
+        min_length=1, max_length=MAX_PAIRS, description="Ids, DOIs or titles: one for each author, or one for all."
+    )
+    time: Name | None = Field(default=None, description="A number, year or date. The graph is what came before it.")
+    allow_unknown: bool = Field(default=False, description="Ids that the data lacks are cold starts, not errors.")
+
+
+class FeaturesRequest(PairsRequest):
+    set: Annotated[list[Name], _ONE_OR_MANY] = Field(
+        min_length=1, max_length=100, description="Feature sets, views, or columns as VIEW.COLUMN."
+    )
+
+
+class ScoreRequest(PairsRequest):
+    model: Name | None = Field(default=None, description="NAME or NAME@N. By default `default`, or else the newest.")
+
+
+class WhyRequest(Request):
+    author: Name
+    paper: Name
+    model: Name | None = Field(default=None, description="NAME or NAME@N. By default `default`, or else the newest.")
+    time: Name | None = Field(default=None, description="A number, year or date. The graph is what came before it.")
+    paths: int = Field(default=5, ge=0, le=100, description="How many paths to show.")
+
+
+class Answer(BaseModel):
+    version: str = Field(description="It changes whenever the data or a model does.")
+
+
+class ListRow(BaseModel):
+    author: Id | None
+    rank: int
+    paper: Id
+    score: float
+    title: str | None
+    year: int | None
+    doi: str | None
+    reason: str
+
+
+class Lists(Answer):
+    model: str | None = Field(description="NAME@N; null for `like`, which needs no model.")
+    rows: list[ListRow]
+
+
+class PairRow(BaseModel):
+    author: Id
+    paper: Id
+    known: bool = Field(description="The pair is a read already, and its features say so. Do not train on it.")
+
+
+class FeatureRow(PairRow):
+    features: dict[str, float | None]
+
+
+class Features(Answer):
+    rows: list[FeatureRow]
+
+
+class ScoreRow(PairRow):
+    score: float
+
+
+class Scores(Answer):
+    model: str
+    rows: list[ScoreRow]
+
+
+class Why(Answer):
+    """A recommender or ranker adds the pair's `rank` among its `candidates`."""
+
+    model_config = ConfigDict(extra="allow")
+    model: str
+    author: str
+    paper: str
+    score: float | None
+    known: bool
+    base: float | None
+    log_odds: float | None
+    views: list[dict[str, Any]]
+    columns: list[dict[str, Any]]
+    paths: list[dict[str, Any]]
+
+
+class Health(Answer):
+    status: str = Field(description="`ok`, or `stale` if a newer version of the store could not be loaded.")
+    problem: str | None
+    models: list[str]
+    unserved: dict[str, str] = Field(description="Each model that cannot answer, and why.")
+
+
+class Refusal(BaseModel):
+    error: str
