@@ -63,6 +63,8 @@ def examples(scholarly, course_folder, tmp_path_factory):
         "c": scholarly.cites,
         "labels": {"label": labels},
         "outer": {"author": pairs[:500, 0], "paper": pairs[:500, 1], "label": labels[:500]},
+        "train": {"author": pairs[500:, 0], "paper": pairs[500:, 1], "label": labels[500:]},
+        "test": {"author": pairs[:500, 0], "paper": pairs[:500, 1], "label": labels[:500]},
         "events": {"src": rng.integers(20, size=900), "dst": rng.integers(50, 90, 900), "time": range(900)},
         "queries": {"src": [1, 2], "time": [901, 902], "c1": [51, 60], "c2": [70, 52]},
         "probes": {"author": [1, 2], "paper": [51, 60], "time": [400, 800]},

@@ -8,6 +8,7 @@ import pyarrow as pa
 from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
+from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys
 from citehop.jobs.features.materializing import materialize_views
@@ -79,7 +80,7 @@ def fold_groups(store: Store, rows: pa.Table, *, by_author: bool) -> np.ndarray:
     would learn from some of those which the others are, so they share a fold too.
     """
     author, paper = _codes(rows["author"]), _codes(rows["paper"])
-    if by_author:
+    if by_author or remembers_authors(store, rows):
         return author
     groups = author * (paper.max() + 1) + paper
     if "reads" in store.manifest.dataset.derived:
@@ -87,6 +88,18 @@ def fold_groups(store: Store, rows: pa.Table, *, by_author: bool) -> np.ndarray:
         citing = _citing_papers(store, rows.filter(positive))
         groups[positive] = np.where(citing > 0, -citing, groups[positive])
     return groups
+
+
+def remembers_authors(store: Store, rows: pa.Table) -> bool:
+    """Whether trees could learn a row's label from other rows of its author.
+
+    In a cross-fitted bibliography an author appears many times: with all their papers in the negatives, and with
+    one less in the positives. Trees that recognise the author can then see that a paper is missing.
+    """
+    if "reads" not in store.manifest.dataset.derived:
+        return False
+    groups = (load_groups(store.files, store.manifest, store.ids, name) for name in rows["pairs"].unique().to_pylist())
+    return any(own.snapshots[0].group is not None for own in groups)
 
 
 def _codes(ids: pa.ChunkedArray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, training_table
+from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, remembers_authors, training_table
 from citehop.jobs.pairs.lessons import MaskedRows, early_rows, standing_of
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
@@ -99,5 +99,6 @@ def _fit(
             "threshold": metrics["threshold"],
             "drawn": all(pair_set.drawn for pair_set in pair_sets),
             "timed": all("time" in pair_set.key_columns for pair_set in pair_sets),
+            "remembers_authors": remembers_authors(store, rows),
         },
     )

@@ -77,21 +77,36 @@ def pair_keys(rows: pa.Table) -> pa.ChunkedArray:
 
 
 class UnseenScorer:
-    """Scores a pair that the model trained on with the one fold that did not see its label."""
+    """Scores a pair that the model trained on with the one fold that did not see its label.
+
+    If the model could have learned a label from the author's other rows, that fold scores all of the author's pairs.
+    """
 
     def __init__(self, store: Store, model: Model) -> None:
         trained = store.files.read_table(model.files["oof"], ["author", "paper", "fold"])
-        keys = pair_keys(trained)
-        self._keys = Vocabulary(pa.chunked_array([keys.unique()]))
-        self._folds = trained["fold"].take(pc.index_in(self._keys.ids, keys.combine_chunks())).fill_null(-1).to_numpy()
+        self._by_pair = _FoldsByKey(pair_keys(trained), trained["fold"])
+        self._by_author = None
+        if model.decision.get("remembers_authors"):
+            self._by_author = _FoldsByKey(trained["author"].cast(pa.string()), trained["fold"])
         self._boosters = [Boosters([store.files.read_bytes(file).decode()]) for file in model.boosters]
 
     def correct(self, keys: pa.Table, features: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Replace the `scores` of those keys in place, and return which they are."""
-        folds = self._folds[self._keys.encode(pair_keys(keys))]
+        """Replace the `scores` of those keys in place, and return which pairs were trained on."""
+        pair_folds = self._by_pair.find(pair_keys(keys))
+        folds = pair_folds if self._by_author is None else self._by_author.find(keys["author"].cast(pa.string()))
         for fold in np.unique(folds[folds >= 0]):
             scores[folds == fold] = self._boosters[fold].predict(features[:, folds == fold])
-        return folds >= 0
+        return pair_folds >= 0
+
+
+class _FoldsByKey:
+    def __init__(self, keys: pa.ChunkedArray, folds: pa.ChunkedArray) -> None:
+        self._keys = Vocabulary(pa.chunked_array([keys.unique()]))
+        self._folds = folds.take(pc.index_in(self._keys.ids, keys.combine_chunks())).fill_null(-1).to_numpy()
+
+    def find(self, keys: pa.ChunkedArray) -> np.ndarray:
+        """-1 for a key that no fold has."""
+        return self._folds[self._keys.encode(keys)]
 
 
 def check_features(store: Store, catalog: Catalog, name: str, offered: Selection | None = None) -> None:

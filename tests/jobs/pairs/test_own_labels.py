@@ -145,6 +145,20 @@ def test_random_edges_cannot_be_learned(tmp_path, has_content):
     assert own["auc"] == pytest.approx(0.5, abs=0.035)
 
 
+def test_a_random_bibliographys_own_labels_cannot_be_learned(tmp_path):
+    rng, store = np.random.default_rng(0), Store(tmp_path / "store")
+    wrote = pd.DataFrame({"author": rng.integers(300, size=2000), "paper": np.arange(2000) // 2})
+    cites = pd.DataFrame({"citing": np.arange(5000) // 5, "cited": rng.integers(1000, size=5000)})
+    jobs.ingest(wrote=wrote, cites=cites, store=store)
+    reads = store.sql("SELECT author, paper FROM reads")
+    rows = with_non_edges(reads, reads).sample(frac=1, random_state=0)
+    jobs.add_pairs("test", rows[:5000], store=store)
+    jobs.add_pairs("train", rows[5000:], store=store)
+    found = jobs.train("counts", pairs="train", store=store, **QUICK | {"trees": 150, "leaves": 63})
+    assert found["auc"] == pytest.approx(0.5, abs=0.04)
+    assert jobs.score("counts", store=store).summary["auc"] == pytest.approx(0.5, abs=0.04)
+
+
 def test_an_unlabelled_test_may_take_a_labelled_ones_place(store, reads):
     rows = with_non_edges(reads[:300], reads)
     jobs.run(test=rows, features="counts", store=store, **QUICK)
