@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -106,7 +107,7 @@ class Answers:
         options: dict[str, Any] = {"top": request.top, "since": request.since, "until": request.until, "to": "arrow"}
         if request.like:
             return None, self._any_recommender().like(request.like, **options)
-        lists = self._recommender(request.model).recommend(
+        lists = self._recommender(self._own_name(request.model)).recommend(
             request.author, allow_unknown=request.allow_unknown, **options
         )
         return self.label(request.model), lists
@@ -124,7 +125,7 @@ class Answers:
         ]
 
     def score(self, name: str | None, request: PairsRequest) -> tuple[str, list[Row]]:
-        name = self._or_default(name)
+        name = self._own_name(name)
         model, pairs = self._model(name), self._pairs(request)
         if not (model.boosters or model.kind == "ranker"):
             raise ConfigError(f"Model {name!r} has no trees to score with, since its data was too small to train on.")
@@ -140,7 +141,7 @@ class Answers:
         return self.label(name), [{**row, "score": score} for row, score in zip(pairs.rows, scores, strict=True)]
 
     def explain(self, request: WhyRequest) -> Row:
-        name = self._or_default(request.model)
+        name = self._own_name(request.model)
         model, times = self._model(name), self._times(request.time, 1)
         key = Block(self.names.find("author", request.author), self.names.find("paper", request.paper), times)
         if model.kind == "ranker" or times is not None:
@@ -163,8 +164,12 @@ class Answers:
         if model.kind != "ranker" and model.boosters and not model.decision.get("timed"):
             self._scorer(name)(self._model_features(name)(key), key)
 
-    def _or_default(self, name: str | None) -> str:
-        return name or default_model(self.store.manifest) or "default"
+    def _own_name(self, name: str | None) -> str:
+        """The version in use goes by NAME even if it is asked for as NAME@N, so that it is loaded once."""
+        manifest = self.store.manifest
+        name = name or default_model(manifest) or "default"
+        plain = manifest.model_name(name)
+        return plain if manifest.find_model(name) is manifest.models.get(plain) else name
 
     def _checked_model(self, name: str) -> Model:
         check_features(self.store, self.catalog, name)
@@ -191,9 +196,9 @@ class Answers:
 
     def _select(self, sets: Sequence[str]) -> Selection:
         # The catalogue checks a set's columns against each other, so these become one set in a copy of it.
-        catalog, together = Catalog(self.store), "+".join(sets)
+        catalog, together = copy(self.catalog), "+".join(sets)
         if len(sets) > 1:
-            catalog.sets[together] = list(sets)
+            catalog.sets = {**catalog.sets, together: list(sets)}
         return catalog.select(together)
 
     def _times(self, time: str | None, count: int) -> ndarray | None:

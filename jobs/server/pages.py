@@ -84,7 +84,12 @@ def add_pages(app: FastAPI, service: Service, status_of: StatusOf) -> None:
 
     @app.get("/store", include_in_schema=False)
     async def store() -> Response:
-        return await page("store.html", lambda answers: _holdings(answers, status_of(service.store)))
+        def contents(answers: Answers) -> Row:
+            # Features that are stored later change no answer, so the served version may not know of them.
+            shown = answers.store if service.board.problem else service.store
+            return _holdings(answers, status_of(shown))
+
+        return await page("store.html", contents)
 
 
 def _described(answers: Answers, side: str, indices: Any) -> list[Row]:

@@ -15,6 +15,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from types import FrameType
 
 import uvicorn
@@ -22,6 +23,7 @@ from starlette.types import ASGIApp
 
 from citehop.jobs.server.service import Service
 from citehop.schemas.progress import log
+from citehop.schemas.wording import on_command_line
 
 CAN_FORK = sys.platform == "linux"  # macOS's system libraries do not survive it
 ROWS_PER_WORKER = 4  # of the board: a worker's own, and those of the workers before it that are still finishing
@@ -50,6 +52,10 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         self._service, self._parent, self._patience = service, parent, _ARRIVAL_SECONDS
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        with on_command_line(None):  # messages then name a request's parameters, and not flags
+            super().run(sockets)
 
     def retire(self, *_: object) -> None:
         """Make way for a successor. Each connection ends after its next answer, or when it has been idle as usual."""
@@ -120,6 +126,7 @@ class Supervisor:
         self._is_stopping = False
 
     def run(self, on_ready: Callable[[], None]) -> None:
+        import_module("lightgbm")  # for explanations; or else each new worker would take seconds to load it
         with _on_stop(self._stop):
             try:
                 self._fill()

@@ -10,7 +10,6 @@ from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.keywords import public
 from citehop.schemas.progress import log
-from citehop.schemas.wording import on_command_line
 
 TOKEN_VARIABLE = "CITEHOP_TOKEN"
 
@@ -65,11 +64,10 @@ def serve(
         def announce() -> None:
             log.info("Serving version %s at %s (Ctrl-C stops it).", service.answers.version, address)
 
-        with on_command_line(None):  # a request has keywords, not flags
-            if CAN_FORK:
-                Supervisor(app, service, listener, count).run(announce)
-            else:
-                serve_alone(app, service, listener, announce)
+        if CAN_FORK:
+            Supervisor(app, service, listener, count).run(announce)
+        else:
+            serve_alone(app, service, listener, announce)
 
 
 def _check_token(token: str | None, *, is_needed: bool) -> None:
