@@ -11,6 +11,7 @@ RESAMPLES = 2000
 _CELLS_AT_ONCE = 4_000_000
 _SAMPLE_ROWS = 20_000
 _MOST_GROUPS_DRAWN_SINGLY = 20_000
+_COST_OF_A_COUNTED_DRAW = 15  # in single draws, as measured
 
 
 def classification_metrics(labels: ndarray, scores: ndarray) -> dict[str, float]:
@@ -106,6 +107,8 @@ def _sums_of_counted_draws(units: ndarray, resamples: int, rng: np.random.Genera
     """Rows or groups with equal terms are interchangeable, so they are drawn as counts, which is faster for many."""
     as_bytes = units.view(f"V{units.shape[1] * units.itemsize}").ravel()
     _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
+    if len(first) * _COST_OF_A_COUNTED_DRAW > len(units):
+        return _sums_of_single_draws(units, resamples, rng)
     distinct_units = units[first].astype(float)
     at_once = max(_CELLS_AT_ONCE // len(first), 1)
     sums = []
