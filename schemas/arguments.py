@@ -21,6 +21,7 @@ _WORDS = {
     os.PathLike: "a path",
     Sequence: "a list",
     Iterable: "a list",
+    Mapping: "a dict",
 }
 
 
@@ -51,7 +52,10 @@ def _checked(name: str, hint: Any, value: Any) -> Any:
     elif isinstance(value, os.PathLike):
         if hint_of.keys() & {os.PathLike, str}:
             return value
-    elif isinstance(value, Iterable) and not isinstance(value, Mapping) and not _is_table(value):
+    elif isinstance(value, Mapping):
+        if hint_of.keys() & {Mapping, Iterable}:
+            return value
+    elif isinstance(value, Iterable) and not _is_table(value):
         if Iterable in hint_of:
             return value
         if Sequence in hint_of:

@@ -96,6 +96,8 @@ def test_a_method_suggests_too(store):
         ("score", {"model": Figures()}, "`model` must be text, not this Figures"),
         ("score", {"threshold": "high"}, "`threshold` must be a number, not 'high'"),
         ("score", {"keep_features": "no"}, "`keep_features` must be True or False, not 'no'"),
+        ("ingest", {"columns": ["user", "item"]}, "`columns` must be a dict, not"),
+        ("define", {"overrides": "counts.top_k=1"}, "`overrides` must be a dict, not"),
         ("topn", {"top": [5, 2.5]}, "`top` must be a whole number, not 2.5"),
         ("recommend", {"since": np.nan}, "`since` must be a whole number, not nan"),
         ("recommend", {"authors": pd.DataFrame({"author": [1]})}, "`authors` must be .* not this DataFrame"),

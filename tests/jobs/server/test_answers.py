@@ -92,7 +92,12 @@ PAIR = {"author": "Heer, J.", "paper": "10.1000/7"}
         ("/features", {**PAIR, "set": "../manifest.json"}, 404, "No view or feature set is named"),
         ("/features", {**PAIR, "set": "deepwalk"}, 409, "never trains"),
         ("/features", {"author": ["a", "b"], "paper": ["c", "d", "e"], "set": "counts"}, 422, "do not make pairs"),
-        ("/score", {**PAIR, "author": [f"Author {n}" for n in range(148)], "allow_unknown": 1}, 422, "100 authors at most"),
+        (
+            "/score",
+            {**PAIR, "author": [f"Author {n}" for n in range(148)], "allow_unknown": 1},
+            422,
+            "100 authors at most",
+        ),
         ("/explain", {**PAIR, "time": "soon"}, 422, "`time` must be a number"),
         ("/sql", {}, 404, "/openapi.json"),
     ],
