@@ -1,4 +1,4 @@
-"""What the processes of a server tell each other, in shared memory: counts of requests, and the last failed load.
+"""What the processes of a server tell each other, in shared memory: counts of requests, who is busy, the last failed load.
 
 Each worker writes only its own row of the counts, so there is no lock that a killed worker could be holding.
 """
@@ -36,6 +36,8 @@ class Board:
         self._buckets = _shared(rows, len(PATHS), len(_BUCKETS) + 1)
         self._seconds = _shared(rows, len(PATHS))
         self._events = _shared(len(_EVENTS))
+        self.is_active = _shared(rows)  # whether the row's worker takes new connections
+        self.waiting = _shared(rows)  # the requests that it has yet to answer
         self._problem = mmap.mmap(-1, _PROBLEM_BYTES)
 
     @property
@@ -46,6 +48,10 @@ class Board:
     @problem.setter
     def problem(self, text: str | None) -> None:
         self._problem[:] = (text or "").encode(errors="replace")[:_PROBLEM_BYTES].ljust(_PROBLEM_BYTES, b"\0")
+
+    def is_unbalanced(self) -> bool:
+        """Whether requests wait for this worker while another has nothing to do."""
+        return bool(self.waiting[self.row] and (self.is_active * (self.waiting == 0)).any())
 
     def count_event(self, event: str) -> None:
         self._events[list(_EVENTS).index(event)] += 1

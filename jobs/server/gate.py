@@ -57,7 +57,9 @@ class Gate:
 
         async def send_counted(message: Message) -> None:
             if message["type"] == "http.response.start":
-                closing = [(b"connection", b"close")] if self._service.is_retiring else []
+                # A connection stays with one worker. To send a client to another, it is told to connect again.
+                should_move = self._service.is_retiring or self._service.board.is_unbalanced()
+                closing = [(b"connection", b"close")] if should_move else []
                 message["headers"] = [*message["headers"], *_HEADERS, *closing]
                 self._service.board.count_request(scope["path"], message["status"], time.perf_counter() - started)
             await send(message)

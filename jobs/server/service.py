@@ -57,10 +57,12 @@ class Service:
         if lane.waiting >= MAX_WAITING:
             raise OverloadedError
         lane.waiting += 1
+        self.board.waiting[self.board.row] += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(lane.thread, self._compute, question)
         finally:
             lane.waiting -= 1
+            self.board.waiting[self.board.row] -= 1
 
     def refresh(self) -> bool:
         """Swap in the store's newest version if it would answer differently and is whole. Return whether it did."""

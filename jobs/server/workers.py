@@ -179,12 +179,13 @@ class Supervisor:
                 self._work(row, parent, mask)
             self._active[worker] = row
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self._service.board.is_active[:] = [row in self._active.values() for row in range(self._service.board.rows)]
 
     def _work(self, row: int, parent: int, mask: set[int | signal.Signals]) -> None:
         """The whole life of a forked worker."""
         try:
             gc.freeze()  # a collection would write to every shared object, and so copy its page
-            self._service.board.row = row
+            self._service.board.row, self._service.board.waiting[row] = row, 0
             server = _Server(self._app, self._service, parent)
             signal.signal(signal.SIGHUP, server.retire)
             for stop in _STOPS:

@@ -103,6 +103,23 @@ Answers.score = held_back
 
 
 @on_linux
+def test_a_client_is_sent_away_from_a_busy_worker(serving, library, tmp_path):
+    gate = tmp_path / "gate"
+    with serving(library, "--workers", "2", before=SLOW_SCORES.format(gate=str(gate))) as server:
+        _, second = psutil.Process(server.process.pid).children()
+        second.suspend()  # so that both connections go to the first
+        with closing(server.connect()) as kept, ThreadPoolExecutor(1) as pool:
+            try:
+                server.get("/health", over=kept)
+                assert kept.sock is not None
+                pool.submit(server.get, "/score", author="Heer, J.", paper="10.1000/7")
+                until(lambda: server.get("/health", over=kept) and kept.sock is None)
+            finally:
+                gate.touch()
+                second.resume()
+
+
+@on_linux
 def test_a_killed_worker_overload_and_sigterm(serving, library, tmp_path):
     gate = tmp_path / "gate"
     with serving(library, "--workers", "1", before=SLOW_SCORES.format(gate=str(gate))) as server:
