@@ -106,6 +106,8 @@ def measure(folder: Path, name: str, seed: int) -> dict:
             "year": pa.array(held["year"].astype(int), pa.int32()),
             "doi": nothing,
             "author": [names[0] for names in held["authors"]],
+            "second_author": nothing,
+            "volume": nothing,
             "locator": nothing,
         }
     )

@@ -20,11 +20,11 @@ SELECT doi, arg_min(id, (rank, batch, id)) AS owner, min(rank) < 2 AS is_record 
 """
 # A text that is a record's id, or for which an export names the paper, needs no matching.
 _CITATIONS = """
-SELECT DISTINCT ON (text) text, surname, year, title, locator, doi FROM raw_citations
+SELECT DISTINCT ON (text) text, surname, year, title, locator, doi, volume, byline FROM raw_citations
 ANTI JOIN raw_papers ON paper = text ANTI JOIN raw_aliases ON alias = text
 """
 _RECORDS = """
-SELECT DISTINCT coalesce(owner, p.paper) AS paper, title, year, p.doi, author, locator
+SELECT DISTINCT coalesce(owner, p.paper) AS paper, title, year, p.doi, author, second_author, volume, locator
 FROM raw_papers p
 LEFT JOIN raw_records r USING (batch, record)
 LEFT JOIN owners ON owners.doi = folded(p.paper)

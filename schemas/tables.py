@@ -30,6 +30,8 @@ SOURCE_TABLES = {
             "paper": _ID,
             **_RECORD,
             "author": pa.string(),  # the name of the first
+            "second_author": pa.string(),
+            "volume": pa.string(),
             "locator": pa.string(),  # volume and first page, as 12:101
             "updated": pa.string(),
             "replaces_authors": pa.bool_(),
@@ -45,6 +47,9 @@ SOURCE_TABLES = {
             "title": pa.string(),
             "locator": pa.string(),
             "doi": pa.string(),
+            # These two are filled only where the reference names a journal and no title. `title` is then the journal.
+            "volume": pa.string(),
+            "byline": pa.string(),  # the first author's initial and the second's surname, as `e irwin`
         }
     ),
     "omissions": pa.schema({"what": pa.string(), "count": pa.int64()}),  # what a reader left out

@@ -5,6 +5,7 @@
    The title is searched for in the text, so the citation style does not matter.
 3. The others are joined with each other, and with records, where they agree in DOI, or in surname, year and either
    title or volume and first page.
+4. A reference with neither title nor page is known by its first two authors, year and volume.
 
 The answer depends on the set of references and the set of records alone, not on their order.
 """
@@ -24,7 +25,8 @@ from citehop.schemas.progress import progress
 def match_citations(citations: pa.Table, records: pa.Table) -> pa.Array:
     """The paper of each row of `citations`: a record's id, else a DOI, else the text of one of the work's references.
 
-    `citations` is what `parse_citations` gives, and `records` has paper, title, year, doi, author and locator.
+    `citations` is what `parse_citations` gives, and `records` has paper, title, year, doi, and the columns of the
+    source table `records` that say how it is cited.
     """
     records = records.sort_by([(name, "ascending") for name in ("paper", "title", "year")]).combine_chunks()
     citations = citations.combine_chunks()

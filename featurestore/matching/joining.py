@@ -1,6 +1,6 @@
 """Joining the references that describe one work. Only neighbours in sorted order are compared, never all pairs."""
 
-from itertools import product
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from citehop.featurestore.matching.likeness import (
     is_misspelt,
 )
 from citehop.featurestore.matching.phrases import Phrases
+from citehop.featurestore.matching.untitled import records_by_byline, untitled_keys
 
 
 def join_works(citations: pa.Table, records: pa.Table) -> pa.Array:
@@ -30,8 +31,11 @@ def join_works(citations: pa.Table, records: pa.Table) -> pa.Array:
     main_titles = pc.replace_substring_regex(column_of(records, "title"), r"(?:: | - ).*", "")
     subtitled = np.flatnonzero(as_mask(pc.not_equal(main_titles, column_of(records, "title"))))
     shortened = records.drop_columns("title").append_column("title", main_titles).take(subtitled)
+    # A journal's name in place of a title would join all that namesakes published there.
+    titles = pc.if_else(citations["volume"].is_valid(), None, citations["title"])
+    titled = citations.drop_columns("title").append_column("title", titles)
     works = pa.concat_tables(
-        table.select(["surname", "year", "title", "locator"]) for table in (citations, records, shortened)
+        table.select(["surname", "year", "title", "locator"]) for table in (titled, records, shortened)
     )
     works = works.append_column("letters", Phrases.of(column_of(works, "title")).texts())
     works = works.append_column("row", pa.array(np.arange(len(works)))).drop_columns("title").combine_chunks()
@@ -44,6 +48,7 @@ def join_works(citations: pa.Table, records: pa.Table) -> pa.Array:
         (has_doi, rows + dois[has_doi]),
         (len(citations) + subtitled, np.arange(rows - len(subtitled), rows)),
         _same_place(works),
+        _same_key(untitled_keys(citations)),
         *_same_title(works),
     ]
     ends = tuple(np.concatenate(side) for side in zip(*links, strict=True))
@@ -55,6 +60,7 @@ def join_works(citations: pa.Table, records: pa.Table) -> pa.Array:
     return pc.coalesce(
         _of_group(own, record_groups, records["paper"], only=True),
         column_of(citations, "doi"),
+        records_by_byline(citations, records),
         _of_group(own, own, citations["doi"]),
         _of_group(own, own, citations["text"]),
     )
@@ -67,14 +73,27 @@ def _same_place(works: pa.Table) -> tuple[ndarray, ndarray]:
     return first["row"].to_numpy(), second["row"].to_numpy()
 
 
+def _same_key(keys: pa.Array) -> tuple[ndarray, ndarray]:
+    """Each row that has a key, and the first row with that key."""
+    rows = np.flatnonzero(as_mask(keys.is_valid()))
+    return rows, pc.index_in(keys.take(rows), keys).to_numpy()
+
+
 def _same_title(works: pa.Table) -> list[tuple[ndarray, ndarray]]:
     """Sorted by title, a misspelt one lies next to the right one, unless the typo comes early: so also backwards."""
     works = works.filter(pc.greater(pc.binary_length(works["letters"]), 0))
     works = works.append_column("backwards", pc.binary_reverse(works["letters"]))
     works = works.set_column(0, "surname", works["surname"].fill_null(""))
     works = works.set_column(1, "year", works["year"].fill_null(UNDATED))
-    passes = product((["year"], ["year", "surname"]), ("letters", "backwards"))
-    links = list(map_in_threads(lambda keys: _alike_neighbours(works, *keys), passes))
+    spellings = _spellings(works)
+    pairings = [
+        partial(_neighbours, works, ["year", "surname"], ["letters"]),
+        partial(_neighbours, spellings, ["year"], ["letters", "surname"]),
+        partial(_neighbours, spellings, ["year"], ["backwards", "surname"]),
+        partial(_beside_commonest, spellings, ["year", "surname"]),
+        partial(_beside_commonest, spellings, ["year", "letters"]),
+    ]
+    links = list(map_in_threads(lambda pairing: _alike(*pairing()), pairings))
     # Scopus gives no year for many conference papers. A reference without one sorts first.
     undated = works.filter(pc.equal(works["year"], UNDATED))
     namesakes = works.filter(pc.is_in(works["letters"], column_of(undated, "letters")))
@@ -83,16 +102,37 @@ def _same_title(works: pa.Table) -> list[tuple[ndarray, ndarray]]:
     return [*links, (first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same])]
 
 
-def _alike_neighbours(works: pa.Table, equal: list[str], order: str) -> tuple[ndarray, ndarray]:
-    first, second = _neighbours(works, equal, [order, "surname"])
+def _spellings(works: pa.Table) -> pa.Table:
+    """One row for each year, surname and title, with how often they occur. It is the one with the least locator."""
+    works = works.sort_by("locator")
+    works = works.append_column("position", pa.array(np.arange(len(works))))
+    counted = works.group_by(["year", "surname", "letters"], use_threads=False).aggregate(
+        [("position", "min"), ([], "count_all")]
+    )
+    return works.take(counted["position_min"]).append_column("count", counted["count_all"])
+
+
+def _beside_commonest(spellings: pa.Table, equal: list[str]) -> tuple[pa.Table, pa.Table]:
+    """Each spelling, and the commonest that agrees in `equal`. Two misspelt neighbours may be too far apart to join."""
+    order = [(name, "ascending") for name in equal] + [("count", "descending")]
+    ranked = spellings.sort_by(order + [(name, "ascending") for name in ("surname", "letters") if name not in equal])
+    is_rarer = np.zeros(len(ranked), bool)
+    is_rarer[1:] = np.all([as_mask(pc.equal(ranked[name][1:], ranked[name][:-1])) for name in equal], axis=0)
+    commonest = np.maximum.accumulate(np.where(is_rarer, 0, np.arange(len(ranked))))
+    return ranked.filter(is_rarer), ranked.take(commonest[is_rarer])
+
+
+def _alike(first: pa.Table, second: pa.Table) -> tuple[ndarray, ndarray]:
     edits = count_typos(first["letters"], second["letters"])
     first, second, edits = first.filter(edits >= 0), second.filter(edits >= 0), edits[edits >= 0]
     length = pc.binary_length(first["letters"]).to_numpy()
     is_by_author = as_mask(pc.equal(first["surname"], second["surname"]))
     is_by_author |= is_misspelt(first["surname"], second["surname"]) & (length >= TELLING_TITLE)
-    # A short title in two places is a column such as `Editorial`, or the journal of a reference without a title.
-    place = agreement(column_of(first, "locator"), column_of(second, "locator"))
-    is_same = is_by_author & ((place >= 0) | ((edits == 0) & (length >= 2 * TELLING_TITLE)))
+    # A short title in two places is a column such as `Editorial`. Pages of proceedings differ from source to source.
+    locators = [column_of(side, "locator") for side in (first, second)]
+    volumes = [pc.replace_substring_regex(side, ":.*", "") for side in locators]
+    telling = np.where(agreement(*volumes) > 0, TELLING_TITLE, 2 * TELLING_TITLE)
+    is_same = is_by_author & ((agreement(*locators) >= 0) | ((edits == 0) & (length >= telling)))
     return first["row"].to_numpy()[is_same], second["row"].to_numpy()[is_same]
 
 

@@ -35,7 +35,7 @@ def is_bibtex(path: Path, start: str) -> bool:
 
 
 def is_ris(start: str) -> bool:
-    return bool(re.search(r"(?m)^TY  - ", start))
+    return bool(re.search(r"(?m)^TY  - |\A\s*(?:TI|T1|AU)  - ", start))
 
 
 def read_bibtex(path: Path, layout: Layout) -> Iterator[Work]:
@@ -109,10 +109,13 @@ def read_ris(path: Path, layout: Layout) -> Iterator[Work]:
     first = 0
     for number, line in text_lines(path, layout.encoding):
         line = line.lstrip("\ufeff").replace("\xa0", " ")
-        if line.startswith("TY  -") and lines:
+        is_type = line.startswith("TY  -")
+        if is_type and lines:
             break
-        if lines or line.startswith("TY  -"):
-            first = first if lines else number
+        if not lines and (is_type or line.startswith(("TI  -", "T1  -", "AU  -"))):
+            first = number
+            lines = [line] if is_type else ["TY  - GEN", line]  # Scopus gives the type only if it was asked for
+        elif lines:
             lines.append(line)
         if line.startswith("ER  -") and lines:
             tags = {text[:2]: text[:2] for text in lines} | {"UK": "UK"}

@@ -26,10 +26,10 @@ _UPPER, _LETTER = r"[A-Z[:^ascii:]]", r"[A-Za-z[:^ascii:]]"
 _PARTICLE = r"(?:v[ao]n|de[lnrs]?|d[aiou]s?|dell[ae]|l[aeo]s?|te[nr]|[ae]l)"
 _WORD = rf"(?:[a-z'-]*{_UPPER}[A-Za-z[:^ascii:]'-]*|{_PARTICLE})"
 _SURNAME = rf"(?:{_WORD} ){{0,3}}{_WORD}"
-_INITIALS = rf"(?:{_UPPER}{{1,2}}|[CKPTZ]h|{_UPPER}-[A-Z])\.(?:[ -]?{_UPPER}h?\.|-[a-z]\.)*"
+_INITIALS = rf"(?:{_UPPER}{{1,2}}|[CKPTZ]h|{_UPPER}-[A-Z])\.(?:[ -]?{_UPPER}h?\.|-[a-z]?\.)*"
 _SUFFIX = r"(?:,? (?:Jr|Sr|II|III|3rd)\b\.?)?"
 _AND = r"(?:[,;]? (?:and|AND|&) |[,;] ?(?:\.\.\. ?)?)"
-_OTHERS = r"[,;]? [Ee]t [Aa]l\b"
+_OTHERS = r"[,;]? [Ee]t\.? [Aa]l\b"
 _ANY_NAMES = rf"{_WORD}(?:[,;]? (?:{_WORD}|{_INITIALS}|and|&|et al\.?))+"
 _INVERTED = rf"{_SURNAME}, {_WORD}(?: {_INITIALS}| {_WORD})*"
 
@@ -40,7 +40,7 @@ def _names(name: str, end: str) -> str:
 
 # The first that fits is taken.
 _AUTHORS = (
-    rf'{_ANY_NAMES}(?:\.? \(?{_YEAR}[a-z]?\)?\. |[.,]? ")',  # Edward J. Hale and Fay Irwin. 2001.
+    rf'(?:{_INITIALS} )?{_ANY_NAMES}(?:\.? \(?{_YEAR}[a-z]?\)?\. |[.,]? ")',  # Edward J. Hale and Fay Irwin. 2001.
     rf'{_WORD}(?:, "| \({_YEAR}[a-z]?\))',  # Hale (2001)
     _names(rf"{_INITIALS} ?{_SURNAME}", r"[,.:]| \("),  # E. Hale and F. Irwin,
     _names(rf"{_SURNAME}{_SUFFIX},? {_INITIALS}", rf"(?:{_UPPER},)?"),  # Hale, E., Irwin F.
@@ -49,13 +49,34 @@ _AUTHORS = (
     rf"(?:{_INVERTED}; )*{_INVERTED},",  # Hale, Edward,
 )
 _NUMBERING = r"^(?:\[\d{1,3}\] ?|\d{1,3}[.)] |undefined, )"
-_BEFORE_TITLE = rf"""^(?:[\s,.;:"'(]|\([Ee]ds?\.?\)|{_YEAR}[a-z]?(?:, [A-Z][a-z]+(?: \d+)?)?[),.:]|{_YEAR}$)*"""
-_AFTER_TITLE = rf""" \({_YEAR}[a-z]?\)|[,.?!]["']|["'][,.]|[,.] (?:\(?\d|pp?\.|[Vv]ol\b|,|\(?(?:https?:|doi\b|DOI\b))"""
-# Titles hold commas and stops too, so these end only a title that is long enough to tell works apart.
-_UP_TO_VENUE = rf"^.{{19}}.*?(?:[a-z\d)](?:[.?!] {_UPPER}|, {_UPPER}{_LETTER})|[A-Z]{{2}}[.,?!] [A-Z][a-z])"
+_DATE = rf"{_YEAR}[a-z]?(?:, [A-Z][a-z]+(?: \d+)?)?[),.:]|{_YEAR}$"
+_EARLY_PAGES = r"(?:\d+, )?pp?\. [\d-]+\. ,"  # Scopus puts a title that it did not recognise after the pages
+_BEFORE_TITLE = rf"""^(?:[\s,.;:"'(]|\([Ee]ds?\.?\)|{_DATE}|{_EARLY_PAGES})*"""
+_AFTER_TITLE = (
+    rf""" \({_YEAR}[a-z]?\)|[,.?!]["']|["'][,.]|\. In:? [A-Z]"""
+    r"|[,.] (?:\(?\d|pp?\.|[Vv]ol\b|,|\(?(?:https?:|doi\b|DOI\b))"
+)
+# Titles hold commas and stops too, so these end only a title that can tell works apart: of two words, or long.
+_TELLING = r"(?:[^,. ]{3,12} [^,. ]{4}|.{19})"
+_UP_TO_VENUE = rf"^{_TELLING}.*?(?:[a-z\d)?!](?:[.?!] {_UPPER}|, {_UPPER}{_LETTER})|[A-Z]{{2}}[.,?!] [A-Z][a-z])"
+_NO_TITLE = (
+    r"^(?:pp?\.|[PV]\d|https?:|www\.|(?i:\[?no title|ibid\b|op\. cit|undefined$|(?:last )?accessed\b"
+    r"|retrieved (?:from|on|\w+ \d|\d)|available (?:online|at|from)\b|in \w+ with english)).*"
+)
+# Physics and chemistry cite without titles: `Hale E., Phys. Rev. B, 93, (2016)`.
+_JOURNAL = r'[A-Z][^\s\d,"]*(?: (?:[^\s\d,"a-z][^\s\d,"]*|of|and|the|in|for|on|de|und?))*"?'
+_AFTER_VOLUME = rf"(?: \([^()]*\)|, [^,]{{1,12}})?(?:, pp?\. |, \({_YEAR}\)|\. ,|$)"
+_ONLY_A_JOURNAL = rf"^{_JOURNAL}, \d{{1,4}}{_AFTER_VOLUME}"
+_FIRST_NAME = rf"^(?:{_SURNAME}{_SUFFIX},? {_INITIALS}|{_INITIALS} ?{_SURNAME}){_SUFFIX}{_AND}"
 
 # Most certain first: titles, venues and page numbers can look like years too.
-_YEAR_PLACES = (rf"\({_YEAR}[a-z]?[),]", rf"[.,] {_YEAR}[a-z]?(?:[.,;: ]|$)", rf"[ (]{_YEAR}(?:[.,;:)]|$)", _YEAR)
+_YEAR_PLACES = (
+    rf", \({_YEAR}\)$",
+    rf"\({_YEAR}[a-z]?[),]",
+    rf"[.,] {_YEAR}[a-z]?(?:[.,;: ]|$)",
+    rf"[ (]{_YEAR}(?:[.,;:)]|$)",
+    _YEAR,
+)
 _LOCATOR = (
     r", V\d+, P[A-Z]?\d+"  # Web of Science
     r"|, \d+(?: \([^()]*\)|, [^,]{1,12})?, pp?\. [A-Z]?\d+"  # Scopus
@@ -68,6 +89,7 @@ _A_NAME = rf"(?:[^\W\d_][\w'’-]*,? ){{1,4}}(?:(?:{_CAPITAL}[a-z]?\.[ -]*)+{_CA
 _ONLY_A_NAME = re.compile(rf"{_A_NAME}|(?:[^\W\d_]+[ '’-]){{0,2}}[^\W\d_]+,(?: {_CAPITAL}[\w.'’-]*){{1,3}}")
 _STARTS_WITH_NAME = re.compile(rf"{_A_NAME}(?:[,.;:]| [(&]| and )|[(\[]?\d|{_CAPITAL}\.|undefined|https?:|doi\b")
 _STARTS_LIKE_NAMES = re.compile(rf'{_STARTS_WITH_NAME.pattern}|.*(?:{_YEAR}\)?\. |[.,] ["“‘])')
+_STARTS_WITH_FULL_NAME = re.compile(rf"(?:[\w'’-]+ ){{0,2}}[\w'’-]+,(?: {_CAPITAL}[\w.'’-]+){{1,3}}, ")
 _LONGEST_NAME, _LONGEST_CITATION = 60, 2000
 # A semicolon before a number is inside a reference, as in `2001;12(3)` and in old DOIs.
 _BETWEEN = re.compile(r"[|\n]|;(?! ?\d+(?:[-(:,]| \(|\.?$|\.\D{{0,20}};)| ?\d+\.\d+(?![\d.]*/))")
@@ -102,7 +124,9 @@ def split_citations(cell: str) -> list[str]:
 def _continues(citation: str, piece: str) -> bool:
     """Whether a piece is the rest of a title or a venue that was cut at a semicolon."""
     is_open = citation[-1].isalpha() and len(citation) < _LONGEST_CITATION
-    if not is_open or " " not in piece or _STARTS_WITH_NAME.match(piece):
+    if not is_open or " " not in piece or _STARTS_WITH_NAME.match(piece) or citation == "undefined":
+        return False
+    if _STARTS_WITH_FULL_NAME.match(citation) and _STARTS_WITH_FULL_NAME.match(piece):  # Hale, Edward, Waves
         return False
     has_second_year = _BRACKETED_YEAR.search(citation) and _BRACKETED_YEAR.search(piece)
     return not has_second_year and (piece[0].islower() or bool(_STARTS_LIKE_NAMES.match(citation)))
@@ -140,7 +164,11 @@ def _parse(texts: pa.Array) -> pa.Table:
     )  # as in `de Vries`
     authors, rest = _cut(plain, [f"^(?:{form})" for form in _AUTHORS])
     has_authors = authors.is_valid()
-    title = _titles(_without(rest, _BEFORE_TITLE), has_authors)
+    rest = _without(rest, _BEFORE_TITLE)
+    title = _titles(rest, has_authors)
+    is_untitled = pc.and_(has_authors, pc.match_substring_regex(rest, _ONLY_A_JOURNAL))
+    volumes = _without(rest.filter(is_untitled), r"^\D+")
+    nothing = pa.nulls(len(texts), pa.string())
     has_link = pc.match_substring(plain, "/")  # few do, and their numbers are no years
     unlinked = _without(plain.filter(has_link), r"(?:https?:|10\.\d{4})\S*")
     year, _ = _cut(pc.replace_with_mask(plain, has_link, unlinked), _YEAR_PLACES)
@@ -148,7 +176,7 @@ def _parse(texts: pa.Array) -> pa.Table:
     is_described = pc.or_(has_authors, year.is_valid())
     is_title = pc.and_(
         pc.or_(is_described, pc.match_substring_regex(title, r" \S+ \S")),
-        pc.match_substring_regex(_without(title, r"^(?:pp?\.|[PV]\d|https?:).*"), _LETTER * 3),
+        pc.match_substring_regex(_without(title, _NO_TITLE), _LETTER * 3),
     )
     return pa.table(
         {
@@ -157,9 +185,23 @@ def _parse(texts: pa.Array) -> pa.Table:
             "year": _without(year, r"\D+").cast(pa.int32()),
             "title": pc.if_else(is_title, title, None),
             "locator": _locators(plain),
-            "doi": pc.replace_with_mask(pa.nulls(len(texts), pa.string()), has_link, _dois(texts.filter(has_link))),
+            "doi": pc.replace_with_mask(nothing, has_link, _dois(texts.filter(has_link))),
+            "volume": pc.replace_with_mask(nothing, is_untitled, _without(volumes, r"\D.*")),
+            "byline": pc.replace_with_mask(nothing, is_untitled, _cited_bylines(authors.filter(is_untitled))),
         }
     )
+
+
+def _cited_bylines(authors: pa.Array) -> pa.Array:
+    first, others = _cut(_without(authors, f"{_OTHERS}.*"), [_FIRST_NAME])
+    return bylines(authors, pc.if_else(first.is_valid(), others, ""))
+
+
+def bylines(first: pa.Array, second: pa.Array) -> pa.Array:
+    """What tells namesakes apart: the first author's initial, and the second author's surname if there is one."""
+    surname_first = rf"^(?:{_WORD} )*?{_WORD}(?:, | )({_UPPER})(?:[.-]|[A-Z]{{0,2}}(?:[, ]|$)).*|^[^,.]+, ({_UPPER}).*"
+    initials = pc.utf8_slice_codeunits(pc.replace_substring_regex(first, surname_first, r"\1\2"), 0, 1)
+    return pc.binary_join_element_wise(pc.utf8_lower(initials), surnames(second).fill_null(""), " ")
 
 
 def folded(texts: pa.Array) -> pa.Array:
@@ -181,7 +223,7 @@ def _fold(character: str) -> str:
 def surnames(names: pa.Array) -> pa.Array:
     """The last word of the first surname, in lower case: styles disagree on what comes before it."""
     first = _without(_without(names, rf"^{_INITIALS} ?"), r"(?:[,;:(]| (?:and|AND|&|[Ee]t) ).*")
-    surname = _without(first, rf"(?: ?{_INITIALS}| [A-Z]{{1,3}}\.?| Jr\.?| \d+|[ .\"])+$")
+    surname = _without(first, rf"(?: ?{_INITIALS}[A-Z]?| [A-Z]{{1,3}}\.?| Jr\.?| \d+|[ .\"])+$")
     surname = pc.utf8_lower(_without(surname, r"^.*[ .'-]"))
     return pc.if_else(pc.equal(surname, ""), None, surname)
 

@@ -10,15 +10,16 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from citehop.featurestore.readers.works import any_year
+from citehop.featurestore.readers.works import any_year, short_id
 
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "null", "NULL", "-"))
 PAPER_IDS = ("id", "_id", "paperId", "paper_id", "lens_id", "corpusId", "corpusid")
 
-_AUTHOR_IDS = ("id", "_id", "authorId", "author_id", "ids")
-_NAMES = ("display_name", "name", "literal", "raw_author_name")
+_AUTHOR_IDS = ("id", "_id", "authorId", "author_id", "researcher_id", "ids")
+_NAMES = ("display_name", "name", "literal", "raw_author_name", "collective_name")
 _FAMILY, _GIVEN = ("family", "last", "last_name"), ("given", "first", "first_name")
 _ID_SHAPE = re.compile(r"(?!\(?(?:1[5-9]|20)\d\d[a-z]?\)?\.?$)(?=.*[\d/])\S+|(?i:doi:? )10\.\S+")
+_LINK_OR_PAGES = re.compile(r"(?:https?:|www\.).*|(?:pp?\.|\d+\(\d+\):)?\d{1,5}[-–]\d{1,5}\.?")
 
 
 def cell_text(cell: Any) -> str:
@@ -110,7 +111,8 @@ def ids_and_texts(entries: Iterable[str]) -> tuple[list[str], list[str]]:
     ids: list[str] = []
     texts: list[str] = []
     for entry in filter(None, entries):
-        (ids if _ID_SHAPE.fullmatch(entry) else texts).append(entry)
+        is_id = _ID_SHAPE.fullmatch(entry) and not _LINK_OR_PAGES.fullmatch(short_id(entry))
+        (ids if is_id else texts).append(entry)
     return ids, texts
 
 
@@ -121,7 +123,9 @@ def _citation(cited: Mapping[str, Any]) -> str:
         return str(whole)
     names = [name for _, name in authors_of(cited.get("authors"))] or [text_of(cited.get("author"))]
     page = text_of(cited.get("first-page"))
-    title = title or text_of(cited.get("journal-title"))
+    title = title or text_of(first_of(cited, ("journal-title", "series-title")))
+    if not title:
+        return ""  # it is counted as a fragment
     parts = (names[0], title and f'"{title}"', text_of(cited.get("volume")), page and f"pp. {page}")
     year = year_of(cited.get("year"))
     return ", ".join(filter(None, (*parts, f"({year})" if year else "")))

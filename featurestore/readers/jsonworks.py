@@ -43,9 +43,9 @@ _VENDORS = {
     "Lens records": ("lens_id",),
     "AMiner records": ("title", "authors", "references"),
 }
-_WRAPPERS = ("results", "message", "items", "data")  # where pages keep their records
-_PAGE = re.compile(r'\s*\{\s*"(meta|results|group_by)"')
-_OTHER_PAGE = re.compile(r'\s*\{\s*"(status|message|items|total|offset|data)"')
+_WRAPPERS = ("results", "message", "items", "data", "works", "papers", "records")  # where pages keep their records
+_PAGE = re.compile(r'\s*\{\s*"(meta"|results"\s*:\s*\[|group_by")')
+_OTHER_PAGE = re.compile(r'\s*\{\s*"(status|message|items|total|offset|data|results)"')
 _OTHER_ENTITY = re.compile(r"https?://openalex\.org/(?![Ww]\d)")
 # Text is matched too, so that a title which mentions NumberInt(1) stays as it is.
 _MONGO_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|Number(?:Int|Long)\("?(-?\d+)"?\)|\bNaN\b')
@@ -74,6 +74,8 @@ def json_form(path: Path, start: str, layout: Layout) -> tuple[str, str] | None:
     for _, record in records:
         if not isinstance(record, dict) or is_other_entity(record.get("id")):
             return None
+        if isinstance(record.get("title"), dict):
+            raise InputError(f'{path} holds a table column by column. Save it again with to_json(orient="records").')
         vendors = [vendor for vendor, names in _VENDORS.items() if record.keys() & set(names)]
         if str(record.get("id")).startswith(OPENALEX_URL):
             vendors = ["OpenAlex works"]
@@ -126,7 +128,7 @@ def _work(record: Mapping[str, Any]) -> Work:
         ids if has_references else None,
         texts,
         volume=str(biblio.get("volume") or ""),
-        pages=str(first_of(biblio, ("first_page", "page", "page_start")) or ""),
+        pages=str(first_of(biblio, ("first_page", "page", "page_start", "start_page")) or ""),
         updated=str(record.get("updated_date") or ""),
         corrects=is_openalex,
     )
@@ -175,8 +177,13 @@ def _streamed(path: Path, start: str, layout: Layout) -> Records:
 
 def _unpaged(item: Any) -> list[Any]:
     """Semantic Scholar answers null for an id that it does not know."""
-    while isinstance(item, dict) and "title" not in item and (wrappers := [key for key in _WRAPPERS if key in item]):
-        item = item[wrappers[0]]
+    while isinstance(item, dict) and "title" not in item:
+        inner = [
+            item[key] for key in _WRAPPERS if isinstance(item.get(key), list | dict)
+        ]  # Lens's `results` is a count
+        if not inner:
+            break
+        item = inner[0]
     return [record for record in item if record is not None] if isinstance(item, list) else [item]
 
 

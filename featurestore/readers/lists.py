@@ -13,9 +13,10 @@ from citehop.featurestore.readers.works import without_html
 
 _A_DOI = rf"{DOI_PREFIX}*{DOI_START}"
 _INITIALS = r"(?:[^\W\d_]\.[ -]?)+"
-_LITERAL = re.compile(r"""\[\s*(?:["'].*["']|[-\d\s,]*)\s*\]""", re.DOTALL)
+_LITERAL = re.compile(r"""\[\s*(?:["'].*["']|[-\d\s,]*)\s*\]|c\(".*"\)|character\(0\)""", re.DOTALL)
 _NESTED = re.compile(r"""\[?\s*\{\s*["'][^"']*["']\s*:""")
 _NOT_LITERAL = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|array(?=\()|, *\s*dtype=\w+|(\bnan\b)|(\}\s+\{)""")
+NAME_AND_ID = re.compile(r"(.*?) *(?:\((\d{6,})\)|\[[^\]]*?(omid:[^\] ]+)[^\]]*\])")  # Scopus, OpenCitations
 _SUFFIX = r"(?:Jr|Sr)\b|I{2,3}(?:,|$)"
 
 
@@ -49,6 +50,8 @@ def find_separator(cells: Sequence[Any], *, names: bool, given: str | None = Non
     if given:
         return re.compile(re.escape(given))
     texts = [text for cell in cells if isinstance(cell, str) and (text := without_html(cell_text(cell)))]
+    if texts and all(NAME_AND_ID.fullmatch(text) and not re.search(r"[;|\n]", text) for text in texts):
+        return re.compile(r"[;|\n]|(?<=[)\]]), ")  # the comma in `Hale, Ed (7000001)` parts nothing
     return re.compile(_name_separator(texts) if names else _id_separator(texts), re.IGNORECASE)
 
 
@@ -61,7 +64,9 @@ def split_cell(cell: Any, separator: re.Pattern[str]) -> list[str]:
 
 
 def _literal(text: str) -> list[Any]:
-    """A list as JSON, pandas or numpy writes it; numpy puts no commas."""
+    """A list as JSON, pandas, numpy or R writes it; numpy puts no commas."""
+    if text == "character(0)":
+        return []
     if quoted := re.findall(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", text):
         try:
             return [json.loads(entry) if entry[0] == '"' else ast.literal_eval(entry) for entry in quoted]

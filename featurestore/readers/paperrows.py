@@ -11,8 +11,8 @@ from citehop.featurestore.readers.citations import split_citations
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import Tabular, open_table, source_name
 from citehop.featurestore.readers.fields import cell_text
-from citehop.featurestore.readers.lists import is_list, is_nested, split_cell, unpacked
-from citehop.featurestore.readers.works import OPENALEX_URL, Work, parse_year, titled_id, without_html
+from citehop.featurestore.readers.lists import NAME_AND_ID, is_list, is_nested, split_cell, unpacked
+from citehop.featurestore.readers.works import OPENALEX_URL, Work, parse_year, short_id, titled_id, without_html
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
@@ -24,7 +24,8 @@ _DETAILS = {
 }
 # `[authors]|[their ids]|source|year|volume|issue|pages|DOI|id|times cited`
 _DIMENSIONS = re.compile(r"\[[^|]*\]\|\[[^|]*\]\|")
-_NAME_AND_ID = re.compile(r"(.*?) *(?:\((\d{6,})\)|\[[^\]]*?(omid:[^\] ]+)[^\]]*\])")  # Scopus, OpenCitations
+_INITIALS_FIRST = re.compile(r"^(?:[^\W\d_]\.[ -]?)+, (?=[^,]+, )")  # in 2025 Scopus wrote `E., Hale, Edward`
+_OMID = re.compile(r"\bomid:br/\d+")
 _BATCH_ROWS = 5000  # as Python objects, nested cells take many times their size
 
 
@@ -67,13 +68,15 @@ def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
     abstract = fields.abstract_of(unpacked(cells.get("abstract")))
     # A table without references, or with names in place of ids, only adds to what is known of an OpenAlex work.
     corrects = paper.startswith(OPENALEX_URL) and references is not None and any(key for key, _ in authors or ())
+    # OpenCitations' Index names a work by its OMID alone.
+    aliases = [(omid, short_id(paper)) for omid in _OMID.findall(paper) if omid != short_id(paper)]
     described = (paper, doi, title, year, abstract)
     return Work(
         *described,
         authors,
         references,
         citations,
-        (),
+        aliases,
         details["volume"],
         details["pages"],
         details["updated"],
@@ -88,8 +91,9 @@ def _authors(cells: Mapping[str, Any], reading: Reading) -> list[tuple[str, str]
     ids, names = (
         split_cell(cells[role], reading.separators[role]) if role in cells else [] for role in ("authors", "names")
     )
-    with_ids = [_NAME_AND_ID.fullmatch(name) for name in names]
+    with_ids = [NAME_AND_ID.fullmatch(name) for name in names]
     names = [found[1] if found else name for found, name in zip(with_ids, names, strict=True)]
+    names = [_INITIALS_FIRST.sub("", name) for name in names]
     if not any(ids):
         ids = [(found[2] or found[3]) if found else "" for found in with_ids]
     if not any(ids[len(names) :]):  # Scopus ends its list with a separator

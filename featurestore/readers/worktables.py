@@ -20,6 +20,7 @@ from citehop.schemas.tables import SOURCE_TABLES
 # These would be false hubs. The ids are OpenAlex's unknown author, deleted author and deleted work.
 _NOBODY = ["a9999999999", "a5317838346", "[anonymous]", "anonymous", "et al.", "others"]
 _NOBODY += ["[no author name available]", "[no author id available]"]
+_NO_TEXT = frozenset(("", "[No abstract available]", "[No title available]"))
 _DELETED_WORK = "W4285719527"
 _BATCH_WORKS = 20_000
 _ENOUGH_TO_JUDGE = 20  # references
@@ -102,12 +103,15 @@ def _described(batch: list[Work], keys: pa.Table) -> dict[str, pa.Table]:
     for work, paper, record in zip(batch, *(column.to_pylist() for column in keys.columns), strict=True):
         doi = bare_doi(work.doi) or bare_doi(paper)
         abstract = without_html(work.abstract)
-        papers.append((paper, _tidy(work.title) or None, work.year, doi.lower() or None, abstract or None, record))
-        first_author = _tidy(work.authors[0][1]) if work.authors else ""
+        texts = [None if text in _NO_TEXT else text for text in (_tidy(work.title), abstract)]
+        papers.append((paper, texts[0], work.year, doi.lower() or None, texts[1], record))
+        names = [_tidy(name) or None for _, name in (work.authors or ())[:2]]
+        first_author, second_author = (*names, None, None)[:2]
         volume, page = _NUMBER.match(work.volume), _NUMBER.search(work.pages)
         locator = f"{volume[0]}:{page[0]}" if volume and page else None
         replaces = (work.corrects and work.authors is not None, work.corrects and work.references is not None)
-        records.append((paper, record, first_author or None, locator, work.updated or None, *replaces))
+        cited_as = (first_author, second_author, volume[0] if volume else None, locator)
+        records.append((paper, record, *cited_as, work.updated or None, *replaces))
     return {"papers": _table("papers", papers), "records": _table("records", records)}
 
 

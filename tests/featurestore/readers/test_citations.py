@@ -141,3 +141,38 @@ def test_ids_of_several_words_stay_ids(write, ingest):
 def test_references_that_are_not_understood_stop_the_ingest(write, ingest, cell, message):
     with pytest.raises(InputError, match=message):
         ingest(write("p.csv", table(citing([cell] * 30))))
+
+
+def test_notes_and_links_are_no_papers(cited):
+    notes = ["Accessed 12 March 2019", "Available online: https://a.example (accessed on 3 May 2020)", "undefined"]
+    notes += ["[No title available]", "https://a.example/b", "Retrieved from the web", "12-19"]
+    assert cited([*notes, *(style.format(TITLE) for style in STYLES[:4])]) == [None] * 7 + ["P"] * 4
+
+
+def test_references_with_full_names_are_cut_apart():
+    texts = ["undefined", "Ash, Anna, Mud in rivers, Dunes", "van der Birch, Bo, Sand in bays, Dunes, 2, (1996)"]
+    assert split_citations("; ".join(texts)) == texts
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Ash A., Shifting dunes, Coast Lett., 4, pp. 5-32, (2001)", "Ash A., Shifting Dunes, Coast Letters, (2001)"],
+        [
+            "Ash A., Mud is all there is to see, Coast, 3, pp. 1-9, (2001)",
+            "Ash A., Mud is all there is to see, 3, p. 58, (2001)",
+        ],
+        ["Ash, A., (2001), pp. 5-9. , The mud of three rivers", "Ash A.B.C, The mud of three rivers, (2001)"],
+        ["Ash A., A reply to Birch (1995), Dunes, (2001)", "Ash, A., A reply to Birch (2001) Dunes"],
+        [
+            "Ash A., The mud of four rivers, (2001)",
+            "Ash, A., The mud of four rivers (2001)",
+            "Ash A., Xhe mud of four riverx, (2001)",
+        ],
+    ],
+)
+def test_spellings_of_a_work_outside_are_joined(cited, texts):
+    others = ["Ash A., Waves on the last shore, (2001)", "Ash A., Under the oldest pier in the unit, (2001)"]
+    found = cited([*texts, *others], records=())
+    assert len(set(found[:-2])) == 1
+    assert len(set(found) - {None}) == 3
