@@ -26,8 +26,8 @@ MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
 _DERIVED_FROM = {"reads": {"wrote", "cites"}, "coauthors": {"wrote"}}
 _PAPER_ENDS = (("wrote", "paper"), ("cites", "citing"))  # the paper with which an edge comes about
 
-Vectorize = Callable[[Iterable[pa.Table], pa.Table | None], pa.Table | None]
-"""From the table `papers` in pieces, and `words` if there is one, to the table `content`."""
+Vectorize = Callable[[Dataset, pa.Table | None], None]
+"""Adds the table `content` to a dataset, from its table `papers` or else from these `words`."""
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,17 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     dataset.times = survey_times(files, sources, tables)
     _keep_relations(files, dataset, tables)
     # Texts and relations are each large, so they are not held together.
-    texts = files.read_pieces(dataset.tables["papers"], ["paper", "title", "abstract"])
-    inputs = _input_hashes(dataset, tables)
+    dataset.inputs = _input_hashes(dataset, tables)
     tables.clear()
     pa.default_memory_pool().release_unused()
-    if "content" not in present and (content := vectorize(texts, words)) is not None:
-        _keep(files, dataset, "content", [content])
-    dataset.inputs = inputs | {name: content_hash(file) for name, file in dataset.tables.items() if name == "content"}
+    if "content" not in present:
+        vectorize(dataset, words)
     return dataset
+
+
+def keep_content(files: Files, dataset: Dataset, content: pa.Table) -> None:
+    _keep(files, dataset, "content", [content])
+    dataset.inputs["content"] = content_hash(dataset.tables["content"])
 
 
 def _keep(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Table]) -> None:

@@ -93,5 +93,7 @@ def latest_versions(manifest: Manifest, count: int) -> list[EarlierVersion]:
 
 
 def _dataset_hash(dataset: Dataset) -> str:
-    """Where its files were read from makes no other dataset."""
-    return fingerprint([(source.kind, source.tables) for source in dataset.sources], dataset.tables, dataset.inputs)
+    """Where its files were read from makes no other dataset, and nor does fitting its text model again."""
+    fitted = {"content": "from the text model"} if dataset.text_space else {}
+    sources = [(source.kind, source.tables) for source in dataset.sources]
+    return fingerprint(sources, dataset.tables | fitted, dataset.inputs | fitted)

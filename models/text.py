@@ -1,6 +1,10 @@
 """Content vectors from words: TF-IDF and SVD, or a sentence-transformers model."""
 
-from collections.abc import Callable, Iterator
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,53 +22,54 @@ DIMENSIONS = 128
 _FITTED_DOCUMENTS = 50_000  # the space is learned from this many, evenly spaced; the rest are projected into it
 _BATCH_DOCUMENTS = 25_000
 _MAX_WORDS = 50_000
+_WORD = re.compile(r"\w\w+")
 
 
+@dataclass(frozen=True)
 class LatentSpace:
     """Latent semantic analysis: sublinear TF-IDF, projected on its leading singular vectors, at unit length."""
 
-    def __init__(self, counts: csr_array) -> None:
+    words: pa.Array  # as text, or as the numbers that bags of words give them
+    axes: ndarray  # words × dimensions, with each word's row multiplied by its inverse document frequency
+
+    @classmethod
+    def fit(cls, words: pa.Array, counts: csr_array) -> Self:
+        """From a documents × `words` matrix."""
         from sklearn.feature_extraction.text import TfidfTransformer
         from sklearn.utils.extmath import randomized_svd
 
-        self._tfidf = TfidfTransformer(sublinear_tf=True)
-        weights = self._tfidf.fit_transform(counts)
+        tfidf = TfidfTransformer(sublinear_tf=True)
+        weights = tfidf.fit_transform(counts[_sample(counts.shape[0])])
         with threadpool_limits(1):  # the last bits would vary with the threads
-            _, _, axes = randomized_svd(weights, min(DIMENSIONS, *counts.shape), n_iter=3, random_state=0)
-        self._axes = np.ascontiguousarray(axes.T)
-        self.dimensions = len(axes)
+            _, _, axes = randomized_svd(weights, min(DIMENSIONS, *weights.shape), n_iter=3, random_state=0)
+        return cls(words, np.ascontiguousarray(axes.T * tfidf.idf_[:, None], np.float32))
 
     def project(self, counts: csr_array) -> ndarray:
-        vectors = self._tfidf.transform(counts) @ self._axes
+        """A float32 vector per row of a documents × `words` matrix; zeros for a row with none of the words."""
+        damped = counts.sorted_indices()  # so that a sum does not depend on which other documents came along
+        damped.data = 1 + np.log(damped.data)
+        vectors = damped @ self.axes
         return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def count_vectors(counts: csr_array) -> ndarray:
-    """A float32 vector per row of a documents × words matrix."""
-    return LatentSpace(counts[_sample(counts.shape[0])]).project(counts)
+def fit_texts(texts: pa.ChunkedArray) -> LatentSpace | None:
+    """The space of the words that several texts share, or None if there is no such word."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    words, counts = _count_words(texts.filter(_sample(len(texts))))
+    documents = np.bincount(counts.indices, minlength=len(words))
+    documents[np.asarray(pc.is_in(words, pa.array(sorted(ENGLISH_STOP_WORDS))))] = 0
+    kept = np.sort(np.argsort(-documents, kind="stable")[: min(_MAX_WORDS, (documents > 1).sum())])
+    return LatentSpace.fit(words.take(kept), counts[:, kept]) if len(kept) else None
 
 
-def text_vectors(texts: pa.ChunkedArray) -> ndarray | None:
-    """A float32 vector per text, or None if no two texts share a word."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    counter = CountVectorizer(stop_words="english", strip_accents="unicode", dtype=np.float32)
-    try:
-        counts = _count_words(texts.filter(_sample(len(texts))), counter.fit_transform)
-    except ValueError:  # nothing but stop words
-        return None
-    documents = np.bincount(counts.indices, minlength=counts.shape[1])
-    words = np.sort(np.argsort(-documents, kind="stable")[: min(_MAX_WORDS, (documents > 1).sum())])
-    if not len(words):
-        return None
-    space = LatentSpace(counts[:, words])
-    if counts.shape[0] == len(texts):
-        return space.project(counts[:, words])
-    vectors = np.empty((len(texts), space.dimensions), np.float32)
+def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:
+    """A float32 vector per text. It depends on that text and the space alone."""
+    vectors = np.empty((len(texts), space.axes.shape[1]), np.float32)
 
     def project(start: int) -> None:
         batch = texts[start : start + _BATCH_DOCUMENTS]
-        vectors[start : start + len(batch)] = space.project(_count_words(batch, counter.transform)[:, words])
+        vectors[start : start + len(batch)] = space.project(_count_words(batch, space.words)[1])
 
     starts = range(0, len(texts), _BATCH_DOCUMENTS)
     for _ in progress(map_in_threads(project, starts), "content vectors", len(starts), "batches"):
@@ -72,13 +77,31 @@ def text_vectors(texts: pa.ChunkedArray) -> ndarray | None:
     return vectors
 
 
-def _count_words(texts: pa.ChunkedArray, count: Callable[[list[str]], csr_array]) -> csr_array:
-    """What `count` gives for the texts. It is slow, so it sees each distinct run of non-spaces only once."""
+def _count_words(texts: pa.ChunkedArray, words: pa.Array | None = None) -> tuple[pa.Array, csr_array]:
+    """The `words`, by default all that occur, and their counts as texts × words."""
+    # Finding words is slow, so it is done only once for each distinct run of non-spaces.
     runs = pc.ascii_split_whitespace(texts.combine_chunks())
     coded = runs.flatten().dictionary_encode()
-    ones = np.ones(len(coded), np.float32)
-    by_run = csr_array((ones, coded.indices.to_numpy(), runs.offsets.to_numpy()), (len(texts), len(coded.dictionary)))
-    return by_run @ csr_array(count(coded.dictionary.to_pylist()))
+    of_runs = pa.array(map(_words_of, coded.dictionary.to_pylist()), pa.list_(pa.string()))
+    words = pc.unique(of_runs.flatten()).sort() if words is None else words
+    # Other words are counted in a last column, which is then left off.
+    columns = pc.index_in(of_runs.flatten(), words).fill_null(len(words))
+    counts = _counts(runs, coded.indices, len(of_runs)) @ _counts(of_runs, columns, len(words) + 1)
+    return words, counts[:, :-1]
+
+
+def _counts(lists: pa.ListArray, columns: pa.Array, width: int) -> csr_array:
+    """A row for each list, with a 1 in the column of each of its items."""
+    ones = np.ones(len(columns), np.float32)
+    return csr_array((ones, columns.to_numpy(), lists.offsets.to_numpy()), (len(lists), width))
+
+
+def _words_of(text: str) -> list[str]:
+    """In lower case and without accents. scikit-learn finds the same, but is slow to import."""
+    text = text.lower()
+    if not text.isascii():
+        text = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return _WORD.findall(text)
 
 
 @uses_library("torch")

@@ -47,6 +47,8 @@ class Dataset(Record):
     shared_ids: bool = False
     times: tuple[str, ...] | None = None  # how the edges spell time; None if that must be told from their values
     text_model: str = "tfidf"  # what turns titles and abstracts into content vectors
+    text_space: dict[str, str] = {}  # the files of the fitted TF-IDF model, if that made the vectors
+    is_folded: bool = False  # that model was fitted on other texts, and the new ones were folded into its space
     build_version: int = 1
 
 
@@ -175,6 +177,7 @@ class Manifest(Record):
     models: dict[str, Model] = {}  # the version in use of each
     spare_models: dict[str, Model] = {}  # NAME@N → a version that is not in use
     last_versions: dict[str, int] = {}  # model → the highest number given so far, so that none is given twice
+    rolled_back: list[str] = []  # models for which the user has chosen an older version, which new data does not end
     scores: dict[str, dict[str, Scores]] = {}  # pair set → model
     tables: dict[str, list[str]] = {}  # further SQL tables, such as `runs`
 
@@ -189,6 +192,7 @@ class Manifest(Record):
     def files(self) -> dict[str, str]:
         """Every file that the current version refers to, and what it belongs to."""
         owners = [(f"table {name}", [file]) for name, file in self.dataset.tables.items()]
+        owners += [("text model", list(self.dataset.text_space.values()))]
         owners += [
             (f"source {source.origin or source.kind}", files)
             for source in self.dataset.sources
@@ -247,6 +251,7 @@ class Manifest(Record):
             self.spare_models[f"{name}@{before.version}"] = before
         self.spare_models.pop(f"{name}@{model.version}", None)
         self.models[name] = model
+        self.rolled_back = [other for other in self.rolled_back if other != name]
         self.last_versions[name] = self.last_version(name)
 
     def last_version(self, name: str) -> int:
@@ -260,6 +265,7 @@ class Manifest(Record):
             gone += self.versions_of(name)
             self.last_versions[name] = self.last_version(name)
             del self.models[name]
+            self.rolled_back = [other for other in self.rolled_back if other != name]
         for own in gone:
             self.spare_models.pop(own, None)
             for scores in self.scores.values():

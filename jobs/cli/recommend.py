@@ -14,7 +14,8 @@ from citehop.jobs.cli._printing import print_data, print_table
 @click.option(
     "--like", multiple=True, metavar="PAPER...", help="For someone who likes these papers: ids, DOIs or titles."
 )
-@click.option("--model", default="recommender", show_default=True, metavar="NAME", help="Which recommender.")
+@click.option("--model", default="recommender", show_default=True, metavar="NAME[@N]", help="Which recommender.")
+@click.option("--retrain", is_flag=True, help="Train on the data as it is now, however little has changed.")
 @click.option("--top", type=int, default=10, show_default=True, help="Papers in each list.")
 @click.option("--since", type=int, metavar="YEAR", help="Only papers of this year or later.")
 @click.option("--until", type=int, metavar="YEAR", help="Only papers of this year or earlier.")

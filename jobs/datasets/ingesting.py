@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from citehop.featurestore.sources import find_sources, is_another_graph, merge_s
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.jobs.datasets.accounts import give_account
-from citehop.jobs.datasets.content import NO_MODEL, TFIDF, make_content
+from citehop.jobs.datasets.content import NO_MODEL, TFIDF, add_content
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import UNKNOWN
@@ -70,7 +69,9 @@ def ingest_inputs(
             old.sources = sources
             conclude("the dataset is up to date")
         else:
-            draft.dataset = _build(files, old, sources, shared, model)
+            # Without a model there are no answers to keep steady.
+            may_fold = bool(draft.models) and not (replace or (supersede and is_another_graph(old.sources, sources)))
+            draft.dataset = _build(files, old, sources, shared, model, may_fold=may_fold)
             conclude(f"the dataset is built from {counted(len(sources), 'source')}")
             digests = {source.digest for source in old.sources}
             _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
@@ -94,6 +95,15 @@ def renew_dataset(store: Store) -> None:
         ingest_inputs([], store=store)
 
 
+def refit_text_model(store: Store) -> None:
+    """Before a training: if papers were folded into the text model's space, fit it again on them all."""
+    old = store.manifest.dataset
+    if old.is_folded:
+        log.info("The text model is fitted again, since papers have been added.")
+        with as_details(), store.editing() as draft:
+            draft.dataset = _build(store.files, old, old.sources, old.shared_ids, old.text_model, may_fold=False)
+
+
 def drop_sources(files: Files, draft: Manifest, name: str) -> list[str]:
     """Build the dataset without the source or folder `name`, and return the names of the sources that left."""
     old = draft.dataset
@@ -101,7 +111,9 @@ def drop_sources(files: Files, draft: Manifest, name: str) -> list[str]:
     staying = [source for source in old.sources if source not in dropped]
     try:
         with files.undoing_on_error():
-            draft.dataset = _build(files, old, staying, old.shared_ids, old.text_model) if staying else Dataset()
+            draft.dataset = Dataset()
+            if staying:
+                draft.dataset = _build(files, old, staying, old.shared_ids, old.text_model, may_fold=bool(draft.models))
     except InputError as error:
         raise InputError(
             f"Without {name}, the other sources make no dataset. Drop them first, or ingest its successor first. "
@@ -121,8 +133,14 @@ def _would_build_the_same(files: Files, old: Dataset, sources: list[Source], sha
     return has_same_sources and has_same_settings and files.are_intact(old.tables.values())
 
 
-def _build(files: Files, old: Dataset, sources: list[Source], shared_ids: bool, model: str) -> Dataset:
-    dataset = build_dataset(files, sources, partial(make_content, files, old, model), shared_ids=shared_ids)
+def _build(
+    files: Files, old: Dataset, sources: list[Source], shared_ids: bool, model: str, *, may_fold: bool
+) -> Dataset:
+    def vectorize(dataset: Dataset, words: pa.Table | None) -> None:
+        dataset.text_model = model
+        add_content(files, old, dataset, words, may_fold=may_fold)
+
+    dataset = build_dataset(files, sources, vectorize, shared_ids=shared_ids)
     return dataset.model_copy(update={"text_model": model, "build_version": BUILD_VERSION})
 
 

@@ -1,10 +1,11 @@
 """Rankers are judged as `rank` evaluates them: the latest events, each against every destination."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from citehop.featurestore.features import FeatureReader, Selection
+from citehop.featurestore.features import FeatureReader, Selection, column_names
 from citehop.featurestore.queries import Queries
 from citehop.jobs.events.evaluating import Evaluation
 from citehop.jobs.events.features import blocks
@@ -65,7 +66,7 @@ class RankerJudge(RankingJudge):
         if features.of_kind("offers"):
             raise ConfigError("Against all destinations each is offered every time, so `offers` cannot be judged.")
         evaluation = Evaluation(event_log, features, config)
-        if stored and stored.fingerprint == evaluation.plan(stored.feature_set).stamp(self.store):
+        if stored and self._has_not_seen(stored, evaluation):
             models = dict.fromkeys(variants, load_fusion(self.store, stored))
         else:
             models = _trained(evaluation, variants, config)
@@ -74,6 +75,21 @@ class RankerJudge(RankingJudge):
         ranks, rules = ({name: found.ranks[name] for name in names} for names in (variants, RULES))
         cohorts = {kind.replace("_", " "): among for kind, among in found.kinds.items()}
         return Standings(found.truth, ranks, rules, cohorts, self.metrics, self.held_out_lists)
+
+    def as_stored(self, names: Sequence[str], seed: int) -> Standings | None:
+        for name in names:
+            model = self.store.manifest.model(name)
+            event_log, features = load_events(self.store, self.catalog, self.columns_to_ablate(model))
+            if not self._has_not_seen(model, Evaluation(event_log, features, RankConfig(**model.config))):
+                return None
+        return self.one_by_one(names, seed)
+
+    def _has_not_seen(self, model: Model, evaluation: Evaluation) -> bool:
+        """Whether a stored model learned only from events before the test's, and can be judged on these features."""
+        if model.fingerprint == evaluation.plan(model.feature_set).stamp(self.store):
+            return True
+        has_same_columns = column_names(self.columns_to_ablate(model)) == column_names(model.columns)
+        return has_same_columns and model.decision.get("until", np.inf) <= evaluation.test.start
 
     def pair_baselines(self, pairs: str) -> Columns:
         store = self.store

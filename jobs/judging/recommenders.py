@@ -1,25 +1,29 @@
 """Recommenders are judged as `topn` judges them, over the whole catalogue."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from citehop.engine.sparse.csr import row_degrees
 from citehop.featurestore.features import Selection
-from citehop.jobs.datasets.splits import default_protocol
+from citehop.jobs.datasets.splits import Protocol, Split, default_protocol
 from citehop.jobs.judging.judge import Case, Columns, Variants
 from citehop.jobs.judging.rankings import RankingJudge, Standings
-from citehop.jobs.lists.judging import BASELINES, judging_split, lists_on
+from citehop.jobs.lists.judging import BASELINES, judging_split, lists_on, stored_lists
 from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.pairs.baselines import classic_baselines
+from citehop.models.positives import reads_outside
 from citehop.models.topn import ranks_in, true_items
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model
-from citehop.schemas.progress import log
 
 _TOP = 20
+_LISTS_NEEDED = 30
 _COHORTS = {"under 10 reads": (0, 10), "10 to 49 reads": (10, 50), "50 reads or more": (50, np.inf)}
 
 
@@ -35,8 +39,6 @@ class RecommenderJudge(RankingJudge):
     def case(self, model: Model, key: Block) -> Case:
         if key.time is not None:
             raise ConfigError("A recommender sees the whole graph. Leave out --time.")
-        if model.graph != self.store.manifest.graph_inputs():
-            log.info("The data has changed since this recommender was trained, so its next lists will differ.")
         return Case(*Recommender(self.store, model).standing(key))
 
     def held_out(
@@ -46,6 +48,38 @@ class RecommenderJudge(RankingJudge):
         split = judging_split(self.store, protocol, seed=seed)
         authors = split.authors()
         lists = lists_on(self.store, split, protocol, authors, _TOP, config, selection, variants)
+        return self._standings(split, lists, variants, self.held_out_lists)
+
+    def as_stored(self, names: Sequence[str], seed: int) -> Standings | None:
+        """On the latest reads if enough are new to all, or else on a random split without any model's labels."""
+        store, models = self.store, {name: self.store.manifest.model(name) for name in names}
+        if any(model.boosters and "labelled" not in model.files for model in models.values()):
+            return None
+        labels = [self._labels(model) for model in models.values() if model.boosters]
+        protocols: list[Protocol] = [default_protocol(store), "random"]
+        for protocol in dict.fromkeys(protocols):
+            split = judging_split(store, protocol, seed=seed)
+            split = replace(split, truth=reads_outside(split.truth, *labels))
+            authors = split.authors()
+            if len(authors) < _LISTS_NEEDED:
+                continue
+            lists: Columns = {}
+            for name, model in models.items():
+                own = stored_lists(store, split, model, authors, _TOP)
+                lists |= {name: own["recommender"], **{baseline: own[baseline] for baseline in BASELINES}}
+            about = (
+                f"those of the {protocol} split of topn, without the reads that any of the models was trained to find."
+            )
+            return self._standings(split, lists, names, about)
+        return None
+
+    def _labels(self, model: Model) -> csr_array:
+        ids, rows = self.store.ids, self.store.files.read_table(model.files["labelled"])
+        pairs = ids["author"].encode(rows["author"]), ids["paper"].encode(rows["paper"])
+        return csr_array((np.ones(len(rows), np.float32), pairs), shape=(len(ids["author"]), len(ids["paper"])))
+
+    def _standings(self, split: Split, lists: Columns, variants: Iterable[str], about: str) -> Standings:
+        authors = split.authors()
         truth, reads = split.truth[authors], row_degrees(split.graph.reads)[authors]
         return Standings(
             true_items(truth),
@@ -53,7 +87,7 @@ class RecommenderJudge(RankingJudge):
             {name: ranks_in(lists[name], truth) for name in BASELINES},
             {name: (fewest <= reads) & (reads < beyond) for name, (fewest, beyond) in _COHORTS.items()},
             self.metrics,
-            self.held_out_lists,
+            about,
         )
 
     def pair_baselines(self, pairs: str) -> Columns:

@@ -14,11 +14,12 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.lister import ListConfig, Lister, Ranker, in_blocks
 from citehop.jobs.lists.training import fit_lists, gather_examples
+from citehop.jobs.training.trained import load_boosters
 from citehop.models.boosters import Boosters, numbered_names
 from citehop.models.profiles import Profile
 from citehop.models.ranker import CandidateLists
 from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.manifest import Snapshot
+from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude, progress, stage
 from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.wording import worded
@@ -88,7 +89,21 @@ def lists_on(
         training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
         rankers = [_ranker(training, own, config) for own in progress(variants.values(), "train", unit="variants")]
     del training
-    lister, names = Lister(store, catalog, split.snapshot, selection, config.candidates), [*variants, *BASELINES]
+    lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+    return _ranked_lists(lister, split, authors, top, dict(zip(variants, rankers, strict=True)))
+
+
+def stored_lists(store: Store, split: Split, model: Model, authors: ndarray, top: int) -> dict[str, ndarray]:
+    """As `lists_on`, but `recommender` is a stored one, which scores the split's snapshot as it would new data."""
+    lister = Lister(store, Catalog(store), split.snapshot, model.columns, ListConfig(**model.config).candidates)
+    ranker = load_boosters(store, model).predict if model.boosters else None
+    return _ranked_lists(lister, split, authors, top, {"recommender": ranker})
+
+
+def _ranked_lists(
+    lister: Lister, split: Split, authors: ndarray, top: int, by_variant: Mapping[str, Ranker | None]
+) -> dict[str, ndarray]:
+    names, rankers = [*by_variant, *BASELINES], list(by_variant.values())
 
     def every_list(some: ndarray) -> ndarray:
         found = lister.retrieve(some, split.allowed, top)

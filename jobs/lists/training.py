@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
+from citehop.jobs.datasets.ingesting import refit_text_model
 from citehop.jobs.datasets.splits import Protocol, default_protocol, draw_split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
+from citehop.jobs.lists.ageing import sample_reads
 from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
 from citehop.jobs.training.settings import model_config, with_kept_settings
@@ -32,6 +35,7 @@ class Examples(NamedTuple):
     lists: CandidateLists | None  # None if the data is too small to learn from
     splits: list[str]
     metrics: dict[str, Any]
+    labelled: pa.Table | None = None  # the reads that were to be found, as author and paper
 
 
 def list_config(catalog: Catalog, given: Mapping[str, Any], where: str) -> ListConfig:
@@ -51,14 +55,19 @@ def plan_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> Pl
     return plan_lists(store, catalog, list_config(catalog, given, "recommend"), given)
 
 
-def ensure_recommender(store: Store, name: str, plan: Plan[ListConfig]) -> Model:
+def ensure_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> Model:
+    """The recommender `name` on today's data, trained now unless the store holds it."""
+    refit_text_model(store)
+    plan = plan_recommender(store, name, settings)
+
     def train() -> Learned:
         catalog, config = plan.catalog, plan.config
         selection = select_features(catalog, config.features)
         splits = name if name == DEFAULT_NAME else f"{DEFAULT_NAME}_{name}"
         found = gather_examples(store, catalog, selection, config, splits, Snapshot(), default_protocol(store))
         boosters = [] if found.lists is None else [fit_lists(found.lists, column_names(selection), config)]
-        return Learned(boosters, found.metrics, trained_on=found.splits)
+        parts = {} if found.labelled is None else {"reads": sample_reads(store), "labelled": found.labelled}
+        return Learned(boosters, found.metrics, trained_on=found.splits, parts=parts)
 
     return ensure_model(store, name, plan, train)
 
@@ -76,7 +85,8 @@ def gather_examples(
     rng, snapshot = np.random.default_rng([config.seed, 1]), base
     names: list[str] = []
     pieces: list[CandidateLists] = []
-    lists = wanted = 0
+    labelled: list[pa.Table] = []
+    lists = 0
     while len(names) < _MAX_SPLITS and lists < config.lists * 0.8:
         split = draw_split(store, f"{name}_{len(names) + 1}", snapshot, protocol, _TRAINING_SHARE, rng)
         if split is None:
@@ -86,7 +96,10 @@ def gather_examples(
         authors = split.authors(config.lists - lists, config.seed + len(names))
         lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
         pieces += in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}")
-        lists, wanted = sum(len(piece.sizes) for piece in pieces), wanted + split.truth[authors].nnz
+        lists = sum(len(piece.sizes) for piece in pieces)
+        row, paper = split.truth[authors].tocoo().coords
+        ids = {"author": store.ids["author"].decode(authors[row]), "paper": store.ids["paper"].decode(paper)}
+        labelled.append(pa.table(ids))
     metrics: dict[str, Any] = {"protocol": protocol, "lists": lists}
     if lists < min(_LISTS_NEEDED, config.lists / 2):
         if protocol == "year":  # too few authors return in later years
@@ -94,8 +107,9 @@ def gather_examples(
         conclude(f"no ranker, since {lists:,} lists are too few")
         return Examples(None, names, metrics)
     training = CandidateLists(*map(np.concatenate, zip(*pieces, strict=True)))
-    metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / wanted)}
-    return Examples(training, names, metrics)
+    wanted = pa.concat_tables(labelled)
+    metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / len(wanted))}
+    return Examples(training, names, metrics, wanted)
 
 
 def fit_lists(training: CandidateLists, names: Sequence[str], config: ListConfig) -> str:

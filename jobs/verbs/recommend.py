@@ -30,6 +30,7 @@ def recommend(
     all: bool = False,
     like: Names = (),
     model: str = DEFAULT_NAME,
+    retrain: bool = False,
     top: int = 10,
     since: int | None = None,
     until: int | None = None,
@@ -42,8 +43,8 @@ def recommend(
 ) -> Table:
     """Reading lists for some authors, for `all`, or for a guest who would `like` some papers.
 
-    The recommender `model` is trained on first use, with `settings` as for `recommender`, which loads it once for
-    many requests.
+    The recommender `model` is trained on first use, and then serves new data too. `retrain` and `settings` are as
+    for `recommender`, which loads it once for many requests.
 
     >>> papers = citehop.recommend(17, top=3, to="pandas")
     >>> list(papers.columns)
@@ -55,6 +56,8 @@ def recommend(
     named, liked, opened = listed(authors), listed(like), open_store(store)
     if bool(named) + all + bool(liked) != 1:
         raise ConfigError("Say whom the list is for, in one way: name authors, or give --all or --like.")
+    if liked and retrain:
+        raise ConfigError("--like needs no model, so there is nothing for --retrain to train.")
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
@@ -63,7 +66,11 @@ def recommend(
     directory.find_all(named, allow_unknown=allow_unknown)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
     with job_threads(threads):
-        loaded = Recommender(opened) if liked else recommender(model, store=opened, threads=threads, **settings)
+        loaded = (
+            Recommender(opened)
+            if liked
+            else recommender(model, retrain=retrain, store=opened, threads=threads, **settings)
+        )
         if liked:
             lists = loaded.like(liked, **request)
         elif all:

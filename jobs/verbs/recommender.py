@@ -1,30 +1,36 @@
 from typing import Unpack
 
+from citehop.featurestore import Store
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.lists.ageing import describe_age, reason_to_train
 from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.lists.training import DEFAULT_NAME, ensure_recommender, plan_recommender
 from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
-from citehop.jobs.training.lifecycle import current_model
+from citehop.jobs.training.trained import check_features
 from citehop.jobs.verbs._settings import RecommenderSettings
 from citehop.schemas.config import given_settings
 from citehop.schemas.defaults import DEFAULT_STORE
-from citehop.schemas.errors import NotFoundError
+from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest
+from citehop.schemas.progress import log
 
 
 @public(ListConfig)
 def recommender(
     model: str = DEFAULT_NAME,
     *,
+    retrain: bool = False,
     store: StoreLike = DEFAULT_STORE,
     threads: int | None = None,
     **settings: Unpack[RecommenderSettings],
 ) -> Recommender:
-    """Load a recommender, training it first if it is missing or stale.
+    """Load a recommender, or its version NAME@N, on the data as it is now.
 
-    The store keeps the settings for later calls. With another name for `model` and some settings, a further
-    recommender is trained, to compare with the first.
+    It is trained first if there is none, if its settings or features have changed, if much of the data has, or with
+    `retrain`. The store keeps the settings for later calls. With another name for `model` and some settings, a
+    further recommender is trained, to compare with the first.
 
     >>> loaded = citehop.recommender()
     >>> len(loaded.recommend([17, 18], top=5))
@@ -33,14 +39,31 @@ def recommender(
     opened = open_store(store)
 
     def load(manifest: Manifest) -> Recommender:
+        given = given_settings(settings)
+        if manifest.model_name(model) != model:
+            if retrain or given:
+                raise ConfigError(f"{model} is a finished version. To train, name the model without its @ part.")
+            return _stored(opened, model)
         # Without settings it would equal the default one, so the name is more likely misspelt.
-        if model != DEFAULT_NAME and model not in manifest.models and not given_settings(settings):
+        if model != DEFAULT_NAME and model not in manifest.models and not given:
             raise NotFoundError("model", model, manifest.models, "To train it, give it a setting too.")
-        # A current model needs no lock, so requests are served while another job writes.
-        trained = current_model(opened, model, plan_recommender(opened, model, settings))
-        if trained is None:
-            with writing_job(opened, threads):
-                trained = ensure_recommender(opened, model, plan_recommender(opened, model, settings))
+        plan = plan_recommender(opened, model, settings)
+        if model in manifest.models and not retrain:
+            reason = reason_to_train(opened, model, plan, has_settings=bool(given))
+            if reason is None:  # this needs no lock, so requests are served while another job writes
+                return _stored(opened, model)
+            log.info("Training %s again, since %s.", model, reason)
+        with writing_job(opened, threads):
+            trained = ensure_recommender(opened, model, settings)
         return Recommender(opened, trained)
 
     return opened.read(load)
+
+
+def _stored(store: Store, name: str) -> Recommender:
+    model = store.manifest.model(name)
+    if model.kind != "recommender":
+        raise ConfigError(f"{name} is a {model.kind}, and lists need a recommender.")
+    check_features(store, Catalog(store), name)
+    log.info("%s", describe_age(store, name, model))
+    return Recommender(store, model)

@@ -4,6 +4,7 @@ from typing import Unpack
 
 from citehop.featurestore.features import column_names
 from citehop.jobs.datasets.holdouts import ensure_holdouts
+from citehop.jobs.datasets.ingesting import refit_text_model
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.pairs.training import ensure_stacker
@@ -57,6 +58,8 @@ def train(
         for own in names:
             check_model_name(opened.manifest, own, "stacker")
         selection = select_features(catalog, features)
+        if any("content" in catalog.view(view).uses for view in catalog.with_dependencies(selection)):
+            refit_text_model(opened)
         models = []
         for own, config in zip(names, configs, strict=True):
             watch = Stopwatch()

@@ -11,6 +11,8 @@ from citehop.schemas.keywords import public
 def use(model: str, *, store: StoreLike = DEFAULT_STORE) -> InUse:
     """Make the version NAME@N the one that NAME means, until the next training. The SQL table `models` lists them.
 
+    After a step back, new data alone does not make `recommend` train.
+
     >>> for trees in (10, 20):
     ...     trained = citehop.train("counts", name="tried", trees=trees, folds=2)
     >>> chosen = citehop.use("tried@1")
@@ -28,4 +30,6 @@ def use(model: str, *, store: StoreLike = DEFAULT_STORE) -> InUse:
         replaced = opened.manifest.models[name]
         with opened.editing() as draft:
             draft.put_in_use(name, wanted)
+            if any(other.version > wanted.version for other in draft.versions_of(name).values()):
+                draft.rolled_back.append(name)
     return InUse({"model": name, "version": wanted.version, "replaced": replaced.version})

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.jobs.lists.ageing import change
 from citehop.jobs.lists.judging import judging_split, lists_on
 from citehop.jobs.lists.lister import ListConfig
 from citehop.schemas.errors import ConfigError, InputError
@@ -93,14 +94,63 @@ def test_features_on_demand_equal_the_materialized_ones(trained, tmp_path):
     assert_array_equal(loaded.features(*pairs.iloc[2]).iloc[0, 2:], stored.iloc[2, 2:])
 
 
-def test_training_is_redone_only_for_new_data(trained, papers, tmp_path):
+def test_new_data_counts_at_once_and_trains_nothing(trained, papers, tmp_path, cli):
     store = Store(shutil.copytree(trained[0].path, tmp_path / "store"))
-    before = store.manifest
+    before, known = store.manifest, store.sql("FROM content ORDER BY paper")
     jobs.recommend("Writer3, A.", store=store)
     assert store.manifest == before
-    jobs.ingest(papers[-1:].assign(id="10.1000/new", authors="Newcomer, N."), store=store)
-    assert len(jobs.recommend("Newcomer, N.", store=store, threads=1)) == 10
-    assert store.manifest.models["recommender"].fingerprint != before.models["recommender"].fingerprint
+    first = jobs.recommend("Writer3, A.", store=store)["paper"][0].as_py()
+    jobs.ingest(
+        papers[-1:].assign(id="10.1000/new", authors="Newcomer, N.; Writer3, A.", references=first), store=store
+    )
+    assert first not in jobs.recommend("Writer3, A.", store=store)["paper"].to_pylist()
+    shown = cli("recommend", "Newcomer, N.", "--store", store.path)
+    assert "recommender@1 was trained" in shown.stderr and "no history" not in shown.output
+    assert store.manifest.models == before.models
+
+    # No vector has moved, and the new paper has that of the paper whose title it shares.
+    vectors = store.sql("FROM content").set_index("paper")["vector"]
+    assert_array_equal(np.stack(vectors[known["paper"]]), np.stack(known["vector"]))
+    assert_array_equal(vectors["10.1000/new"], vectors[papers["id"].iloc[-1]])
+
+
+def test_a_training_fits_the_text_model_as_one_ingest_would(trained, papers, tmp_path):
+    store = Store(shutil.copytree(trained[0].path, tmp_path / "store"))
+    news = papers[-2:].assign(id=["10.1000/a", "10.1000/b"], title=["Quokka habits", "Quokka counts"])
+    jobs.ingest(news, store=store)
+    jobs.ingest(pd.concat([papers, news]), store=tmp_path / "whole")
+    whole = Store(tmp_path / "whole").graph().content
+    assert not np.array_equal(store.graph().content, whole)
+    assert jobs.recommender(store=store, retrain=True, threads=1).model.version == 2
+    assert_array_equal(store.graph().content, whole)
+    # The fit is no step of its own to undo.
+    assert jobs.restore(store=store).papers == len(papers)
+
+
+def test_much_new_data_trains_a_version_that_can_be_compared_and_undone(papers, tmp_path):
+    store, early = Store(tmp_path / "store"), papers["year"] <= papers["year"].quantile(0.55)
+    jobs.ingest(papers[early], store=store)
+    first = jobs.recommender(store=store, features="counts", **QUICK).model
+    assert first.boosters
+    jobs.ingest(papers[~early], store=store)
+    assert jobs.recommender(store=store).model.version == 2
+    table = jobs.compare("recommender@1", "recommender@2", store=store, to="pandas").set_index("name")
+    assert table["ndcg@20"]["recommender@1"] != table["ndcg@20"]["recommender@2"]  # though their settings are equal
+    assert jobs.recommender("recommender@1", store=store).model == first
+    with pytest.raises(ConfigError, match="finished version"):
+        jobs.recommender("recommender@1", store=store, trees=2)
+    jobs.use("recommender@1", store=store)
+    assert jobs.recommender(store=store).model == first
+    assert jobs.recommender(store=store, retrain=True).model.version == 2
+
+
+def test_other_reads_are_a_change_even_if_they_are_as_many(scholarly, tmp_path):
+    reads, store = pd.DataFrame(scholarly.reads, columns=["author", "paper"]), Store(tmp_path / "store")
+    jobs.ingest(reads=reads, store=store)
+    model = jobs.recommender(store=store, features="counts", **QUICK).model
+    moved = reads.assign(paper=reads["paper"] + 10_000 * (reads.index % 10 < 3))
+    jobs.ingest(reads=moved, store=store, replace=True)
+    assert change(store, model) == pytest.approx(0.6, abs=0.08)  # three tenths went, and three tenths came
 
 
 def test_threads_change_no_list(store, tmp_path):

@@ -1,0 +1,99 @@
+"""When a stored recommender goes on serving new data, and when it is trained again."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from citehop.featurestore import Store
+from citehop.jobs.training.lifecycle import Plan
+from citehop.jobs.training.trained import check_features
+from citehop.schemas.errors import FeatureMismatchError
+from citehop.schemas.graph import RELATIONS
+from citehop.schemas.manifest import Model
+
+MAX_CHANGE = 0.5
+"""The `change` from which an old model does worse than a new one. docs/daily.md has the measurement."""
+
+_SAMPLED_READS = 1000
+
+
+def sample_reads(store: Store) -> pa.Table:
+    """Evenly spaced reads, which a model keeps to tell later how many of its reads are gone."""
+    reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
+    return reads.take(np.linspace(0, len(reads) - 1, min(len(reads), _SAMPLED_READS)).astype(np.int64))
+
+
+def change(store: Store, model: Model) -> float | None:
+    """The edges added or removed since training, over those there were, in the relation that has changed most.
+
+    None if the model does not say what it was trained on. Only of reads are replacements counted too.
+    """
+    if model.graph == store.manifest.graph_inputs():
+        return 0
+    if "reads" not in model.files:
+        return None
+    rows = store.manifest.dataset.rows
+    growth = {name: rows.get(name, 0) / model.data[name] - 1 for name in RELATIONS if name in model.data}
+    lost = 1 - _share_still_held(store, store.files.read_table(model.files["reads"]))
+    gained = max(growth["reads"] + lost, 0)
+    return max(lost + gained, *map(abs, growth.values()))
+
+
+def _share_still_held(store: Store, sample: pa.Table) -> float:
+    reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
+
+    def keys(rows: pa.Table) -> np.ndarray:
+        author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
+        return author.astype(np.int64) * len(store.ids["paper"]) + paper
+
+    held, wanted = keys(reads), keys(sample)  # the table is sorted by id, and so by these keys
+    return float(np.mean(held.searchsorted(wanted, "right") > held.searchsorted(wanted, "left")))
+
+
+def reason_to_train(store: Store, name: str, plan: Plan, *, has_settings: bool) -> str | None:
+    """Why the recommender in use cannot go on serving, or None if it can. This needs no lock."""
+    manifest = store.manifest
+    model = manifest.models[name]
+    if not store.files.are_intact(model.stored_files):
+        return "its files are damaged"
+    if name in manifest.rolled_back and not has_settings:
+        try:
+            check_features(store, plan.catalog, name)
+        except FeatureMismatchError:
+            return "its features have changed"
+        return None
+    code_version, _ = plan.rows
+    if replace(plan, rows=(code_version, model.graph)).stamp(store) != model.fingerprint:
+        return "its settings or features have changed"
+    if model.graph == manifest.graph_inputs() or name in manifest.rolled_back:
+        return None
+    if not model.boosters:
+        return "it had too little data to learn from"
+    if unseen := [relation for relation in RELATIONS if relation in manifest.dataset.rows.keys() - model.data.keys()]:
+        return f"the data has gained {' and '.join(unseen)}"
+    changed = change(store, model)
+    if changed is None:
+        return "the data has changed"
+    return f"the data has changed by {changed:.0%}" if changed >= MAX_CHANGE else None
+
+
+def describe_age(store: Store, name: str, model: Model) -> str:
+    """One line on how old a version is."""
+    line = f"{store.manifest.model_name(name)}@{model.version} was trained {_time_ago(model.trained)}"
+    if model.graph == store.manifest.graph_inputs():
+        return f"{line}, on this data."
+    changed = change(store, model)
+    amount = "" if changed is None else " by under 0.1%" if changed < 0.001 else f" by {changed:.1%}"
+    return f"{line}, and the data has since changed{amount}."
+
+
+def _time_ago(moment: str) -> str:
+    if not moment:
+        return "by an earlier citehop"
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if (count := int(seconds // length)) >= 1:
+            return f"{count:,} {unit}{'s' * (count > 1)} ago"
+    return "just now"
