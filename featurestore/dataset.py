@@ -48,8 +48,8 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     tables: dict[str, pa.Table] = {}
     words = None
     with workbench(files.root) as (db, _):
-        _open_sources(db, files, sources, has_deletions="deleted" in present)
-        types = {side: _collect_ids(db, side, shared_ids) for side in ("author", "paper")}
+        open_sources(db, files, sources, has_deletions="deleted" in present)
+        types = {side: collect_ids(db, side, shared_ids) for side in ("author", "paper")}
         for side, kept in (("author", ["author"]), ("paper", ["paper", "year"])):
             name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", _describe(db, side, types[side]))
             tables[f"{side}s"] = pa.concat_tables(files.read_pieces(name, kept))
@@ -58,15 +58,15 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
         db.register("years", tables["papers"])
         for name in RELATIONS:
             if name in present:
-                tables[name] = _collapse(db, name, types, dated="papers" in present)
+                tables[name] = collapse(db, name, types, dated="papers" in present)
         if "content" in present:
-            _keep(files, dataset, "content", [_content(db, files, sources, types["paper"])])
+            keep_table(files, dataset, "content", [_content(db, files, sources, types["paper"])])
         elif "words" in present:
             words = db.sql(f"SELECT paper::{types['paper']} AS paper, word, count FROM words").to_arrow_table()
     dataset.times = survey_times(files, sources, tables)
     _keep_relations(files, dataset, tables)
     # Texts and relations are each large, so they are not held together.
-    dataset.inputs = _input_hashes(dataset, tables)
+    dataset.inputs = input_hashes(dataset, tables)
     tables.clear()
     pa.default_memory_pool().release_unused()
     if "content" not in present:
@@ -75,11 +75,11 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
 
 
 def keep_content(files: Files, dataset: Dataset, content: pa.Table) -> None:
-    _keep(files, dataset, "content", [content])
+    keep_table(files, dataset, "content", [content])
     dataset.inputs["content"] = content_hash(dataset.tables["content"])
 
 
-def _keep(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Table]) -> None:
+def keep_table(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Table]) -> None:
     """Write a table of the dataset, unless it is empty."""
     filled = filter(len, pieces)
     if (first := next(filled, None)) is not None:
@@ -91,9 +91,9 @@ def _keep_relations(files: Files, dataset: Dataset, tables: Mapping[str, pa.Tabl
     """The given edges of a derived relation get a table of their own too."""
     for name in RELATIONS:
         if name in tables:
-            _keep(files, dataset, given_table(name) if name in dataset.derived else name, [tables[name]])
+            keep_table(files, dataset, given_table(name) if name in dataset.derived else name, [tables[name]])
     for name, pieces in derived_tables(tables, dataset.derived).items():
-        _keep(files, dataset, name, pieces)
+        keep_table(files, dataset, name, pieces)
     if "reads" not in dataset.tables:
         examples = {name: tables[name][end][0].as_py() for name, end in _PAPER_ENDS if len(tables.get(name, ()))}
         raise InputError(
@@ -118,7 +118,7 @@ def _require_reads(present: list[str], rows: Mapping[str, int]) -> None:
     )
 
 
-def _input_hashes(dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str, str]:
+def input_hashes(dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str, str]:
     inputs = {name: content_hash(file) for name, file in dataset.tables.items() if name not in ("authors", "papers")}
     inputs["ids"] = fingerprint(
         hash_table(tables["authors"].select([0])), hash_table(tables["papers"].select([0])), dataset.shared_ids
@@ -130,7 +130,7 @@ def _input_hashes(dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str,
     return inputs
 
 
-def _open_sources(db: Connection, files: Files, sources: list[Source], *, has_deletions: bool) -> None:
+def open_sources(db: Connection, files: Files, sources: list[Source], *, has_deletions: bool) -> None:
     """A view per source table, with each id in one spelling.
 
     `batch` is the position of a row's source, `part` that of its file, and `is_record` says if it is a bibliography.
@@ -178,7 +178,7 @@ def _ids_in(prefix: str, side: str, shared_ids: bool) -> str:
     return f"SELECT DISTINCT id FROM ({' UNION ALL '.join(uses)})"
 
 
-def _collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
+def collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
     """Make the table `{side}_ids`, and return the SQL type of these ids."""
     db.execute(f"CREATE TABLE {side}_ids AS {_ids_in('', side, shared_ids)}")
     if db.execute(f"FROM {side}_ids LIMIT 1 OFFSET {MAX_IDS}").fetchall():
@@ -204,7 +204,7 @@ def _describe(db: Connection, side: str, id_type: str) -> Iterator[pa.Table]:
     yield from (pa.table(batch) for batch in reader)
 
 
-def _collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bool) -> pa.Table:
+def collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bool) -> pa.Table:
     (first, first_side), (second, second_side) = ENDS[relation].items()
     time, joined = "time", ""
     if dated and relation in ("cites", "wrote"):  # such an edge comes about with its paper

@@ -114,7 +114,7 @@ def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Sn
         unborn = _unborn(_years(files, dataset), axis.year_at(snapshot.before), visible.get("reads"))
         for name in extras.keys() & _OF_NO_PAPER.keys():
             extras[name][unborn] = _OF_NO_PAPER[name]
-    return replace(relations.graph(shared_ids=dataset.shared_ids), **extras)
+    return replace(relations.graph(shared_ids=dataset.shared_ids), id_hashes=lambda side: ids[side].hashes, **extras)
 
 
 def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) -> Groups:

@@ -1,11 +1,13 @@
 """Users' ids, and the dense indices that stand for them inside the package."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from citehop.featurestore.files import Files
 from citehop.schemas.manifest import Dataset
@@ -34,6 +36,12 @@ class Vocabulary:
 
     def decode(self, indices: np.ndarray) -> pa.Array:
         return self.ids.take(indices)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """By index, a hash of the id as text, which stays when other ids come and go."""
+        texts = self.ids.cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist()
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
 
 
 def _as_integers(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

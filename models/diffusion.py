@@ -10,6 +10,7 @@ from citehop.engine.sparse.frontier import Asked, Frontier, in_batches
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows
+from citehop.models.draws import sample
 from citehop.models.pooling import named
 from citehop.schemas.graph import Block, Graph
 from citehop.schemas.view import Columns
@@ -29,8 +30,9 @@ class Diffusion:
     """
 
     def __init__(self, graph: Graph, steps: int, citation_steps: int, top_k: int, seed: int) -> None:
-        self._steps, self._citation_steps, self._top_k, self._seed = steps, citation_steps, top_k, seed
-        self._sample = _sample(seed, graph.n_papers, _SAMPLED_PAPERS)
+        self._steps, self._citation_steps, self._top_k = steps, citation_steps, top_k
+        self._sample = sample(graph, "paper", _SAMPLED_PAPERS, seed, "diffusion")
+        self._sampled_authors = sample(graph, "author", _SAMPLED_AUTHORS, seed, "diffusion")
         reads, links = graph.reads, matrix_of(graph, "C.und")
 
         # A read that was listed n times starts with weight √n.
@@ -46,11 +48,11 @@ class Diffusion:
 
     def usual_nearness(self) -> Columns:
         """By paper, the mean and standard deviation of log nearness to a sample of authors. It is never pruned."""
-        sample = _sample(self._seed, self._start.shape[0], _SAMPLED_AUTHORS)
+        sampled = self._sampled_authors
         total, squares, origin = np.zeros((3, self._onward.shape[1]))
         buffers = Buffers(self._outward.shape[1])
-        for first in range(0, len(sample), LANES):
-            authors = sample[first : first + LANES]
+        for first in range(0, len(sampled), LANES):
+            authors = sampled[first : first + LANES]
             front = self._first_hop(self._start, authors, self._outward, buffers).hop(self._onward)
             for _ in range(1, self._steps):
                 front = front.hop(self._outward).hop(self._onward)
@@ -60,8 +62,8 @@ class Diffusion:
             logs -= origin[:, None]
             total += np.einsum("ij->i", logs)
             squares += np.einsum("ij,ij->i", logs, logs)
-        mean = total / max(len(sample), 1)
-        variance = np.maximum(squares / max(len(sample), 1) - mean**2, 0)
+        mean = total / max(len(sampled), 1)
+        variance = np.maximum(squares / max(len(sampled), 1) - mean**2, 0)
         return {"mean": (origin + mean).astype(np.float32), "sd": np.sqrt(variance).astype(np.float32)}
 
     def describe(self, block: Block) -> dict[str, ndarray]:
@@ -125,7 +127,3 @@ def _value(before: Frontier | DenseRows, matrix: Matrix, after: Frontier | Dense
 
 def _share_below(sampled: ndarray, starts: ndarray, values: ndarray) -> ndarray:
     return count_below(np.sort(sampled), starts, values, tie=0) / sampled.shape[1]
-
-
-def _sample(seed: int, slots: int, count: int) -> ndarray:
-    return np.random.default_rng(seed).permutation(np.arange(1, slots))[:count]

@@ -7,8 +7,9 @@ from scipy.sparse import csr_array
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.engine.sparse.frontier import Asked, Frontier
-from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.matrix import Matrix, thinned
 from citehop.engine.sparse.paths import matrix_of
+from citehop.models.draws import lots
 from citehop.schemas.graph import Graph
 from citehop.schemas.view import Columns
 
@@ -24,7 +25,7 @@ def describe_nodes(graph: Graph) -> Columns:
     over_reads, over_readers, over_citers, over_coauthors, over_links = (
         matrix.normalised().to_scipy() for matrix in (reads, reads.T, cites.T, coauthors, links)
     )
-    some_links = links.thinned(_SAMPLED_LINKS)
+    some_links = Matrix(thinned(links.to_scipy(), _SAMPLED_LINKS, lots(graph, "paper", 0, "habits")))
     linked = _product_at(reads, reads, some_links.T).sign()  # the reads that are linked to another of the author's
     shared = _product_at(reads, coauthors, reads).sign()  # those that a co-author has read
     triangles = _product_at(some_links, some_links, some_links.T).sum(axis=1)

@@ -8,6 +8,7 @@ from citehop.engine.sparse.csr import row
 from citehop.engine.sparse.matrix import thinned
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.spmm import spmm
+from citehop.models.draws import lots
 from citehop.models.smoothing import whole_graph
 from citehop.schemas.graph import Block, Graph
 from citehop.schemas.view import Columns, Producer
@@ -34,7 +35,8 @@ def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
     read = spmm(matrix_of(graph, "R:row").to_scipy(), papers)
     around = spmm(whole_graph(graph).normalised().to_scipy()[graph.n_authors :], vectors)
     author_focus, paper_focus = (np.sqrt(np.einsum("ij,ij->i", mean, mean)) for mean in (read, around))
-    some_reads, columns = thinned(graph.reads, _SAMPLED_READS), nearness_columns(name)
+    some_reads = thinned(graph.reads, _SAMPLED_READS, lots(graph, "paper", 0, "nearness"))
+    columns = nearness_columns(name)
 
     def produce(block: Block) -> Columns:
         nearest, crowd = np.empty((2, len(block)), np.float32)

@@ -1,15 +1,17 @@
 """Any score, relative to a fixed seeded sample of pairs and of papers; and several scores, relative to each other.
 
-The sample depends on the graph's size and the seed alone, so a value never depends on the other keys asked for.
+The sample depends on the snapshot and the seed alone, so a value never depends on the other keys asked for.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy import ndarray
 
 from citehop.engine.dense.percentiles import count_below
+from citehop.models.draws import lots, sample, scrambled
 from citehop.schemas.graph import Block, Graph
 from citehop.schemas.training import DEFAULT_SEED
 from citehop.schemas.view import Columns, Producer
@@ -18,7 +20,7 @@ Statistic = Literal["z", "rank", "pct", "author_z", "author_rank", "author_pct"]
 Summary = Literal["mean", "std", "min", "max", "agreement"]
 
 REFERENCE_PAPERS = 1024
-_GLOBAL_AUTHORS, _PAPERS_EACH = 512, 32
+_GLOBAL_AUTHORS, _PAPERS_EACH, _GLOBAL_PAPERS = 512, 32, 4096
 _AUTHORS_AT_ONCE = 256
 
 _MEANINGS = {
@@ -69,13 +71,23 @@ class Relative:
                 scope = self._by_author if statistic.startswith("author_") else self._overall
                 scope.setdefault(score, []).append(statistic)
 
-        rng = np.random.default_rng([seed, 259])
-        self.papers = _sample(rng, graph.n_papers, REFERENCE_PAPERS)
-        authors = _sample(rng, graph.n_authors, _GLOBAL_AUTHORS)
-        papers = np.concatenate([_sample(rng, graph.n_papers, _PAPERS_EACH) for _ in authors])
-        self.pairs = Block(np.repeat(authors, len(papers) // len(authors)), papers)
+        self._graph, self._seed = graph, seed
+        self.papers = sample(graph, "paper", REFERENCE_PAPERS, seed, "reference papers")
         scores = produce(self.pairs) if self._overall else {}
         self._references = {score: _Reference(np.asarray(scores[score])[None]) for score in self._overall}
+
+    @cached_property
+    def pairs(self) -> Block:
+        """Some authors, each with their own draw from a pool of papers."""
+        graph, seed, purpose = self._graph, self._seed, "reference pairs"
+        authors = sample(graph, "author", _GLOBAL_AUTHORS, seed, purpose)
+        pool = sample(graph, "paper", _GLOBAL_PAPERS, seed, purpose)
+        of_pool, each = lots(graph, "paper", seed, purpose)[pool], min(_PAPERS_EACH, len(pool))
+        papers = [
+            np.sort(pool[np.argpartition(scrambled(own ^ of_pool), each - 1)[:each]])
+            for own in lots(graph, "author", seed, purpose)[authors]
+        ]
+        return Block(np.repeat(authors, each), np.concatenate(papers))
 
     def __call__(self, block: Block, scores: Columns) -> dict[str, ndarray]:
         """`scores` is what `produce` gave for the block."""
@@ -123,11 +135,6 @@ def summarise(scores: Sequence[ndarray], summary: str, threshold: float = 0) -> 
     if summary == "mean":
         return mean
     return np.sqrt(mean_of((score - mean) ** 2 for score in scores))
-
-
-def _sample(rng: np.random.Generator, slots: int, count: int) -> ndarray:
-    """Distinct real indices, in order; all of them if there are no more than `count`."""
-    return np.sort(rng.choice(slots - 1, min(count, slots - 1), replace=False) + 1).astype(np.int32)
 
 
 class _Reference:

@@ -10,6 +10,7 @@ from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.retrieval import Vector, fuse
 from citehop.models.circles import Circles, cubed
+from citehop.models.draws import sample
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.profiles import Profile
@@ -28,7 +29,7 @@ SOURCES = {
 }
 _VOTERS = 200
 _ALIKE = 0.2  # the cosine from which content may be given as a reason
-_CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 4096, 500
+_CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 8192, 500
 # In a larger catalogue, content is compared only with papers that the graph has reached, if it has reached enough.
 _CONTENT_SCANNED = 131_072
 
@@ -48,7 +49,7 @@ class Retriever:
         self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
         self._readers, self._citing, self._cited = (Circles(matrix_of(graph, symbol)) for symbol in ("R", "C", "C.T"))
         self._wrote = matrix_of(graph, "W")
-        self._content = None if graph.content is None else _narrowed(unit_content(graph, centred=True))
+        self._content = None if graph.content is None else _narrowed(graph)
         self._weights = np.array([weight for weight, _ in SOURCES.values()], np.float32)
         self.readers, self.citations = self._readers.memberships.degrees, self._citing.memberships.degrees
         # Papers of the future have content too, and must not move the others' ranks.
@@ -145,10 +146,11 @@ class Retriever:
         return Frontier.of(best.nodes[above], (best.values[above] - runner_up) ** 2, self._width)
 
 
-def _narrowed(vectors: ndarray) -> ndarray:
+def _narrowed(graph: Graph) -> ndarray:
     """Unit vectors along the leading principal axes of centred ones, so that a scan of the catalogue is quick."""
+    vectors = unit_content(graph, centred=True)
     if vectors.shape[1] <= _CONTENT_DIMENSIONS:
         return vectors
-    described = np.flatnonzero(vectors.any(axis=1))
-    sample = vectors[described[:: max(len(described) // _CONTENT_SAMPLE, 1)]].astype(np.float64)
-    return unit_rows(vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -_CONTENT_DIMENSIONS:].astype(np.float32))
+    described = np.asarray(vectors.any(axis=1))
+    some = vectors[sample(graph, "paper", _CONTENT_SAMPLE, 0, "axes", among=described)].astype(np.float64)
+    return unit_rows(vectors @ np.linalg.eigh(some.T @ some)[1][:, -_CONTENT_DIMENSIONS:].astype(np.float32))

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from citehop.engine.simd.lanes import aligned_zeros
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
+from citehop.models.draws import fill_with_noise
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import joint_adjacency, unit_rows
 from citehop.schemas.graph import Graph
@@ -28,15 +29,16 @@ def smooth_content(graph: Graph, steps: int) -> ndarray:
     return vectors
 
 
-def smooth_directions(whole: Matrix, dimensions: int, rounds: int, seed: int) -> ndarray:
+def smooth_directions(whole: Matrix, dimensions: int, rounds: int, lots: ndarray) -> ndarray:
     """Unit vectors by node, or 0 for a node with no edges: subspace iteration on A, the matrix normalised both ways.
 
     A round applies (A² + A)⁵, which damps negative eigenvalues too, and makes the columns orthonormal.
+    Each node starts from noise that its number in `lots` decides.
     """
     adjacency, roots = whole.to_scipy(), whole.degrees**0.5
     adjacency.data = 1 / roots.repeat(np.diff(adjacency.indptr)) / roots[adjacency.indices]
     vectors, spare = (aligned_zeros(adjacency.shape[0], dimensions) for _ in range(2))
-    np.random.default_rng(seed).standard_normal(dtype=np.float32, out=vectors)
+    fill_with_noise(vectors, lots)
     for _ in range(rounds):
         for _ in range(_PAIRS_OF_STEPS):
             spmm(adjacency, vectors, plus=vectors, out=spare)

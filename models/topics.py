@@ -9,16 +9,16 @@ from citehop.engine.dense.dots import pair_dots
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
+from citehop.models.draws import weighted_sample
 from citehop.models.embeddings.interface import unit_rows
 from citehop.schemas.graph import Block
 
 _KMEANS_ROUNDS = 5
 
 
-def cluster_directions(vectors: ndarray, weights: ndarray, clusters: int, seed: int) -> ndarray:
+def cluster_directions(vectors: ndarray, weights: ndarray, clusters: int, lots: ndarray) -> ndarray:
     """Each unit vector's cluster by spherical k-means, started from vectors drawn in proportion to `weights`."""
-    chances = weights.astype(np.float64) + 1e-9
-    centres = vectors[np.random.default_rng(seed).choice(len(vectors), clusters, p=chances / chances.sum())]
+    centres = vectors[weighted_sample(lots, weights, clusters)]
     with threadpool_limits(1):
         for _ in range(_KMEANS_ROUNDS):
             pieces = np.array_split(vectors, len(vectors) // 4096 + 1)

@@ -1,6 +1,6 @@
 """The graph and the keys, as views see them: in dense indices."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise, starmap
@@ -42,6 +42,8 @@ class Graph:
     events: Events | None = None
     described: ndarray | None = None  # per paper: whether it has a title, a year or content
     shared_ids: bool = False  # authors and papers are one kind of node, with the same indices
+    # From `author` or `paper` to a hash of each one's id, for seeded draws. Without it, they go by the indices.
+    id_hashes: Callable[[str], ndarray] | None = field(default=None, compare=False, repr=False)
 
     @property
     def n_authors(self) -> int:

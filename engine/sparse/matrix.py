@@ -103,15 +103,19 @@ def _times(first: ndarray, second: ndarray) -> ndarray:
     return np.array(first * second if len(first) else second, np.float32)
 
 
-def thinned(matrix: csr_array, most: int) -> csr_array:
-    """The matrix with each row's `most` heaviest entries; among equals, a fixed scatter of columns decides."""
+def thinned(matrix: csr_array, most: int, lots: ndarray | None = None) -> csr_array:
+    """The matrix with each row's `most` heaviest entries.
+
+    Among equals, the columns with the lowest `lots` stay; without those, a fixed scatter of the columns decides.
+    """
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) <= most:
         return matrix
     kept = np.ones(matrix.nnz, bool)
     for row in np.flatnonzero(lengths > most):
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
-        scatter = matrix.indices[span].astype(np.uint32) * np.uint32(2654435761)
+        columns = matrix.indices[span]
+        scatter = columns.astype(np.uint32) * np.uint32(2654435761) if lots is None else lots[columns]
         kept[span.start + np.lexsort((scatter, -abs(matrix.data[span])))[most:]] = False
     indptr = np.r_[0, np.minimum(lengths, most).cumsum()]
     return csr_array((matrix.data[kept], matrix.indices[kept], indptr), shape=matrix.shape)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore import Store
+from citehop.featurestore.appending import append_edges
 from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import write_pair_set
@@ -136,6 +137,10 @@ def _would_build_the_same(files: Files, old: Dataset, sources: list[Source], sha
 def _build(
     files: Files, old: Dataset, sources: list[Source], shared_ids: bool, model: str, *, may_fold: bool
 ) -> Dataset:
+    has_same_settings = (shared_ids, model) == (old.shared_ids, old.text_model) and (may_fold or not old.is_folded)
+    if has_same_settings and (appended := append_edges(files, old, sources)):
+        return appended
+
     def vectorize(dataset: Dataset, words: pa.Table | None) -> None:
         dataset.text_model = model
         add_content(files, old, dataset, words, may_fold=may_fold)

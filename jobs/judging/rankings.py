@@ -20,7 +20,7 @@ from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import log
 from citehop.schemas.training import DEFAULT_SEED
 
-_VERSION = "1"  # changes whenever a model would be judged on other rows
+_VERSION = "2"  # changes whenever a model would be judged on other rows
 _WITHIN_LISTS = ("mrr", "ndcg@10", "recall@10")
 
 
@@ -59,16 +59,32 @@ class RankingJudge(Judge):
     def pair_baselines(self, pairs: str) -> Columns:
         """Scores of a pair set's rows that need no training."""
 
+    @abstractmethod
+    def as_stored(self, names: Sequence[str], seed: int) -> Standings | None:
+        """The stored models themselves, on rows that none has learned from; None if there are too few such rows."""
+
     def standings(self, names: Sequence[str], pairs: str | None, seed: int = DEFAULT_SEED) -> Standings:
         if pairs is None:
-            each = [self._of_model(name, seed) for name in names]
-            return replace(each[0], models={name: own.models[name] for name, own in zip(names, each, strict=True)})
+            # Training each again would hide that they learned from different data.
+            if len({self.store.manifest.model(name).graph for name in names}) > 1:
+                if found := self.as_stored(names, seed):
+                    return found
+                log.warning(
+                    "These models learned from different data, but the store has too few rows that none has seen. "
+                    "So only their settings are compared. Ingest newer data, or give --pairs."
+                )
+            return self.one_by_one(names, seed)
         if not self.store.manifest.pair_set(pairs).labelled:
             raise ConfigError(f"The pair set {pairs!r} has no labels to judge a ranking by. Leave out --pairs.")
         found = self._within_lists(pairs, {name: self.scores(name, pairs) for name in names})
         if found is None:
             raise InputError(_no_lists(pairs))
         return found
+
+    def one_by_one(self, names: Sequence[str], seed: int) -> Standings:
+        """Each model as `held_out` judges it."""
+        each = [self._of_model(name, seed) for name in names]
+        return replace(each[0], models={name: own.models[name] for name, own in zip(names, each, strict=True)})
 
     def compare(self, names: Sequence[str], pairs: str | None, seed: int) -> list[Row]:
         standings = self.standings(names, pairs, seed)

@@ -91,7 +91,7 @@ def embedding_view(name: str, params: EmbeddingModel, meaning: str, *, geometry:
 
         return produce
 
-    return View(name, columns, prepare, params, uses=model.uses, needs=model.needs, extra=model.extra)
+    return View(name, columns, prepare, params, version="2", uses=model.uses, needs=model.needs, extra=model.extra)
 
 
 def column_prefix(view: str) -> str:

@@ -42,4 +42,4 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    return View(name, columns, prepare, params, uses=("reads", "coauthors", "content"), needs=("content",))
+    return View(name, columns, prepare, params, version="2", uses=("reads", "coauthors", "content"), needs=("content",))

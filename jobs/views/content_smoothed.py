@@ -17,4 +17,4 @@ def declare(name: str, params: Params) -> View:
         return nearness_producer(name, context.graph, smooth_content(context.graph, params.steps))
 
     uses = ("reads", "cites", "coauthors", "content")
-    return View(name, nearness_columns(name), prepare, params, uses=uses, needs=("content",))
+    return View(name, nearness_columns(name), prepare, params, version="2", uses=uses, needs=("content",))

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from citehop.engine.dense.dots import pair_dots
+from citehop.models.draws import lots
 from citehop.models.factors import factorise
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
@@ -23,9 +24,8 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        factors = context.fitted(
-            "factors", params, lambda: factorise(context.graph.reads, params.dimensions, params.seed)
-        )
+        start = lots(context.graph, "author", params.seed, "factors")
+        factors = context.fitted("factors", params, lambda: factorise(context.graph.reads, params.dimensions, start))
         authors, papers = factors["authors"], factors["papers"]
         author_scale, paper_scale = (1 / np.maximum(np.linalg.norm(side, axis=1), 1e-6) for side in (authors, papers))
 
@@ -35,4 +35,4 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    return View(name, _COLUMNS, prepare, params, uses=("reads",))
+    return View(name, _COLUMNS, prepare, params, version="2", uses=("reads",))

@@ -42,7 +42,7 @@ Params = NoSettings
 
 def declare(name: str, params: Params) -> View:
     return View(
-        name, _OF_AUTHOR | _OF_PAPER | _OF_PAIR, _prepare, params, version="2", uses=("reads", "cites", "coauthors")
+        name, _OF_AUTHOR | _OF_PAPER | _OF_PAIR, _prepare, params, version="3", uses=("reads", "cites", "coauthors")
     )
 
 

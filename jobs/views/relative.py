@@ -13,6 +13,8 @@ from citehop.schemas.graph import Block
 from citehop.schemas.training import DEFAULT_SEED, Seed
 from citehop.schemas.view import Columns, Context, Producer, View
 
+_VERSION = "2"
+
 
 class Params(Config):
     of: dict[str, Any]  # the declaration of the view that gives the scores
@@ -39,4 +41,6 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    return replace(scores, columns=relative_columns(wanted), prepare=prepare, params=[scores.record.code, params.seed])
+    # `version` stays that of the scores, so that both views share what is fitted.
+    identity = [scores.record.code, params.seed, _VERSION]
+    return replace(scores, columns=relative_columns(wanted), prepare=prepare, params=identity)

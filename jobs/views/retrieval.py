@@ -19,7 +19,7 @@ Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:
-    return View(name, _COLUMNS, _prepare, params, version="2", uses=(*RELATIONS, "content"))
+    return View(name, _COLUMNS, _prepare, params, version="3", uses=(*RELATIONS, "content"))
 
 
 def _prepare(context: Context) -> Producer:

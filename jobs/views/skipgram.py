@@ -32,4 +32,4 @@ def declare(name: str, params: Params) -> View:
         return produce
 
     needs = params.needs or (params.over if len(params.over) == 1 else ())
-    return View(name, columns, prepare, params, uses=RELATIONS, needs=needs, extra=params.extra)
+    return View(name, columns, prepare, params, version="2", uses=RELATIONS, needs=needs, extra=params.extra)

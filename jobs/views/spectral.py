@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from citehop.models.draws import lots
 from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_directions, whole_graph
 from citehop.schemas.config import Config
@@ -17,7 +18,8 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        vectors = smooth_directions(whole_graph(context.graph), params.dimensions, params.rounds, params.seed)
+        start = lots(context.graph, "node", params.seed, "spectral")
+        vectors = smooth_directions(whole_graph(context.graph), params.dimensions, params.rounds, start)
         return nearness_producer(name, context.graph, vectors)
 
-    return View(name, nearness_columns(name), prepare, params, uses=("reads", "cites", "coauthors"))
+    return View(name, nearness_columns(name), prepare, params, version="2", uses=("reads", "cites", "coauthors"))

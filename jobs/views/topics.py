@@ -6,6 +6,7 @@ Pooling a topic's edges says which topics read each other, also where one author
 import numpy as np
 from pydantic import Field
 
+from citehop.models.draws import lots
 from citehop.models.smoothing import smooth_directions, whole_graph
 from citehop.models.topics import TopicMixes, cluster_directions
 from citehop.schemas.config import Config
@@ -38,11 +39,12 @@ def declare(name: str, params: Params) -> View:
         whole = whole_graph(context.graph)
 
         def cluster() -> Columns:
-            vectors = smooth_directions(whole, params.dimensions, 2, params.seed)
-            return {"topic": cluster_directions(vectors, whole.degrees, params.topics, params.seed).astype(np.int32)}
+            start, centres = (lots(context.graph, "node", params.seed, purpose) for purpose in ("topics", "centres"))
+            vectors = smooth_directions(whole, params.dimensions, 2, start)
+            return {"topic": cluster_directions(vectors, whole.degrees, params.topics, centres).astype(np.int32)}
 
         topic = context.fitted("topics", params, cluster)["topic"]
         mixes = TopicMixes(whole, context.graph.n_authors, topic, params.topics)
         return lambda block: {f"{name}_{column}": values for column, values in mixes.describe(block).items()}
 
-    return View(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))
+    return View(name, columns, prepare, params, version="2", uses=("reads", "cites", "coauthors"))

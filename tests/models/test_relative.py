@@ -15,12 +15,14 @@ def test_statistics_match_scipy_on_the_reference_sample(missing):
     rng = np.random.default_rng(0)
     table = rng.integers(9, size=(600, 1500)).astype(np.float32)
     table[rng.random(table.shape) < missing], table[1] = np.nan, 4
-    empty = csr_array(table.shape)
+    empty, reads = csr_array(table.shape), csr_array(np.pad(np.ones((599, 1499)), (1, 0)))
 
     def produce(block):
         return {"s": table[block.author, block.paper]}
 
-    relative = Relative(Graph(empty, empty, empty, empty), produce, {"s": get_args(Statistic)})
+    relative = Relative(
+        Graph(reads, csr_array((1500, 1500)), csr_array((600, 600)), empty), produce, {"s": get_args(Statistic)}
+    )
     assert len(set(relative.papers)) == 1024 and 0 not in {*relative.papers, *relative.pairs.author}
     block = Block(np.repeat(np.arange(300), 2), rng.integers(1500, size=600))
     found = relative(block, produce(block))

@@ -173,7 +173,7 @@ def test_diffusion(graph, top_k):
             expected |= pooled(f"{depth}_linked", front, linked)
             expected |= pooled(f"{depth}_readers", halfway[:, : len(r)], normalise(r, "column"))
     own = np.log(front[:, 1:] + 1e-11)
-    usual = np.log((start / degree @ np.linalg.matrix_power(outward @ onward, 4))[1:] + 1e-11)
+    usual = np.log((start / degree @ np.linalg.matrix_power(outward @ onward, 4))[r.any(axis=1)] + 1e-11)
     expected |= {"author_mean": own.mean(axis=1)[:, None], "author_sd": own.std(axis=1)[:, None]}
     expected |= {"paper_mean": usual.mean(axis=0), "paper_sd": usual.std(axis=0)}
     z = (np.log(nearness + 1e-11) - usual.mean(axis=0)) / (usual.std(axis=0) + 0.1)

@@ -1,0 +1,81 @@
+"""The quick way to a dataset that only gains edge lists: their rows are merged into the tables that it has.
+
+The result is what `build_dataset` would make of all the sources.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.dataset import collapse, collect_ids, input_hashes, keep_table, open_sources
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
+from citehop.featurestore.scratch import Connection, workbench
+from citehop.featurestore.timeaxis import survey_times
+from citehop.schemas.manifest import BUILD_VERSION, Dataset, Source
+from citehop.schemas.tables import ENDS
+
+
+def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset | None:
+    """The dataset of `sources`, which are those of `old` and some more; None if it must be built from the start."""
+    added = sources[len(old.sources) :]
+    if not (_only_adds_edges(old, sources) and files.are_intact(old.tables.values())):
+        return None
+    dataset = old.model_copy(update={"sources": sources}, deep=True)
+    tables = {f"{side}s": files.read_table(old.tables[f"{side}s"]) for side in ("author", "paper")}
+    with workbench(files.root) as (db, _):
+        open_sources(db, files, added, has_deletions=False)
+        types = {}
+        for side in ("author", "paper"):
+            types[side] = "BIGINT" if pa.types.is_integer(tables[f"{side}s"][side].type) else "TEXT"
+            if collect_ids(db, side, old.shared_ids) == "TEXT" != types[side]:
+                return None  # one id that is no number makes them all text, in another order
+        for side, id_type in types.items():
+            held = tables[f"{side}s"]
+            named = db.sql(f"SELECT id::{id_type} AS {side} FROM {side}_ids").to_arrow_table()
+            new = named.filter(pc.invert(pc.is_in(named[side], held[side].combine_chunks())))
+            if len(new):
+                tables[f"{side}s"] = pa.concat_tables([held, new], promote_options="default").sort_by(side)
+                keep_table(files, dataset, f"{side}s", [tables[f"{side}s"]])
+        db.register("years", tables["papers"].select(["paper", "year"]))
+        is_dated = any("papers" in source.tables for source in sources)
+        for name in ("reads", "cites", "coauthors"):
+            if any(name in source.tables for source in added):
+                tables[name] = collapse(db, name, types, dated=is_dated)
+                if name in old.tables:
+                    tables[name] = _merged(db, files.read_table(old.tables[name]), tables[name], name)
+                keep_table(files, dataset, name, [tables[name]])
+            elif name in old.tables:
+                tables[name] = files.read_table(old.tables[name], ["time"])
+    dataset.times = survey_times(files, sources, tables)
+    dataset.inputs = input_hashes(dataset, tables)
+    return dataset
+
+
+def _only_adds_edges(old: Dataset, sources: list[Source]) -> bool:
+    """Whether the new rows leave the meaning of the old ones alone."""
+    held, added = sources[: len(old.sources)], sources[len(old.sources) :]
+    if not (held and added) or held != old.sources or old.build_version != BUILD_VERSION:
+        return False
+    # A record can rename papers and give references a target, and authorships derive other edges.
+    if any(source.kind == BIBLIOGRAPHY or source.tables.keys() & {"wrote", "deleted"} for source in sources):
+        return False
+    # An event that two batches of one name both hold counts once, which the built tables cannot tell.
+    origins = {source.origin for source in held} - {""}
+    if old.times and any(source.origin in origins for source in added):
+        return False
+    return all(source.tables.keys() <= {"reads", "cites", "coauthors"} for source in added)
+
+
+def _merged(db: Connection, held: pa.Table, new: pa.Table, relation: str) -> pa.Table:
+    """Two sorted tables of edges as one. Only the rows of nodes that have new edges are grouped again."""
+    first, second = ENDS[relation]
+    is_touched = pc.is_in(held[first], pc.unique(new[first]))
+    db.register("touched", pa.concat_tables([held.filter(is_touched), new]))
+    regrouped = db.sql(
+        f"SELECT {first}, {second}, sum(count)::BIGINT AS count, time FROM touched GROUP BY ALL ORDER BY 1, 2, 4"
+    ).to_arrow_table()
+    rows = pa.concat_tables([held.filter(pc.invert(is_touched)), regrouped]).combine_chunks()
+    # Each node's rows are in order, and a stable sort of two sorted runs is a merge.
+    nodes = pc.unique(rows[first]).sort()
+    return rows.take(np.argsort(pc.index_in(rows[first], nodes).to_numpy(), kind="stable"))
