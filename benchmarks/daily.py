@@ -19,7 +19,7 @@ from citehop.models.topn import ranks_in, true_items
 
 
 def read_papers(path):
-    return pd.read_csv(path, dtype=str, keep_default_na=False).astype({"year": int})
+    return pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns={"Year": "year"}).astype({"year": int})
 
 
 def first_papers(store, threads):

@@ -53,7 +53,11 @@ class EventFeatures:
             def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
                 return replace(super().graph(set(uses) - {"events"}), events=events)
 
-        runner = SharingEvents(self.store, Snapshot(before=before), keys=lambda: map(_as_offered, offered()))
+        def keys() -> Iterator[Block]:
+            """As a pair set holds them: a candidate that a list names twice is offered once."""
+            return (block for queries in offered() for _, block, _ in blocks(queries))
+
+        runner = SharingEvents(self.store, Snapshot(before=before), keys=keys)
         return OnDemand(runner, self.catalog, self.selection)
 
     def keep(self, pieces: Iterable[Queries], count: int, before: float) -> None:
@@ -116,8 +120,3 @@ def score_lists(compute: OnDemand, model: Fusion | Panel, queries: Queries) -> d
                 scores[name] = np.zeros(queries.lists.shape)
             scores[name][rows] = values[keys]
     return scores
-
-
-def _as_offered(queries: Queries) -> Block:
-    width = queries.lists.shape[1]
-    return Block(queries.source.repeat(width), queries.lists.ravel(), queries.time.repeat(width))

@@ -22,7 +22,7 @@ from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import conclude, progress
 
-_VERSION = 1  # of how training lists are made
+_VERSION = 2  # of how training lists are made
 
 Fit = tuple[Fusion, dict[str, Any]]
 """A model and its metrics."""
