@@ -1,5 +1,8 @@
 """The few hundred papers of the whole catalogue that are worth ranking for a person."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +35,22 @@ _ALIKE = 0.2  # the cosine from which content may be given as a reason
 _CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 8192, 500
 # In a larger catalogue, content is compared only with papers that the graph has reached, if it has reached enough.
 _CONTENT_SCANNED = 131_072
+
+
+_searched: ContextVar[dict[int, list[Frontier]] | None] = ContextVar("searched", default=None)  # by author
+
+
+@contextmanager
+def searching_once() -> Iterator[None]:
+    """Within this, all retrievers must be on one snapshot, and they share each author's walk through the graph.
+
+    A list needs that walk twice: to find the candidates, and for the view that describes them.
+    """
+    token = _searched.set({})
+    try:
+        yield
+    finally:
+        _searched.reset(token)
 
 
 class Retrieved(NamedTuple):
@@ -95,20 +114,12 @@ class Retriever:
     def search(self, profile: Profile, allowed: ndarray | None = None) -> Retrieved:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
         known = np.union1d(profile.reads, profile.wrote)
-        read = Frontier.of(known, np.ones(len(known)), self._width)
-        coauthors = Frontier.of(profile.coauthors, np.ones(len(profile.coauthors)), self._wrote.shape[0])
-        readers, citing, cited = self._readers, self._citing, self._cited
-        # One more, since an author is their own closest reader.
-        alike = readers.alike(read, _VOTERS + 1).without(np.array([profile.author]))
-        sources = [
-            alike.with_values(np.square(np.square(alike.values))).hop(readers.to_votes, 0),
-            citing.coverage(read, _VOTERS).map(cubed).hop(citing.to_votes, 0),
-            cited.coverage(read, _VOTERS).map(cubed).hop(cited.to_votes, 0),
-            read.with_values((citing.members.degrees[known] + 1) ** -0.5).hop(citing.to_votes),
-            read.with_values((cited.members.degrees[known] + 1) ** -0.5).hop(cited.to_votes),
-            coauthors.hop(readers.members),
-            coauthors.hop(self._wrote),
-        ]
+        searched = _searched.get()
+        if searched is None or profile.author == UNKNOWN:  # guests all have that index
+            searched = {}
+        if profile.author not in searched:
+            searched[profile.author] = self._walk(profile, known)
+        sources = list(searched[profile.author])
         sources.append(self._alike(known, sources, allowed))
         blend, largest = fuse(sources, self._weights, self._banned(profile))
         return Retrieved(blend, sources, largest)
@@ -120,6 +131,23 @@ class Retriever:
         shares = [source.at(at) / (best or 1) for source, best in zip(sources, largest, strict=True)]
         blended, leading = blend.at(at), np.sort(blend.top(1000).values)
         return np.stack([*shares, blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")])
+
+    def _walk(self, profile: Profile, known: ndarray) -> list[Frontier]:
+        """The scores of every source but content, from the `known` papers and the co-authors."""
+        read = Frontier.of(known, np.ones(len(known)), self._width)
+        coauthors = Frontier.of(profile.coauthors, np.ones(len(profile.coauthors)), self._wrote.shape[0])
+        readers, citing, cited = self._readers, self._citing, self._cited
+        # One more, since an author is their own closest reader.
+        alike = readers.alike(read, _VOTERS + 1).without(np.array([profile.author]))
+        return [
+            alike.with_values(np.square(np.square(alike.values))).hop(readers.to_votes, 0),
+            citing.coverage(read, _VOTERS).map(cubed).hop(citing.to_votes, 0),
+            cited.coverage(read, _VOTERS).map(cubed).hop(cited.to_votes, 0),
+            read.with_values((citing.members.degrees[known] + 1) ** -0.5).hop(citing.to_votes),
+            read.with_values((cited.members.degrees[known] + 1) ** -0.5).hop(cited.to_votes),
+            coauthors.hop(readers.members),
+            coauthors.hop(self._wrote),
+        ]
 
     def _banned(self, profile: Profile) -> ndarray:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""

@@ -1,6 +1,7 @@
 """A loaded recommender: from users' names for people and papers to tables of papers to read."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
+from citehop.models.retrieval import searching_once
 from citehop.schemas.errors import ConfigError, LimitError
 from citehop.schemas.frames import Table, TableKind, convert
 from citehop.schemas.graph import UNKNOWN, Block, Graph
@@ -185,8 +187,11 @@ class Recommender:
 
     def _lists(self, authors: ndarray, top: int, allowed: ndarray | None) -> pa.Table:
         profiles = [Profile.of(self._graph, author) for author in authors]
-        found = self._lister.retrieve(authors, allowed, top)
-        return self._table(profiles, self._lister.order(authors, found, top, self._ranker))
+        # A walk is kept until its list is ordered, which for a block of authors could take much memory.
+        with searching_once() if len(authors) == 1 else nullcontext():
+            found = self._lister.retrieve(authors, allowed, top)
+            lists = self._lister.order(authors, found, top, self._ranker)
+        return self._table(profiles, lists)
 
     def _table(self, profiles: list[Profile], lists: list[Vector]) -> pa.Table:
         sizes = [len(papers) for papers, _ in lists]
