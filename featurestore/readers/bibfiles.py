@@ -25,6 +25,12 @@ RIS_MAPPING = "paper ← the vendor's id or DO; title ← TI; year ← PY; abstr
 _WOS_TAGS = {"unique-id": "UT", "doi": "DI", "title": "TI", "year": "PY", "earlyaccessdate": "EA", "abstract": "AB"}
 _WOS_TAGS |= {"volume": "VL", "pages": "BP"}
 _SCOPUS_ID = re.compile(r"(?:eid=|scopus\.com/pages/publications/)(?:2-s2\.0-)?(\d+)")
+_SCOPUS_ENTRY = re.compile(r"(?m)^@[A-Z]+\{.*,\n(?:[\t ]*\w[\w \xa0]*= ?\{.*\},?\n)+\}")
+_FROM_SCOPUS = re.compile(r"source ?= ?\{Scopus\}")
+_SCOPUS_KEY = re.compile(r"(?m)^(@[A-Z]+\{)([^={}\n]*)(,)$")
+_SCOPUS_FIELD = re.compile(r"(?m)^([\t ]*\w[\w \xa0]*= ?\{)(.*)(\},?)$")
+# Fields between entries, unless they are an entry that was put aside by taking away its @.
+_LOOSE_FIELDS = re.compile(r'(?!%|\w+ *\{)(?:.*\n)+?[\t ]*[\w-]+ *= *[{"]')
 _AFFILIATION_MARKS = re.compile(r"(?<=\.)[a-z](?: +[a-z])* *(?=,|$)")
 
 logging.getLogger("bibtexparser").addHandler(logging.NullHandler())  # its complaints become errors here
@@ -41,10 +47,16 @@ def is_ris(start: str) -> bool:
 def read_bibtex(path: Path, layout: Layout) -> Iterator[Work]:
     import bibtexparser
     from bibtexparser.middlewares import RemoveEnclosingMiddleware
-    from bibtexparser.model import DuplicateBlockKeyBlock, DuplicateFieldKeyBlock, Entry, ParsingFailedBlock
+    from bibtexparser.model import (
+        DuplicateBlockKeyBlock,
+        DuplicateFieldKeyBlock,
+        Entry,
+        ImplicitComment,
+        ParsingFailedBlock,
+    )
 
     with open_text(path, layout.encoding) as file:
-        library = bibtexparser.parse_string(file.read())
+        library = bibtexparser.parse_string(_SCOPUS_ENTRY.sub(_mended, file.read()))
     for block in library.blocks:
         where = f"{path}, line {(block.start_line or 0) + 1}"
         entry: Any = block
@@ -52,12 +64,27 @@ def read_bibtex(path: Path, layout: Layout) -> Iterator[Work]:
             entry = RemoveEnclosingMiddleware().transform_block(cast(Entry, block.ignore_error_block), library)
         elif isinstance(block, ParsingFailedBlock):
             raise InputError(f"{where}: this entry is not valid BibTeX. Look for a missing brace or comma.")
+        elif isinstance(block, ImplicitComment) and block.start_line and _LOOSE_FIELDS.match(block.comment):
+            raise InputError(f"{where}: a brace ends this entry before its last fields. Remove that brace.")
         if isinstance(entry, Entry):
             values = {field.key.lower(): str(field.value) for field in entry.fields}
             try:
                 yield _bibtex_work(entry.key.strip(), defaultdict(str, values))
             except ValueError as error:
                 raise InputError(f"{where}: {error}") from None
+
+
+def _mended(entry: re.Match[str]) -> str:
+    """Scopus escapes nothing in keys and values, but gives each a line of its own."""
+    if not _FROM_SCOPUS.search(entry[0]):
+        return entry[0]
+
+    def field(found: re.Match[str]) -> str:
+        is_balanced = found[2].count("{") == found[2].count("}")
+        return found[0] if is_balanced else found[1] + re.sub(r"\\?[{}]", "", found[2]) + found[3]
+
+    text = _SCOPUS_KEY.sub(lambda found: found[1] + re.sub(r'[,"]', "", found[2]) + found[3], entry[0])
+    return _SCOPUS_FIELD.sub(field, text)
 
 
 def _bibtex_work(key: str, entry: Mapping[str, str]) -> Work:

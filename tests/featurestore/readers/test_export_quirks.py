@@ -93,3 +93,22 @@ def test_an_opendocument_sheet(write, ingest):
             "</office:spreadsheet></office:body></office:document-content>",
         )
     assert ingest(write("p.ods", book.getvalue()))(EDGES) == [("A", "X"), ("A", "Y"), ("B", "A")]
+
+
+BIBTEX = (
+    "@ARTICLE{%s,\nauthor={Hale, E.},\ndoi={10.1000/a},\nabstract={%s},\nreferences={10.1000/x},\nsource={%s},\n}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("key", "abstract"), [("Hale, Jr.2018", "Mud"), ("H", "A set {a, b"), ("H", "A set a, b} of mud")]
+)
+def test_scopus_bibtex_with_unescaped_marks(write, ingest, key, abstract):
+    assert ingest(write("s.bib", BIBTEX % (key, abstract, "Scopus")))(EDGES) == [("10.1000/a", "10.1000/x")]
+
+
+def test_a_stray_brace_loses_no_references_in_silence(write, ingest):
+    whole = BIBTEX % ("H", "Mud", "Mine")
+    assert ingest(write("a.bib", whole + "\n" + whole[1:]))(EDGES) == [("10.1000/a", "10.1000/x")]
+    with pytest.raises(InputError, match="a brace ends this entry before its last fields"):
+        ingest(write("b.bib", whole + BIBTEX % ("I", "A set a, b} of mud", "Mine")))
