@@ -59,7 +59,7 @@ def main():
             events = {  # by the share of the time at which each starts
                 0.15: ("ingest", lambda: citehop("ingest", new_reads)),
                 0.3: ("training", lambda: citehop("recommend", ids["author"][0], "--retrain", "--lists", 1000)),
-                0.6: ("gc", lambda: citehop("gc")),
+                0.6: ("gc", lambda: citehop("gc", "--keep", 0)),
                 0.75: ("kill", lambda: server.children()[-1].kill()),
             }
             started, samples = time.monotonic(), []
