@@ -15,7 +15,8 @@ from feast.types import Float32, Int64, String
 
 online = f"{{type: redis, connection_string: '127.0.0.1:{sys.argv[1]}'}}" if sys.argv[1:] else "{path: online.db}"
 Path("feature_store.yaml").write_text(
-    f"project: peer\nprovider: local\nregistry: registry.db\nonline_store: {online}\nentity_key_serialization_version: 3\n"
+    f"project: peer\nprovider: local\nregistry: registry.db\n"
+    f"online_store: {online}\nentity_key_serialization_version: 3\n"
 )
 values, keys = pd.read_parquet("values.parquet"), ["author", "paper"]
 is_number = {key: pd.api.types.is_integer_dtype(values[key]) for key in keys}

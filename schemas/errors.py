@@ -90,7 +90,6 @@ EXTRA_MODULES = {
     "text": "sentence_transformers",
     "ray": "ray",
     "polars": "polars",
-    "serve": "fastapi",
 }
 
 

@@ -1,4 +1,4 @@
-"""What the processes of a server tell each other, in shared memory: counts of requests, who is busy, the last failed load.
+"""What a server's processes tell each other in shared memory: counts of requests, who is busy, the last failed load.
 
 Each worker writes only its own row of the counts, so there is no lock that a killed worker could be holding.
 """

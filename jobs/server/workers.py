@@ -20,6 +20,7 @@ from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from citehop.jobs.server.service import Service
 from citehop.schemas.progress import log
@@ -32,7 +33,29 @@ _POLL_SECONDS = 0.25
 _IDLE_SECONDS = 5  # that a connection is kept open for its next request
 _FINISH_SECONDS = 30  # that running requests get at the end
 _ARRIVAL_SECONDS = 0.2  # for a request that is on its way when the server is told to stop
+_MAX_HEAD_BYTES = 1 << 16
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Protocol(HttpToolsProtocol):
+    """uvicorn's fast parser would hold headers of any length, before the gate has seen a token."""
+
+    _head_bytes: int | None = None  # so far, while a request's headers are arriving
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None and not self.transport.is_closing():
+            self._head_bytes += len(data)
+            if self._head_bytes > _MAX_HEAD_BYTES:
+                self.send_400_response(f"A request's line and headers hold {_MAX_HEAD_BYTES:,} bytes at most.")
 
 
 class _Server(uvicorn.Server):
@@ -41,6 +64,7 @@ class _Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, service: Service, parent: int | None = None) -> None:
         config = uvicorn.Config(
             app,
+            http=_Protocol,
             lifespan="off",
             ws="none",
             log_config=None,

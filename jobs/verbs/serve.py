@@ -7,7 +7,7 @@ from citehop.featurestore import Store
 from citehop.jobs.runtime.opening import StoreLike
 from citehop.jobs.verbs.status import status
 from citehop.schemas.defaults import DEFAULT_STORE
-from citehop.schemas.errors import ConfigError, require_extra
+from citehop.schemas.errors import ConfigError, MissingExtraError
 from citehop.schemas.keywords import public
 from citehop.schemas.progress import log
 
@@ -36,12 +36,16 @@ def serve(
 
     >>> citehop.serve(port=8080)  # doctest: +SKIP
     """
-    require_extra("serve", "The server")
-    from citehop.jobs.server.app import make_app
-    from citehop.jobs.server.board import Board
-    from citehop.jobs.server.gate import is_loopback
-    from citehop.jobs.server.service import Service
-    from citehop.jobs.server.workers import CAN_FORK, ROWS_PER_WORKER, Supervisor, serve_alone
+    try:
+        from citehop.jobs.server.app import make_app
+        from citehop.jobs.server.board import Board
+        from citehop.jobs.server.gate import is_loopback
+        from citehop.jobs.server.service import Service
+        from citehop.jobs.server.workers import CAN_FORK, ROWS_PER_WORKER, Supervisor, serve_alone
+    except ModuleNotFoundError as error:  # many have FastAPI already, and lack another part of the extra
+        raise MissingExtraError(
+            f'The server needs {error.name}. In citehop\'s checkout, run: pip install ".[serve]"'
+        ) from None
 
     token = token or os.environ.get(TOKEN_VARIABLE) or None
     _check_token(token, is_needed=not is_loopback(host))

@@ -1,7 +1,11 @@
 """The server's answers equal the verbs', and a bad request is told its cause."""
 
+import asyncio
 import base64
 import json
+import socket
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +13,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import citehop
-from citehop.schemas.errors import ConfigError
+from citehop.jobs.server.board import Board
+from citehop.jobs.server.gate import Gate, refusal
+from citehop.schemas.errors import ConfigError, MissingExtraError
 
 
 def test_lists_equal_the_command_lines(server, own_library, cli):
@@ -116,6 +122,12 @@ def test_bad_bodies(server):
     assert server.ask("/score", iter([b" " * (2**20 + 1)]))[0] == 413  # in chunks, with no length
 
 
+def test_headers_cannot_go_on_for_ever(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nLong: ".ljust(2**16 + 1, b"x"))
+        assert b"65,536 bytes at most" in connection.makefile("rb").read()
+
+
 def test_the_description_and_the_metrics(server):
     assert set(server.get("/openapi.json")["paths"]) == {
         "/recommend",
@@ -165,6 +177,22 @@ def test_a_token_is_asked_of_every_request(serving, ingested):
                 assert server.ask(path, headers={"Authorization": wrong})[0] == 401
         for right in (f"Bearer {token}", "Basic " + base64.b64encode(f"anyone:{token}".encode()).decode()):
             assert server.ask("/health", headers={"Authorization": right})[0] == 200
+
+
+@pytest.mark.parametrize(("authorization", "status"), [(b"Bearer 0123456789abcdef", 200), (b"", 401)])
+def test_on_another_address_the_token_decides_and_any_name_will_do(authorization, status):
+    service, sent = SimpleNamespace(board=Board(1), is_retiring=False), asyncio.Queue()
+    gate = Gate(refusal(200, "let through"), service, on_loopback=False, token="0123456789abcdef")
+    headers = [(b"host", b"site.example"), (b"authorization", authorization)]
+    asyncio.run(gate({"type": "http", "path": "/", "query_string": b"", "headers": headers}, None, sent.put))
+    assert sent.get_nowait()["status"] == status
+
+
+def test_a_missing_part_of_the_extra_is_named(library, monkeypatch):
+    monkeypatch.delitem(sys.modules, "citehop.jobs.server.board")
+    monkeypatch.setitem(sys.modules, "prometheus_client", None)
+    with pytest.raises(MissingExtraError, match=r"needs prometheus_client.*\[serve\]"):
+        citehop.serve(store=library, port=0)
 
 
 def test_a_port_in_use(server, library):
