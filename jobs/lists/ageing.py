@@ -14,7 +14,7 @@ from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Model
 
 MAX_CHANGE = 0.5
-"""The `change` from which an old model does worse than a new one. docs/daily.md has the measurement."""
+"""Up to this `change`, an old model did as well as a new one. docs/daily.md has the measurement."""
 
 _SAMPLED_READS = 1000
 
