@@ -83,7 +83,7 @@ class StackerJudge(Judge):
         rows, _ = training_table(self.store, {}, [pairs])
         is_stranger = np.zeros(len(rows), bool)
         for name in scored:
-            model = self.store.manifest.models[name]
+            model = self.store.manifest.model(name)
             if pairs in model.trained_on:
                 is_stranger |= standing_of(self.store, self.catalog, model.columns, rows).is_stranger
         if is_stranger.any():
