@@ -97,3 +97,11 @@ def test_the_ablation_and_the_report(evaluated, tmp_path):
     assert rows["only factors"]["gain_high"] < 0
     page = jobs.report(out=tmp_path / "report.html", store=store).read_text("utf-8")
     assert f"<b>{summary['test']['mrr']:.4f}</b>MRR" in page and "without history" in page
+
+
+def test_versions_that_stopped_before_the_test_are_judged_themselves(evaluated, stream, tmp_path):
+    store = Store(shutil.copytree(evaluated[0].path, tmp_path / "store"))
+    newer = jobs.rank(stream, store=store, shortlist=12, keep=0, **SMALL).summary["test"]
+    old, new = jobs.compare("rank@1", "rank@2", store=store).to_pylist()[:2]
+    assert new["mrr"] == pytest.approx(newer["mrr"])
+    assert old["mrr"] != pytest.approx(new["mrr"])  # a twin of the same settings would be equal
