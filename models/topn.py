@@ -27,6 +27,14 @@ def ranks_in(lists: ndarray, truth: csr_array) -> ndarray:
     return np.where(ranks > 0, ranks, np.inf)
 
 
+def without_items(lists: ndarray, unwanted: csr_array) -> ndarray:
+    """Each list without the items of its row of `unwanted`. The others move up, and 0 fills the end."""
+    author = np.indices(lists.shape)[0]
+    is_unwanted = unwanted[author.ravel(), lists.ravel()].reshape(lists.shape) > 0
+    order = np.argsort(is_unwanted, axis=1, kind="stable")
+    return np.take_along_axis(np.where(is_unwanted, 0, lists), order, axis=1)
+
+
 def by_author(lists: ndarray, truth: csr_array, top: int) -> dict[str, ndarray]:
     """Precision, recall and NDCG of the first `top` of each list."""
     wanted, ranks = true_items(truth), ranks_in(lists, truth)

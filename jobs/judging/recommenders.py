@@ -17,7 +17,7 @@ from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.pairs.baselines import classic_baselines
 from citehop.models.positives import reads_outside
-from citehop.models.topn import ranks_in, true_items
+from citehop.models.topn import ranks_in, true_items, without_items
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model
@@ -51,27 +51,33 @@ class RecommenderJudge(RankingJudge):
         return self._standings(split, lists, variants, self.held_out_lists)
 
     def as_stored(self, names: Sequence[str], seed: int) -> Standings | None:
-        """On the latest reads if enough are new to all, or else on a random split without any model's labels."""
+        """On the split of `topn`, without any model's labels.
+
+        Dated reads are never split at random instead. All that would be left are the oldest, which a model that has
+        learned to find the next reads rightly ranks low.
+        """
         store, models = self.store, {name: self.store.manifest.model(name) for name in names}
         if any(model.boosters and "labelled" not in model.files for model in models.values()):
             return None
         labels = [self._labels(model) for model in models.values() if model.boosters]
-        protocols: list[Protocol] = [default_protocol(store), "random"]
-        for protocol in dict.fromkeys(protocols):
-            split = judging_split(store, protocol, seed=seed)
-            split = replace(split, truth=reads_outside(split.truth, *labels))
-            authors = split.authors()
-            if len(authors) < _LISTS_NEEDED:
-                continue
-            lists: Columns = {}
-            for name, model in models.items():
-                own = stored_lists(store, split, model, authors, _TOP)
-                lists |= {name: own["recommender"], **{baseline: own[baseline] for baseline in BASELINES}}
-            about = (
-                f"those of the {protocol} split of topn, without the reads that any of the models was trained to find."
-            )
-            return self._standings(split, lists, names, about)
-        return None
+        all_learned_at_random = all(model.metrics.get("protocol") == "random" for model in models.values())
+        protocol: Protocol = "random" if all_learned_at_random else default_protocol(store)
+        whole = judging_split(store, protocol, seed=seed)
+        split = replace(whole, truth=reads_outside(whole.truth, *labels))
+        authors = split.authors()
+        if len(authors) < _LISTS_NEEDED:
+            return None
+        # A true read that is not judged must not take a place in the list either, so the lists start out longer.
+        learned = reads_outside(whole.truth, split.truth)[authors]
+        wanted = _TOP + int(row_degrees(learned).max())
+        lists: Columns = {}
+        for name, model in models.items():
+            length = min(wanted, max(ListConfig(**model.config).candidates, _TOP))
+            own = stored_lists(store, split, model, authors, length)
+            own = {ranker: without_items(papers, learned)[:, :_TOP] for ranker, papers in own.items()}
+            lists |= {name: own["recommender"], **{baseline: own[baseline] for baseline in BASELINES}}
+        about = f"those of the {protocol} split of topn, without the reads that any of the models was trained to find."
+        return self._standings(split, lists, names, about)
 
     def _labels(self, model: Model) -> csr_array:
         ids, rows = self.store.ids, self.store.files.read_table(model.files["labelled"])

@@ -17,6 +17,7 @@ MAX_CHANGE = 0.5
 """Up to this `change`, an old model did as well as a new one. docs/daily.md has the measurement."""
 
 _SAMPLED_READS = 1000
+_SMALLEST_SHARE = 0.1  # of the reads, so that five more edges in a relation of ten force no training
 
 
 def sample_reads(store: Store) -> pa.Table:
@@ -28,14 +29,18 @@ def sample_reads(store: Store) -> pa.Table:
 def change(store: Store, model: Model) -> float | None:
     """The edges added or removed since training, over those there were, in the relation that has changed most.
 
-    None if the model does not say what it was trained on. Only of reads are replacements counted too.
+    A relation counts as at least a tenth as large as the reads, even if it is new. Only of reads are replacements
+    counted too. None if the model does not say what it was trained on.
     """
     if model.graph == store.manifest.graph_inputs():
         return 0
     if "reads" not in model.files:
         return None
-    rows = store.manifest.dataset.rows
-    growth = {name: rows.get(name, 0) / model.data[name] - 1 for name in RELATIONS if name in model.data}
+    smallest = _SMALLEST_SHARE * model.data["reads"]
+    growth = {}
+    for relation in RELATIONS:
+        then, now = model.data.get(relation, 0), store.manifest.dataset.rows.get(relation, 0)
+        growth[relation] = (now - then) / max(then, smallest)
     lost = 1 - _share_still_held(store, store.files.read_table(model.files["reads"]))
     gained = max(growth["reads"] + lost, 0)
     return max(lost + gained, *map(abs, growth.values()))
@@ -71,8 +76,6 @@ def reason_to_train(store: Store, name: str, plan: Plan, *, has_settings: bool) 
         return None
     if not model.boosters:
         return "it had too little data to learn from"
-    if unseen := [relation for relation in RELATIONS if relation in manifest.dataset.rows.keys() - model.data.keys()]:
-        return f"the data has gained {' and '.join(unseen)}"
     changed = change(store, model)
     if changed is None:
         return "the data has changed"

@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import ndcg_score
 
 from citehop.models.splits import time_cut
-from citehop.models.topn import list_metrics
+from citehop.models.topn import list_metrics, without_items
 
 
 def test_metrics_of_two_lists_done_on_paper():
@@ -25,3 +25,8 @@ def test_a_cut_in_time_leaves_a_past_and_a_future():
     assert time_cut(np.repeat([2000, 2001, 2002, 2003], [70, 19, 8, 3]), 0.1) == 2002
     assert time_cut(np.repeat([2000, 2001], [1, 99]), 0.1) == 2001
     assert time_cut(np.array([2000, 2000]), 0.1) is None
+
+
+def test_items_move_up_where_others_are_left_out():
+    unwanted = csr_array(np.array([[0, 0, 0, 1], [0, 0, 0, 0]]))
+    assert without_items(np.array([[3, 2, 1], [3, 1, 2]]), unwanted).tolist() == [[2, 1, 0], [3, 1, 2]]

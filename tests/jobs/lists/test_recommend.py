@@ -127,13 +127,18 @@ def test_a_training_fits_the_text_model_as_one_ingest_would(trained, papers, tmp
     assert jobs.restore(store=store).papers == len(papers)
 
 
-def test_much_new_data_trains_a_version_that_can_be_compared_and_undone(papers, tmp_path):
+def test_much_new_data_trains_a_version_that_can_be_compared_and_undone(papers, tmp_path, caplog):
     store, early = Store(tmp_path / "store"), papers["year"] <= papers["year"].quantile(0.55)
+    latest = papers["year"] == papers["year"].max()
     jobs.ingest(papers[early], store=store)
     first = jobs.recommender(store=store, features="counts", **QUICK).model
     assert first.boosters
-    jobs.ingest(papers[~early], store=store)
+    jobs.ingest(papers[~early & ~latest], store=store)
     assert jobs.recommender(store=store).model.version == 2
+    assert jobs.recommender(store=store, lists=6000).model.version == 3
+    jobs.compare("recommender@1", "recommender@3", store=store)
+    assert "too few rows that none has seen" in caplog.text  # the old reads that are left would mislead
+    jobs.ingest(papers[latest], store=store)
     table = jobs.compare("recommender@1", "recommender@2", store=store, to="pandas").set_index("name")
     assert table["ndcg@20"]["recommender@1"] != table["ndcg@20"]["recommender@2"]  # though their settings are equal
     assert jobs.recommender("recommender@1", store=store).model == first
@@ -141,7 +146,7 @@ def test_much_new_data_trains_a_version_that_can_be_compared_and_undone(papers, 
         jobs.recommender("recommender@1", store=store, trees=2)
     jobs.use("recommender@1", store=store)
     assert jobs.recommender(store=store).model == first
-    assert jobs.recommender(store=store, retrain=True).model.version == 2
+    assert jobs.recommender(store=store, retrain=True).model.version == 4
 
 
 def test_other_reads_are_a_change_even_if_they_are_as_many(scholarly, tmp_path):
@@ -151,6 +156,15 @@ def test_other_reads_are_a_change_even_if_they_are_as_many(scholarly, tmp_path):
     moved = reads.assign(paper=reads["paper"] + 10_000 * (reads.index % 10 < 3))
     jobs.ingest(reads=moved, store=store, replace=True)
     assert change(store, model) == pytest.approx(0.6, abs=0.08)  # three tenths went, and three tenths came
+
+
+def test_a_few_edges_of_a_small_relation_force_no_training(scholarly, tmp_path):
+    store = Store(tmp_path / "store")
+    jobs.ingest(reads=pd.DataFrame(scholarly.reads, columns=["author", "paper"]), store=store)
+    model = jobs.recommender(store=store, features="retrieval", **QUICK).model
+    jobs.ingest(cites=pd.DataFrame({"citing": [5, 6], "cited": [1, 2]}), store=store)
+    assert change(store, model) == pytest.approx(2 / (0.1 * model.data["reads"]))
+    assert jobs.recommender(store=store).model == model
 
 
 def test_threads_change_no_list(store, tmp_path):
