@@ -14,6 +14,7 @@ from citehop.jobs.cli._printing import print_figures
 @click.option("--zip", metavar="FILE", help="Also put the answer in this zip, beside any that it holds.")
 @click.option("--features", default="temporal", show_default=True, metavar="SET", help="The feature set.")
 @click.option("--name", default="rank", show_default=True, metavar="MODEL", help="The model's name in the store.")
+@click.option("--model", metavar="NAME[@N]", help="Answer the queries with this stored ranker, and train nothing.")
 @click.option("--ranker", type=click.Choice(["tree", "network", "fusion"]), help="[default: tree]")
 @click.option("--tree-weight", metavar="SHARE|fitted", help="The trees' weight in the fusion.  [default: 0.75]")
 @click.option(

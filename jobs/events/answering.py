@@ -19,8 +19,12 @@ from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labell
 from citehop.jobs.events.trials import EventLog, make_trial
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.jobs.runtime.runs import Stopwatch
+from citehop.jobs.training.trained import load_fusion
 from citehop.models.candidates import Mechanism, Survey, is_uniform, tell_mechanism
 from citehop.models.folds import Fold, query_folds
+from citehop.models.fusion import Fusion
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Snapshot, content_hash
 from citehop.schemas.progress import conclude, log, progress, stage
 
@@ -84,7 +88,37 @@ def answer(
     unseen_from = min(survey.first, float(np.nextafter(time[-1], np.inf)))
     model, record = ensure_ranker(store, name, plan, train, unseen_from)
     watch.lap("train")
-    ids = store.ids
+    return _score(features, model, shards, survey, record.fingerprint, keep, watch), dict(record.metrics)
+
+
+def answer_as_stored(
+    features: EventFeatures, name: str, shards: QueryShards, survey: Survey, *, keep: int, watch: Stopwatch
+) -> ScoreShards:
+    """By the stored ranker `name`, on the events as they are now. The `features` must be its own."""
+    store = features.store
+    record = store.manifest.model(name)
+    if record.decision.get("until", -np.inf) > survey.first:
+        raise InputError(
+            f"{name} has learned from events that are not before the first query, so it may know the answers. "
+            "Pick an earlier version, or leave out --model to train one."
+        )
+    if features.of_kind("offers"):
+        log.warning("%s counts how often queries offer a candidate, so it suits only as many as it first had.", name)
+    stamp = fingerprint(record.fingerprint, store.manifest.graph_inputs(), list(map(content_hash, shards.parts)))
+    return _score(features, load_fusion(store, record), shards, survey, stamp, keep, watch)
+
+
+def _score(
+    features: EventFeatures,
+    model: Fusion,
+    shards: QueryShards,
+    survey: Survey,
+    stamp: str,
+    keep: int,
+    watch: Stopwatch,
+) -> ScoreShards:
+    """The `stamp` stands for the model, the events and the queries. Shards that are stored under it are reused."""
+    store, ids = features.store, features.store.ids
 
     def queries() -> Iterator[Queries]:
         return map_in_threads(lambda number: shards.read(number, ids)[0], range(len(shards)))
@@ -99,13 +133,13 @@ def answer(
         return task
 
     with stage("Ranking"), model.scoring():
-        parts = write_parts(store.files, f"scores/{record.fingerprint}", len(shards), make_task, "rank")
+        parts = write_parts(store.files, f"scores/{stamp}", len(shards), make_task, "rank")
         conclude(f"{survey.queries:,} queries of {survey.lists.shape[1]:,} candidates")
     with store.editing() as draft:
         draft.tables[SCORES_TABLE] = parts
     watch.lap("rank")
     features.keep(queries(), keep, survey.first)
-    return ScoreShards(store.files, parts), dict(record.metrics)
+    return ScoreShards(store.files, parts)
 
 
 def _can_repeat_offers(event_log: EventLog, survey: Survey, fold: Fold) -> bool:

@@ -7,22 +7,25 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
+from citehop.featurestore import Store
 from citehop.featurestore.answers import add_to_archive, check_archive, manifest_path, record_answers, write_answer
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
 from citehop.jobs.datasets.ingesting import ingest_inputs, renew_dataset
-from citehop.jobs.events.answering import ScoreShards, answer
+from citehop.jobs.events.answering import ScoreShards, answer, answer_as_stored
 from citehop.jobs.events.evaluating import evaluate_on_latest
 from citehop.jobs.events.inputs import ingest_events, load_events, survey_queries
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
+from citehop.jobs.lists.ageing import describe_age
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.lifecycle import check_model_name
 from citehop.jobs.training.settings import model_config
+from citehop.jobs.training.trained import check_features
 from citehop.jobs.verbs._results import RankSummary
 from citehop.jobs.verbs._settings import RankSettings
 from citehop.jobs.verbs.define import check_declared, define
@@ -32,6 +35,7 @@ from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, InputError, has_extra, require_extra
 from citehop.schemas.frames import Table, TableKind, TableSource, as_source, check_kind, convert
 from citehop.schemas.keywords import public
+from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 from citehop.schemas.wording import as_given
@@ -78,6 +82,7 @@ def rank(
     zip: FilePath | None = None,
     features: str = "temporal",
     name: str = "rank",
+    model: str | None = None,
     one_kind: bool | None = None,
     keep: int = 1000,
     config: FilePath | None = None,
@@ -95,7 +100,8 @@ def rank(
 
     Without `queries`, evaluate on the latest events instead; without `events`, use the store's timed reads.
     `out` gets the answer, which `zip` then holds too, beside any others. The first `keep` ranked lists are stored
-    with their features as the pair set `ranked`.
+    with their features as the pair set `ranked`. With `model`, that stored ranker, NAME or NAME@N, answers the queries
+    on the events as they are now, and nothing is trained.
 
     A query's probabilities are the softmax of its candidates' scores. `mrr` is the mean of 1 / the true one's rank.
 
@@ -116,11 +122,19 @@ def rank(
     )
     given = given_settings(settings)
     _check_settings(tree_config(RankConfig, "rank", given), keep, has_queries=queries is not None)
+    if model is not None and (queries is None or given or (features, name) != ("temporal", "rank")):
+        raise ConfigError(
+            "--model answers queries with a finished ranker, so it needs --queries and takes no setting of training. "
+            "To judge a stored ranker, run `citehop compare MODEL`."
+        )
     out, archive = _check_outputs(out, zip, queries)
     answers = [path for path in (out, archive) if path is not None]
     guard_outputs(store, *answers, *map(manifest_path, answers), inputs=(events, queries), config=config)
     with writing_job(store, threads, create=events is not None) as opened:
-        check_model_name(opened.manifest, name, "ranker")
+        if model is None:
+            check_model_name(opened.manifest, name, "ranker")
+        stored = None if model is None else _stored_ranker(opened, model)
+        name = model or name
         check_declared(opened, features, config)
         if events is not None:
             ingest_events(opened, events, layout, one_kind)
@@ -133,39 +147,54 @@ def rank(
         if config is not None or overrides:
             define(config, overrides=overrides, store=opened)
         catalog = Catalog(opened)
-        selection, tuned = select_features(catalog, features), _config(catalog, features, given)
+        if stored is None:
+            selection, tuned = select_features(catalog, features), _config(catalog, features, given)
+        else:
+            check_features(opened, catalog, name)
+            selection, tuned = stored.columns, RankConfig(**stored.config)
+            log.info("%s", describe_age(opened, name, stored))
         if queries is not None:
             shards = store_queries(opened, queries, layout)
             survey = survey_queries(opened, shards)
         event_log, chosen = load_events(opened, catalog, selection)
-        if not event_log.graph.shared_ids:
+        if stored is None and not event_log.graph.shared_ids:
             chosen = chosen.without("social")
         watch.lap("read")
         shared: dict[str, Any] = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
         if queries is None:
             scores, figures = None, evaluate_on_latest(event_log, chosen, tuned, **shared)
         else:
-            scores, figures = answer(event_log, chosen, tuned, shards, survey, **shared)
+            if stored is None:
+                scores, figures = answer(event_log, chosen, tuned, shards, survey, **shared)
+            else:
+                scores, figures = answer_as_stored(chosen, name, shards, survey, keep=keep, watch=watch), {}
             figures["answer"] = {"rows": survey.queries, "columns": survey.lists.shape[1]}
-        model = opened.manifest.models[name]
+        record = opened.manifest.model(name)
         if scores and out:
-            written = write_answer(out, scores.texts(), **figures["answer"], model=model.fingerprint)
+            written = write_answer(out, scores.texts(), **figures["answer"], model=record.fingerprint)
             if archive:
                 add_to_archive(archive, out, written)
             with opened.editing() as draft:
                 record_answers(opened.files, draft, filter(None, (out, archive)))
             figures["answer"] |= {"crc32": written.crc32, "sha256": written.sha256}
         watch.lap("write")
-        inputs = {"model": model.fingerprint}
-        record_run(opened, "rank", name, config=model.config, inputs=inputs, metrics=figures, timings=watch.laps)
+        inputs = {"model": record.fingerprint}
+        record_run(opened, "rank", name, config=record.config, inputs=inputs, metrics=figures, timings=watch.laps)
     summary = {
         "model": name,
         "ranker": tuned.ranker,
-        "features": sum(map(len, model.columns.values())),
-        "views": list(model.columns),
-        "label_free_views": [view for view in chosen.of_kind("offers") if view in model.columns],
+        "features": sum(map(len, record.columns.values())),
+        "views": list(record.columns),
+        "label_free_views": [view for view in chosen.of_kind("offers") if view in record.columns],
     }
     return Ranked(RankSummary({**summary, **figures, "seconds": watch.laps}), scores, to)
+
+
+def _stored_ranker(store: Store, name: str) -> Model:
+    model = store.manifest.model(name)
+    if model.kind != "ranker":
+        raise ConfigError(f"{name} is a {model.kind}, and queries need a ranker.")
+    return model
 
 
 def _check_settings(config: RankConfig, keep: int, *, has_queries: bool) -> None:

@@ -185,3 +185,21 @@ def test_queries_among_the_events_see_nothing_from_their_time_on(stream, task, t
     )
     assert first[:101].equals(second[:101])
     assert not first[101:].equals(second[101:])
+
+
+def test_a_stored_version_answers_on_newer_events_without_training(answered, task, stream, tmp_path):
+    (folder, first), (_, queries, column) = answered, task
+    store = Store(shutil.copytree(folder / "store", tmp_path / "store"))
+    jobs.rank(queries=queries, store=store, **{**SMALL, "trees": 1})
+    assert jobs.rank(queries=queries, model="rank@1", store=store, keep=0).table == first.table
+
+    models, asked = store.manifest.models, {"queries": queries[300:], "model": "rank@1", "keep": 0, "to": "pandas"}
+    before = jobs.rank(store=store, **asked).table.to_numpy()
+    after = jobs.rank(stream[:3800], store=store, **asked).table.to_numpy()
+    assert mrr(after, column[300:]) > mrr(before, column[300:])
+    assert store.manifest.models == models
+
+    with pytest.raises(InputError, match="may know the answers"):
+        jobs.rank(queries=queries.assign(time=stream["time"][2000]), model="rank", store=store)
+    with pytest.raises(ConfigError, match="no setting of training"):
+        jobs.rank(queries=queries, model="rank", trees=5, store=store)
