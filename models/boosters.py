@@ -87,6 +87,7 @@ def _loaded(texts: tuple[str, ...]) -> list[Any]:
     return [lightgbm.Booster(model_str=text) for text in texts]
 
 
+@lru_cache(maxsize=16)  # a job meets each fold's trees in training, in calibrating and in scoring
 def _parse(text: str) -> tuple[Trees, float] | None:
     """The trees and the sigmoid's slope (0 for none), or None if the kernel does not cover the model."""
     header, *blocks = text.partition("end of trees")[0].split("\nTree=")

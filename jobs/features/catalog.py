@@ -128,8 +128,9 @@ class Catalog:
         selection: dict[str, list[str]] = {}
         owners: dict[str, str] = {}
         lacking = None
+        lacking_of = cache(self.lacking)  # asked once for each column
         for view, column in self._expand(name, ()):
-            if need := self.lacking(view):
+            if need := lacking_of(view):
                 self.left_out[view] = lacking = need
             elif (owner := owners.setdefault(column.lower(), view)) != view:
                 raise ConfigError(
