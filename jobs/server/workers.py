@@ -5,6 +5,7 @@ For a new version it forks new workers on the same socket, and the old ones fini
 """
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -14,10 +15,11 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from types import FrameType
 
+import pyarrow as pa
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -192,7 +194,7 @@ class Supervisor:
 
     def _fill(self) -> None:
         if len(self._active) < self._count:
-            gc.collect()  # the last version, so that no worker inherits it
+            _release_memory()
         while len(self._active) < self._count and not self._is_stopping:
             taken = {*self._active.values(), *self._retiring.values()}
             row = min(set(range(self._service.board.rows)) - taken)
@@ -220,6 +222,14 @@ class Supervisor:
             traceback.print_exc()
             os._exit(1)
         os._exit(0)
+
+
+def _release_memory() -> None:
+    """Give back what the last version and the loading took. The allocators would keep it, and workers inherit it."""
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _signal(worker: int, number: int) -> None:
