@@ -7,7 +7,7 @@
     lists        recommend, recommender, topn
     events       rank
     the server   serve
-    the session  show_progress, memory_budget
+    preferences  show_progress, memory_budget
 
 `Store` reads features and runs SQL. `citehop.engine` has the pruned sparse products. Bad input raises a `CitehopError`.
 Everything loads on first use, so importing this package costs nothing.
