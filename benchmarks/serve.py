@@ -67,7 +67,7 @@ def beside_feast(own_port, bodies, given, folder):
                 ours.append(client.milliseconds("/features", body))
                 theirs.append(feast.milliseconds("/get-online-features", lookup))
             peer = f"Feast on {'Redis' if given.redis else 'SQLite'}, {service}"
-            rows += [spread("the same, citehop in turn with:", ours), spread(peer, theirs)]
+            rows += [spread("features of 100 pairs, in turn with the next row", ours), spread(peer, theirs)]
     return rows
 
 

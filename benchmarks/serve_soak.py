@@ -73,7 +73,7 @@ def main():
             clients = [pool.submit(load, port, ids, given.seconds, given.rate / CLIENTS, n) for n in range(CLIENTS)]
             disturbed = pool.submit(disturb)
             while (second := time.monotonic() - started) < given.seconds:
-                with suppress(psutil.NoSuchProcess):  # a worker has just ended
+                with suppress(psutil.NoSuchProcess, OSError):  # a worker has just ended
                     samples.append({"tenth": 1 + int(10 * second / given.seconds), **memory(server)})
                 time.sleep(2)
             requests = pd.DataFrame([row for client in clients for row in client.result()])

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -84,7 +85,12 @@ def trained_store(data, folder):
 
 
 def memory(server):
-    """In MiB: all its processes together, each shared page counted once; and the most that one worker has alone."""
-    workers = [worker.memory_full_info() for worker in server.children() if worker.status() != psutil.STATUS_ZOMBIE]
-    together = server.memory_full_info().pss + sum(worker.pss for worker in workers)
-    return {"MiB in all": together / 2**20, "MiB of one worker's own": max(own.uss for own in workers) / 2**20}
+    """In MiB: all its processes together, each shared page counted once; and the most that one worker has alone.
+
+    The libraries' code is left out of the sum, since its share depends on which other programs have it loaded.
+    """
+    workers = [worker for worker in server.children() if worker.status() != psutil.STATUS_ZOMBIE]
+    totals = (Path(f"/proc/{process.pid}/smaps_rollup").read_text() for process in (server, *workers))
+    together = sum(int(kib) for text in totals for kib in re.findall(r"Pss_Anon: +(\d+)", text))
+    own = max(worker.memory_full_info().uss for worker in workers)
+    return {"MiB in all": together / 2**10, "MiB of one worker's own": own / 2**20}

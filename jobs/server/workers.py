@@ -193,7 +193,7 @@ class Supervisor:
                 self._service.board.count_event("worker_restarts")
 
     def _fill(self) -> None:
-        if len(self._active) < self._count:
+        if not self._active:  # beside a running worker, a collection would copy the pages that are shared with it
             _release_memory()
         while len(self._active) < self._count and not self._is_stopping:
             taken = {*self._active.values(), *self._retiring.values()}
