@@ -141,7 +141,8 @@ def test_offers_count_every_list():
 
 def test_factors_of_full_rank_give_the_normalised_reads_back():
     reads = np.random.default_rng(0).random((9, 12)) < 0.3
-    context = SimpleNamespace(graph=SimpleNamespace(reads=csr_array(reads * 2.0)), fitted=lambda _, __, fit: fit())
+    graph = Graph(csr_array(reads * 2.0), csr_array((12, 12)), csr_array((9, 9)), csr_array((9, 12)))
+    context = SimpleNamespace(graph=graph, fitted=lambda _, __, fit: fit())
     scores = factors.declare("factors", factors.Params()).prepare(context)(Block(*np.divmod(np.arange(108), 12)))
     expected = reads / np.sqrt(np.outer(reads.sum(1) + 5, reads.sum(0) + 5))
     assert_allclose(scores["factor_score"], expected.ravel(), atol=1e-5)
