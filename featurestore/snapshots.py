@@ -18,7 +18,7 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.periods import period_starts
 from citehop.featurestore.relations import Relations
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
-from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
+from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs
 from citehop.schemas.errors import StoreError
 from citehop.schemas.graph import RELATIONS, Block, Events, Graph
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
@@ -274,7 +274,7 @@ def _exposed(relations: Relations, edges: Mapping[str, _Edges], pair_set: PairSe
 def _labelled_pairs(files: Files, pair_set: PairSet, ids: Vocabularies) -> csr_array:
     """How many rows each pair has, whatever their labels."""
     rows = (files.read_table(part, ["author", "paper"]) for part in pair_set.parts)
-    encoded = [(ids["author"].encode(some["author"]), ids["paper"].encode(some["paper"])) for some in rows]
+    encoded = [encode_pairs(ids, some) for some in rows]
     author, paper = (np.concatenate(side) for side in zip(*encoded, strict=True))
     shape = (len(ids["author"]), len(ids["paper"]))
     return csr_array((np.ones(len(author), np.float32), (author, paper)), shape=shape)

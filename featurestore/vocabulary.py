@@ -58,6 +58,11 @@ Vocabularies = Mapping[str, Vocabulary]
 """By side: `author` and `paper`."""
 
 
+def encode_pairs(ids: Vocabularies, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of a table's columns `author` and `paper`."""
+    return ids["author"].encode(rows["author"]), ids["paper"].encode(rows["paper"])
+
+
 def load_vocabularies(files: Files, dataset: Dataset) -> Vocabularies:
     sides = ("author", "paper")
     return {side: Vocabulary(files.read_table(dataset.tables[f"{side}s"], [side])[side]) for side in sides}

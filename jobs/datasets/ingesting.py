@@ -17,7 +17,7 @@ from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
-from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.featurestore.vocabulary import Vocabularies, encode_pairs, load_vocabularies
 from citehop.jobs.datasets.accounts import give_account
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF, add_content
 from citehop.jobs.runtime.opening import StoreLike, writing_job
@@ -197,7 +197,7 @@ def read_pair_set(
         for rows in read_edges(
             source, ("author", "paper"), ("time", "query", "label", "weight"), layout, third="label"
         ):
-            author, paper = (ids[side].encode(rows[side]) for side in ("author", "paper"))
+            author, paper = encode_pairs(ids, rows)
             strangers += int(((author == UNKNOWN) | (paper == UNKNOWN)).sum())
             yield rows
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from citehop.engine.sparse.csr import row_degrees
 from citehop.featurestore.features import Selection
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.datasets.splits import Protocol, Split, default_protocol
 from citehop.jobs.judging.judge import Case, Columns, Variants
 from citehop.jobs.judging.rankings import RankingJudge, Standings
@@ -81,7 +82,7 @@ class RecommenderJudge(RankingJudge):
 
     def _labels(self, model: Model) -> csr_array:
         ids, rows = self.store.ids, self.store.files.read_table(model.files["labelled"])
-        pairs = ids["author"].encode(rows["author"]), ids["paper"].encode(rows["paper"])
+        pairs = encode_pairs(ids, rows)
         return csr_array((np.ones(len(rows), np.float32), pairs), shape=(len(ids["author"]), len(ids["paper"])))
 
     def _standings(self, split: Split, lists: Columns, variants: Iterable[str], about: str) -> Standings:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore import Store
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.training.lifecycle import Plan
 from citehop.jobs.training.trained import check_features
 from citehop.schemas.errors import FeatureMismatchError
@@ -50,7 +51,7 @@ def _share_still_held(store: Store, sample: pa.Table) -> float:
     reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
 
     def keys(rows: pa.Table) -> np.ndarray:
-        author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
+        author, paper = encode_pairs(store.ids, rows)
         return author.astype(np.int64) * len(store.ids["paper"]) + paper
 
     held, wanted = keys(reads), keys(sample)  # the table is sorted by id, and so by these keys

@@ -8,6 +8,7 @@ from numpy import ndarray
 
 from citehop.featurestore import Store
 from citehop.featurestore.snapshots import Groups, Periods, load_groups
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.training.trained import load_boosters
@@ -79,7 +80,7 @@ class Calibrator:
         if "degrees" in files:
             kinds = octaves(store.files.read_array(files["degrees"]))
         else:  # store format 1 did not keep them
-            author, paper = store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"])
+            author, paper = encode_pairs(store.ids, rows)
             kinds = pair_kinds(self._runner.graph(), author, paper)
         trained = ScoredSample(rows["score"].to_numpy(), kinds)
         is_telling = np.ones(len(rows), bool)
@@ -97,7 +98,7 @@ class Calibrator:
 
 def _candidate_kinds(store: Store, groups: Groups, first_graph: Graph, sample: pa.Table) -> ndarray:
     """The kinds of the sample's rows, each in its own snapshot. Cross-fitted groups are alike, so one will do."""
-    author, paper = store.ids["author"].encode(sample["author"]), store.ids["paper"].encode(sample["paper"])
+    author, paper = encode_pairs(store.ids, sample)
     group = groups.of_rows(sample, store.ids)
     kinds = [pair_kinds(first_graph, author, paper)[:, group == 0]]
     if isinstance(groups, Periods):

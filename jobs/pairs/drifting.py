@@ -9,6 +9,7 @@ from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.snapshots import Groups, Periods, load_groups
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.pairs.baselines import BASELINES
@@ -91,17 +92,13 @@ def _hiding_both(snapshots: list[Snapshot]) -> Snapshot | None:
     )
 
 
-def _indices(store: Store, rows: pa.Table) -> ndarray:
-    return np.stack([store.ids[side].encode(rows[side]) for side in ("author", "paper")])
-
-
 def _first_group(store: Store, groups: Groups, rows: pa.Table) -> pa.Table:
     return rows.filter(groups.of_rows(rows, store.ids) == 0)
 
 
 def _describe(store: Store, catalog: Catalog, snapshot: Snapshot, *tables: pa.Table) -> tuple[ndarray, ndarray]:
     """For the tables' rows in turn: popularity and common neighbours, and the octave of the author's reads."""
-    keys, runner = np.hstack([_indices(store, rows) for rows in tables]), ViewRunner(store, snapshot)
+    keys, runner = np.hstack([np.stack(encode_pairs(store.ids, rows)) for rows in tables]), ViewRunner(store, snapshot)
     distinct, key_of_row = np.unique(keys, axis=1, return_inverse=True)
     describe = OnDemand(runner, catalog, {BASELINES: ["popularity", "common_neighbours"]})
     described = describe(Block(*np.ascontiguousarray(distinct))).T[key_of_row.ravel()]

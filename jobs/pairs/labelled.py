@@ -9,6 +9,7 @@ from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.featurestore.snapshots import load_groups
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys
 from citehop.jobs.features.materializing import materialize_views
@@ -109,7 +110,7 @@ def _codes(ids: pa.ChunkedArray) -> np.ndarray:
 def _citing_papers(store: Store, rows: pa.Table) -> np.ndarray:
     """Per row, the first paper of its author that cites its paper, or 0."""
     graph, found = store.graph(uses=()), np.zeros(len(rows), np.int64)
-    author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
+    author, paper = encode_pairs(store.ids, rows)
     wrote, cited_by = binary(graph.wrote), binary(graph.cites).T.tocsr()
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)

@@ -13,6 +13,7 @@ from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.featurestore.snapshots import Periods, load_groups
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.pairs.labelled import training_table
@@ -49,7 +50,7 @@ class Standing(NamedTuple):
 def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> Standing:
     labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
     is_stranger, is_unlinked = np.zeros((2, len(rows)), bool)
-    author, paper = _indices(store, rows)
+    author, paper = encode_pairs(store.ids, rows)
     reads, readers = degrees = np.zeros((2, len(rows)), np.float32)
     graph_sizes = set()
     for snapshot, own in snapshots_of_rows(store, rows):
@@ -111,7 +112,7 @@ class MaskedRows:
     def _masked(self) -> Masked:
         store, graph = self._store, self._runner.graph()
         rows, _ = training_table(store, {}, [self._source])
-        author, paper = _indices(store, rows)
+        author, paper = encode_pairs(store.ids, rows)
         usable = (self._groups.of_rows(rows, store.ids) == 0) & known_nodes(graph).hold(author, paper)
         return mask_rows(graph, author, paper, usable, np.random.default_rng([self._seed, 2]))
 
@@ -150,10 +151,6 @@ def _fullness(store: Store, rows: pa.Table) -> ndarray:
 def _sees_events(catalog: Catalog, selection: Selection) -> bool:
     """Point-in-time views know a node from its first event on, so the snapshot does not say who is a stranger."""
     return any("events" in catalog.record(view).uses for view in catalog.with_dependencies(selection))
-
-
-def _indices(store: Store, rows: pa.Table) -> tuple[ndarray, ndarray]:
-    return store.ids["author"].encode(rows["author"]), store.ids["paper"].encode(rows["paper"])
 
 
 def snapshots_of_rows(store: Store, rows: pa.Table) -> Iterator[tuple[Snapshot, ndarray]]:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, remembers_authors, training_table
 from citehop.jobs.pairs.lessons import MaskedRows, early_rows, standing_of
@@ -44,7 +45,7 @@ def ensure_stacker(
 
 def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np.ndarray:
     """Whether each row is an edge of the snapshot that its features came from."""
-    author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
+    author, paper = encode_pairs(store.ids, rows)
     remain = np.zeros(len(rows), bool)
     for source in sources:
         own = pc.equal(rows["pairs"], source).to_numpy()
