@@ -26,7 +26,7 @@ from citehop.featurestore.files import (
 from citehop.featurestore.history import holdings, remember
 from citehop.featurestore.protection import view_files
 from citehop.featurestore.relocation import relocate
-from citehop.featurestore.snapshots import load_graph
+from citehop.featurestore.snapshots import Groups, load_graph, load_groups
 from citehop.featurestore.sql import Database
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
@@ -184,6 +184,10 @@ class Store:
         """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""
         return self.read(lambda manifest: self._graph_of(manifest, snapshot, uses))
 
+    def groups(self, pairs: str) -> Groups:
+        """The snapshots that the rows of a pair set see."""
+        return load_groups(self.files, self.manifest, self.ids, pairs)
+
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[None]:
         """Be the only writer, waiting for another to finish. A new store that gets no data is removed again."""
@@ -317,6 +321,7 @@ class StoreVersion(Store):
         super().__init__(store.path)
         self._source = store  # which remembers what it has parsed and loaded, from one job to the next
         self._version: Manifest | None = None  # taken at first use, since a job may be about to make the store
+        self._groups: dict[str, Groups] = {}
         self._is_in_job = False
         self._held: list[Manifest] = []  # the published manifest, then each edit that is held back; or empty
 
@@ -357,6 +362,14 @@ class StoreVersion(Store):
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         return self._graph_of(self.manifest, snapshot, uses)
+
+    def groups(self, pairs: str) -> Groups:
+        """Dealing them loads the graph, and many steps of a job ask, so they are kept while their inputs hold."""
+        pair_set = self.manifest.pair_set(pairs)
+        key = fingerprint(pairs, pair_set, self.manifest.dataset.tables, self.manifest.dataset.derived)
+        if key not in self._groups:
+            self._groups[key] = super().groups(pairs)
+        return self._groups[key]
 
     def fitted(
         self, name: str, params: Any, version: str, snapshot: Snapshot, uses: tuple[str, ...], fit: Callable[[], Arrays]

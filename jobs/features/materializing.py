@@ -13,7 +13,6 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.features import nullable
 from citehop.featurestore.pairsets import read_part
-from citehop.featurestore.snapshots import load_groups
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.features.grouped import merging_task, remove_pieces, write_pieces
@@ -54,7 +53,7 @@ def materialize_views(
             if not draft.is_fresh(pairs, view) and view in catalog.settings and (extra := catalog.view(view).extra):
                 require_extra(extra, f"View {view!r}")
     runner = side_keys.runner if side_keys else ViewRunner.for_pairs(store, pairs, device)
-    groups = cache(lambda: load_groups(store.files, store.manifest, store.ids, pairs))
+    groups = cache(lambda: store.groups(pairs))
     pieces: dict[str, list[list[str]]] = {}
     computed: dict[str, float] = {}
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy import ndarray
 
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import Groups, Periods, load_groups
+from citehop.featurestore.snapshots import Groups, Periods
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
@@ -32,7 +32,7 @@ class Calibrator:
 
     def __init__(self, store: Store, catalog: Catalog, model: Model, pairs: str, device: str) -> None:
         self._store, self._catalog, self._model = store, catalog, model
-        self._groups = load_groups(store.files, store.manifest, store.ids, pairs)
+        self._groups = store.groups(pairs)
         self._runner = ViewRunner.for_pairs(store, pairs, device, self._groups.snapshots[0])
         # Only citehop's own holdouts are known to have random negatives.
         self.non_edges = SideKeys(self._runner, catalog, self._draw_non_edges) if model.decision.get("drawn") else None

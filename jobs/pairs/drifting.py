@@ -8,7 +8,7 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import Groups, Periods, load_groups
+from citehop.featurestore.snapshots import Groups, Periods
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
@@ -50,7 +50,7 @@ def graph_misfit(store: Store, catalog: Catalog, model: Model, pairs: str, sampl
     manifest, source = store.manifest, next(iter(model.trained_on))
     if source not in manifest.pairs or manifest.snapshot_inputs(manifest.pairs[source].snapshot, ()) is None:
         return 0.0
-    groups = {name: load_groups(store.files, manifest, store.ids, name) for name in (source, pairs)}
+    groups = {name: store.groups(name) for name in (source, pairs)}
     if (snapshot := _hiding_both([own.snapshots[0] for own in groups.values()])) is None:
         return 0.0
     trained = store.files.read_table(model.files["oof"]).filter(pc.field("pairs") == source)

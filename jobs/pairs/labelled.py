@@ -8,7 +8,6 @@ import pyarrow as pa
 from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader, Selection
-from citehop.featurestore.snapshots import load_groups
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys
@@ -99,7 +98,7 @@ def remembers_authors(store: Store, rows: pa.Table) -> bool:
     """
     if "reads" not in store.manifest.dataset.derived:
         return False
-    groups = (load_groups(store.files, store.manifest, store.ids, name) for name in rows["pairs"].unique().to_pylist())
+    groups = (store.groups(name) for name in rows["pairs"].unique().to_pylist())
     return any(own.snapshots[0].group is not None for own in groups)
 
 

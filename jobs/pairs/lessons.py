@@ -12,7 +12,7 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
-from citehop.featurestore.snapshots import Periods, load_groups
+from citehop.featurestore.snapshots import Periods
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
@@ -92,7 +92,7 @@ class MaskedRows:
         self, store: Store, catalog: Catalog, selection: Selection, source: str, seed: int, device: str
     ) -> None:
         self._store, self._selection, self._source, self._seed = store, selection, source, seed
-        self._groups = load_groups(store.files, store.manifest, store.ids, source)
+        self._groups = store.groups(source)
         self._runner = ViewRunner.for_pairs(store, source, device, self._groups.snapshots[0])
         self.keys = None if _sees_events(catalog, selection) else SideKeys(self._runner, catalog, self._blocks)
 
@@ -141,7 +141,7 @@ def _fullness(store: Store, rows: pa.Table) -> ndarray:
     for source in rows["pairs"].unique().to_pylist():
         if "time" not in store.manifest.pairs[source].key_columns:
             continue
-        groups = load_groups(store.files, store.manifest, store.ids, source)
+        groups = store.groups(source)
         if isinstance(groups, Periods):
             is_of_source = pc.equal(rows["pairs"], source).to_numpy()
             fullness[is_of_source] = groups.fullness[groups.of_rows(rows.filter(is_of_source), store.ids)]
@@ -156,7 +156,7 @@ def _sees_events(catalog: Catalog, selection: Selection) -> bool:
 def snapshots_of_rows(store: Store, rows: pa.Table) -> Iterator[tuple[Snapshot, ndarray]]:
     """Each snapshot that some of the rows see, and a mask of those rows."""
     for source in rows["pairs"].unique().to_pylist():
-        groups = load_groups(store.files, store.manifest, store.ids, source)
+        groups = store.groups(source)
         is_of_source, group = pc.equal(rows["pairs"], source).to_numpy(), np.full(len(rows), -1)
         group[is_of_source] = groups.of_rows(rows.filter(is_of_source), store.ids)
         for number, snapshot in enumerate(groups.snapshots):

@@ -10,7 +10,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.pairsets import read_part
-from citehop.featurestore.snapshots import Groups, Periods, load_groups
+from citehop.featurestore.snapshots import Groups, Periods
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
@@ -50,7 +50,7 @@ def store_scores(
     """
     check_pairs(store, model, pairs)
     trained, pair_set = store.manifest.model(model), store.manifest.pair_set(pairs)
-    groups = load_groups(store.files, store.manifest, store.ids, pairs)
+    groups = store.groups(pairs)
     # A set's groups see different graphs, so their features must meet on disk.
     keep_features = keep_features or len(groups.snapshots) > 1
     # A model that learned from timed pairs says whether a pair will occur again, so an earlier read settles nothing.
