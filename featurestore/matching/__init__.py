@@ -28,15 +28,25 @@ def match_citations(citations: pa.Table, records: pa.Table) -> pa.Array:
     `citations` is what `parse_citations` gives, and `records` has paper, title, year, doi, and the columns of the
     source table `records` that say how it is cited.
     """
-    records = records.sort_by([(name, "ascending") for name in ("paper", "title", "year")]).combine_chunks()
-    citations = citations.combine_chunks()
-    records = records.append_column("surname", surnames(folded(column_of(records, "author"))))
-    record = pc.index_in(citations["doi"], column_of(records, "doi"), skip_nulls=True).fill_null(NONE).to_numpy().copy()
-    index = TitleIndex(records)
-    rows = np.flatnonzero(record == NONE)
-    batches = even_batches(len(rows))
-    found = map_in_threads(lambda some: index.search(citations.take(rows[some])), batches)
-    record[rows] = np.concatenate(list(progress(found, "match references", len(batches), "batches")))
-    is_open = record == NONE
-    papers = column_of(records, "paper").take(pa.array(record, mask=is_open))
-    return pc.replace_with_mask(papers, pa.array(is_open), join_works(citations.filter(is_open), records))
+    return Matcher(records).match(citations)
+
+
+class Matcher:
+    """`match_citations` for many requests against the same records."""
+
+    def __init__(self, records: pa.Table) -> None:
+        records = records.sort_by([(name, "ascending") for name in ("paper", "title", "year")]).combine_chunks()
+        self._records = records.append_column("surname", surnames(folded(column_of(records, "author"))))
+        self._titles = TitleIndex(self._records)
+
+    def match(self, citations: pa.Table) -> pa.Array:
+        records, citations = self._records, citations.combine_chunks()
+        by_doi = pc.index_in(citations["doi"], column_of(records, "doi"), skip_nulls=True)
+        record = by_doi.fill_null(NONE).to_numpy().copy()
+        rows = np.flatnonzero(record == NONE)
+        batches = even_batches(len(rows))
+        found = map_in_threads(lambda some: self._titles.search(citations.take(rows[some])), batches)
+        record[rows] = np.concatenate(list(progress(found, "match references", len(batches), "batches")))
+        is_open = record == NONE
+        papers = column_of(records, "paper").take(pa.array(record, mask=is_open))
+        return pc.replace_with_mask(papers, pa.array(is_open), join_works(citations.filter(is_open), records))

@@ -16,7 +16,11 @@ from citehop.schemas.tables import Layout
 
 # By role, the usual plain names in ranks. Names of one rank are equally likely.
 _RANKS = {
-    "paper": ("id paperid workid openalexid articleid publicationid docid paper", "key citekey eid lensid pmid"),
+    "paper": (
+        "id paperid workid openalexid articleid publicationid docid paper",
+        "key citekey eid lensid pmid",
+        "draft draftid submission submissionid submissionnumber manuscriptid",
+    ),
     "doi": ("doi paperdoi articledoi itemdoi", "idsdoi doilink doiurl externalidsdoi externalids"),
     "title": ("title papertitle articletitle documenttitle itemtitle", "displayname"),
     "year": ("year publicationyear pubyear yearpublished", "publicationdate date published pubdate issued"),
@@ -74,6 +78,10 @@ def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
         return True  # Zotero and OpenCitations call the list of authors `Author`
     is_edge = names & _EDGE_ENDS or "author" in layout.columns
     return bool(roles & {"title", "abstract", "year"} and roles & {"paper", "doi"} and not is_edge)
+
+
+def has_titles(header: Collection[str]) -> bool:
+    return not set(map(plain_name, header)).isdisjoint(" ".join(_RANKS["title"]).split())
 
 
 def sample_table(source: Tabular, layout: Layout, other_names: Collection[str], size: int) -> Sample:

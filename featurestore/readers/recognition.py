@@ -80,6 +80,22 @@ def recognise(
     return found
 
 
+def recognise_works(source: Tabular, layout: Layout, earlier: Mapping[str, str]) -> list[Input]:
+    """The inputs in a file, folder or table that is known to list papers, such as drafts."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if path and not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    exports = _Exports(layout, lists_papers=True)
+    if path and path.is_dir():
+        exports.add_folder(path)
+    elif not exports.add(path or source, _SAMPLE_ROWS):
+        raise InputError(
+            f"{source_name(source)} is no list of papers. Give BibTeX, RIS, or a table whose header has the columns "
+            "id and title, and if you like abstract, authors and references."
+        )
+    return exports.inputs(earlier)
+
+
 def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
     start = _start(source, layout) if isinstance(source, Path) else ""
     if isinstance(source, Path) and jsonworks.is_json(source, start):
@@ -103,8 +119,9 @@ def _unread_form(start: str) -> str | None:
 class _Exports:
     """Bibliographies in any form. Batches of one form are announced once, and tables of one header read alike."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, *, lists_papers: bool = False) -> None:
         self._layout = layout
+        self._lists_papers = lists_papers  # then a table with titles is no edge list, whatever else it has
         self._records: dict[tuple[str, str], list[Input]] = defaultdict(list)  # by form and mapping
         self._tables: dict[frozenset[str], list[tuple[Tabular, bibliography.Sample]]] = defaultdict(list)
 
@@ -131,7 +148,8 @@ class _Exports:
             self._add_form(source, _WOS, partial(wos.read_wos, source, "", layout))
             return True
         is_about_others = any(map(jsonworks.is_other_entity, sample.get("id", [])[:1]))
-        if not sample or is_about_others or not bibliography.is_bibliography(list(sample), layout):
+        is_titled = self._lists_papers and bibliography.has_titles(sample)
+        if not sample or is_about_others or not (is_titled or bibliography.is_bibliography(list(sample), layout)):
             return False
         self._tables[frozenset(sample)].append((source, sample))
         return True

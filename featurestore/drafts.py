@@ -1,0 +1,129 @@
+"""Drafts: papers that a request describes. They are read as a bibliography is, and never written to the store."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.inputs import Batches
+from citehop.featurestore.readers.recognition import recognise_works
+from citehop.featurestore.readers.works import Work
+from citehop.featurestore.readers.worktables import pieces_of, source_tables
+from citehop.featurestore.spellings import Spellings
+from citehop.featurestore.store import Store
+from citehop.schemas.errors import InputError
+from citehop.schemas.graph import UNKNOWN
+from citehop.schemas.progress import counted, log
+from citehop.schemas.tables import SOURCE_TABLES, Layout
+
+_NAMED = 5  # examples in a message
+_BYLINE = ("wrote", "authors", "cites", "citations", "aliases")
+
+
+@dataclass(frozen=True)
+class Drafts:
+    """Row i of each field is draft i, in the order given. Columns are the store's indices, and every entry is 1."""
+
+    papers: pa.Table  # as the source table `papers`: paper (the draft's id, as text), title, abstract, year, doi, …
+    authors: csr_array  # those whom the store knows
+    namesakes: csr_array  # all who may be an author: those, and everyone who bears a name that fits several
+    references: csr_array
+    stored: ndarray  # the store's paper that is this very draft, by DOI or title; `UNKNOWN` if there is none
+    unknown_authors: list[str]
+    unknown_references: list[str]
+
+    def __len__(self) -> int:
+        return len(self.papers)
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.papers["paper"].combine_chunks()
+
+    def note_unknown(self) -> None:
+        """Tell the user which authors and references count for nothing."""
+        for noun, unknown in (("author", self.unknown_authors), ("reference", self.unknown_references)):
+            if unknown:
+                examples = "; ".join(repr(text[:60]) for text in unknown[:_NAMED])
+                more = "; …" if unknown[_NAMED:] else "."
+                log.info("Not found in the data: %s of the drafts: %s%s", counted(len(unknown), noun), examples, more)
+
+
+class DraftReader:
+    """Reads drafts against one version of a store. Keep it for many requests: it indexes names and titles once."""
+
+    def __init__(self, store: Store) -> None:
+        dataset = store.manifest.dataset
+        self.spellings = Spellings(store.files, dataset, store.ids)
+        self._sizes = {side: len(vocabulary) for side, vocabulary in store.ids.items()}
+        self._earlier = {role: name for source in dataset.sources for role, name in source.columns.items()}
+
+    def read(self, source: Tabular, layout: Layout | None = None) -> Drafts:
+        """The drafts in a table, or in a file of any form that `ingest` reads as a bibliography."""
+        inputs = recognise_works(source, layout or Layout(), self._earlier)
+        return self._resolve(_gathered(given.read() for given in inputs), source_name(source))
+
+    def of_works(self, works: Iterable[Work]) -> Drafts:
+        """The drafts that a request describes field by field."""
+        return self._resolve(_gathered([source_tables(pieces_of(works), "the request")]), "the request")
+
+    def _resolve(self, tables: Mapping[str, pa.Table], origin: str) -> Drafts:
+        papers = _distinct(tables["papers"], origin)
+        ids = papers["paper"].combine_chunks()
+
+        wrote = tables["wrote"]
+        names = tables["authors"]["name"].take(pc.index_in(wrote["author"], tables["authors"]["author"]))
+        fitting = self.spellings.authors(wrote["author"].to_pylist(), names.to_pylist())
+        counts = np.array([len(authors) for authors in fitting], np.int64)
+        drafts = pc.index_in(wrote["paper"], ids).to_numpy().repeat(counts)
+        authors = np.array([author for some in fitting for author in some], np.int32)
+        is_certain = (counts == 1).repeat(counts)
+
+        cites = tables["cites"]
+        cited = self.spellings.papers(cites["cited"].combine_chunks(), tables["citations"], tables["aliases"])
+        citing = pc.index_in(cites["citing"], ids).to_numpy()
+        is_found = cited != UNKNOWN
+
+        def matrix(rows: ndarray, columns: ndarray, side: str) -> csr_array:
+            marks = csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(len(ids), self._sizes[side]))
+            return marks.astype(np.float32)
+
+        return Drafts(
+            papers=papers,
+            authors=matrix(drafts[is_certain], authors[is_certain], "author"),
+            namesakes=matrix(drafts, authors, "author"),
+            references=matrix(citing[is_found], cited[is_found], "paper"),
+            stored=self.spellings.records(papers),
+            unknown_authors=pc.unique(wrote["author"].filter(pa.array(counts != 1))).to_pylist(),
+            unknown_references=pc.unique(cites["cited"].filter(pa.array(~is_found))).to_pylist(),
+        )
+
+
+def _gathered(inputs: Iterable[Batches]) -> dict[str, pa.Table]:
+    pieces: dict[str, list[pa.Table]] = defaultdict(list)
+    for batches in inputs:
+        for name, table in batches:
+            pieces[name].append(table)
+    return {
+        name: pa.concat_tables(pieces[name] or [SOURCE_TABLES[name].empty_table()]) for name in ("papers", *_BYLINE)
+    }
+
+
+def _distinct(papers: pa.Table, origin: str) -> pa.Table:
+    """One row for each id. A repeated row says nothing new, but two drafts under one id could not be told apart."""
+    if not len(papers):
+        raise InputError(f"{origin} lists no papers. Give a row for each, with an id and a title.")
+    first_rows: dict[str, int] = {}
+    titles = papers["title"].to_pylist()
+    for row, paper in enumerate(papers["paper"].to_pylist()):
+        first = first_rows.setdefault(paper, row)
+        if titles[first] != titles[row]:
+            raise InputError(
+                f"{origin}: the id {paper!r} is given to both {titles[first]!r} and {titles[row]!r}. Change one."
+            )
+    return papers.take(list(first_rows.values())).drop_columns("record").combine_chunks()
