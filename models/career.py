@@ -27,7 +27,7 @@ class Careers:
         np.fmax.at(self._latest, author, self._years[paper])
         momentum = self.recency @ self._cites  # a paper's citations, each weighed by how recent it is
         author_momentum = ratio(wrote @ momentum, self._papers)
-        self._of_paper = {
+        self.of_paper = {
             "paper_age": age,
             "paper_momentum": momentum,
             "paper_momentum_share": ratio(momentum, column_degrees(graph.cites)),
@@ -50,5 +50,5 @@ class Careers:
             "career_papers": self._papers[block.author],
             "career_activity": self._activity[block.author],
             "career_gap": self._latest[block.author] - self._years[block.paper],
-            **{name: column[block.paper] for name, column in self._of_paper.items()},
+            **{name: column[block.paper] for name, column in self.of_paper.items()},
         }

@@ -33,8 +33,16 @@ class LocalEase:
     def describe(self, block: Block) -> tuple[ndarray, ...]:
         """The prediction, the largest weight, the share explained, and the prediction after one and two hops."""
         asked, authors = Asked.of(block.starts, block.paper), block.authors
+        return self._describe(Frontier.start(self._damped, authors), self._squares[authors], authors, asked)
+
+    def describe_reads(self, reads: ndarray, author: int, asked: Asked) -> tuple[ndarray, ...]:
+        """Likewise for one list of `reads` that need not be in the graph. The list of `author` is left out."""
+        damped = Frontier.of(reads, self._damped.column_scale[reads], self._lists.shape[1])
+        return self._describe(damped, damped.map(np.square).reduce(np.add), np.array([author]), asked)
+
+    def _describe(self, damped: Frontier, squares: ndarray, authors: ndarray, asked: Asked) -> tuple[ndarray, ...]:
         # One more, since an author's own list is the closest of all.
-        closest = Frontier.start(self._damped, authors, self._neighbours + 1).hop(self._to_lists).without(authors)
+        closest = damped._replace(bounded=True).hop(self._to_lists, self._neighbours + 1).without(authors)
         products = closest.with_values(closest.values * self._norms[closest.nodes])
         weights = ridge_weights(products, self._atoms, self._penalties, self._iterations)
         explained = weights.with_values(weights.values * products.values).reduce(np.add)
@@ -42,7 +50,7 @@ class LocalEase:
         return (
             direct.total,
             direct.peak,
-            ratio(explained, self._squares[authors])[asked.rows],
+            ratio(explained, squares)[asked.rows],
             predicted.pull(self._linked, asked),
             predicted.hop(self._linked).pull(self._linked, asked),
         )

@@ -45,7 +45,7 @@ def default_protocol(store: Store) -> Protocol:
     """By time where the reads are dated, else at random."""
     if store.time_axis == TimeAxis():
         return "random"
-    return "year" if len(np.unique(_cuts(store, store.graph(uses=_USES)))) >= _TIMES_NEEDED else "random"
+    return "year" if len(np.unique(read_cuts(store, store.graph(uses=_USES)))) >= _TIMES_NEEDED else "random"
 
 
 def draw_split(
@@ -55,7 +55,7 @@ def draw_split(
     [name] = free_names(store.manifest, [name])
     derived, whole = "reads" in store.manifest.dataset.derived, store.graph(base, _USES)
     if protocol == "year":
-        cut = splits.time_cut(_cuts(store, whole), share) if cut is None else cut
+        cut = splits.time_cut(read_cuts(store, whole), share) if cut is None else cut
         if cut is None:
             return None
         snapshot = base.model_copy(update={"before": cut, "events_before": cut})
@@ -86,7 +86,7 @@ def draw_split(
     return split if len(split.authors()) else None
 
 
-def _cuts(store: Store, graph: Graph) -> ndarray:
+def read_cuts(store: Store, graph: Graph) -> ndarray:
     """For each of the graph's events and citing papers, the bound of the latest snapshot that hides it."""
     dataset = store.manifest.dataset
     axis = store.time_axis
