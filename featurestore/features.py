@@ -30,12 +30,24 @@ def nullable(values: np.ndarray) -> pa.Array:
     return pa.array(values, from_pandas=bool(len(values) and np.isnan(values.max())))
 
 
+def partly_stored(manifest: Manifest, pairs: str, view: str) -> str:
+    """The message for a column that is missing because no feature set has wanted it yet."""
+    held, declared = manifest.stored_columns(pairs, view), manifest.views[view].columns
+    return (
+        f"{pairs}.{view} holds {len(held)} of the view's {len(declared)} columns, since no others were wanted so far. "
+        f"`citehop materialize {view} --pairs {pairs}` adds the rest."
+    )
+
+
 def stored_selection(files: Files, manifest: Manifest, pairs: str, feature_set: str) -> Selection:
     """A view's or set's columns as they were last stored, fresh or not, if they still belong to the pair set's rows."""
     pair_set, selection = manifest.pair_set(pairs), dict(manifest.feature_set(feature_set))
     for view, columns in selection.items():
         stored = manifest.features.get(pairs, {}).get(view)
-        if stored is None or manifest.is_fresh(pairs, view):
+        if stored is None:
+            continue
+        if manifest.is_fresh(pairs, view):
+            selection[view] = manifest.stored_columns(pairs, view) if view == feature_set else columns
             continue
         names = pq.read_schema(files.checked_path(stored.parts[0])).names
         if not _has_keys_of(files, stored.parts, names, pair_set):
@@ -68,10 +80,13 @@ class FeatureReader:
             remedy = f"Run `citehop materialize {view} --pairs {pairs}`."
             if view not in manifest.features.get(pairs, {}):
                 raise StaleError(f"View {view!r} of {pairs!r} is not materialized. {remedy}")
-            if not (stale or manifest.is_fresh(pairs, view)):
+            is_fresh = manifest.is_fresh(pairs, view)
+            if not (stale or is_fresh):
                 raise StaleError(
                     f"View {view!r} of {pairs!r} is stale; `Store.features` reads it as it is with stale=True. {remedy}"
                 )
+            if is_fresh and not manifest.holds(pairs, {view: selection[view]}):
+                raise StaleError(partly_stored(manifest, pairs, view))
         self._files = files
         self._views = [(manifest.features[pairs][view].parts, list(names)) for view, names in selection.items()]
 

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from citehop.featurestore.features import partly_stored
 from citehop.featurestore.files import Files
 from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
@@ -64,6 +65,8 @@ class Database:
                 return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
             notes = self._stale_notes(sql) if isinstance(error, duckdb.CatalogException) else []
+            if isinstance(error, duckdb.BinderException):
+                notes = self._partial_notes(sql)
             raise QueryError("\n".join([str(error), *notes])) from None
 
     def _stale_notes(self, sql: str) -> list[str]:
@@ -73,6 +76,17 @@ class Database:
             f"{pairs}.{table} is stale; `citehop {verb}` renews it, and --stale reads it as it is."
             for (pairs, table), verb in self._stale.items()
             if pairs.lower() in text and table.lower() in text
+        ]
+
+    def _partial_notes(self, sql: str) -> list[str]:
+        """Why columns that the query names are missing."""
+        words, manifest = set(re.findall(r"\w+", sql.lower())), self._manifest
+        return [
+            partly_stored(manifest, pairs, view)
+            for pairs, views in manifest.features.items()
+            for view, stored in views.items()
+            if stored.columns and (pairs, view) in self._created and pairs.lower() in sql.lower()
+            if any(column.lower() in words for column in manifest.views[view].columns.keys() - stored.columns)
         ]
 
     def _create_views_for(self, sql: str) -> None:
@@ -122,6 +136,8 @@ class Database:
                 self._stale[pairs, view] = "materialize"
         keys = ", ".join(pair_set.key_columns)
         for name, selection in manifest.sets.items():
+            if not all(set(own) <= set(manifest.stored_columns(pairs, view)) for view, own in selection.items()):
+                continue
             if selection.keys() <= shown.keys():
                 pieces = [
                     f"(SELECT {keys}, {', '.join(map(identifier, columns))} FROM {shown[view]})"
@@ -130,7 +146,7 @@ class Database:
                 self._definitions[pairs, name] = f"FROM {pieces[0]}" + "".join(
                     f" JOIN {piece} USING ({keys})" for piece in pieces[1:]
                 )
-            elif selection.keys() <= manifest.features.get(pairs, {}).keys():
+            else:
                 self._stale[pairs, name] = "materialize"
         scores = {
             model: scored.files

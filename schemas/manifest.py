@@ -1,7 +1,7 @@
 """What `manifest.json` holds. A file is named by its path within the store, which ends in a hash of its bytes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -93,6 +93,7 @@ class Features(Record):
 
     fingerprint: str
     parts: list[str]
+    columns: list[str] | None = None  # those that the parts hold, if that is not all of the view's
 
 
 class Fitted(Record):
@@ -325,6 +326,18 @@ class Manifest(Record):
     def is_fresh(self, pairs: str, view: str) -> bool:
         stored = self.features.get(pairs, {}).get(view)
         return stored is not None and stored.fingerprint == self.feature_fingerprint(pairs, view)
+
+    def stored_columns(self, pairs: str, view: str) -> list[str]:
+        """The columns of a view that a pair set holds, fresh or not."""
+        stored = self.features.get(pairs, {}).get(view)
+        return [] if stored is None else stored.columns or list(self.views[view].columns)
+
+    def holds(self, pairs: str, selection: Mapping[str, Iterable[str]]) -> bool:
+        """Whether all of these columns, given by view, are stored for the pair set and are fresh."""
+        return all(
+            self.is_fresh(pairs, view) and set(columns) <= set(self.stored_columns(pairs, view))
+            for view, columns in selection.items()
+        )
 
     def table_fingerprint(self, pairs: str, views: Iterable[str]) -> str:
         """A hash of a pair set's rows, labels included, and of these views of it."""

@@ -1,7 +1,7 @@
 """A feature view: one producer, its parameters and its documented columns."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -58,6 +58,8 @@ class View:
         None  # what its method is, if that goes by the authors' and papers' number
     )
     files: tuple[str, ...] = ()  # the user's files that it reads; an edit to one makes it stale
+    # Like `prepare`, for just the columns named. A view that has none computes all of its columns together.
+    prepare_some: Callable[[Context, Collection[str]], Producer] | None = None
 
     def __post_init__(self) -> None:
         taken = set(RESERVED_COLUMNS)
@@ -73,6 +75,10 @@ class View:
         if unknown := {*self.uses, *self.needs} - set(GRAPH_INPUTS):
             raise ConfigError(f"View {self.name!r} uses {min(unknown)!r}; the inputs are {', '.join(GRAPH_INPUTS)}.")
 
+    def columns_for(self, wanted: Collection[str]) -> list[str]:
+        """The columns that are computed when these are wanted, in their declared order."""
+        return [column for column in self.columns if column in wanted or self.prepare_some is None]
+
     @property
     def record(self) -> ViewRecord:
         return ViewRecord(
@@ -82,3 +88,16 @@ class View:
             needs=self.needs,
             depends=self.depends,
         )
+
+
+def selective_view(
+    name: str,
+    columns: Mapping[str, str],
+    prepare_some: Callable[[Context, Collection[str]], Producer],
+    params: Any,
+    **declared: Any,
+) -> View:
+    """A view that is told which of its columns are wanted, and computes only those."""
+    return View(
+        name, columns, lambda context: prepare_some(context, columns), params, prepare_some=prepare_some, **declared
+    )

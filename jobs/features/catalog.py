@@ -1,6 +1,6 @@
 """Which views and feature sets exist: the built-in recipes, then the user's declarations over them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -114,6 +114,15 @@ class Catalog:
         for name in names:
             visit(name, ())
         return list(ordered)
+
+    def needed(self, selection: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        """The columns to compute for a selection, by view, each view after those that it depends on.
+
+        A view is given every column of the views that it depends on.
+        """
+        ordered = self.with_dependencies(selection)
+        depended_on = {dependency for name in ordered for dependency in self.record(name).depends}
+        return {name: list(self.record(name).columns if name in depended_on else selection[name]) for name in ordered}
 
     def lacking(self, view: str) -> str | None:
         """An input that the view cannot do without and the data does not have."""

@@ -77,11 +77,12 @@ class ViewRunner:
         graph = replace(self.graph(uses).only(uses), described=None)
         return SnapshotContext(self._store, self._snapshot, uses, graph, self._device, self._keys, version)
 
-    def prepare(self, view: View) -> Producer:
-        """The view's producer, held to its declaration: those columns, in order, as float32."""
+    def prepare(self, view: View, wanted: Collection[str]) -> Producer:
+        """The view's producer, held to its declaration: `view.columns_for(wanted)`, in order, as float32."""
         if view.extra:
             require_extra(view.extra, f"View {view.name!r}")
-        produce, name, declared = view.prepare(self.context(view.uses, view.version)), view.name, list(view.columns)
+        context, name, declared = self.context(view.uses, view.version), view.name, view.columns_for(wanted)
+        produce = view.prepare_some(context, declared) if view.prepare_some else view.prepare(context)
         known = known_nodes(self.graph()) if self._snapshot.without and self._snapshot.before is None else None
         return lambda block: _checked(name, declared, produce(_as_known(block, known)), len(block))
 
@@ -92,8 +93,8 @@ class OnDemand:
     def __init__(self, runner: ViewRunner, catalog: Catalog, selection: Selection) -> None:
         self.names = column_names(selection)
         self._selection = selection
-        views = [catalog.view(name) for name in catalog.with_dependencies(selection)]
-        self._producers = [(view.name, view.depends, runner.prepare(view)) for view in views]
+        views = [(catalog.view(name), wanted) for name, wanted in catalog.needed(selection).items()]
+        self._producers = [(view.name, view.depends, runner.prepare(view, wanted)) for view, wanted in views]
 
     def __call__(self, block: Block) -> np.ndarray:
         """Shaped (columns, keys)."""
@@ -112,26 +113,29 @@ class SideKeys:
 
     def __init__(self, runner: ViewRunner, catalog: Catalog, make_blocks: Callable[[], list[Block]]) -> None:
         self.runner, self._catalog, self._make_blocks = runner, catalog, make_blocks
-        self.done: dict[str, list[Columns]] = {}  # view → its columns, for each block
+        self.done: dict[str, list[Columns]] = {}  # view → the columns computed so far, for each block
 
     @cached_property
     def blocks(self) -> list[Block]:
         return self._make_blocks()
 
-    def compute(self, name: str, produce: Producer | None = None) -> None:
-        """Compute one view, with its producer on `runner` if that is at hand."""
-        if name in self.done:
+    def compute(self, name: str, wanted: Collection[str], produce: Producer | None = None) -> None:
+        """Compute these columns of one view, with their producer on `runner` if that is at hand."""
+        earlier = self.done.get(name, [{} for _ in self.blocks])
+        missing = [column for column in wanted if any(column not in columns for columns in earlier)]
+        if not missing:
             return
         view = self._catalog.view(name)
         for dependency in view.depends:
-            self.compute(dependency)
+            self.compute(dependency, self._catalog.record(dependency).columns)
         given = [_given(block, view.depends, self._of_block(number)) for number, block in enumerate(self.blocks)]
-        self.done[name] = list(map_in_threads(produce or self.runner.prepare(view), given))
+        computed = map_in_threads(produce or self.runner.prepare(view, missing), given)
+        self.done[name] = [{**old, **new} for old, new in zip(earlier, computed, strict=True)]
 
     def features(self, selection: Selection) -> np.ndarray:
         """What `OnDemand` would give for the blocks in turn, shaped (columns, keys)."""
-        for name in progress(list(selection), "features", unit="views"):
-            self.compute(name)
+        for name, wanted in progress(list(self._catalog.needed(selection).items()), "features", unit="views"):
+            self.compute(name, wanted)
         return np.hstack([_stacked(selection, self._of_block(number)) for number in range(len(self.blocks))])
 
     def _of_block(self, number: int) -> dict[str, Columns]:

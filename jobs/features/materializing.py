@@ -1,26 +1,38 @@
-"""Storing views of a pair set, part by part, redoing only what is missing or stale."""
+"""Storing views of a pair set, part by part, computing only the columns that are wanted and not there yet."""
 
 import re
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
-from citehop.featurestore.features import nullable
+from citehop.featurestore.features import Selection, nullable
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.features.grouped import merging_task, remove_pieces, write_pieces
 from citehop.jobs.runtime.executors import Task, write_parts
+from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Features
 from citehop.schemas.progress import conclude, counted, log, progress, stage
+
+
+@dataclass(frozen=True)
+class _Target:
+    """What one view of a pair set is to hold."""
+
+    folder: str
+    columns: list[str]  # in their declared order
+    missing: list[str]  # those of them to compute, wherever the folder lacks a part
+    earlier_parts: list[str]  # which hold the others
 
 
 def select_features(catalog: Catalog, features: str) -> dict[str, list[str]]:
@@ -36,45 +48,60 @@ def select_features(catalog: Catalog, features: str) -> dict[str, list[str]]:
 def materialize_views(
     store: Store,
     catalog: Catalog,
-    views: Iterable[str],
+    selection: Selection,
     pairs: str,
     *,
     executor: str = "local",
     device: str = "cpu",
     side_keys: SideKeys | None = None,
 ) -> dict[str, Any]:
-    """Store these views of a pair set. `side_keys` must be on its snapshot."""
+    """Store these columns of a pair set. `side_keys` must be on its snapshot."""
     pair_set = store.manifest.pair_set(pairs)
-    ordered = catalog.with_dependencies(views)
+    needed = catalog.needed(selection)
+    ordered = list(needed)
     with store.editing() as draft:
         catalog.publish(draft, ordered)
         # A missing install should stop the job now, not after the views before it.
         for view in ordered:
-            if not draft.is_fresh(pairs, view) and view in catalog.settings and (extra := catalog.view(view).extra):
+            is_stored = draft.holds(pairs, {view: needed[view]})
+            if not is_stored and view in catalog.settings and (extra := catalog.view(view).extra):
                 require_extra(extra, f"View {view!r}")
     runner = side_keys.runner if side_keys else ViewRunner.for_pairs(store, pairs, device)
     groups = cache(lambda: store.groups(pairs))
+    targets = {view: _target(store, catalog, pairs, view, wanted) for view, wanted in needed.items()}
     pieces: dict[str, list[list[str]]] = {}
     computed: dict[str, float] = {}
 
-    def make_task(view: str) -> Task:
-        computed[view] = 0
+    def view_task(
+        runner: ViewRunner, view: str, is_wanted: Callable[[Block], np.ndarray] | None = None, **more: Any
+    ) -> Task:
+        return _view_task(store, catalog, pairs, runner, view, targets[view].missing, is_wanted, **more)
+
+    def computing_task(view: str) -> Task:
         if len(groups().snapshots) == 1:
-            return _view_task(store, catalog, pairs, runner, view, side_keys=side_keys)
+            return view_task(runner, view, side_keys=side_keys)
         if view not in pieces:
             # Loading each group's graph is dear, so it serves every view that is ready to be computed.
-            folders = {own: _folder(store, pairs, own) for own in (view, *_ready(store, catalog, pairs, ordered))}
-            view_task = partial(_view_task, store, catalog, pairs)
+            folders = {own: targets[own].folder for own in (view, *_ready(store, catalog, pairs, needed))}
             pieces.update(write_pieces(store, pairs, groups(), folders, view_task, executor, device))
-        return merging_task(store, pairs, groups(), list(catalog.record(view).columns), pieces[view])
+        return merging_task(store, pairs, groups(), targets[view].missing, pieces[view])
+
+    def make_task(view: str) -> Task:
+        computed[view] = 0
+        task = computing_task(view)
+        return _beside_earlier_columns(store, targets[view], task) if targets[view].earlier_parts else task
 
     for view in progress(ordered, pairs, unit="views"):
-        started = time.perf_counter()
-        fingerprint, folder = store.manifest.feature_fingerprint(pairs, view), _folder(store, pairs, view)
-        parts = write_parts(store.files, folder, len(pair_set.parts), partial(make_task, view), view, executor)
-        remove_pieces(store, folder)
+        started, target = time.perf_counter(), targets[view]
+        parts = write_parts(store.files, target.folder, len(pair_set.parts), partial(make_task, view), view, executor)
+        remove_pieces(store, target.folder)
         with store.editing() as draft:
-            draft.features.setdefault(pairs, {})[view] = Features(fingerprint=fingerprint, parts=parts)
+            is_whole = len(target.columns) == len(draft.views[view].columns)
+            draft.features.setdefault(pairs, {})[view] = Features(
+                fingerprint=draft.feature_fingerprint(pairs, view),
+                parts=parts,
+                columns=None if is_whole else target.columns,
+            )
         if view in computed:
             computed[view] = round(time.perf_counter() - started, 3)
             log.debug("%s.%s: %s pairs in %.1f s.", pairs, view, f"{pair_set.distinct:,}", computed[view])
@@ -89,15 +116,46 @@ def materialize_views(
     }
 
 
-def _folder(store: Store, pairs: str, view: str) -> str:
+def _target(store: Store, catalog: Catalog, pairs: str, view: str, wanted: list[str]) -> _Target:
+    """The wanted columns join those that are stored and fresh, so that no job takes any from another."""
+    manifest = store.manifest
+    declared = list(manifest.views[view].columns)
+    held = manifest.stored_columns(pairs, view) if manifest.is_fresh(pairs, view) else []
+    added = [column for column in wanted if column not in held]
+    if added and len(added) < len(declared):
+        added = [column for column in catalog.view(view).columns_for(added) if column not in held]
+    columns = [column for column in declared if column in held or column in added]
+
     plain_name = re.sub("[^a-z0-9]+", "_", view.lower())[:40]
-    return f"features/{plain_name}-{store.manifest.feature_fingerprint(pairs, view)}"
+    folder = f"features/{plain_name}-{manifest.feature_fingerprint(pairs, view)}"
+    if columns != declared:
+        folder += f"-{fingerprint(columns)}"
+    if held and added:
+        earlier_parts = manifest.features[pairs][view].parts
+        if all(map_in_threads(store.files.is_intact, earlier_parts)):
+            return _Target(folder, columns, [column for column in columns if column in added], earlier_parts)
+    return _Target(folder, columns, columns, [])
 
 
-def _ready(store: Store, catalog: Catalog, pairs: str, views: Iterable[str]) -> list[str]:
-    """Those of the views that are not fresh, while all that they depend on is."""
-    is_fresh = partial(store.manifest.is_fresh, pairs)
-    return [view for view in views if not is_fresh(view) and all(map(is_fresh, catalog.record(view).depends))]
+def _beside_earlier_columns(store: Store, target: _Target, task: Task) -> Task:
+    files, kept = store.files, [column for column in target.columns if column not in target.missing]
+
+    def joined(number: int) -> pa.Table:
+        added, earlier = task(number), files.read_table(target.earlier_parts[number], kept)
+        keys = [name for name in added.column_names if name not in target.missing]
+        both = pa.table([*added.columns, *earlier.columns], [*added.column_names, *kept])
+        return both.select([*keys, *target.columns])
+
+    return joined
+
+
+def _ready(store: Store, catalog: Catalog, pairs: str, needed: Selection) -> list[str]:
+    """Those of the views that lack a column, while all that they depend on is stored."""
+
+    def is_stored(view: str) -> bool:
+        return store.manifest.holds(pairs, {view: needed[view]})
+
+    return [view for view in needed if not is_stored(view) and all(map(is_stored, catalog.record(view).depends))]
 
 
 def _view_task(
@@ -106,13 +164,14 @@ def _view_task(
     pairs: str,
     runner: ViewRunner,
     name: str,
+    names: list[str],
     is_wanted: Callable[[Block], np.ndarray] | None = None,
     side_keys: SideKeys | None = None,
 ) -> Task:
     view = catalog.view(name)
-    produce, names = runner.prepare(view), list(view.columns)
+    produce = runner.prepare(view, names)
     if side_keys is not None:
-        side_keys.compute(name, produce)
+        side_keys.compute(name, names, produce)
     files, ids, manifest = store.files, store.ids, store.manifest
     pair_set, axis = manifest.pairs[pairs], store.time_axis
     given = [(manifest.features[pairs][other].parts, list(manifest.views[other].columns)) for other in view.depends]
@@ -126,6 +185,6 @@ def _view_task(
             wanted = is_wanted(block)
             keys, block = keys.filter(wanted), block.where(wanted)
         columns = produce(block) if len(block) else dict.fromkeys(names, np.zeros(0, np.float32))
-        return pa.table([*keys.columns, *map(nullable, columns.values())], [*keys.column_names, *names])
+        return pa.table([*keys.columns, *(nullable(columns[own]) for own in names)], [*keys.column_names, *names])
 
     return task

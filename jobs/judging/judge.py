@@ -93,7 +93,7 @@ class Judge(ABC):
         store, manifest = self.store, current_manifest(self.store)
         ids = [store.ids[side].decode(getattr(key, side))[0].as_py() for side in ("author", "paper")]
         for pairs, pair_set in manifest.pairs.items():
-            if pair_set.snapshot == Snapshot() and all(manifest.is_fresh(pairs, view) for view in selection):
+            if pair_set.snapshot == Snapshot() and manifest.holds(pairs, selection):
                 with suppress(DamagedFileError):
                     if (values := FeatureReader(store.files, manifest, pairs, selection).of_pair(*ids)) is not None:
                         return values

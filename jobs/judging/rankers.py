@@ -93,7 +93,7 @@ class RankerJudge(RankingJudge):
 
     def pair_baselines(self, pairs: str) -> Columns:
         store = self.store
-        materialize_views(store, self.catalog, ["history"], pairs)
+        materialize_views(store, self.catalog, self.catalog.select("history"), pairs)
         _, values = FeatureReader(store.files, store.manifest, pairs, {"history": RULE_COLUMNS}).in_row_order()
         return rule_scores(dict(zip(RULE_COLUMNS, values.T, strict=True)))
 

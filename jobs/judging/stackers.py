@@ -91,7 +91,7 @@ class StackerJudge(Judge):
         return is_stranger
 
     def prepare_ablation(self, selection: Selection, config: TrainConfig, pairs: Sequence[str]) -> dict[str, str]:
-        store, views = self.store, list(dict.fromkeys([*selection, BASELINES]))
+        store, views = self.store, {**selection, **self.catalog.select(BASELINES)}
         sources = pairs or ensure_holdouts(store, config)
         materialize_labelled(store, self.catalog, views, sources, executor=self.executor, device=self.device)
         return {source: store.manifest.table_fingerprint(source, views) for source in sources}

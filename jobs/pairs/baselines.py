@@ -20,7 +20,7 @@ _NAMES = {"popularity": "popularity", "common_neighbours": "common neighbours", 
 def classic_baselines(store: Store, catalog: Catalog, sources: Sequence[str]) -> dict[str, ndarray]:
     """Popularity, common neighbours and Adamic–Adar, for the rows of these pair sets in turn."""
     for source in sources:
-        materialize_views(store, catalog, [BASELINES], source)
+        materialize_views(store, catalog, catalog.select(BASELINES), source)
     conclude(", ".join(_NAMES.values()))
     return dict(zip(_NAMES.values(), _values(store, {BASELINES: list(_NAMES)}, sources).T, strict=True))
 

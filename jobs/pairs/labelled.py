@@ -1,6 +1,6 @@
 """Labelled pair sets as one table to train on, and which of its rows belong together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 16_384
 def materialize_labelled(
     store: Store,
     catalog: Catalog,
-    views: Iterable[str],
+    selection: Selection,
     sources: Sequence[str],
     *,
     executor: str = "local",
@@ -36,7 +36,9 @@ def materialize_labelled(
     computed: set[str] = set()
     for source in progress(sources, "labelled", unit="pair sets"):
         own_keys = side_keys if source == sources[0] else None
-        made = materialize_views(store, catalog, views, source, executor=executor, device=device, side_keys=own_keys)
+        made = materialize_views(
+            store, catalog, selection, source, executor=executor, device=device, side_keys=own_keys
+        )
         computed.update(made["computed"])
     pairs = sum(store.manifest.pairs[source].distinct for source in sources)
     conclude(f"{counted(len(computed), 'view')} for {pairs:,} labelled pairs" if computed else "up to date")

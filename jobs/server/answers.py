@@ -1,6 +1,6 @@
 """Everything that the server can be asked of one version, computed by the code that the verbs use."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -41,12 +41,13 @@ class _SharingRunner(ViewRunner):
 
     def __init__(self, store: FrozenStore) -> None:
         super().__init__(store, Snapshot())
-        self._producers: dict[str, Producer] = {}
+        self._producers: dict[tuple[str, ...], Producer] = {}
 
-    def prepare(self, view: View) -> Producer:
-        if view.name not in self._producers:
-            self._producers[view.name] = super().prepare(view)
-        return self._producers[view.name]
+    def prepare(self, view: View, wanted: Collection[str]) -> Producer:
+        key = (view.name, *view.columns_for(wanted))
+        if key not in self._producers:
+            self._producers[key] = super().prepare(view, wanted)
+        return self._producers[key]
 
 
 @dataclass(frozen=True)

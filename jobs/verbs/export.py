@@ -37,7 +37,7 @@ def export(
     selection = Catalog(opened).select(features)
     current = current_manifest(opened, selection)
     # With everything in place this is a plain read, which need not wait for a writer.
-    if not all(current.is_fresh(pairs, view) for view in selection):
+    if not current.holds(pairs, selection):
         materialize(features, pairs=pairs, store=opened, threads=threads)
 
     def pull(manifest: Manifest) -> Table | None:

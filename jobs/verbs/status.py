@@ -53,7 +53,7 @@ def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Tabl
     for pairs, pair_set in manifest.pairs.items():
         add("pair set", pairs, pair_set.parts, rows=pair_set.rows)
         for view, stored in manifest.features.get(pairs, {}).items():
-            width = len(manifest.views[view].columns)
+            width = len(manifest.stored_columns(pairs, view))
             add(
                 "view",
                 f"{pairs}.{view}",

@@ -1,11 +1,13 @@
 """Degrees, and counts of the short paths between an author and a paper."""
 
+from collections.abc import Collection
+
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, selective_view
 
 _PATHS = {"aap": "S R", "app_fwd": "R C", "app_bwd": "R C.T", "app": "R C.und", "apap": "R R.T R"}
 _COLUMNS = {
@@ -34,12 +36,17 @@ Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:
-    return View(name, _COLUMNS, _prepare, params, uses=("reads", "cites", "coauthors"))
+    return selective_view(name, _COLUMNS, _prepare, params, uses=("reads", "cites", "coauthors"))
 
 
-def _prepare(context: Context) -> Producer:
+def _prepare(context: Context, wanted: Collection[str]) -> Producer:
     graph = context.graph
-    count_paths = path_producer(graph, {column: parse_path(text, "none") for column, text in _PATHS.items()})
+    # A column is named after the path that it comes from.
+    needed = {column.removesuffix("_ratio").removesuffix("_jaccard") for column in wanted}
+    if "has_local_evidence" in wanted:
+        needed |= {"aap", "app", "apap"}
+    counted = {column: parse_path(text, "none") for column, text in _PATHS.items() if column in needed}
+    count_paths = path_producer(graph, counted) if counted else lambda block: {}
     of_author = row_degrees(graph.reads), row_degrees(graph.coauthors)
     of_paper = column_degrees(graph.reads), column_degrees(graph.cites), row_degrees(graph.cites)
 
@@ -47,22 +54,24 @@ def _prepare(context: Context) -> Producer:
         paths = count_paths(block)
         reads, coauthors = (degree[block.author] for degree in of_author)
         readers, cited_by, references = (degree[block.paper] for degree in of_paper)
-        forward, backward = paths["app_fwd"], paths["app_bwd"]
-        return {
-            **paths,
+        degrees = {
             "author_reads": reads,
             "author_coauthors": coauthors,
             "paper_readers": readers,
             "paper_cited_by": cited_by,
             "paper_references": references,
-            "aap_ratio": ratio(paths["aap"], coauthors),
-            "app_fwd_ratio": ratio(forward, cited_by),
-            "app_fwd_jaccard": ratio(forward, reads + cited_by - forward),
-            "app_bwd_ratio": ratio(backward, references),
-            "app_bwd_jaccard": ratio(backward, reads + references - backward),
-            "app_ratio": ratio(paths["app"], reads),
-            "apap_ratio": ratio(paths["apap"], reads * readers),
-            "has_local_evidence": paths["aap"] + paths["app"] + paths["apap"] > 0,
         }
+        formulas = {
+            "aap_ratio": lambda: ratio(paths["aap"], coauthors),
+            "app_fwd_ratio": lambda: ratio(paths["app_fwd"], cited_by),
+            "app_fwd_jaccard": lambda: ratio(paths["app_fwd"], reads + cited_by - paths["app_fwd"]),
+            "app_bwd_ratio": lambda: ratio(paths["app_bwd"], references),
+            "app_bwd_jaccard": lambda: ratio(paths["app_bwd"], reads + references - paths["app_bwd"]),
+            "app_ratio": lambda: ratio(paths["app"], reads),
+            "apap_ratio": lambda: ratio(paths["apap"], reads * readers),
+            "has_local_evidence": lambda: paths["aap"] + paths["app"] + paths["apap"] > 0,
+        }
+        ready = {**paths, **degrees}
+        return {column: ready[column] if column in ready else formulas[column]() for column in wanted}
 
     return produce

@@ -4,6 +4,8 @@ H0 = R               Hk = prune(H(k-1) · C)
 G0 = prune(S · R)    Gk = prune(G(k-1) · C)
 """
 
+from collections.abc import Collection
+
 import numpy as np
 from pydantic import Field
 
@@ -12,7 +14,7 @@ from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.engine.sparse.paths import parse_path, path_producer
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, selective_view
 
 _DIRECTIONS = {"fwd": ("C", "forward"), "bwd": ("C.T", "backward"), "und": ("C.und", "undirected")}
 
@@ -38,21 +40,32 @@ def declare(name: str, params: Params) -> View:
     columns |= {f"{column}_delta": f"{column} − {before}" for column, before in previous.items()}
     columns |= {f"{column}_log": f"log1p({column})" for column in logged}
 
-    def prepare(context: Context) -> Producer:
+    def paths_under(column: str) -> list[str]:
+        path, _, suffix = column.rpartition("_")
+        if column in paths:
+            return [column]
+        return [path, previous[path]] if suffix == "delta" else [path]
+
+    def prepare(context: Context, wanted: Collection[str]) -> Producer:
         graph = context.graph
-        read = path_producer(graph, {column: parse_path(text, top_k=params.top_k) for column, text in paths.items()})
+        needed = {path for column in wanted for path in paths_under(column)}
+        read = path_producer(graph, {own: parse_path(paths[own], top_k=params.top_k) for own in paths if own in needed})
         popularity = np.log1p(column_degrees(graph.reads) + column_degrees(graph.cites) + row_degrees(graph.cites))
         damping = ratio(np.ones_like(popularity), popularity)
 
         def produce(block: Block) -> Columns:
             raw, damped = read(block), damping[block.paper]
-            return {
-                **raw,
-                **{f"{column}_pop": values * damped for column, values in raw.items()},
-                **{f"{column}_delta": raw[column] - raw[before] for column, before in previous.items()},
-                **{f"{column}_log": np.log1p(raw[column]) for column in logged},
-            }
+
+            def derived(column: str) -> np.ndarray:
+                path, _, suffix = column.rpartition("_")
+                if suffix == "pop":
+                    return raw[path] * damped
+                if suffix == "delta":
+                    return raw[path] - raw[previous[path]]
+                return np.log1p(raw[path])
+
+            return {column: raw[column] if column in paths else derived(column) for column in wanted}
 
         return produce
 
-    return View(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))
+    return selective_view(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from citehop.engine.sparse.paths import SYMBOLS, Factor, parse_path, path_producer
 from citehop.schemas.config import Config
-from citehop.schemas.view import View
+from citehop.schemas.view import View, selective_view
 
 
 class PathParams(Config):
@@ -39,10 +39,10 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     paths = params.parsed()
-    return View(
+    return selective_view(
         name,
         {column: _describe(path) for column, path in paths.items()},
-        lambda context: path_producer(context.graph, paths),
+        lambda context, wanted: path_producer(context.graph, {column: paths[column] for column in wanted}),
         paths,
         uses=tuple(sorted({SYMBOLS[factor.symbol][0] for path in paths.values() for factor in path})),
     )

@@ -43,4 +43,4 @@ def declare(name: str, params: Params) -> View:
 
     # `version` stays that of the scores, so that both views share what is fitted.
     identity = [scores.record.code, params.seed, _VERSION]
-    return replace(scores, columns=relative_columns(wanted), prepare=prepare, params=identity)
+    return replace(scores, columns=relative_columns(wanted), prepare=prepare, prepare_some=None, params=identity)
