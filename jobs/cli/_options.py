@@ -117,6 +117,12 @@ threads = together(
 seed = click.option("--seed", type=int, help="For everything random.  [default: 202]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 pairs = click.option("--pairs", default="test", show_default=True, metavar="NAME", help="The pair set.")
+period = click.option(
+    "--period",
+    metavar="PERIOD",
+    help="Timed pairs see the graph as of the start of their year, quarter, month, week, day, hour or minute; "
+    "or give `exact`, or a number.  [default: by the data's times]",
+)
 executor = together(
     click.option("--executor", type=click.Choice(["local", "ray"]), default="local", help="Where blocks are computed."),
     click.option(
