@@ -80,7 +80,10 @@ class Retriever:
 
         If the evidence reaches too few, the most-read papers follow with the score 0.
         """
-        blend = self.search(profile, allowed).blend
+        return self.best_of(self.search(profile, allowed).blend, profile, count, allowed)
+
+    def best_of(self, blend: Frontier, profile: Profile, count: int, allowed: ndarray | None = None) -> Vector:
+        """The `candidates` by any blend of evidence."""
         if allowed is not None:
             kept = allowed[blend.nodes]
             blend = Frontier.of(blend.nodes[kept], blend.values[kept], self._width)
@@ -95,7 +98,7 @@ class Retriever:
 
     def most_read(self, profile: Profile, count: int, allowed: ndarray | None = None) -> ndarray:
         """The unread papers with the most readers, then the most citations."""
-        known = self._banned(profile)
+        known = self.banned(profile)
         depth = count + len(known)
         while True:  # a look at the whole catalogue for every person would be quadratic
             popular = self._by_popularity[:depth]
@@ -121,7 +124,7 @@ class Retriever:
             searched[profile.author] = self._walk(profile, known)
         sources = list(searched[profile.author])
         sources.append(self._alike(known, sources, allowed))
-        blend, largest = fuse(sources, self._weights, self._banned(profile))
+        blend, largest = fuse(sources, self._weights, self.banned(profile))
         return Retrieved(blend, sources, largest)
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
@@ -149,7 +152,7 @@ class Retriever:
             coauthors.hop(self._wrote),
         ]
 
-    def _banned(self, profile: Profile) -> ndarray:
+    def banned(self, profile: Profile) -> ndarray:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
         return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
