@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
-from citehop.engine.sparse.csr import column_degrees, row_degrees
+from citehop.engine.sparse.csr import linked, row_degrees
 from citehop.schemas.graph import UNKNOWN, Graph
 
 _MOST_MASKED = 4096  # rows for each end
@@ -40,17 +40,14 @@ class Masked(NamedTuple):
 
 
 def linked_nodes(graph: Graph) -> Nodes:
-    """Those with an edge of any kind."""
-    authors = row_degrees(graph.reads) + row_degrees(graph.wrote) + row_degrees(graph.coauthors)
-    papers = column_degrees(graph.reads) + column_degrees(graph.wrote)
-    papers += column_degrees(graph.cites) + row_degrees(graph.cites)
-    return Nodes(authors > 0, papers > 0)
+    """Those with an edge. One to a venue or a tag does not count, since only a known node may show such edges."""
+    return Nodes(*linked(graph))
 
 
 def known_nodes(graph: Graph) -> Nodes:
     """All but the strangers. A paper with no edges is still known by its title, year or content."""
-    linked = linked_nodes(graph)
-    return linked if graph.described is None else Nodes(linked.authors, linked.papers | graph.described)
+    nodes = linked_nodes(graph)
+    return nodes if graph.described is None else Nodes(nodes.authors, nodes.papers | graph.described)
 
 
 def neutral_weights(labels: ndarray, weights: ndarray, is_stranger: ndarray, is_unlinked: ndarray) -> ndarray:

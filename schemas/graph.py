@@ -1,5 +1,6 @@
 """The graph and the keys, as views see them: in dense indices."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,25 @@ UNKNOWN = 0
 
 RELATIONS = ("reads", "cites", "coauthors", "wrote")
 GRAPH_INPUTS = (*RELATIONS, "content", "years", "events")
+SIDES = ("author", "paper")
+
+
+def is_symbol(name: str) -> bool:
+    """Whether this can name a declared relation, such as `V`. The other inputs of a graph are in lower case."""
+    return re.fullmatch(r"[A-Z][A-Za-z0-9_]*", name) is not None
+
+
+class Relation(NamedTuple):
+    """A declared relation in one snapshot: from authors or papers to another kind of node, such as venues.
+
+    Relations that lead to the same kind share their columns. Those are the nodes that have an edge, after `UNKNOWN`.
+    """
+
+    edges: csr_array  # the weights, or else ones
+    source: str  # `author` or `paper`
+    kind: str
+    weighted: bool
+    names: ndarray  # of the nodes, by column, in lower case
 
 
 class Events(NamedTuple):
@@ -44,6 +64,11 @@ class Graph:
     shared_ids: bool = False  # authors and papers are one kind of node, with the same indices
     # From `author` or `paper` to a hash of each one's id, for seeded draws. Without it, they go by the indices.
     id_hashes: Callable[[str], ndarray] | None = field(default=None, compare=False, repr=False)
+    relations: Mapping[str, Relation] = field(default_factory=dict)  # the declared ones that were asked for, by symbol
+    # Loads those of this snapshot, so that a job pays only for the ones that its views use.
+    load_relations: Callable[[frozenset[str]], Mapping[str, Relation]] | None = field(
+        default=None, compare=False, repr=False
+    )
 
     @property
     def n_authors(self) -> int:
@@ -63,7 +88,18 @@ class Graph:
             for name in GRAPH_INPUTS
             if name not in inputs
         }
-        return replace(self, **emptied)
+        symbols = frozenset(filter(is_symbol, inputs))
+        at_hand = self.load_relations(symbols) if symbols and self.load_relations else self.relations
+        relations = {symbol: self._fitted(relation) for symbol, relation in at_hand.items() if symbol in symbols}
+        return replace(self, **emptied, relations=relations, load_relations=None)
+
+    def _fitted(self, relation: Relation) -> Relation:
+        """With an empty row for each node that was added to the graph after it was loaded."""
+        edges, rows = relation.edges, self.n_authors if relation.source == "author" else self.n_papers
+        if edges.shape[0] == rows:
+            return relation
+        indptr = np.pad(edges.indptr, (0, rows - edges.shape[0]), mode="edge")
+        return relation._replace(edges=csr_array((edges.data, edges.indices, indptr), shape=(rows, edges.shape[1])))
 
 
 @dataclass(frozen=True)

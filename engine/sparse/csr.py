@@ -47,6 +47,14 @@ def entries(matrix: csr_array, rows: ndarray) -> tuple[ndarray, ndarray]:
     return position, matrix.indices[stored_at]
 
 
+def linked(graph: Graph) -> tuple[ndarray, ndarray]:
+    """Masks of the authors and of the papers that have an edge in one of the four built-in relations."""
+    authors = row_degrees(graph.reads) + row_degrees(graph.wrote) + row_degrees(graph.coauthors)
+    papers = column_degrees(graph.reads) + column_degrees(graph.wrote)
+    papers += column_degrees(graph.cites) + row_degrees(graph.cites)
+    return authors > 0, papers > 0
+
+
 def undirected(graph: Graph) -> csr_array:
     """Citations in either direction, each with the value 1."""
     return binary(csr_array(graph.cites + graph.cites.T))

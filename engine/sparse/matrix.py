@@ -67,10 +67,14 @@ class Matrix:
         return replace(self, row_scale=_times(self.row_scale, rows), column_scale=_times(self.column_scale, columns))
 
     def normalised(self, row_power: float = 1, column_power: float = 0) -> "Matrix":
-        """Each entry divided by these powers of its row's and its column's degree."""
-        rows = np.maximum(self.degrees, 1) ** -float(row_power) if row_power else UNSCALED
-        columns = np.maximum(self.T.degrees, 1) ** -float(column_power) if column_power else UNSCALED
+        """Each entry divided by these powers of its row's and its column's degree, or total weight."""
+        rows = self._divisors() ** -float(row_power) if row_power else UNSCALED
+        columns = self.T._divisors() ** -float(column_power) if column_power else UNSCALED
         return self.scaled(rows, columns)
+
+    def _divisors(self) -> ndarray:
+        totals = self.entries.sum(axis=1, dtype=np.float64) if self.weighted else self.degrees
+        return np.where(totals > 0, totals, 1)
 
     def to_scipy(self) -> csr_array:
         indptr, indices, weights = self.rows

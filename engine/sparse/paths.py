@@ -1,7 +1,8 @@
 """The one path language: from text such as `S R C.T:sym` to matrices and hops on a graph.
 
 A factor is a symbol, and after `:` a normalisation. That is a name, or the two powers of the row's and the column's
-degree that divide an entry, as in `R:0.5,0`.
+degree that divide an entry, as in `R:0.5,0`. Beside the built-in symbols stand those of a store's declared relations,
+as in `R V V.T`. In a weighted one, a degree is the sum of the weights.
 """
 
 import re
@@ -15,7 +16,7 @@ from scipy.sparse import csr_array, eye_array
 from citehop.engine.sparse.csr import undirected
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.propagation import Hop, Propagation
-from citehop.schemas.graph import Graph
+from citehop.schemas.graph import Graph, is_symbol
 from citehop.schemas.view import Producer
 
 MAX_HOPS = 16
@@ -46,31 +47,57 @@ class Factor(NamedTuple):
     top_k: int
 
 
-def parse_path(text: str, normalisation: str = "row", top_k: int = 0, own: Collection[str] = ()) -> tuple[Factor, ...]:
+def parse_path(
+    text: str, normalisation: str = "row", top_k: int = 0, own: Collection[str] = (), *, declared: bool = False
+) -> tuple[Factor, ...]:
     """The factors of a path from authors to papers. Every product is pruned to `top_k`; the first factor is not.
 
     `own` names further normalisations, which the caller gives to `path_producer`.
+    With `declared`, it may follow declared relations, and then needs `check_ends` once their kinds of node are known.
     """
     factors: list[Factor] = []
-    at = "author"
     for word in text.replace("·", " ").replace("*", " ").replace("@", " ").split():
         symbol, _, named = word.partition(":")
         how = named or normalisation
-        if symbol not in SYMBOLS:
+        if symbol not in SYMBOLS and not (declared and is_symbol(symbol.removesuffix(".T"))):
             raise ValueError(f"{symbol!r} in the path {text!r} is none of {', '.join(SYMBOLS)}")
         if how not in own and _powers(how) is None:
             known = f"{', '.join(NORMALISATIONS)}, nor two powers from 0 to 1 such as 0.5,0"
             raise ValueError(f"{how!r} in the path {text!r} is none of {known}")
-        _, source, target = SYMBOLS[symbol]
-        if source != at:
-            raise ValueError(f"in the path {text!r}, {symbol} starts from {source}s, but the path is at {at}s there")
         factors.append(Factor(symbol, how, top_k if factors else 0))
-        at = target
-    if at != "paper":
-        raise ValueError(f"the path {text!r} must end at papers")
+    if all(factor.symbol in SYMBOLS for factor in factors):
+        check_ends([factor.symbol for factor in factors], {})
     if len(factors) > MAX_HOPS:
         raise ValueError(f"a path may have {MAX_HOPS} factors, not {len(factors)}")
     return tuple(factors)
+
+
+def check_ends(path: Sequence[str], declared: Mapping[str, tuple[str, str]]) -> None:
+    """Refuse symbols that do not lead from authors to papers. `declared` has the kinds that each relation joins."""
+    ends = {symbol: (source, target) for symbol, (_, source, target) in SYMBOLS.items()}
+    for symbol, (source, target) in declared.items():
+        ends |= {symbol: (source, target), f"{symbol}.T": (target, source)}
+    text, at = " ".join(path), "author"
+    for symbol in path:
+        if symbol not in ends:
+            raise ValueError(f"{symbol!r} in the path {text!r} is none of {', '.join(ends)}")
+        source, target = ends[symbol]
+        if source != at:
+            raise ValueError(
+                f"in the path {text!r}, {symbol} starts from {_plural(source)}, but the path is at {_plural(at)} there"
+            )
+        at = target
+    if at != "paper":
+        raise ValueError(f"the path {text!r} must end at papers")
+
+
+def input_of(symbol: str) -> str:
+    """What a view `uses` if it follows this symbol."""
+    return SYMBOLS[symbol][0] if symbol in SYMBOLS else symbol.removesuffix(".T")
+
+
+def _plural(kind: str) -> str:
+    return kind if kind.endswith("s") else f"{kind}s"
 
 
 def _powers(normalisation: str) -> tuple[float, ...] | None:
@@ -82,7 +109,11 @@ def _powers(normalisation: str) -> tuple[float, ...] | None:
 def matrix_of(graph: Graph, factor: str) -> Matrix:
     """One factor, such as `C.T:sym`. By itself a symbol is not normalised."""
     symbol, _, normalisation = factor.partition(":")
-    relation = getattr(graph, SYMBOLS[symbol][0])
+    if symbol in SYMBOLS:
+        relation, weighted = getattr(graph, input_of(symbol)), False
+    else:
+        declared = graph.relations[input_of(symbol)]
+        relation, weighted = declared.edges, declared.weighted
     if id(relation) not in _MATRICES:
         weakref.finalize(relation, _MATRICES.pop, id(relation), None)
     matrices, plain = _MATRICES.setdefault(id(relation), {}), symbol.removesuffix(".T")
@@ -90,7 +121,7 @@ def matrix_of(graph: Graph, factor: str) -> Matrix:
         entries = undirected(graph) if ".und" in plain else csr_array(relation)  # a new object, so the old can go
         if "+I" in plain:
             entries = entries + eye_array(entries.shape[0], dtype=np.float32, format="csr")
-        matrices[plain] = Matrix(entries)
+        matrices[plain] = Matrix(entries, weighted)
     matrix = matrices[plain] if symbol == plain else matrices[plain].T
     return matrix.normalised(*_powers(normalisation or "none") or ())
 

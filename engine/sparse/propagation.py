@@ -1,7 +1,7 @@
 """The fast path for many paths at once: pruned products that are read at given pairs, without forming any product."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray, uint64
@@ -14,7 +14,7 @@ from citehop.engine.sparse.pruning import kth_largest, tie_floor
 
 
 class Hop(NamedTuple):
-    """Multiply by an unweighted matrix, then keep each row's `top_k` largest entries with all ties; 0 keeps all."""
+    """Multiply by a matrix with no negative entry, and keep each row's `top_k` largest with all ties; 0 keeps all."""
 
     matrix: Matrix
     top_k: int = 0
@@ -66,20 +66,24 @@ class Propagation:
         return values if self._repeats is None else values[self._repeats]
 
 
-def _side_by_side(matrices: list[tuple[Matrix, bool]]) -> tuple[ndarray, ndarray, ndarray, ndarray]:
-    """The matrices in plain arrays, so that one compiled kernel serves any set of paths."""
+def _side_by_side(matrices: list[tuple[Matrix, bool]]) -> tuple[Any, ...]:
+    """The matrices in plain arrays, so that one compiled kernel serves any set of paths, and another weighted ones."""
+    is_weighted = any(matrix.weighted for matrix, _ in matrices)
     width = max(max(matrix.shape) for matrix, _ in matrices)
     indptr = np.zeros((len(matrices), width + 1), np.int64)
     row_scale, column_scale = np.ones((2, len(matrices), width), np.float32)
-    indices, offset = [], 0
+    indices, weights, offset = [], [], 0
     for number, (matrix, pulled) in enumerate(matrices):
         layout = (matrix.T if pulled else matrix).rows
         indptr[number, : len(layout.indptr)] = layout.indptr + offset
         row_scale[number, : len(matrix.row_scale)] = matrix.row_scale
         column_scale[number, : len(matrix.column_scale)] = matrix.column_scale
         indices.append(layout.indices)
+        if is_weighted:
+            weights.append(np.ones(len(layout.indices)) if layout.weights is None else layout.weights)
         offset += len(layout.indices)
-    return indptr, np.concatenate(indices), row_scale, column_scale
+    all_weights = np.concatenate(weights, dtype=np.float32) if is_weighted else None
+    return indptr, np.concatenate(indices), all_weights, row_scale, column_scale
 
 
 @kernel
@@ -90,6 +94,7 @@ def _propagate(
     nodes: ndarray,
     indptr: ndarray,
     indices: ndarray,
+    weights: ndarray | None,
     row_scale: ndarray,
     column_scale: ndarray,
     out: ndarray,
@@ -114,10 +119,10 @@ def _propagate(
             answer = out[max(node[_OUTPUT], 0), first:last]
             scale = column_scale[matrix, : node[_SCALED_COLUMNS]]
             if node[_PULLED]:
-                _pull(source, mass, indptr[matrix], indices, row_scale[matrix], scale, sums, asked, answer)
+                _pull(source, mass, indptr[matrix], indices, weights, row_scale[matrix], scale, sums, asked, answer)
                 continue
             reached, amounts = columns[depth], values[depth]
-            size = add_rows(source, mass, indptr[matrix], indices, None, row_scale[matrix], sums, reached, queue)
+            size = add_rows(source, mass, indptr[matrix], indices, weights, row_scale[matrix], sums, reached, queue)
             if node[_OUTPUT] >= 0:
                 for i in range(len(asked)):
                     answer[i] = abs(sums[asked[i]] * scale[asked[i]] if len(scale) else sums[asked[i]])
@@ -139,6 +144,7 @@ def _pull(
     mass: ndarray,
     indptr: ndarray,
     indices: ndarray,
+    weights: ndarray | None,
     row_scale: ndarray,
     column_scale: ndarray,
     sums: ndarray,
@@ -151,7 +157,7 @@ def _pull(
         column = uint64(asked[i])
         total = 0.0
         for entry in range(uint64(indptr[column]), uint64(indptr[column + uint64(1)])):
-            total += sums[indices[entry]]
+            total += sums[indices[entry]] if weights is None else sums[indices[entry]] * weights[entry]
         answer[i] = total * column_scale[column] if len(column_scale) else total
     for row in source:
         sums[row] = UNREACHED

@@ -36,6 +36,17 @@ def test_every_prefix_matches_the_dense_definition(graph, top_ks, how):
     assert_allclose(read_all(paths), expected, rtol=1e-5)
 
 
+def test_weights_count_in_products_and_in_degrees():
+    graph = random_graph(3, 6, 40, 0.3)
+    reads = graph.reads.toarray()
+    tags = (graph.cites.toarray()[:, :25] * np.random.default_rng(0).random((40, 25))).astype(np.float32)
+    weighted = Matrix(csr_array(tags), weighted=True).normalised()
+    there = prune(normalise(reads) @ (tags / np.maximum(tags.sum(axis=1, keepdims=True), 1e-9)), 5)
+    back = Matrix(csr_array(tags), weighted=True).T
+    paths = [(Hop(step(reads)), Hop(weighted, 5), Hop(back, top_k)) for top_k in (0, 7)]  # pulled, and pushed
+    assert_allclose(read_all(paths), [there @ tags.T, prune(there @ tags.T, 7)], rtol=1e-5)
+
+
 def test_rows_longer_than_every_buffer():
     graph = random_graph(0, 3, 3000, 0.01)
     reads, cites = graph.reads.toarray(), graph.cites.toarray()
