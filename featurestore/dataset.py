@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from citehop.featurestore.attributes import with_attributes
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
@@ -25,6 +26,7 @@ from citehop.schemas.tables import ENDS, SOURCE_TABLES
 MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
 _DERIVED_FROM = {"reads": {"wrote", "cites"}, "coauthors": {"wrote"}}
 _PAPER_ENDS = (("wrote", "paper"), ("cites", "citing"))  # the paper with which an edge comes about
+_DESCRIBED_ENDS = {f"{side}_attributes": {side: side} for side in ("author", "paper")}
 
 Vectorize = Callable[[Dataset, pa.Table | None], None]
 """Adds the table `content` to a dataset, from its table `papers` or else from these `words`."""
@@ -51,7 +53,8 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
         open_sources(db, files, sources, has_deletions="deleted" in present)
         types = {side: collect_ids(db, side, shared_ids) for side in ("author", "paper")}
         for side, kept in (("author", ["author"]), ("paper", ["paper", "year"])):
-            name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", _describe(db, side, types[side]))
+            pieces = with_attributes(db, files, sources, side, types[side], _describe(db, side, types[side]))
+            name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", pieces)
             tables[f"{side}s"] = pa.concat_tables(files.read_pieces(name, kept))
             dataset.rows[f"{side}s"] = len(tables[f"{side}s"])
         _require_reads(present, dataset.rows)
@@ -153,7 +156,7 @@ def open_sources(db: Connection, files: Files, sources: list[Source], *, has_del
     if any(source.kind == BIBLIOGRAPHY for source in sources):
         db.execute(f"CREATE TABLE spelt_papers AS {_ids_in('raw_', 'paper', False)}")
         renamed = find_renames(db)
-    for name, ends in ENDS.items():
+    for name, ends in (ENDS | _DESCRIBED_ENDS).items():
         rows = without_outdated(db, name, f"FROM raw_{name}")
         if name in RELATIONS:
             rows = without_repeats(rows, name, sources)

@@ -73,6 +73,7 @@ _CORRECTED = {
     "wrote": ("paper", "replaces_authors"),
     "cites": ("citing", "replaces_references"),
     "papers": ("paper", "replaces_authors AND replaces_references"),
+    "paper_attributes": ("paper", "replaces_authors AND replaces_references"),
 }
 
 

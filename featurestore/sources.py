@@ -15,7 +15,7 @@ from citehop.schemas.errors import ConfigError, InputError, NotFoundError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import READER_VERSION, Source
 from citehop.schemas.progress import log, progress
-from citehop.schemas.tables import SOURCE_TABLES
+from citehop.schemas.tables import LIST_PREFIX, SOURCE_TABLES, TEXT_PREFIX
 
 Identity = tuple[str, str]
 """What a source was read as, and a hash of what was read. Moving or renaming its file changes neither."""
@@ -109,7 +109,8 @@ def _read(files: Files, given: Input) -> Source:
     dated = False
     for name, batch in progress(given.read(), f"read {given.kind}", unit="batches"):
         dated |= are_dates(batch)
-        schema = SOURCE_TABLES[name]
+        attributes = [field for field in batch.schema if field.name.startswith((TEXT_PREFIX, LIST_PREFIX))]
+        schema = pa.schema([*SOURCE_TABLES[name], *attributes])
         columns = [batch[f.name] if f.name in batch.column_names else pa.nulls(len(batch), f.type) for f in schema]
         if len(batch):
             tables.setdefault(name, []).append(files.write_table(f"sources/{name}", pa.table(columns, schema=schema)))

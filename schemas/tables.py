@@ -11,6 +11,11 @@ from citehop.schemas.config import Config
 
 _ID = pa.string()
 _RECORD = {"record": pa.int64()}  # which of a bibliography's records gave the row, from 0
+_DETAILS = {"title": pa.string(), "year": pa.int32(), "doi": pa.string(), "abstract": pa.string()}
+
+# A table of attributes has any number of further columns. Each is named by one of these and the attribute's name.
+TEXT_PREFIX, LIST_PREFIX = "text:", "list:"
+MAX_ATTRIBUTES = 1000
 
 SOURCE_TABLES = {
     "reads": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64()}),
@@ -18,9 +23,10 @@ SOURCE_TABLES = {
     "coauthors": pa.schema({"author": _ID, "coauthor": _ID, "time": pa.float64()}),
     "wrote": pa.schema({"author": _ID, "paper": _ID, "time": pa.float64(), **_RECORD}),
     "authors": pa.schema({"author": _ID, "name": pa.string()}),
-    "papers": pa.schema(
-        {"paper": _ID, "title": pa.string(), "year": pa.int32(), "doi": pa.string(), "abstract": pa.string(), **_RECORD}
-    ),
+    "papers": pa.schema({"paper": _ID, **_DETAILS, **_RECORD}),
+    # These two describe the ids that other tables bring, and add none.
+    "author_attributes": pa.schema({"author": _ID, "name": pa.string()}),
+    "paper_attributes": pa.schema({"paper": _ID, **_DETAILS, **_RECORD}),
     "content": pa.schema({"paper": _ID, "vector": pa.list_(pa.float32())}),
     "words": pa.schema({"paper": _ID, "word": pa.int32(), "count": pa.float32()}),
     "aliases": pa.schema({"alias": _ID, "paper": _ID}),  # other ways in which references name a paper

@@ -24,6 +24,12 @@ RIS_MAPPING = "paper ← the vendor's id or DO; title ← TI; year ← PY; abstr
 
 _WOS_TAGS = {"unique-id": "UT", "doi": "DI", "title": "TI", "year": "PY", "earlyaccessdate": "EA", "abstract": "AB"}
 _WOS_TAGS |= {"volume": "VL", "pages": "BP"}
+_BIBTEX_ROLES = ("doi", "title", "year", "abstract", "author", "references", "cited-references", "cites")
+_RIS_ROLES = ("DO", "TI", "T1", "PY", "AB", "N2", "AU", "A1", "CR")
+_RIS_NAMES = {"TY": "type", "JF": "journal", "T2": "source title", "JO": "journal name", "BT": "booktitle"}
+_RIS_NAMES |= {"KW": "keywords", "AD": "affiliations", "VL": "volume", "IS": "issue", "SP": "start page"}
+_RIS_NAMES |= {"EP": "end page", "PB": "publisher", "SN": "issn", "LA": "language", "UR": "url", "DA": "date"}
+_RIS_NAMES |= {"N1": "note", "M3": "document type", "DB": "database", "AN": "accession number"}
 _SCOPUS_ID = re.compile(r"(?:eid=|scopus\.com/pages/publications/)(?:2-s2\.0-)?(\d+)")
 _SCOPUS_ENTRY = re.compile(r"(?m)^@[A-Z]+\{.*,\n(?:[\t ]*\w[\w \xa0]*= ?\{.*\},?\n)+\}")
 _FROM_SCOPUS = re.compile(r"source ?= ?\{Scopus\}")
@@ -68,8 +74,9 @@ def read_bibtex(path: Path, layout: Layout) -> Iterator[Work]:
             raise InputError(f"{where}: a brace ends this entry before its last fields. Remove that brace.")
         if isinstance(entry, Entry):
             values = {field.key.lower(): str(field.value) for field in entry.fields}
+            attributes = {"entry type": entry.entry_type.lower(), **_bibtex_attributes(values)}
             try:
-                yield _bibtex_work(entry.key.strip(), defaultdict(str, values))
+                yield _bibtex_work(entry.key.strip(), defaultdict(str, values))._replace(attributes=attributes)
             except ValueError as error:
                 raise InputError(f"{where}: {error}") from None
 
@@ -109,6 +116,15 @@ def _bibtex_work(key: str, entry: Mapping[str, str]) -> Work:
     return Work(
         paper, doi, title, year, abstract, authors, references, citations, aliases, entry["volume"], entry["pages"]
     )
+
+
+def _bibtex_attributes(entry: Mapping[str, str]) -> dict[str, str]:
+    """In links and paths, a backslash or a tilde is no LaTeX."""
+    return {
+        name: _unescaped(value) if name in ("url", "file", "eprint") else _from_latex(value)
+        for name, value in entry.items()
+        if name not in _BIBTEX_ROLES
+    }
 
 
 def _unescaped(value: str) -> str:
@@ -172,7 +188,14 @@ def _ris_work(record: Mapping[str, list[str]]) -> Work:
     references, citations = ids_and_texts(split_citations(without_html("; ".join(listed))))
     authors = [("", name) for name in record["AU"] or record["A1"]]
     described = (paper, doi, title, year, value("AB", "N2"))
-    return Work(*described, authors, references, citations, (), value("VL"), value("SP"))
+    # Scopus's notes hold the references, which are no attribute.
+    kept = [tag for tag, values in record.items() if values and tag not in _RIS_ROLES and not (tag == "N1" and listed)]
+    attributes = {_RIS_NAMES.get(tag, tag): _ris_cell(record[tag]) for tag in kept}
+    return Work(*described, authors, references, citations, (), value("VL"), value("SP"), attributes=attributes)
+
+
+def _ris_cell(values: str | list[str]) -> str:
+    return values if isinstance(values, str) else "; ".join(values)
 
 
 def _scopus_id(url: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from citehop.featurestore.readers import fields
+from citehop.featurestore.readers.attributes import nested_attributes, numbered_names
 from citehop.featurestore.readers.bibliography import USUAL_NAMES, WORDS, Reading
 from citehop.featurestore.readers.cells import ROUNDED_ID
 from citehop.featurestore.readers.citations import split_citations
@@ -37,11 +38,15 @@ def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iter
     positions = {role: header.index(name) for role, name in reading.columns.items()}
     plain = list(map(plain_name, header))
     positions |= {role: plain.index(name) for role, names in _DETAILS.items() for name in names[::-1] if name in plain}
+    # A date says more than its year, so it is an attribute too.
+    in_roles = [positions[role] for role in reading.columns if role != "year" or "date" not in plain[positions[role]]]
+    others = numbered_names(["" if position in in_roles else name for position, name in enumerate(header)])
     for rows in chunks:
-        columns = [rows.columns[position].to_pylist() for position in positions.values()]
+        columns = [rows.columns[position].to_pylist() for position in (*positions.values(), *others.values())]
         for line, *cells in zip(rows.lines, *columns, strict=True):
             try:
-                yield _work(dict(zip(positions, cells, strict=True)), reading)
+                attributes = dict(zip(others, cells[len(positions) :], strict=True))
+                yield _work(dict(zip(positions, cells, strict=False)), attributes, reading)
             except ValueError as error:
                 raise InputError(f"{source_name(source)}, {unit} {line}: {error}") from None
             except (AttributeError, TypeError):
@@ -51,7 +56,11 @@ def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iter
                 ) from None
 
 
-def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
+def _work(cells: dict[str, Any], attributes: dict[str, Any], reading: Reading) -> Work:
+    nested_authors = next((role for role in ("authors", "names") if is_nested(cells.get(role))), None)
+    if nested_authors:
+        cells[nested_authors] = unpacked(cells[nested_authors])
+    attributes |= nested_attributes(attributes, cells[nested_authors] if nested_authors else None)
     paper, doi = cell_text(cells.get("paper")), fields.doi_of(unpacked(cells.get("doi")))
     title = fields.text_of(cells.get("title"))
     if not (paper or doi or title):
@@ -81,6 +90,7 @@ def _work(cells: Mapping[str, Any], reading: Reading) -> Work:
         details["pages"],
         details["updated"],
         corrects,
+        attributes,
     )
 
 

@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from citehop.featurestore.readers.citations import DOI_PREFIX, DOI_START
@@ -34,6 +34,7 @@ class Work(NamedTuple):
     pages: str = ""
     updated: str = ""  # when the vendor last changed the record, in ISO 8601
     corrects: bool = False  # whether the lists that it gives replace those of earlier copies, as OpenAlex means them to
+    attributes: Mapping[str, Any] = {}  # its other fields, as the export names and gives them
 
 
 def bare_doi(text: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from citehop.featurestore.readers.attributes import attribute_columns, by_field
 from citehop.featurestore.readers.citations import parse_citations
 from citehop.featurestore.readers.inputs import Batches
 from citehop.featurestore.readers.works import OPENALEX_URL, Work, bare_doi, short_id, without_html
@@ -74,13 +75,15 @@ def _renumbered(table: pa.Table, first: int) -> pa.Table:
 
 
 def _joined(pieces: list[dict[str, pa.Table]]) -> Batches:
-    return [(name, pa.concat_tables(piece[name] for piece in pieces)) for name in (pieces[0] if pieces else ())]
+    for name in pieces[0] if pieces else ():
+        yield name, pa.concat_tables([piece[name] for piece in pieces], promote_options="default")
 
 
 def tabulate(batch: list[Work]) -> Piece:
     left_out: Counter[str] = Counter()
     keys = pa.table({"paper": _short_ids([work.id for work in batch]), "record": np.arange(len(batch))})
     tables = _described(batch, keys) | _authorships(batch, keys, left_out)
+    tables["paper_attributes"] = _attributes(batch, keys)
     tables["aliases"] = _table("aliases", list(dict.fromkeys(alias for work in batch for alias in work.aliases)))
 
     by_id = _repeated(keys, [work.references or () for work in batch], _short_ids, "cited")
@@ -113,6 +116,11 @@ def _described(batch: list[Work], keys: pa.Table) -> dict[str, pa.Table]:
         cited_as = (first_author, second_author, volume[0] if volume else None, locator)
         records.append((paper, record, *cited_as, work.updated or None, *replaces))
     return {"papers": _table("papers", papers), "records": _table("records", records)}
+
+
+def _attributes(batch: list[Work], keys: pa.Table) -> pa.Table:
+    columns = attribute_columns("paper", by_field([work.attributes for work in batch]))
+    return pa.table({"paper": keys["paper"], "record": keys["record"], **columns}) if columns else keys[:0]
 
 
 def _authorships(batch: list[Work], keys: pa.Table, left_out: Counter[str]) -> dict[str, pa.Table]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from citehop.featurestore.readers.attributes import numbered_names
 from citehop.featurestore.readers.citations import DOI_START, split_citations
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.edges import open_table
@@ -32,7 +33,40 @@ _TAG_OF = {
 }
 _TAG_OF |= {tag.lower(): tag for tag in _TAG_OF.values()}
 USUAL_NAMES = frozenset(_TAG_OF)
-_LISTS = ("AU", "AF", "CR")
+_LISTS = ("AU", "AF", "CR", "C1")
+_WITH_ROLES = ("DI", "TI", "PY", "AB", "AF", "AU", "CR")
+# The names that the Excel export has for the usual tags, so that attributes are the same in every form.
+_NAME_OF = {
+    "UT": "UT",
+    "PT": "Publication Type",
+    "SO": "Source Title",
+    "LA": "Language",
+    "DT": "Document Type",
+    "CT": "Conference Title",
+    "DE": "Author Keywords",
+    "ID": "Keywords Plus",
+    "C1": "Addresses",
+    "C3": "Affiliations",
+    "FU": "Funding Orgs",
+    "NR": "Cited Reference Count",
+    "TC": "Times Cited, WoS Core",
+    "Z9": "Times Cited, All Databases",
+    "PU": "Publisher",
+    "SN": "ISSN",
+    "J9": "Journal Abbreviation",
+    "JI": "Journal ISO Abbreviation",
+    "PD": "Publication Date",
+    "EA": "Early Access Date",
+    "VL": "Volume",
+    "IS": "Issue",
+    "BP": "Start Page",
+    "EP": "End Page",
+    "PG": "Number of Pages",
+    "WC": "WoS Categories",
+    "SC": "Research Areas",
+    "PM": "Pubmed Id",
+    "OA": "Open Access Designations",
+}
 _TAGGED = re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?")
 _CITED_DOI = re.compile(rf"{DOI_START}\S+")
 _FROM_SCOPUS = re.compile(r"^[^;]*\.,[^;]* \(\d{4}\)")
@@ -106,15 +140,16 @@ def _unquoted(cell: str) -> str:
 
 def _resaved(path: Path, layout: Layout) -> Records:
     header, _, chunks, _ = open_table(path, layout, USUAL_NAMES, announce=False)
-    positions = {_TAG_OF[name]: i for i, name in enumerate(map(plain_name, header or ())) if name in _TAG_OF}
+    positions = {_TAG_OF.get(plain_name(name), name): i for name, i in numbered_names(header or ()).items()}
     for rows in chunks:
         columns = [rows.columns[position].to_pylist() for position in positions.values()]
         for line, *cells in zip(rows.lines, *columns, strict=True):
-            yield line, {tag: str(cell or "") for tag, cell in zip(positions, cells, strict=True)}
+            yield line, {tag: "" if cell is None else str(cell) for tag, cell in zip(positions, cells, strict=True)}
 
 
 def wos_work(record: Mapping[str, str]) -> Work:
     """From a record's values by tag, with `; ` between the entries of a list."""
+    attributes = {_NAME_OF.get(tag, tag): value for tag, value in record.items() if tag not in _WITH_ROLES}
     record = defaultdict(str, {tag: without_html(cell_text(value)) for tag, value in record.items()})
     doi = bare_doi(record["DI"])
     if not (paper := doi or record["UT"]):
@@ -128,7 +163,7 @@ def wos_work(record: Mapping[str, str]) -> Work:
         first_author = record["AU"].split(";")[0].replace(",", "")
         aliases.append((_key(f"{first_author}, {year}, {record['J9']}, V{record['VL']}, P{record['BP']}"), paper))
     described = (paper, doi, record["TI"], year, record["AB"])
-    return Work(*described, authors, references, citations, aliases, record["VL"], record["BP"])
+    return Work(*described, authors, references, citations, aliases, record["VL"], record["BP"], attributes=attributes)
 
 
 def _cited(field: str) -> tuple[list[str], list[str], list[tuple[str, str]]]:

@@ -1,0 +1,165 @@
+"""Attributes: the further columns of `papers` and `authors`, gathered from the sources and given their types."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.cells import parse_times
+from citehop.featurestore.scratch import Connection
+from citehop.schemas.errors import LimitError
+from citehop.schemas.manifest import Source
+from citehop.schemas.tables import LIST_PREFIX, MAX_ATTRIBUTES, TEXT_PREFIX
+
+_ALWAYS_TEXT = ("venue",)
+_IDENTIFIER = re.compile(r"(?:\w+_)?(?:id|code|arxiv|eprint|isbn|issn|version)")  # here 1.10 is not 1.1
+_MAYBE_MISSING = pa.array(["NA", "None", "-"], pa.large_string())
+# No leading zero and no plus sign, which mark a code or a telephone number.
+_WHOLE = r"^(0|-?[1-9]\d*)(\.0+)?$"
+_DECIMAL = r"^-?((0|[1-9]\d{0,14})(\.\d+)?|\.\d+|\d(\.\d+)?[eE][-+]\d+|inf)$"
+_DECIMAL_COMMA = r"^-?(0|[1-9]\d{0,14})(,\d+)?$"
+_THOUSANDS = r"^-?([1-9]\d{0,2},\d{3}|[^,]*)$"
+_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/. ]\w{1,3}[-/. ]\d{4}|[A-Za-z]{3} \d\d?, \d{4})([T ]\d\d?:\d\d.*)?$"
+_DAY = 86_400
+
+
+def with_attributes(
+    db: Connection, files: Files, sources: list[Source], side: str, id_type: str, pieces: Iterable[pa.Table]
+) -> Iterator[pa.Table]:
+    """The `pieces` of `papers` or `authors`, with each attribute as the latest row that says anything gives it."""
+    table = f"{side}_attributes"
+    parts = [pq.ParquetFile(pa.BufferReader(files.read_bytes(f))) for s in sources for f in s.tables.get(table, ())]
+    if not parts:
+        yield from pieces
+        return
+    places = f"SELECT id, row_number() OVER (ORDER BY id::{id_type}) - 1 AS place FROM {side}_ids"
+    starts = np.cumsum([0, *(part.metadata.num_rows for part in parts)])
+    rows = db.sql(f"SELECT place, part, row_in_part FROM {table} JOIN ({places}) ON id = {side}").fetchnumpy()
+    # Most papers of a bibliography are mere references, so values are held only for those that have a row.
+    described, owners = np.unique(rows["place"], return_inverse=True)
+    positions = starts[rows["part"]] + rows["row_in_part"]
+    columns = {}
+    for name in _names(side, parts):
+        values = _latest(_cells(parts, name), positions, owners, len(described))
+        if values.null_count < len(values):
+            columns[name] = (
+                values if name in _ALWAYS_TEXT or pa.types.is_large_list(values.type) else _typed(name, values)
+            )
+    del parts
+    first = 0
+    for piece in pieces:
+        start, stop = described.searchsorted([first, first + len(piece)])
+        held_at = np.full(len(piece), -1)
+        held_at[described[start:stop] - first] = np.arange(start, stop)
+        taken = pa.array(held_at, mask=held_at < 0)
+        first += len(piece)
+        for name, values in columns.items():
+            piece = piece.append_column(name, values.take(taken).cast(_narrow(values.type)))
+        yield piece
+
+
+def _names(side: str, parts: list[pq.ParquetFile]) -> list[str]:
+    """The usual ones, then the others by name, so that the order of the sources does not matter."""
+    stored = {name for part in parts for name in part.schema_arrow.names}
+    names = {name.partition(":")[2] for name in stored if name.startswith((TEXT_PREFIX, LIST_PREFIX))}
+    if len(names) > MAX_ATTRIBUTES:
+        raise LimitError(f"The {side}s have over {MAX_ATTRIBUTES:,} columns, which is the limit. Remove some.")
+    usual = [name for name in ("venue", "keywords", "institutions") if name in names]
+    return usual + sorted(names.difference(usual))
+
+
+def _cells(parts: list[pq.ParquetFile], name: str) -> pa.Array:
+    """An attribute's cells in all parts. If any part has lists, a text is a list of one."""
+    as_text, as_list = TEXT_PREFIX + name, LIST_PREFIX + name
+    stored = [set(part.schema_arrow.names) for part in parts]
+    are_lists = any(as_list in names for names in stored)
+    kind = pa.large_list(pa.large_string()) if are_lists else pa.large_string()
+    chunks = []
+    for part, names in zip(parts, stored, strict=True):
+        cells = pa.nulls(part.metadata.num_rows, kind)
+        for column in names & {as_text, as_list}:
+            own = part.read([column], use_threads=False)[column].combine_chunks()
+            if are_lists and column == as_text:
+                own = pa.ListArray.from_arrays(np.arange(len(own) + 1, dtype=np.int32), own, mask=own.is_null())
+            cells = pc.coalesce(own.cast(kind), cells)
+        chunks.append(cells)
+    cells = pa.concat_arrays(chunks)
+    return cells if are_lists else _without_missing(cells)
+
+
+def _without_missing(texts: pa.Array) -> pa.Array:
+    """`NA` is a missing value, except among codes of two capitals, where it is Namibia or North America."""
+    is_missing = pc.is_in(texts, _MAYBE_MISSING)
+    if not pc.any(is_missing).as_py():
+        return texts
+    others = pc.if_else(is_missing, None, texts)
+    if _all_match(pc.unique(others).drop_null(), r"^[A-Z]{2,5}$") and pc.min(pc.binary_length(others)).as_py() == 2:
+        return pc.if_else(pc.equal(texts, "NA"), texts, others)
+    return others
+
+
+def _latest(cells: pa.Array, positions: np.ndarray, owners: np.ndarray, count: int) -> pa.Array:
+    """For each of `count` owners, the last filled one among its cells, which lie at `positions`."""
+    is_filled = cells.is_valid().to_numpy(zero_copy_only=False)[positions]
+    last = np.full(count, -1)
+    np.maximum.at(last, owners[is_filled], positions[is_filled])
+    return cells.take(pa.array(last, mask=last < 0))
+
+
+def _typed(name: str, texts: pa.Array) -> pa.Array:
+    """In the narrowest type that holds every value without loss."""
+    distinct = texts.dictionary_encode()
+    spellings = distinct.dictionary
+    for convert in (_as_booleans, _as_integers, _as_decimals, _as_dates):
+        if convert is _as_decimals and _IDENTIFIER.fullmatch(name):
+            continue
+        if (values := convert(spellings)) is not None:
+            return values.take(distinct.indices)
+    return texts
+
+
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    """A column of text mostly shows it at once, so its start is tried first."""
+    return all(pc.all(pc.match_substring_regex(some, pattern)).as_py() for some in (texts[:100], texts))
+
+
+def _as_booleans(texts: pa.Array) -> pa.Array | None:
+    return pc.equal(pc.utf8_lower(texts), "true") if _all_match(texts, r"(?i)^(true|false)$") else None
+
+
+def _as_integers(texts: pa.Array) -> pa.Array | None:
+    """pandas writes 12.0 once a column has held a missing value."""
+    if _all_match(texts, _WHOLE):
+        with suppress(pa.ArrowInvalid):  # too long for 64 bits
+            return pc.replace_substring_regex(texts, r"\.0+$", "").cast(pa.int64())
+    return None
+
+
+def _as_decimals(texts: pa.Array) -> pa.Array | None:
+    """A comma is a decimal mark unless every one of them could part thousands, as in 1,234. Then it stays text."""
+    if _all_match(texts, _DECIMAL_COMMA) and not _all_match(texts, _THOUSANDS):
+        texts = pc.replace_substring(texts, ",", ".")
+    return texts.cast(pa.float64()) if _all_match(texts, _DECIMAL) else None
+
+
+def _as_dates(texts: pa.Array) -> pa.Array | None:
+    if not _all_match(texts, _DATE):
+        return None
+    seconds = parse_times(texts)
+    if not np.isfinite(seconds).all():
+        return None
+    if not (seconds % _DAY).any():
+        return pa.array((seconds // _DAY).astype(np.int32), pa.date32())
+    return pa.array(np.round(seconds * 1e6).astype(np.int64), pa.timestamp("us"))
+
+
+def _narrow(kind: pa.DataType) -> pa.DataType:
+    """A whole column may need 64-bit offsets, but a piece of it does not."""
+    if pa.types.is_large_list(kind):
+        return pa.list_(pa.string())
+    return pa.string() if pa.types.is_large_string(kind) else kind

@@ -1,0 +1,264 @@
+"""The fields of records that play no role in the graph, as columns of text or of lists of text under plain names.
+
+Types are found when the dataset is built, since only then are all of a column's values known.
+"""
+
+import html
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.fields import first_of
+from citehop.featurestore.readers.lists import is_list, is_nested, split_cell, unpacked
+from citehop.schemas.errors import LimitError
+from citehop.schemas.tables import LIST_PREFIX, MAX_ATTRIBUTES, SOURCE_TABLES, TEXT_PREFIX
+
+Columns = dict[str, pa.Array]
+"""By name, cells of text or of lists of text. An empty cell is null."""
+
+# The attributes that have one name in every format, and the plain names of the fields that give them, best first.
+_USUAL = {
+    "venue": (
+        "venue sourcetitle sourcetitleanthologytitle primarylocationsourcedisplayname hostvenuedisplayname hostvenue "
+        "containertitle publicationvenue journal journalname journaltitle publicationtitle journalbook booktitle "
+        "conference conferencename"
+    ),
+    "keywords": "keywords keyword authorkeywords keywordsdisplayname indexkeywords keywordsplus manualtags",
+    "institutions": (
+        "institutions institution authorshipsinstitutionsdisplayname authorsaffiliationsnameofresearchorganization "
+        "researchorganizationsstandardized affiliations affiliation authoraffiliations authoraffiliation "
+        "firstauthoraffiliation addresses"
+    ),
+}
+_LISTS = re.compile(r"(?:\w+_)?(?:keywords(?:_plus)?|tags|topics|categories|genres|subjects)")
+# Row numbers as pandas and R save them, and Scopus's funding texts, whose cells do not line up with the header.
+_NO_ATTRIBUTE = re.compile(r"\W*|Unnamed: \d+|\.\.\.\d+|(?i:funding.?text.?\d+)")
+_NAME_FIELDS = ("display_name", "name", "descriptor_name", "funder_display_name", "category", "raw")
+_OF_AUTHORS = ("institutions", "affiliations", "affiliation", "org")
+_MAX_NAME_LENGTH = 48
+_MAX_SUBFIELDS = 16  # a record with more is keyed by data, as an abstract's index is
+_BLANK = pa.array(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "N/A", "n/a", "null", "NULL", "\\N"])
+_ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
+_TEXTS = pa.list_(pa.string())
+
+
+def attribute_columns(
+    side: str, fields: Mapping[str, Sequence[Any] | pa.Array], list_separator: str | None = None
+) -> Columns:
+    """The `fields` of some papers or authors, as the columns of a source table."""
+    own = {"author", "paper", *SOURCE_TABLES[f"{side}s"].names} - {"record"}
+    columns: Columns = {}
+    for field, cells in fields.items():
+        for name, column in _converted(field, cells):
+            columns[_free_name(_snake_case(name), side, own, columns)] = column
+    if len(columns) > MAX_ATTRIBUTES:
+        raise LimitError(f"The {side}s have over {MAX_ATTRIBUTES:,} columns, which is the limit. Remove some.")
+    usual = _usual(columns) if side == "paper" else {}
+    for name, column in columns.items():
+        if column.type == pa.string() and _LISTS.fullmatch(name):
+            columns[name] = _split_terms(column)
+        elif column.type == pa.string() and list_separator and _any_holds(column, list_separator):
+            columns[name] = _cleaned_lists(pc.split_pattern(column, list_separator))
+    # The usual ones come first, and take the place of a field that has their very name.
+    columns = usual | {name: column for name, column in columns.items() if name not in usual}
+    return {
+        (LIST_PREFIX if column.type == _TEXTS else TEXT_PREFIX) + name: column
+        for name, column in columns.items()
+        if column.null_count < len(column)
+    }
+
+
+def by_field(records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Records as columns, with None where a record lacks the field."""
+    fields = dict.fromkeys(chain.from_iterable(records))
+    return {field: [record.get(field) for record in records] for field in fields}
+
+
+def numbered_names(header: Sequence[str]) -> dict[str, int]:
+    """The position of each column that can be an attribute. A repeated name gets a number."""
+    positions: dict[str, int] = {}
+    uses: Counter[str] = Counter()
+    for position, name in enumerate(header):
+        if not _NO_ATTRIBUTE.fullmatch(name):
+            plain = _snake_case(name)
+            uses[plain] += 1
+            positions[f"{plain} {uses[plain]}" if uses[plain] > 1 else name] = position
+    return positions
+
+
+def nested_attributes(fields: Mapping[str, Any], authors: Any) -> dict[str, Any]:
+    """The usual attributes that a record holds deep inside its `fields` or in the nested records of its `authors`."""
+    found: dict[str, Any] = {}
+    if institutions := _institutions_of(authors):
+        found["institutions"] = institutions
+    # OpenAlex's journal is the source of the primary location, and Lens's the source itself.
+    location = fields.get("primary_location")
+    with suppress(ValueError):
+        location = unpacked(location)
+    source = (location if isinstance(location, dict) else fields).get("source")
+    if isinstance(source, dict) and not fields.get("venue"):
+        found["venue"] = first_of(source, ("display_name", "title"))
+    return found
+
+
+def _institutions_of(authors: Any) -> list[str]:
+    names: list[str] = []
+    for author in authors if isinstance(authors, list) else ():
+        if isinstance(author, dict) and (given := first_of(author, _OF_AUTHORS)):
+            names += _names_in(given if isinstance(given, list) else [given])
+    return list(dict.fromkeys(names))
+
+
+def _snake_case(field: str) -> str:
+    name = unicodedata.normalize("NFC", field).partition(": ")[0]  # what follows a colon explains the column
+    if " " not in name:
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    name = re.sub(r"[\W_]+", "_", name.lower()).strip("_") or "unnamed"
+    if len(name) > _MAX_NAME_LENGTH:
+        name = name[: _MAX_NAME_LENGTH + 1].rsplit("_", 1)[0]
+    return f"_{name}" if name[0].isdecimal() else name
+
+
+def _free_name(name: str, side: str, own: Collection[str], taken: Collection[str]) -> str:
+    """`title` beside the column that gives the titles becomes `paper_title`, and a second `note` becomes `note_2`."""
+    wanted = f"{side}_{name}" if name in own else name
+    free, number = wanted, 1
+    while free in taken:
+        number += 1
+        free = f"{wanted}_{number}"
+    return free
+
+
+def _converted(field: str, cells: Sequence[Any] | pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    """A field's column. One that holds records without a name gives a column for each of their fields instead."""
+    if isinstance(cells, pa.Array) and (pa.types.is_nested(cells.type) or not _has_text_form(cells.type)):
+        cells = cells.to_pylist()
+    if not isinstance(cells, pa.Array):
+        kinds = set(map(type, cells)) - {type(None)}
+        if dict in kinds and not any(isinstance(cell, dict) and _name_of(cell) for cell in cells):
+            subfields = by_field([cell if isinstance(cell, dict) else {} for cell in cells])
+            for subfield, inner in subfields.items() if len(subfields) <= _MAX_SUBFIELDS else ():
+                yield from _converted(f"{field} {_snake_case(str(subfield))}", inner)
+            return
+        if list in kinds:
+            yield field, _cleaned_lists(pa.array(map(_entries, cells), _TEXTS))
+            return
+        cells = pa.array(cells if kinds <= {str} else map(_text_of, cells), pa.string())
+    texts = _cleaned(cells.cast(pa.string()))
+    if (nested := _unpacked(texts)) is not None:
+        yield from _converted(field, nested)
+    else:
+        yield field, texts
+
+
+def _has_text_form(kind: pa.DataType) -> bool:
+    return not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or isinstance(kind, pa.BaseExtensionType))
+
+
+def _unpacked(texts: pa.Array) -> list[Any] | None:
+    """The lists or records that the cells spell, as pandas, R and JSON save them; None unless all of them do."""
+    if not pc.all(pc.match_substring_regex(texts, r'^(\[|\{|c\("|character\(0\)|NA$)')).as_py():
+        return None
+    cells = [None if cell == "NA" else cell for cell in texts.to_pylist()]
+    if not any(cells) or not all(is_nested(cell) or is_list(cell) for cell in filter(None, cells)):
+        return None
+    try:
+        return [cell and (unpacked(cell) if is_nested(cell) else split_cell(cell, re.compile(","))) for cell in cells]
+    except ValueError:  # a spreadsheet has cut a long cell short, so the column stays text
+        return None
+
+
+def _name_of(record: Mapping[str, Any]) -> str | None:
+    name = first_of(record, _NAME_FIELDS)
+    return name if isinstance(name, str) else None
+
+
+def _text_of(cell: Any) -> str | None:
+    if isinstance(cell, dict):
+        return _name_of(cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return None if cell is None or isinstance(cell, list | tuple) else str(cell)
+
+
+def _entries(cell: Any) -> list[str]:
+    return _names_in(cell if isinstance(cell, list) else [cell])
+
+
+def _names_in(entries: Iterable[Any]) -> list[str]:
+    return [text for entry in entries if (text := entry if isinstance(entry, str) else _text_of(entry))]
+
+
+def _cleaned(texts: pa.Array) -> pa.Array:
+    """Trimmed, with entities as their characters and one spelling of each accent; null where blank."""
+    is_odd = pc.or_(pc.invert(pc.string_is_ascii(texts)), pc.match_substring(texts, "&")).fill_null(False)
+    if mended := [_mended(text) for text in texts.filter(is_odd).to_pylist()]:
+        texts = pc.replace_with_mask(texts, is_odd, pa.array(mended, pa.string()))
+    texts = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(texts, _BLANK), None, texts)
+
+
+def _mended(text: str) -> str:
+    text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
+    return unicodedata.normalize("NFC", text.replace("\xa0", " "))
+
+
+def _cleaned_lists(lists: pa.Array) -> pa.Array:
+    """Without blank entries, and null where none is left."""
+    entries = _cleaned(lists.flatten())
+    is_filled = entries.is_valid()
+    filled_before = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(is_filled.cast(pa.int32()))])
+    starts = filled_before.take(lists.offsets)
+    return pa.ListArray.from_arrays(starts, entries.filter(is_filled), mask=pc.equal(starts[1:], starts[:-1]))
+
+
+def _any_holds(texts: pa.Array, part: str) -> bool:
+    return bool(pc.any(pc.match_substring(texts, part)).as_py())
+
+
+def _usual(columns: Columns) -> Columns:
+    """Each record's venue, keywords and institutions, from the best of its fields that is filled."""
+    by_plain_name = {plain_name(name): column for name, column in reversed(columns.items())}
+    usual = {}
+    for name, convert in (("venue", _first_entries), ("keywords", _split_terms), ("institutions", _split_addresses)):
+        found = [by_plain_name[field] for field in _USUAL[name].split() if field in by_plain_name]
+        if found:
+            usual[name] = pc.coalesce(*(convert(_without_na(column)) for column in found))
+    return usual
+
+
+def _without_na(cells: pa.Array) -> pa.Array:
+    """R's word for a missing value, which in other columns may be Namibia or North America."""
+    return cells if cells.type == _TEXTS else pc.if_else(pc.equal(cells, "NA"), None, cells)
+
+
+def _first_entries(cells: pa.Array) -> pa.Array:
+    """Crossref puts the journal in a list."""
+    return pc.list_element(cells, 0) if cells.type == _TEXTS else cells
+
+
+def _split_terms(cells: pa.Array) -> pa.Array:
+    """Commas part the terms only in a cell that has nothing else to part them."""
+    if cells.type == _TEXTS:
+        return cells
+    cells = _without_na(cells)
+    is_parted = pc.match_substring_regex(cells, r"[;|\n]")
+    parted = pc.if_else(is_parted, cells, pc.replace_substring(cells, ",", ";"))
+    return _cleaned_lists(pc.split_pattern_regex(parted, r"[;|\n]"))
+
+
+def _split_addresses(cells: pa.Array) -> pa.Array:
+    if cells.type == _TEXTS:
+        return cells
+    # Web of Science puts the authors before an address in brackets, and IEEE marks the corresponding one with |c|.
+    bare = pc.replace_substring_regex(cells, r"\[[^\]]*\]|\|c\|", "")
+    lists = _cleaned_lists(pc.split_pattern_regex(bare, r"[;|\n]")).to_pylist()
+    return pa.array([names and list(dict.fromkeys(names)) for names in lists], _TEXTS)
