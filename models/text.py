@@ -17,6 +17,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import progress
+from citehop.schemas.words import count_words
 
 DIMENSIONS = 128
 _FITTED_DOCUMENTS = 50_000  # the space is learned from this many, evenly spaced; the rest are projected into it
@@ -56,7 +57,7 @@ def fit_texts(texts: pa.ChunkedArray) -> LatentSpace | None:
     """The space of the words that several texts share, or None if there is no such word."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    words, counts = _count_words(texts.filter(_sample(len(texts))))
+    words, counts = count_words(texts.filter(_sample(len(texts))), _words_of)
     documents = np.bincount(counts.indices, minlength=len(words))
     documents[np.asarray(pc.is_in(words, pa.array(sorted(ENGLISH_STOP_WORDS))))] = 0
     kept = np.sort(np.argsort(-documents, kind="stable")[: min(_MAX_WORDS, (documents > 1).sum())])
@@ -69,7 +70,7 @@ def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:
 
     def project(start: int) -> None:
         batch = texts[start : start + _BATCH_DOCUMENTS]
-        vectors[start : start + len(batch)] = space.project(_count_words(batch, space.words)[1])
+        vectors[start : start + len(batch)] = space.project(count_words(batch, _words_of, space.words)[1])
 
     starts = range(0, len(texts), _BATCH_DOCUMENTS)
     for _ in progress(map_in_threads(project, starts), "content vectors", len(starts), "batches"):
@@ -77,27 +78,11 @@ def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:
     return vectors
 
 
-def _count_words(texts: pa.ChunkedArray, words: pa.Array | None = None) -> tuple[pa.Array, csr_array]:
-    """The `words`, by default all that occur, and their counts as texts × words."""
-    # Finding words is slow, so it is done only once for each distinct run of non-spaces.
-    runs = pc.ascii_split_whitespace(texts.combine_chunks())
-    coded = runs.flatten().dictionary_encode()
-    of_runs = pa.array(map(_words_of, coded.dictionary.to_pylist()), pa.list_(pa.string()))
-    words = pc.unique(of_runs.flatten()).sort() if words is None else words
-    # Other words are counted in a last column, which is then left off.
-    columns = pc.index_in(of_runs.flatten(), words).fill_null(len(words))
-    counts = _counts(runs, coded.indices, len(of_runs)) @ _counts(of_runs, columns, len(words) + 1)
-    return words, counts[:, :-1]
-
-
-def _counts(lists: pa.ListArray, columns: pa.Array, width: int) -> csr_array:
-    """A row for each list, with a 1 in the column of each of its items."""
-    ones = np.ones(len(columns), np.float32)
-    return csr_array((ones, columns.to_numpy(), lists.offsets.to_numpy()), (len(lists), width))
-
-
 def _words_of(text: str) -> list[str]:
-    """In lower case and without accents. scikit-learn finds the same, but is slow to import."""
+    """In lower case and without accents. scikit-learn finds the same, but is slow to import.
+
+    Stored vectors rest on these words, so they do not follow the wider folding of `schemas/words.py`.
+    """
     text = text.lower()
     if not text.isascii():
         text = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
