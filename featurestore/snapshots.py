@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,15 +16,16 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
-from citehop.featurestore.periods import period_starts
+from citehop.featurestore.periods import Timeline
 from citehop.featurestore.relations import Relations
-from citehop.featurestore.timeaxis import TimeAxis, load_axis
-from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs
+from citehop.featurestore.timeaxis import PLAIN, TimeAxis, load_axis
+from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs, load_vocabularies
 from citehop.schemas.errors import StoreError
 from citehop.schemas.graph import RELATIONS, Block, Events, Graph
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
 from citehop.schemas.tables import ENDS
 
+_TYPICAL_SHARE = 0.1
 _PIECE_ROWS = 1 << 21
 _BYTES_PER_EDGE = 80  # at the peak of loading
 _OF_NO_PAPER = {"content": 0, "years": np.nan, "described": False}  # what a graph says of a paper that it lacks
@@ -56,32 +58,68 @@ class Groups:
         """Likewise for rows of the set, given as `row`, `author` and `paper`."""
         return self.of_keys(Block(ids["author"].encode(rows["author"]), ids["paper"].encode(rows["paper"])))
 
+    @property
+    def typical(self) -> int:
+        """The number of the snapshot that stands for the set where only one can."""
+        return 0
+
+    def may_see_typical(self, rows: pa.Table, ids: Vocabularies) -> ndarray:
+        """A mask of the rows whose labels that snapshot does not give away."""
+        return self.of_rows(rows, ids) == 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Periods(Groups):
-    """The groups of a timed set that spans much history. The latest comes first, since its graph is the fullest."""
+    """The groups of a timed set whose rows see the graph at several times. The latest, and so fullest, comes first.
 
-    starts: ndarray  # ascending, as places on the time axis
+    If the set's pairs must also leave reads that have no dates, each period may be cross-fitted in turn.
+    """
+
+    starts: ndarray  # ascending, as places on the time axis: the earliest time of a row in each period
     time_of_row: ndarray
-    fullness: ndarray  # by snapshot, its share of the dated edges that the first one has
+    fullness: ndarray  # by snapshot, its share of the dated reads that the first one has
 
     def of_keys(self, block: Block) -> ndarray:
         assert block.time is not None
-        return self._of_times(block.time)
+        period = len(self.starts) - self.starts.searchsorted(block.time, side="right")
+        return period * self._groups_in_period + super().of_keys(block)
 
     def of_rows(self, rows: pa.Table, ids: Vocabularies) -> ndarray:
-        return self._of_times(self.time_of_row[rows["row"].to_numpy()])
+        author, paper = encode_pairs(ids, rows)
+        return self.of_keys(Block(author, paper, self.time_of_row[rows["row"].to_numpy()]))
 
-    def _of_times(self, times: ndarray) -> ndarray:
-        return len(self.starts) - self.starts.searchsorted(times, side="right")
+    @cached_property
+    def typical(self) -> int:
+        """The latest snapshot may serve very few rows, so it is the latest that a tenth of them could see."""
+        time = np.quantile(self.time_of_row, 1 - _TYPICAL_SHARE, method="lower")
+        return int(len(self.starts) - self.starts.searchsorted(time, side="right")) * self._groups_in_period
+
+    def may_see_typical(self, rows: pa.Table, ids: Vocabularies) -> ndarray:
+        group = self.of_rows(rows, ids)
+        return (group <= self.typical) & (group % self._groups_in_period == 0)
+
+    @property
+    def _groups_in_period(self) -> int:
+        return len(self.snapshots) // len(self.starts)
 
 
-def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Snapshot, uses: Collection[str]) -> Graph:
+KeptEdges = dict[tuple[str, str, TimeAxis], _Edges]
+"""Loaded edges, by their table, the ids and the axis, from which any number of snapshots can be cut."""
+
+
+def load_graph(
+    files: Files,
+    manifest: Manifest,
+    ids: Vocabularies,
+    snapshot: Snapshot,
+    uses: Collection[str],
+    kept: KeptEdges | None = None,
+) -> Graph:
     """The relations of a snapshot, with content, years, events and `described` if `uses` names them."""
     dataset = manifest.dataset
     is_timed = snapshot.before is not None or ("events" in uses and "events" in dataset.inputs)
     axis = load_axis(files, dataset) if is_timed else TimeAxis()
-    edges = _load_edges(files, dataset, ids, axis)
+    edges = _load_edges(files, dataset, ids, axis, kept)
     visible = _earlier(edges, _placed(snapshot.before, axis), dataset.derived)
     whole = _relations(visible, ids, dataset.derived)
     relations, events = whole, edges.get("reads")
@@ -118,7 +156,7 @@ def load_graph(files: Files, manifest: Manifest, ids: Vocabularies, snapshot: Sn
 
 
 def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) -> Groups:
-    """The groups follow from the set's pairs and the dataset, so they are dealt again when either changes."""
+    """The groups follow from the set's rows and the dataset, so they are dealt again when either changes."""
     pair_set, dataset = manifest.pair_set(name), manifest.dataset
     snapshot = pair_set.snapshot
     is_hidden, is_timed = name in snapshot.without, snapshot.before is not None
@@ -126,12 +164,14 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
         return Groups([snapshot])
     axis = load_axis(files, dataset) if is_timed else TimeAxis()
     edges = _load_edges(files, dataset, ids, axis)
-    if is_timed and (periods := _periods(files, pair_set, axis, edges, dataset.derived)):
-        return periods
-    if not is_hidden:
-        return Groups([snapshot])
-    whole = _relations(_earlier(edges, _placed(snapshot.before, axis), dataset.derived), ids, dataset.derived)
-    pairs, exposed = _labelled_pairs(files, pair_set, ids), _exposed(whole, edges, pair_set)
+    groups = Groups([snapshot])
+    if is_hidden:
+        whole = _relations(_earlier(edges, _placed(snapshot.before, axis), dataset.derived), ids, dataset.derived)
+        groups = _cross_fitted(snapshot, _exposed(whole, edges, pair_set), _labelled_pairs(files, pair_set, ids))
+    return _by_period(files, manifest, name, groups, axis, edges) if is_timed else groups
+
+
+def _cross_fitted(snapshot: Snapshot, exposed: Relations, pairs: csr_array) -> Groups:
     count = crossfit.count_groups(exposed, pairs)
     if count == 1:
         return Groups([snapshot])
@@ -139,27 +179,56 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
     return Groups([snapshot.model_copy(update={"group": (group, count)}) for group in range(count)], group_of_pair)
 
 
-def _periods(
-    files: Files, pair_set: PairSet, axis: TimeAxis, edges: Mapping[str, _Edges], derived: Collection[str]
-) -> Periods | None:
-    """None if one snapshot serves the whole set."""
-    making_reads = [name for name in (("reads", "cites") if "reads" in derived else ("reads",)) if name in edges]
-    if not _are_dated(edges, *making_reads):
-        return None
+def _by_period(
+    files: Files, manifest: Manifest, name: str, groups: Groups, axis: TimeAxis, edges: Mapping[str, _Edges]
+) -> Groups:
+    """Each of a timed set's `groups`, as of each time at which some of its rows see the graph."""
+    pair_set, dataset = manifest.pairs[name], manifest.dataset
+    timeline, time_of_row = _timeline(files, dataset, axis, edges), axis.of_keys(times_of_rows(files, pair_set))
+    times = np.unique(time_of_row)
+    as_of = timeline.as_of(times, pair_set.period)
+    bounds = timeline.snapshot_bounds(np.unique(as_of), name)
+    snapshots = [
+        snapshot.model_copy(update={"before": float(bound)}) for bound in bounds[::-1] for snapshot in groups.snapshots
+    ]
+    if len(bounds) == 1:
+        return replace(groups, snapshots=snapshots)
+    making_reads = ("reads", "cites") if "reads" in dataset.derived else ("reads",)
+    read_times = np.sort(np.concatenate([np.zeros(0), *(edges[own].time for own in making_reads if own in edges)]))
+    sizes = read_times.searchsorted([snapshot.before or 0 for snapshot in snapshots])
+    fullness = sizes / sizes[0] if sizes[0] else np.ones(len(sizes))
+    starts = times[as_of.searchsorted(bounds)]
+    return Periods(snapshots, groups._group_of_pair, starts=starts, time_of_row=time_of_row, fullness=fullness)
+
+
+def times_of_rows(files: Files, pair_set: PairSet) -> ndarray:
+    """A timed set's times as they were given, in the input's order."""
     given = np.empty(pair_set.rows)
     for part in pair_set.parts:
         rows = files.read_table(part, ["row", "time"])
         given[rows["row"].to_numpy()] = rows["time"].to_numpy()
-    placed = axis.of_keys(given)
-    edge_times = np.concatenate([edges[name].time for name in making_reads])
-    starts = period_starts(placed, edge_times)
-    if len(starts) == 1:
-        return None
-    # A snapshot's bound is a time as the user wrote it.
-    bounds = [float(given[placed == start].min()) for start in starts[::-1]]
-    snapshots = [pair_set.snapshot.model_copy(update={"before": bound}) for bound in bounds]
-    sizes = np.array([np.count_nonzero(edge_times < start) for start in starts[::-1]])
-    return Periods(snapshots, starts=starts, time_of_row=placed, fullness=sizes / sizes[0])
+    return given
+
+
+def snapshots_table(files: Files, manifest: Manifest, name: str) -> pa.Table:
+    """For SQL: each `time` of a timed set, and the bound of the graph that its rows see, as a number and a date."""
+    pair_set, dataset = manifest.pairs[name], manifest.dataset
+    axis, times = load_axis(files, dataset), np.unique(times_of_rows(files, pair_set))
+    edges = _load_edges(files, dataset, load_vocabularies(files, dataset), axis)
+    as_of = _timeline(files, dataset, axis, edges).as_of(axis.of_keys(times), pair_set.period)
+    dates = pa.nulls(len(times), pa.timestamp("us"))
+    if axis.unit != PLAIN:
+        dates = pa.array(np.round(axis.as_seconds(as_of) * 1e6).astype("datetime64[us]"))
+    return pa.table({"time": times, "as_of": as_of, "date": dates})
+
+
+def _timeline(files: Files, dataset: Dataset, axis: TimeAxis, edges: Mapping[str, _Edges]) -> Timeline:
+    def distinct(arrays: list[ndarray]) -> ndarray:
+        values = np.unique(np.concatenate([np.zeros(0), *arrays]))
+        return values[~np.isnan(values)]
+
+    years = [_years(files, dataset)] if "years" in dataset.inputs else []
+    return Timeline(axis, distinct([some.time for some in edges.values()]), distinct(years))
 
 
 def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, Iterator[pa.Table]]:
@@ -208,16 +277,21 @@ def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> 
     return {name: pieces[name] for name in derived}
 
 
-def _load_edges(files: Files, dataset: Dataset, ids: Vocabularies, axis: TimeAxis) -> dict[str, _Edges]:
+def _load_edges(
+    files: Files, dataset: Dataset, ids: Vocabularies, axis: TimeAxis, kept: KeptEdges | None = None
+) -> dict[str, _Edges]:
     """By relation, the edges that were given and not derived, with their times placed on the axis."""
     require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "Loading this graph")
+    kept = {} if kept is None else kept
+
+    def load(relation: str, file: str) -> _Edges:
+        if (key := (file, dataset.inputs["ids"], axis)) not in kept:
+            some = _encode(relation, files.read_table(file), ids)
+            kept[key] = some._replace(time=axis.of_edges(some.time))
+        return kept[key]
+
     tables = {name: given_table(name) if name in dataset.derived else name for name in RELATIONS}
-    edges = {
-        name: _encode(name, files.read_table(dataset.tables[table]), ids)
-        for name, table in tables.items()
-        if table in dataset.tables
-    }
-    return {name: some._replace(time=axis.of_edges(some.time)) for name, some in edges.items()}
+    return {name: load(name, dataset.tables[table]) for name, table in tables.items() if table in dataset.tables}
 
 
 def _encode(relation: str, table: pa.Table, ids: Vocabularies) -> _Edges:

@@ -13,6 +13,7 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
+from citehop.featurestore.snapshots import snapshots_table
 from citehop.featurestore.statements import check_writes
 from citehop.schemas.errors import QueryError
 from citehop.schemas.manifest import Manifest
@@ -51,10 +52,14 @@ class Database:
         self._add_catalogue()
         # These are made only for a query that names them, since each earlier version is a file to read.
         self._unmade = {
-            "models": partial(models_table, manifest),
-            "sources": partial(sources_table, manifest),
-            "versions": partial(versions_table, files, manifest),
+            ("main", "models"): partial(models_table, manifest),
+            ("main", "sources"): partial(sources_table, manifest),
+            ("main", "versions"): partial(versions_table, files, manifest),
         }
+        for pairs, pair_set in manifest.pairs.items():
+            # A user's own view of this name comes first.
+            if pair_set.has_periods and not any(own.lower() == "snapshots" for own in manifest.views | manifest.sets):
+                self._unmade[pairs, "snapshots"] = partial(snapshots_table, files, manifest, pairs)
 
     def query(self, sql: str, parameters: Any = None) -> pa.Table:
         check_writes(sql, parameters, self._protected)
@@ -93,10 +98,9 @@ class Database:
         """Creating a view opens its files, so a query pays only for the tables that it names."""
         text = sql.lower().replace('""', '"')
         with self._lock:
-            for table in [name for name in self._unmade if name in text or _LISTS_TABLES.search(text)]:
-                self._connection.from_arrow(self._unmade.pop(table)()).to_table(table)
-                self._definitions["main", table] = ""
-                self._created.add(("main", table))
+            for key in [key for key in self._unmade if key[1] in text or _LISTS_TABLES.search(text)]:
+                self._create_table(*key, self._unmade[key]())
+                del self._unmade[key]
             named = [
                 key
                 for key in self._definitions
@@ -111,6 +115,14 @@ class Database:
                         f"CREATE VIEW {identifier(schema)}.{identifier(table)} AS {self._definitions[schema, table]}"
                     )
                     self._created.add((schema, table))
+
+    def _create_table(self, schema: str, table: str, rows: pa.Table) -> None:
+        self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
+        self._connection.register("unmade", rows)
+        self._connection.execute(f"CREATE TABLE {identifier(schema)}.{identifier(table)} AS FROM unmade")
+        self._connection.unregister("unmade")
+        self._definitions[schema, table] = ""
+        self._created.add((schema, table))
 
     def _source(self, names: list[str]) -> str:
         return parquet_source([self._files.root / name for name in names])

@@ -26,7 +26,7 @@ from citehop.featurestore.files import (
 from citehop.featurestore.history import holdings, remember
 from citehop.featurestore.protection import view_files
 from citehop.featurestore.relocation import relocate
-from citehop.featurestore.snapshots import Groups, load_graph, load_groups
+from citehop.featurestore.snapshots import Groups, KeptEdges, load_graph, load_groups
 from citehop.featurestore.sql import Database
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
@@ -43,7 +43,7 @@ from citehop.schemas.errors import (
 from citehop.schemas.frames import Table, TableKind, check_kind, convert
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
 from citehop.schemas.keywords import public
-from citehop.schemas.manifest import FORMAT, Fitted, Manifest, Snapshot
+from citehop.schemas.manifest import FORMAT, Dataset, Fitted, Manifest, Snapshot
 from citehop.schemas.progress import log
 
 Result = TypeVar("Result")
@@ -322,6 +322,7 @@ class StoreVersion(Store):
         self._source = store  # which remembers what it has parsed and loaded, from one job to the next
         self._version: Manifest | None = None  # taken at first use, since a job may be about to make the store
         self._groups: dict[str, Groups] = {}
+        self._edges: tuple[Dataset | None, KeptEdges] = (None, {})
         self._is_in_job = False
         self._held: list[Manifest] = []  # the published manifest, then each edit that is held back; or empty
 
@@ -361,7 +362,12 @@ class StoreVersion(Store):
                 self._catch_up()  # while no other writer can have changed what the job left
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
-        return self._graph_of(self.manifest, snapshot, uses)
+        if snapshot is None or snapshot.before is None:
+            return self._graph_of(self.manifest, snapshot, uses)
+        # A job that cuts the graph by time does so many times, so the edges are read once.
+        if self._edges[0] != self.manifest.dataset:
+            self._edges = (self.manifest.dataset, {})
+        return load_graph(self.files, self.manifest, self.ids, snapshot, uses, self._edges[1])
 
     def groups(self, pairs: str) -> Groups:
         """Dealing them loads the graph, and many steps of a job ask, so they are kept while their inputs hold."""

@@ -57,6 +57,11 @@ class TimeAxis:
             return PLAIN
         return SECONDS if len(spellings) > 1 else min(spellings)
 
+    @property
+    def has_dates(self) -> bool:
+        """Whether the times are days or moments of the calendar, and not years or amounts of some unit."""
+        return self.unit == DAYS or (self.unit not in (YEARS, PLAIN) and _CALENDAR in self.traits)
+
     def of_edges(self, times: ndarray) -> ndarray:
         """The places of the dataset's own times. NaN stays NaN."""
         others = self.traits & {YEARS, DAYS, *_PER_SECOND}
@@ -110,12 +115,28 @@ class TimeAxis:
 
     def year_at(self, time: float) -> float | None:
         """The year in which a key's time lies, so that papers of earlier years exist. None if that cannot be told."""
-        spelling = next((name for name, _ in _spelt(np.array([time], np.float64))), PLAIN)
-        if spelling == PLAIN and _CALENDAR in self.traits and np.isfinite(time):
-            spelling = SECONDS
-        if spelling == PLAIN or self.traits & {PLAIN, _AT_EPOCH}:
-            return None
-        return float(_from_seconds(_to_seconds(np.array([time], np.float64), spelling), YEARS)[0])
+        year = float(self.years_at(np.array([time], np.float64))[0])
+        return None if np.isnan(year) else year
+
+    def years_at(self, times: ndarray) -> ndarray:
+        """Likewise for many times, with NaN for None."""
+        years = np.full(len(times), np.nan)
+        if self.traits & {PLAIN, _AT_EPOCH}:
+            return years
+        for spelling, found in _spelt(times):
+            if spelling == PLAIN and _CALENDAR in self.traits:
+                spelling = SECONDS
+            if spelling != PLAIN:
+                years[found] = _from_seconds(_to_seconds(times[found], spelling), YEARS)
+        return years
+
+    def as_seconds(self, places: ndarray) -> ndarray:
+        """When each place begins, in seconds since 1970. The axis must not be plain."""
+        return _to_seconds(places, self.unit)
+
+    def of_seconds(self, seconds: ndarray) -> ndarray:
+        """The reverse."""
+        return _from_seconds(seconds, self.unit)
 
     def as_cuts(self, places: ndarray) -> ndarray:
         """For each edge's place, the bound that hides it and all later ones.

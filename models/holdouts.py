@@ -18,6 +18,8 @@ from citehop.schemas.training import HoldoutConfig
 
 Pairs = tuple[ndarray, ndarray]
 
+_NO_NON_EDGES = "Nearly every author has read every paper, so there are no non-edges to train against."
+
 
 class Holdout(NamedTuple):
     author: ndarray
@@ -49,13 +51,26 @@ def draw_holdouts(
             # A nearly full catalogue has too few non-edges for each holdout to have its own.
             negatives = _negatives(left, positives, config.hard_negatives, true, rng)
         if len(positives[0]) and not len(negatives[0]):
-            raise InputError("Nearly every author has read every paper, so there are no non-edges to train against.")
+            raise InputError(_NO_NON_EDGES)
         used = used + csr_array((np.ones(len(negatives[0]), np.float32), negatives), shape=used.shape)
-        label = np.repeat(np.array([1, 0], np.int8), [len(positives[0]), len(negatives[0])])
-        order = rng.permutation(len(label))
-        author, paper = (np.concatenate(side)[order] for side in zip(positives, negatives, strict=True))
-        holdouts.append(Holdout(author, paper, label[order]))
+        holdouts.append(_shuffled(positives, negatives, rng))
     return holdouts
+
+
+def later_reads(past: Graph, later: csr_array, true: csr_array, hard_share: float, rng: Generator) -> Holdout:
+    """The reads that are new in `later` and whose ends the `past` knows, with as many pairs that are never `true`."""
+    positives = _positives(past, Hidden(binary(reads_outside(later, past.reads)), np.zeros(0, np.int64)))
+    negatives = _negatives(past, positives, hard_share, true, rng)
+    if len(positives[0]) and not len(negatives[0]):
+        raise InputError(_NO_NON_EDGES)
+    return _shuffled(positives, negatives, rng)
+
+
+def _shuffled(positives: Pairs, negatives: Pairs, rng: Generator) -> Holdout:
+    label = np.repeat(np.array([1, 0], np.int8), [len(positives[0]), len(negatives[0])])
+    order = rng.permutation(len(label))
+    author, paper = (np.concatenate(side)[order] for side in zip(positives, negatives, strict=True))
+    return Holdout(author, paper, label[order])
 
 
 def _left_by(graph: Graph, hidden: Hidden, *, by_row: bool) -> Graph:

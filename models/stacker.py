@@ -23,7 +23,7 @@ _EASY_ERROR = 0.05
 class Stacker:
     boosters: list[str]  # LightGBM text, one per fold
     folds: ndarray  # per row
-    scores: ndarray  # per row, from the booster that did not see it
+    scores: ndarray  # per row, from trees that did not see it; NaN for the earliest rows of a validation by time
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,17 @@ def assign_folds(labels: ndarray, groups: ndarray, folds: int, seed: int) -> nda
     return fold_of_group[group_of_row]
 
 
+def time_slices(times: ndarray, count: int) -> ndarray:
+    """Per row, its place among up to `count` stretches of time with about as many rows. Equal times share one.
+
+    >>> time_slices(np.array([2001, 2001, 2001, 2002, 2003, 2004]), 2).tolist()
+    [0, 0, 0, 1, 1, 1]
+    """
+    _, time_of_row, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    middles = (sizes.cumsum() - sizes / 2) / len(times)
+    return np.unique((middles * count).astype(int), return_inverse=True)[1][time_of_row]
+
+
 @uses_library("lightgbm")
 def train_stacker(
     features: ndarray,
@@ -54,10 +65,12 @@ def train_stacker(
     config: StackerConfig,
     weights: ndarray | None = None,
     lessons: Lessons | None = None,
+    slices: ndarray | None = None,
 ) -> Stacker:
     """Train on float32 `features` shaped (rows, columns). Rows of one group share a fold.
 
-    A row of weight 0 is only scored.
+    A row of weight 0 is only scored. With `slices` of time, a row's score comes from further trees, which see the
+    earlier slices alone. They only judge: the folds' boosters, which know the latest rows too, are the model.
     """
     import lightgbm
 
@@ -65,10 +78,17 @@ def train_stacker(
     real = slice(len(labels))
     weights = np.ones(len(labels)) if weights is None else weights
     _check_folds(labels, folds, weights > 0, config.folds)
+    origin = np.arange(len(labels)) if lessons is None else np.r_[np.arange(len(labels)), lessons.origin]
+    # For each booster, masks of the real rows that it learns from, and of those that it scores.
+    learns = [folds != fold for fold in range(config.folds)]
+    judges = {fold: folds == fold for fold in range(config.folds)} if slices is None else {}
+    if slices is not None:
+        for number in _slices_with_a_past(labels, slices, weights > 0):
+            judges[len(learns)] = slices == number
+            learns.append(slices < number)
     if lessons is not None:
         features = np.concatenate([features, lessons.features])
-        labels, folds = np.r_[labels, labels[lessons.origin]], np.r_[folds, folds[lessons.origin]]
-        weights = np.r_[weights, lessons.weights]
+        labels, weights = labels[origin], np.r_[weights, lessons.weights]
     params = lightgbm_parameters(config, objective="binary")
     threads, stopped = thread_count(), threading.Event()
 
@@ -78,7 +98,7 @@ def train_stacker(
                 raise InterruptedError
             advance()
 
-        fold_params = {**params, "num_threads": _threads_of_fold(fold, config.folds, threads)}
+        fold_params = {**params, "num_threads": _threads_of_fold(fold, len(learns), threads)}
         return lightgbm.train(
             fold_params, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
         ).model_to_string()
@@ -97,15 +117,25 @@ def train_stacker(
             kept &= rng.random(len(labels)) < chances
             # Each kept row stands for those like it that were dropped, so the expected loss is unchanged.
             binned.set_weight(weights / chances)
-        training_rows = (np.flatnonzero(kept & (folds != fold)) for fold in range(config.folds))
+        training_rows = (np.flatnonzero(kept & own[origin]) for own in learns)
         subsets = [binned.subset(rows.tolist()).construct() for rows in training_rows]
-        with progress_counter("train", config.folds * config.trees, "trees") as advance:
-            boosters = list(map_in_threads(train_fold, range(config.folds), on_exit=stopped.set))
-    features, folds = features[real], folds[real]
-    scores = np.empty(len(folds))
-    for fold, text in enumerate(boosters):
-        scores[folds == fold] = Boosters([text]).predict(features[folds == fold].T)
-    return Stacker(boosters, folds, scores)
+        with progress_counter("train", len(learns) * config.trees, "trees") as advance:
+            boosters = list(map_in_threads(train_fold, range(len(learns)), on_exit=stopped.set))
+    scores = np.full(len(folds), np.nan)
+    for number, own in judges.items():
+        scores[own] = Boosters([boosters[number]]).predict(features[real][own].T)
+    return Stacker(boosters[: config.folds], folds, scores)
+
+
+def _slices_with_a_past(labels: ndarray, slices: ndarray, usable: ndarray) -> list[int]:
+    """Those before which there are both labels to learn from."""
+    found = [own for own in range(1, slices.max() + 1) if len(np.unique(labels[usable & (slices < own)])) == 2]
+    if not found or len(np.unique(labels[usable & (slices >= found[0])])) < 2:
+        raise InputError(
+            "To validate by time, the earlier rows and the later ones must each hold both labels, of known authors "
+            "and papers. Give --split random."
+        )
+    return found
 
 
 def _check_folds(labels: ndarray, folds: ndarray, usable: ndarray, count: int) -> None:

@@ -18,6 +18,7 @@ KEY_COLUMNS = ("author", "paper", "time", "query")
 RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
 MODEL_VERSION = re.compile(r"(?P<name>.+)@(?P<number>[0-9]+)")  # as users write it: NAME@3
 _HIDING_VERSION = 2  # changes whenever a snapshot would hide other edges
+_PERIODS_VERSION = 1  # changes whenever a timed row would see the graph as of another time
 
 
 class Record(BaseModel):
@@ -70,6 +71,7 @@ class PairSet(Record):
     rows: int
     distinct: int
     snapshot: Snapshot
+    period: str | float | None = None  # what a timed row's time is rounded down to; by default the dataset decides
     origin: str = ""  # a hash of what it was read or drawn from
     file: str = ""  # the absolute path that it was read from
     drawn: bool = False  # made by citehop, which may draw it again
@@ -77,6 +79,11 @@ class PairSet(Record):
     @property
     def labelled(self) -> bool:
         return "label" in self.columns
+
+    @property
+    def has_periods(self) -> bool:
+        """Whether each row sees the graph as of its own time. `snapshot.before` is then only the earliest of those."""
+        return self.snapshot.before is not None and not self.drawn
 
 
 class ViewRecord(Record):
@@ -318,7 +325,7 @@ class Manifest(Record):
         pair_set, record = self.pair_set(pairs), self.views[view]
         return fingerprint(
             record.code,
-            pair_set.keys,
+            [pair_set.keys, pair_set.period, _PERIODS_VERSION] if pair_set.has_periods else pair_set.keys,
             self.snapshot_inputs(pair_set.snapshot, record.uses),
             [self.feature_fingerprint(pairs, name) for name in record.depends],
         )

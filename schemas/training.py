@@ -24,6 +24,7 @@ class HoldoutConfig(Config):
     most_holdouts: int = Field(default=3, ge=1, le=MAX_HOLDOUTS)
     hard_negatives: float = Field(default=0.0, ge=0, le=1)  # the share drawn from popular and co-authors' papers
     protocol: Literal["pairs", "rows"] = "pairs"  # `rows` leaves a repeated edge in the graph, which leaks
+    split: Literal["auto", "random", "time"] = "auto"  # by time where the pairs to score are dated after the data
     seed: Seed = DEFAULT_SEED
 
     def is_enough(self, sizes: Sequence[int]) -> bool:

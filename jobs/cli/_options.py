@@ -166,6 +166,11 @@ training = together(
         type=click.Choice(["pairs", "rows"]),
         help="`rows` holds out input rows, which leaks repeated pairs.",
     ),
+    click.option(
+        "--split",
+        type=click.Choice(["auto", "random", "time"]),
+        help="How to hold out and validate.  [default: by time if the pairs to score are dated after the data]",
+    ),
     click.option("--folds", type=int, help="[default: the set's own, else 5]"),
     click.option("--group-by-author", is_flag=True, default=None, help="Keep each author in one fold."),
     click.option("--trees", type=int, help="[default: the set's own, else 1400]"),

@@ -16,6 +16,7 @@ inputs = options.together(
     click.option("--wrote", metavar="FILE", help="An edge list of who wrote what: (author, paper)."),
     click.option("--content", metavar="FILE", help="Papers' content vectors: .npy, Parquet or feature.pkl."),
     click.option("--test", metavar="FILE", help="Pairs to score; they become the pair set `test`."),
+    options.period,
     click.option(
         "--text-model", metavar="NAME", help="tfidf, none, or a sentence-transformers model.  [default: tfidf]"
     ),

@@ -15,6 +15,7 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @click.argument("file")
+@options.period
 @options.together(options.layout, options.column_options("author", "paper", "label", "weight", "time", "query"))
 @options.together(options.store, options.threads, options.as_json)
 def add(name: str, file: str, as_json: bool, **given: Any) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from citehop.featurestore import Store
 from citehop.jobs.datasets.drawn import free_names, keep_drawn
-from citehop.models.holdouts import draw_holdouts
+from citehop.jobs.datasets.timed_holdouts import clear_of, draw_by_time
+from citehop.models.holdouts import Holdout, draw_holdouts
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import GRAPH_INPUTS
@@ -27,10 +28,11 @@ def ensure_holdouts(
     The pairs of the labelled pair sets `hide` are neither drawn nor seen.
     """
     settings = _what_is_drawn(config)
-    manifest, base = store.manifest, Snapshot(without=tuple(hide))
+    manifest = store.manifest
     for hidden in hide:
         if not manifest.pair_set(hidden).labelled:
             raise ConfigError(f"The pair set {hidden!r} has no labels, so there is nothing of it to hide.")
+    base = clear_of(store, hide)
     if name is None:
         is_default = not hide and settings == _what_is_drawn(HoldoutConfig())
         name = "holdout" if is_default else f"holdout_{fingerprint(settings, hide)[:6]}"
@@ -45,29 +47,38 @@ def ensure_holdouts(
         if config.is_enough(sizes):
             conclude("up to date")
             return names[: len(sizes)]
-    derived = "reads" in manifest.dataset.derived
+    drawn = (draw_by_time if config.split == "time" else _draw_at_random)(store, config, base)
+    wanted = {own: pair for own, pair in zip(names, drawn, strict=False) if pair[0].label.any()}
+    for own, (holdout, snapshot) in list(wanted.items())[len(sizes) :]:
+        if config.split != "time":  # or else time has hidden its pairs already
+            snapshot = snapshot.model_copy(update={"without": (*hide, own)})
+        keep_drawn(store, own, holdout.author, holdout.paper, holdout.label, snapshot, origin)
+        non_edges, positives = np.bincount(holdout.label, minlength=2)
+        log.debug("%s: %s held-out pairs and %s non-edges.", own, f"{positives:,}", f"{non_edges:,}")
+    conclude(f"{sum(len(holdout.label) for holdout, _ in wanted.values()):,} labelled pairs in {', '.join(wanted)}")
+    return list(wanted)
+
+
+def _draw_at_random(store: Store, config: HoldoutConfig, base: Snapshot) -> list[tuple[Holdout, Snapshot]]:
+    derived = "reads" in store.manifest.dataset.derived
     drawn = draw_holdouts(
         store.graph(base, ["described"]),
         config,
         derived=derived,
-        also_true=store.graph(uses=()).reads if hide else None,
+        also_true=store.graph(uses=()).reads if base.without else None,
     )
     if not drawn[0].label.any() or (config.holdouts and not all(holdout.label.any() for holdout in drawn)):
         raise InputError(
             "No read can be held out that leaves both its author and its paper in the graph. "
             "Bring more data, or change --holdout-share."
         )
-    wanted = {own: holdout for own, holdout in zip(names, drawn, strict=False) if holdout.label.any()}
-    for own, holdout in list(wanted.items())[len(sizes) :]:
-        snapshot = Snapshot(without=(*hide, own), by_row=config.protocol == "rows" and not derived)
-        keep_drawn(store, own, holdout.author, holdout.paper, holdout.label, snapshot, origin)
-        non_edges, positives = np.bincount(holdout.label, minlength=2)
-        log.debug("%s: %s held-out pairs and %s non-edges.", own, f"{positives:,}", f"{non_edges:,}")
-    conclude(f"{sum(len(holdout.label) for holdout in wanted.values()):,} labelled pairs in {', '.join(wanted)}")
-    return list(wanted)
+    snapshot = base.model_copy(update={"by_row": config.protocol == "rows" and not derived})
+    return [(holdout, snapshot) for holdout in drawn]
 
 
 def _what_is_drawn(config: HoldoutConfig) -> dict[str, Any]:
     """The settings that decide the first holdout. No holdout depends on how many follow it."""
     deciding = HoldoutConfig.model_fields.keys() - {"wanted_rows", "most_holdouts"}
+    if config.split != "time":
+        deciding.remove("split")
     return {**config.model_dump(include=deciding), "holdouts": 1}

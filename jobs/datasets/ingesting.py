@@ -13,8 +13,10 @@ from citehop.featurestore.appending import append_edges
 from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import write_pair_set
+from citehop.featurestore.periods import Period, parse_period
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
+from citehop.featurestore.snapshots import Periods, load_groups
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, encode_pairs, load_vocabularies
@@ -45,6 +47,7 @@ def ingest_inputs(
     store: StoreLike,
     test: Tabular | None = None,
     layout: Layout | None = None,
+    period: Period | None = None,
     text_model: str | None = None,
     replace: bool = False,
     supersede: bool = False,
@@ -78,7 +81,12 @@ def ingest_inputs(
             _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
-            draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout())
+            draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout(), period)
+        elif period is not None:
+            if "test" not in draft.pairs:
+                raise ConfigError("--period is that of the pairs to score, and there are none. Give --test FILE.")
+            ids = load_vocabularies(files, draft.dataset)
+            draft.pairs["test"] = with_period(files, draft, ids, "test", draft.pairs["test"], period)
         return {**give_account(files, draft.dataset), "stale": _stale(draft)}
 
 
@@ -180,6 +188,34 @@ def _stale(manifest: Manifest) -> list[str]:
 
 
 def read_pair_set(
+    files: Files,
+    manifest: Manifest,
+    ids: Vocabularies,
+    name: str,
+    source: Tabular,
+    layout: Layout,
+    period: Period | None = None,
+) -> PairSet:
+    period = parse_period(period)
+    return with_period(files, manifest, ids, name, _read_rows(files, manifest, ids, name, source, layout), period)
+
+
+def with_period(
+    files: Files, manifest: Manifest, ids: Vocabularies, name: str, pair_set: PairSet, period: Period | None
+) -> PairSet:
+    """The pair set with its times rounded down to `period`. One that does not suit the data is refused."""
+    if "time" not in pair_set.key_columns:
+        if period is not None:
+            raise ConfigError(f"--period rounds the rows' times, and the pair set {name!r} has no column `time`.")
+        return pair_set
+    pair_set = pair_set.model_copy(update={"period": parse_period(period)})
+    groups = load_groups(files, manifest.model_copy(update={"pairs": {**manifest.pairs, name: pair_set}}), ids, name)
+    if isinstance(groups, Periods):
+        log.info("Its rows see the graph as it was at %s different times.", f"{len(groups.starts):,}")
+    return pair_set
+
+
+def _read_rows(
     files: Files, manifest: Manifest, ids: Vocabularies, name: str, source: Tabular, layout: Layout
 ) -> PairSet:
     check_name("pair set", name, manifest.pairs, RESERVED_SCHEMAS)

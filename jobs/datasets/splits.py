@@ -43,9 +43,17 @@ class Split:
 
 def default_protocol(store: Store) -> Protocol:
     """By time where the reads are dated, else at random."""
-    if store.time_axis == TimeAxis():
-        return "random"
-    return "year" if len(np.unique(read_cuts(store, store.graph(uses=_USES)))) >= _TIMES_NEEDED else "random"
+    return "year" if is_dated(store) else "random"
+
+
+def is_dated(store: Store) -> bool:
+    """Whether most reads have a time, and the times are enough to divide."""
+    return store.time_axis != TimeAxis() and len(np.unique(cut_times(store, Snapshot()))) >= _TIMES_NEEDED
+
+
+def cut_times(store: Store, snapshot: Snapshot) -> ndarray:
+    """For each of a snapshot's events and citing papers, the bound of the latest snapshot that hides it."""
+    return read_cuts(store, store.graph(snapshot, _USES))
 
 
 def draw_split(

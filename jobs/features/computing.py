@@ -64,6 +64,8 @@ class ViewRunner:
             for number in range(len(pair_set.parts) if "time" in pair_set.key_columns else 0):
                 yield read_part(store.files, pair_set, number).block(store.ids, store.time_axis)
 
+        if snapshot is None and pair_set.has_periods:
+            snapshot = pair_set.snapshot.model_copy(update={"before": store.groups(pairs).snapshots[0].before})
         return cls(store, snapshot or pair_set.snapshot, device, keys)
 
     def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
@@ -140,6 +142,18 @@ class SideKeys:
 
     def _of_block(self, number: int) -> dict[str, Columns]:
         return {name: by_block[number] for name, by_block in self.done.items()}
+
+
+def stored_inputs(store: Store, pairs: str, view: View) -> Callable[[int], Columns]:
+    """From the number of a pair set's part to the stored columns of the views that this one depends on."""
+    files, manifest = store.files, store.manifest
+    given = [(manifest.features[pairs][other].parts, list(manifest.views[other].columns)) for other in view.depends]
+
+    def read(number: int) -> Columns:
+        tables = [files.read_table(parts[number], columns) for parts, columns in given]
+        return {column: table[column].to_numpy() for table in tables for column in table.column_names}
+
+    return read
 
 
 def _as_known(block: Block, known: Nodes | None) -> Block:

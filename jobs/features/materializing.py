@@ -2,12 +2,10 @@
 
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from citehop.engine.threads import map_in_threads
@@ -15,12 +13,11 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, nullable
 from citehop.featurestore.pairsets import read_part
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.features.computing import SideKeys, ViewRunner
-from citehop.jobs.features.grouped import merging_task, remove_pieces, write_pieces
+from citehop.jobs.features.computing import SideKeys, ViewRunner, stored_inputs
+from citehop.jobs.features.grouped import GroupedFeatures, remove_pieces
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import require_extra
-from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Features
 from citehop.schemas.progress import conclude, counted, log, progress, stage
 
@@ -66,25 +63,23 @@ def materialize_views(
             is_stored = draft.holds(pairs, {view: needed[view]})
             if not is_stored and view in catalog.settings and (extra := catalog.view(view).extra):
                 require_extra(extra, f"View {view!r}")
-    runner = side_keys.runner if side_keys else ViewRunner.for_pairs(store, pairs, device)
-    groups = cache(lambda: store.groups(pairs))
+    runner = cache(lambda: side_keys.runner if side_keys else ViewRunner.for_pairs(store, pairs, device))
+    is_grouped = cache(lambda: len(store.groups(pairs).snapshots) > 1)
+    grouped = GroupedFeatures(store, catalog, pairs, executor, device)
     targets = {view: _target(store, catalog, pairs, view, wanted) for view, wanted in needed.items()}
-    pieces: dict[str, list[list[str]]] = {}
     computed: dict[str, float] = {}
 
-    def view_task(
-        runner: ViewRunner, view: str, is_wanted: Callable[[Block], np.ndarray] | None = None, **more: Any
-    ) -> Task:
-        return _view_task(store, catalog, pairs, runner, view, targets[view].missing, is_wanted, **more)
-
     def computing_task(view: str) -> Task:
-        if len(groups().snapshots) == 1:
-            return view_task(runner, view, side_keys=side_keys)
-        if view not in pieces:
+        if not is_grouped():
+            return _view_task(store, catalog, pairs, runner(), view, targets[view].missing, side_keys)
+        if view not in grouped.pieces:
             # Loading each group's graph is dear, so it serves every view that is ready to be computed.
-            folders = {own: targets[own].folder for own in (view, *_ready(store, catalog, pairs, needed))}
-            pieces.update(write_pieces(store, pairs, groups(), folders, view_task, executor, device))
-        return merging_task(store, pairs, groups(), targets[view].missing, pieces[view])
+            ready = {own: targets[own] for own in (view, *_ready(store, catalog, pairs, needed))}
+            grouped.write_pieces(
+                {own: target.missing for own, target in ready.items()},
+                {own: target.folder for own, target in ready.items()},
+            )
+        return grouped.merging_task(view, targets[view].missing)
 
     def make_task(view: str) -> Task:
         computed[view] = 0
@@ -165,26 +160,19 @@ def _view_task(
     runner: ViewRunner,
     name: str,
     names: list[str],
-    is_wanted: Callable[[Block], np.ndarray] | None = None,
-    side_keys: SideKeys | None = None,
+    side_keys: SideKeys | None,
 ) -> Task:
     view = catalog.view(name)
     produce = runner.prepare(view, names)
     if side_keys is not None:
         side_keys.compute(name, names, produce)
-    files, ids, manifest = store.files, store.ids, store.manifest
-    pair_set, axis = manifest.pairs[pairs], store.time_axis
-    given = [(manifest.features[pairs][other].parts, list(manifest.views[other].columns)) for other in view.depends]
+    files, ids, axis, pair_set = store.files, store.ids, store.time_axis, store.manifest.pairs[pairs]
+    inputs_of = stored_inputs(store, pairs, view)
 
     def task(number: int) -> pa.Table:
         part = read_part(files, pair_set, number)
-        tables = [files.read_table(parts[number], columns) for parts, columns in given]
-        features = {column: table[column].to_numpy() for table in tables for column in table.column_names}
-        keys, block = part.keys, replace(part.block(ids, axis), features=features)
-        if is_wanted is not None:
-            wanted = is_wanted(block)
-            keys, block = keys.filter(wanted), block.where(wanted)
-        columns = produce(block) if len(block) else dict.fromkeys(names, np.zeros(0, np.float32))
-        return pa.table([*keys.columns, *(nullable(columns[own]) for own in names)], [*keys.column_names, *names])
+        columns = produce(replace(part.block(ids, axis), features=inputs_of(number)))
+        values = (nullable(columns[own]) for own in names)
+        return pa.table([*part.keys.columns, *values], [*part.keys.column_names, *names])
 
     return task

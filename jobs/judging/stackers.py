@@ -12,7 +12,7 @@ from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.judging.judge import Columns, Judge, Row, Variants
 from citehop.jobs.pairs.baselines import BASELINES, classic_baselines, single_sources
 from citehop.jobs.pairs.labelled import author_groups, fold_groups, materialize_labelled, training_table
-from citehop.jobs.pairs.lessons import MaskedRows, standing_of
+from citehop.jobs.pairs.lessons import MaskedRows, slices_of, standing_of
 from citehop.jobs.pairs.scoring import decide
 from citehop.models.boosters import numbered_names
 from citehop.models.metrics import judge, side_by_side
@@ -109,6 +109,7 @@ class StackerJudge(Judge):
             for config in configs
         }
         groups = fold_groups(store, rows, by_author=configs[0].group_by_author)
+        slices = slices_of(store, rows, configs[0])
 
         @cache
         def out_of_fold(chosen: tuple[int, ...]) -> list[ndarray]:
@@ -116,12 +117,14 @@ class StackerJudge(Judge):
             for config in configs:
                 if (own := lessons[config.seed]) is not None:
                     own = replace(own, features=own.features.take(chosen, axis=1))
-                scores.append(train_stacker(features, labels, groups, names, config, standing.weights, own).scores)
+                scores.append(
+                    train_stacker(features, labels, groups, names, config, standing.weights, own, slices).scores
+                )
             return scores
 
         entries = {name: out_of_fold(tuple(variants[name])) for name in progress(variants, "ablate", unit="variants")}
         entries |= {name: [scores] for name, scores in classic_baselines(store, catalog, sources).items()}
-        judged = ~standing.is_stranger
+        judged = ~standing.is_stranger & ~np.isnan(next(iter(entries.values()))[0])
         repeats = [[scores[judged] for scores in own] for own in entries.values()]
         found, _ = side_by_side(labels[judged], repeats, author_groups(rows)[judged], configs[0].seed)
         return dict(zip(entries, found, strict=True))

@@ -83,12 +83,13 @@ class Calibrator:
             author, paper = encode_pairs(store.ids, rows)
             kinds = pair_kinds(self._runner.graph(), author, paper)
         trained = ScoredSample(rows["score"].to_numpy(), kinds)
+        is_scored = ~np.isnan(trained.scores)  # a validation by time has no score for its earliest rows
         is_telling = np.ones(len(rows), bool)
         # Early periods of the training set are like the candidates only if those have early periods too.
         flags = {"known", "stranger"} if isinstance(self._groups, Periods) else {"known", "stranger", "early"}
         for flag in flags & set(rows.column_names):
             is_telling &= ~rows[flag].to_numpy()
-        return trained.preferring(labels, is_telling), trained.preferring(~labels, is_telling)
+        return trained.preferring(labels & is_scored, is_telling), trained.preferring(~labels & is_scored, is_telling)
 
     def _draw_non_edges(self) -> list[Block]:
         positives, _ = self._trained

@@ -51,15 +51,15 @@ def graph_misfit(store: Store, catalog: Catalog, model: Model, pairs: str, sampl
     if source not in manifest.pairs or manifest.snapshot_inputs(manifest.pairs[source].snapshot, ()) is None:
         return 0.0
     groups = {name: store.groups(name) for name in (source, pairs)}
-    if (snapshot := _hiding_both([own.snapshots[0] for own in groups.values()])) is None:
+    if (snapshot := _hiding_both([own.snapshots[own.typical] for own in groups.values()])) is None:
         return 0.0
     trained = store.files.read_table(model.files["oof"]).filter(pc.field("pairs") == source)
     if isinstance(groups[source], Periods) and len(trained) != manifest.pairs[source].rows:
         return 0.0  # the set was replaced, so the times of the rows that were trained on are gone
-    trained = _first_group(store, groups[source], trained)
+    trained = _of_typical_group(store, groups[source], trained)
     trained, scored = (
         trained.filter(sample_rows(np.ones(len(trained), bool))),
-        _first_group(store, groups[pairs], sample),
+        _of_typical_group(store, groups[pairs], sample),
     )
     described, kinds = _describe(store, catalog, snapshot, trained, scored)
     is_trained = np.arange(len(kinds)) < len(trained)
@@ -92,8 +92,8 @@ def _hiding_both(snapshots: list[Snapshot]) -> Snapshot | None:
     )
 
 
-def _first_group(store: Store, groups: Groups, rows: pa.Table) -> pa.Table:
-    return rows.filter(groups.of_rows(rows, store.ids) == 0)
+def _of_typical_group(store: Store, groups: Groups, rows: pa.Table) -> pa.Table:
+    return rows.filter(groups.may_see_typical(rows, store.ids))
 
 
 def _describe(store: Store, catalog: Catalog, snapshot: Snapshot, *tables: pa.Table) -> tuple[ndarray, ndarray]:

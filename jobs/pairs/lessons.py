@@ -12,12 +12,12 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
-from citehop.featurestore.snapshots import Periods
+from citehop.featurestore.snapshots import Periods, times_of_rows
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.pairs.labelled import training_table
-from citehop.models.stacker import Lessons
+from citehop.models.stacker import Lessons, time_slices
 from citehop.models.strangers import (
     Masked,
     capped_for_no_reads,
@@ -32,6 +32,7 @@ from citehop.schemas.errors import InputError, MissingExtraError, StaleError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
+from citehop.schemas.training import TrainConfig
 
 # A model scores on the latest graph, so rows that saw a much smaller one count for little.
 _FULLNESS_POWER = 3
@@ -86,14 +87,15 @@ def _hiding_the_set(rows: pa.Table, weights: ndarray) -> ndarray:
 
 
 class MaskedRows:
-    """Masked copies of rows of the first pair set that a stacker trains on, on that set's first snapshot."""
+    """Masked copies of rows of the first pair set that a stacker trains on, on one of that set's snapshots."""
 
     def __init__(
         self, store: Store, catalog: Catalog, selection: Selection, source: str, seed: int, device: str
     ) -> None:
         self._store, self._selection, self._source, self._seed = store, selection, source, seed
         self._groups = store.groups(source)
-        self._runner = ViewRunner.for_pairs(store, source, device, self._groups.snapshots[0])
+        self._snapshot = self._groups.snapshots[self._groups.typical]
+        self._runner = ViewRunner.for_pairs(store, source, device, self._snapshot)
         self.keys = None if _sees_events(catalog, selection) else SideKeys(self._runner, catalog, self._blocks)
 
     def lessons(self, labels: ndarray, weights: ndarray) -> Lessons | None:
@@ -113,7 +115,7 @@ class MaskedRows:
         store, graph = self._store, self._runner.graph()
         rows, _ = training_table(store, {}, [self._source])
         author, paper = encode_pairs(store.ids, rows)
-        usable = (self._groups.of_rows(rows, store.ids) == 0) & known_nodes(graph).hold(author, paper)
+        usable = self._groups.may_see_typical(rows, store.ids) & known_nodes(graph).hold(author, paper)
         return mask_rows(graph, author, paper, usable, np.random.default_rng([self._seed, 2]))
 
     @cached_property
@@ -123,11 +125,25 @@ class MaskedRows:
         return keys, key_of_row.ravel()
 
     def _blocks(self) -> list[Block]:
-        keys, before = self._distinct[0], self._groups.snapshots[0].before
+        keys, before = self._distinct[0], self._snapshot.before
         pieces = (np.ascontiguousarray(piece) for piece in np.array_split(keys, _BLOCKS, axis=1) if piece.size)
         return [
             Block(author, paper, None if before is None else np.full(len(author), before)) for author, paper in pieces
         ]
+
+
+def slices_of(store: Store, rows: pa.Table, config: TrainConfig) -> ndarray | None:
+    """Per row, its stretch of time in a validation by time. None if there is none, or all rows are of one time."""
+    if config.split != "time":
+        return None
+    times = np.empty(len(rows))
+    for source in rows["pairs"].unique().to_pylist():
+        pair_set, is_of_source = store.manifest.pairs[source], pc.equal(rows["pairs"], source).to_numpy()
+        is_timed = "time" in pair_set.key_columns
+        given = times_of_rows(store.files, pair_set) if is_timed else np.array([pair_set.snapshot.before])
+        times[is_of_source] = store.time_axis.of_keys(given)
+    slices = time_slices(times, config.folds)
+    return slices if slices.any() else None
 
 
 def early_rows(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> ndarray:

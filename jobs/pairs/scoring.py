@@ -9,8 +9,9 @@ import pyarrow as pa
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
-from citehop.featurestore.pairsets import read_part
-from citehop.featurestore.snapshots import Groups, Periods
+from citehop.featurestore.pairsets import Part, read_part
+from citehop.featurestore.snapshots import Periods
+from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
@@ -66,7 +67,7 @@ def store_scores(
     def make_task() -> Task:
         runner = ViewRunner.for_pairs(store, pairs, device)
         files, ids, axis, scorer = store.files, store.ids, store.time_axis, load_scorer(store, trained)
-        is_known = _known_keys(store, runner, groups)
+        is_known = _known_keys(store, runner, pairs)
         source = (
             FeatureReader(files, store.manifest, pairs, trained.columns)
             if keep_features
@@ -84,7 +85,7 @@ def store_scores(
                 part = read_part(files, pair_set, number)
                 block = part.block(ids, axis)
                 values = source(block)
-            known = is_known(block) & is_settled_by_reads
+            known = is_known(part, block) & is_settled_by_reads
             by_key = {"score": scorer(values, block), "known": known}
             if unseen:
                 by_key["trained_on"] = unseen.correct(part.keys, values, by_key["score"])
@@ -106,13 +107,35 @@ def store_scores(
     return parts
 
 
-def _known_keys(store: Store, runner: ViewRunner, groups: Groups) -> Callable[[Block], np.ndarray]:
-    """A test of whether keys are reads in the graph that their features see."""
-    if not isinstance(groups, Periods):
+def _known_keys(store: Store, runner: ViewRunner, pairs: str) -> Callable[[Part, Block], np.ndarray]:
+    """A test of whether a part's keys are reads in the graph that their features see."""
+    if not isinstance(store.groups(pairs), Periods):
         graph = runner.graph().only(["reads"])
-        return lambda block: graph.has_read(block.author, block.paper)
-    graphs = [store.graph(snapshot, ()).only(["reads"]) for snapshot in groups.snapshots]
-    return lambda block: np.choose(groups.of_keys(block), [own.has_read(block.author, block.paper) for own in graphs])
+        return lambda _, block: graph.has_read(block.author, block.paper)
+    by_row = known_rows(store, pairs)
+
+    def is_known(part: Part, block: Block) -> np.ndarray:
+        known = np.empty(len(block), bool)
+        known[part.key_of_row] = by_row[part.rows["row"].to_numpy()]
+        return known
+
+    return is_known
+
+
+def known_rows(store: Store, pairs: str) -> np.ndarray:
+    """Whether each row of a pair set is a read in its own snapshot, with one of those in memory at a time."""
+    pair_set, groups = store.manifest.pairs[pairs], store.groups(pairs)
+    author, paper, group = np.empty((3, pair_set.rows), np.int32)
+    for part in pair_set.parts:
+        rows = store.files.read_table(part, ["row", "author", "paper"])
+        places = rows["row"].to_numpy()
+        author[places], paper[places] = encode_pairs(store.ids, rows)
+        group[places] = groups.of_rows(rows, store.ids)
+    known = np.zeros(pair_set.rows, bool)
+    for number, snapshot in enumerate(groups.snapshots):
+        own = group == number
+        known[own] = store.graph(snapshot, ()).has_read(author[own], paper[own])
+    return known
 
 
 def columns_by_row(store: Store, pairs: str, parts: list[str]) -> dict[str, np.ndarray]:

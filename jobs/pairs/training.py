@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore import Store
-from citehop.featurestore.features import Selection, column_names
+from citehop.featurestore.features import Selection, column_names, nullable
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, remembers_authors, training_table
-from citehop.jobs.pairs.lessons import MaskedRows, early_rows, standing_of
+from citehop.jobs.pairs.lessons import MaskedRows, early_rows, slices_of, standing_of
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
 from citehop.models.metrics import classification_metrics
@@ -68,10 +68,13 @@ def _fit(
     log.debug("Training %s.", plan)
     conclude(plan)
     groups = fold_groups(store, rows, by_author=config.group_by_author)
-    stacker = train_stacker(values, labels, groups, column_names(selection), config, standing.weights, lessons)
-    judged = ~standing.is_stranger
+    slices = slices_of(store, rows, config)
+    stacker = train_stacker(values, labels, groups, column_names(selection), config, standing.weights, lessons, slices)
+    judged = ~standing.is_stranger & ~np.isnan(stacker.scores)
     metrics = classification_metrics(labels[judged], stacker.scores[judged])
-    out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", pa.array(stacker.scores))
+    out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", nullable(stacker.scores))
+    if slices is not None:
+        out_of_fold = out_of_fold.append_column("slice", pa.array(slices, pa.int8()))
     if (is_early := early_rows(store, catalog, selection, rows)).any():
         out_of_fold = out_of_fold.append_column("early", pa.array(is_early))
     if strangers := int(standing.is_stranger.sum()):

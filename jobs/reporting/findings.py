@@ -115,6 +115,7 @@ def _stacker_findings(judge: Judge, name: str, pairs: str | None) -> StackerFind
     labels, scores = rows["label"].to_numpy() == 1, rows["score"].to_numpy()
     # A stranger tells the label, so `train` does not count its rows either.
     judged = ~rows["stranger"].to_numpy() if "stranger" in rows.column_names else np.ones(len(rows), bool)
+    judged &= ~np.isnan(scores)  # nor the earliest rows of a validation by time
     baselines = classic_baselines(store, catalog, sources)
     others = baselines | single_sources(store, model.columns, sources, labels, judged)
     rows, labels, scores = rows.filter(judged), labels[judged], scores[judged]

@@ -33,6 +33,7 @@ class TrainSettings(TreeSettings, total=False):
     most_holdouts: Annotated[int | None, "or until there are this many."]
     hard_negatives: Annotated[float | None, "The share of negatives that are popular or read by a co-author."]
     protocol: Annotated[Literal["pairs", "rows"] | None, "`rows` holds out input rows, which leaks repeated pairs."]
+    split: Annotated[Literal["auto", "random", "time"] | None, "`time` holds out, and validates on, the latest reads."]
 
 
 class DemoSettings(TrainSettings, total=False):

@@ -3,6 +3,7 @@ from typing import Unpack
 
 import pyarrow as pa
 
+from citehop.jobs.datasets.timed_holdouts import with_split_chosen
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.judging.kinds import judge_class
@@ -65,6 +66,8 @@ def ablate(
             config = model_config(judge.catalog, judge.settings, features, {}, "ablate")
         schedule = config.model_dump() | ({} if full else short_schedule(config, judge.quick_limits))
         config = tree_config(judge.settings, "ablate", given, defaults=schedule)
+        if isinstance(config, TrainConfig):
+            config = with_split_chosen(opened, config, sources, ())
         configs = config.over_seeds(repeats)
         selection, variants = plan_variants(judge.catalog, whole, drops, adds)
         rows = judge.prepare_ablation(selection, config, sources)

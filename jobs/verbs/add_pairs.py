@@ -14,6 +14,7 @@ def add_pairs(
     name: str,
     source: TableSource,
     *,
+    period: str | float | None = None,
     store: StoreLike = DEFAULT_STORE,
     header: bool | None = None,
     separator: str | None = None,
@@ -23,7 +24,9 @@ def add_pairs(
 ) -> AddedPairs:
     """Store a file or table of author and paper, and any of label, weight, time and query, as the pair set `name`.
 
-    A labelled set sees the graph without its pairs, whatever their labels.
+    A labelled set sees the graph without its pairs, whatever their labels. A timed row sees the graph as of its own
+    time, rounded down to a `period`: `year`, `quarter`, `month`, `week`, `day`, `hour`, `minute`, `exact`, or a number
+    where times are numbers. By default, the dataset's own times decide.
 
     >>> import pandas as pd
     >>> citehop.add_pairs("mine", pd.DataFrame({"author": [1, 1, 2], "paper": [7, 7, 9]}))
@@ -35,5 +38,6 @@ def add_pairs(
     """
     layout = Layout.of(header, separator, encoding, columns)
     with writing_job(store, threads) as opened, opened.editing() as draft, opened.files.undoing_on_error():
-        added = draft.pairs[name] = read_pair_set(opened.files, draft, opened.ids, name, as_source(source), layout)
+        added = read_pair_set(opened.files, draft, opened.ids, name, as_source(source), layout, period)
+        draft.pairs[name] = added
     return AddedPairs({"pairs": name, "rows": added.rows, "distinct": added.distinct, "labelled": added.labelled})

@@ -11,6 +11,7 @@ from citehop.featurestore.files import hash_table
 from citehop.featurestore.readers.answers import LABEL_NAMES, PREDICTION_NAMES, read_answers
 from citehop.featurestore.readers.edges import source_name
 from citehop.featurestore.store import MANIFEST
+from citehop.jobs.pairs.scoring import known_rows
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import pair_keys
@@ -109,8 +110,7 @@ def _with_keys(made: pa.Table, store: Store, pairs: str) -> pa.Table:
         )
     keys = keys.take(rows.astype(np.int64))
     sides = {side: keys[side] for side in ("author", "paper")}
-    graph = store.graph(store.manifest.pairs[pairs].snapshot, ())
-    known = graph.has_read(*(store.ids[side].encode(ids) for side, ids in sides.items()))
+    known = known_rows(store, pairs)[rows.astype(np.int64)]
     return pa.table({**dict(zip(made.column_names, made.columns, strict=True)), **sides, "known": known})
 
 

@@ -26,6 +26,7 @@ def ingest(
     wrote: TableSource | None = None,
     content: TableSource | ndarray | None = None,
     test: TableSource | None = None,
+    period: str | float | None = None,
     text_model: str | None = None,
     replace: bool = False,
     supersede: bool = False,
@@ -40,7 +41,8 @@ def ingest(
 
     A file that was ingested before takes the place of its earlier self; `replace` drops all earlier data.
     With `supersede`, as in `run`, the graph is exactly the one given; content of the same graph stays.
-    `test` becomes the pair set of that name. `columns` maps a role, such as `author`, to a name or number.
+    `test` becomes the pair set of that name, with a `period` as in `add_pairs`.
+    `columns` maps a role, such as `author`, to a name or number.
     `text_model` is `tfidf`, `none` or a sentence-transformers model; the store keeps it for later ingests.
     Nothing changes unless everything can be read.
 
@@ -63,10 +65,17 @@ def ingest(
         ]
         if content is not None:
             inputs.append(content_input(content if isinstance(content, ndarray) else as_source(content), layout))
-        if not inputs and not (held and (text_model or test is not None)):
+        if not inputs and not (held and (text_model or test is not None or period is not None)):
             raise InputError("There is nothing to ingest. Name a folder or a file, or give --reads.")
         test = found.test if test is None else as_source(test)
         sizes = ingest_inputs(
-            inputs, store=opened, test=test, layout=layout, text_model=text_model, replace=replace, supersede=supersede
+            inputs,
+            store=opened,
+            test=test,
+            period=period,
+            layout=layout,
+            text_model=text_model,
+            replace=replace,
+            supersede=supersede,
         )
     return Ingested(sizes)

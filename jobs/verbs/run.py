@@ -36,6 +36,7 @@ def run(
     wrote: TableSource | None = None,
     content: TableSource | ndarray | None = None,
     test: TableSource | None = None,
+    period: str | float | None = None,
     text_model: str | None = None,
     out: FilePath | None = None,
     scores: FilePath | None = None,
@@ -76,7 +77,7 @@ def run(
     guard_outputs(store, out, scores, inputs=[*data, *named], config=config)
     with writing_job(store, threads, create=True) as opened:
         check_declared(opened, features, config)
-        is_given = data or any(value is not None for value in (*named, text_model))
+        is_given = data or any(value is not None for value in (*named, text_model, period))
         dataset = Ingested()
         if is_given or not opened.manifest.dataset.tables:
             # A union with earlier edge lists, such as another fold's, would put this one's answers in the graph.
@@ -90,6 +91,7 @@ def run(
                 wrote=wrote,
                 content=content,
                 test=test,
+                period=period,
                 text_model=text_model,
                 replace=replace,
                 supersede=is_graph if supersede is None else supersede,

@@ -5,6 +5,7 @@ from typing import Unpack
 from citehop.featurestore.features import column_names
 from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.datasets.ingesting import refit_text_model
+from citehop.jobs.datasets.timed_holdouts import with_split_chosen
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.pairs.training import ensure_stacker
@@ -41,6 +42,9 @@ def train(
     the labelled pair sets `hide`. `repeats` does it all again with the following seeds, as the
     models NAME_seedN, and adds the metrics' mean and standard deviation.
 
+    With `split="time"` the holdout is the latest reads, and each row is judged by trees that saw only earlier rows.
+    That is the default where the pairs to score are dated after the data.
+
     `f1` is 2·precision·recall / (precision + recall), at the `threshold` where it is highest. `auc` is the chance
     that a positive row scores above a negative one.
 
@@ -53,7 +57,8 @@ def train(
         raise ConfigError("--hide applies to drawn holdouts, so it cannot go with --pairs.")
     with writing_job(store, threads) as opened:
         catalog = Catalog(opened)
-        configs = model_config(catalog, TrainConfig, features, settings, "train").over_seeds(repeats)
+        asked = model_config(catalog, TrainConfig, features, settings, "train")
+        configs = with_split_chosen(opened, asked, given, hidden).over_seeds(repeats)
         names = [name, *(f"{name}_seed{config.seed}" for config in configs[1:])]
         for own in names:
             check_model_name(opened.manifest, own, "stacker")

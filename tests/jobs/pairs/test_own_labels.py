@@ -176,7 +176,7 @@ def test_training_on_the_dated_file_that_the_reads_came_from_is_as_good_as_a_dra
     train, test = rows.query("time < '2022-06'"), rows.query("time >= '2022-06'")
     jobs.ingest(reads=train, test=test, store=store)
     jobs.add_pairs("train", train, store=store)
-    jobs.train("counts", name="drawn", holdouts=3, store=store, **QUICK)
+    jobs.train("counts", name="drawn", holdouts=3, split="random", store=store, **QUICK)
     jobs.train("counts", name="own", pairs="train", store=store, **QUICK)
     drawn, own = (jobs.score(model, store=store).summary["auc"] for model in ("drawn", "own"))
     assert own > drawn - 0.01 > 0.8
