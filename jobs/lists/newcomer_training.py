@@ -1,0 +1,175 @@
+"""Training the two models that rank papers for newcomers: one for new readers, and one for drafts.
+
+Nothing but the model is stored. Its lists come from graphs that are made in memory, and lack what is to be found.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from citehop.engine.sparse.csr import only_columns, row, row_degrees
+from citehop.featurestore.store import StoreVersion
+from citehop.jobs.datasets.selves import own_papers
+from citehop.jobs.datasets.splits import default_protocol, read_cuts
+from citehop.jobs.datasets.words import load_word_index
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.lists.ageing import sample_reads
+from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, in_blocks
+from citehop.jobs.lists.training import fit_lists
+from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
+from citehop.jobs.training.settings import with_kept_settings
+from citehop.models import rehearsals, splits
+from citehop.models.overlay import COLUMNS, Overlay
+from citehop.models.positives import reads_outside
+from citehop.models.ranker import CandidateLists
+from citehop.models.rehearsals import Request
+from citehop.models.retrieval import Retriever
+from citehop.schemas.config import fingerprint
+from citehop.schemas.graph import Graph
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import conclude
+
+Whom = Literal["new_readers", "new_drafts"]
+"""Whom a model serves, which is also its name."""
+
+FEATURES = fingerprint("1", COLUMNS)
+"""What a model is compatible with. Raise the number whenever the overlay would give other values."""
+
+_MOST_GRAPHS = 16
+_TIME_SHARE = 0.08  # of the reads, by which one graph ends earlier than the one before
+_LISTS_NEEDED = 200  # with fewer, a ranker learns noise
+_MOST_TRUE = 12  # rows of one list, so that those who read much do not drown the others
+_NO_LISTS = CandidateLists(np.zeros((0, len(COLUMNS)), np.float32), np.zeros(0, bool), np.zeros(0, int))
+
+
+class NewcomerConfig(ListConfig):
+    """The settings of a recommender, where their defaults differ."""
+
+    features: Literal[""] = ""  # a newcomer has no index, so no view can describe it
+    lists: int = Field(default=5000, ge=1)
+    negative_share: float = Field(default=0.2, gt=0, le=1)
+    min_leaf_rows: int = Field(default=100, ge=1)
+
+
+class Rehearsal(NamedTuple):
+    """Requests to a graph that lacks their answers."""
+
+    graph: Graph
+    exists: ndarray  # a mask of its papers
+    requests: list[Request]
+
+
+def plan_newcomers(store: StoreVersion, whom: Whom, settings: Mapping[str, Any]) -> Plan[NewcomerConfig]:
+    """The model for `whom`, with these settings over those that it was last given. It reads no view."""
+    check_model_name(store.manifest, whom, "newcomer")
+    given = with_kept_settings(store.manifest.models.get(whom), NewcomerConfig, settings, "recommend")
+    rows = ((FEATURES, whom), store.manifest.graph_inputs())
+    return Plan("newcomer", Catalog(store), "", {}, NewcomerConfig(**given), rows, given)
+
+
+def ensure_newcomers(store: StoreVersion, whom: Whom, settings: Mapping[str, Any]) -> Model:
+    """The model for `whom` on today's data, trained now unless the store holds it."""
+    plan = plan_newcomers(store, whom, settings)
+    return ensure_model(store, whom, plan, lambda: learn(store, whom, plan.config, Snapshot()))
+
+
+def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapshot) -> Learned:
+    """A ranker, learnt from the snapshot `base` alone. By time if that gives enough lists, else at random."""
+    rehearse = draft_rehearsals if whom == "new_drafts" else reader_rehearsals
+    needed = min(_LISTS_NEEDED, config.lists / 2)
+    pinned = {"features": FEATURES}
+    for by_time in (True, False):
+        training = gather(store, rehearse(store, base, np.random.default_rng(config.seed), by_time), config)
+        metrics = {"protocol": "year" if by_time else "random", "lists": len(training.sizes)}
+        if len(training.sizes) >= needed:
+            parts = {"reads": sample_reads(store)} if "reads" in store.manifest.dataset.tables else {}
+            return Learned([fit_lists(training, COLUMNS, config)], metrics, parts=parts, decision=pinned)
+    conclude(f"no ranker, since {len(training.sizes):,} lists are too few")
+    return Learned([], metrics, decision=pinned)
+
+
+def gather(store: StoreVersion, rehearsed: Iterator[Rehearsal], config: NewcomerConfig) -> CandidateLists:
+    words, pieces, asked = load_word_index(store), [_NO_LISTS], 0
+    for number, (graph, exists, requests) in enumerate(islice(rehearsed, _MOST_GRAPHS), 1):
+        overlay = Overlay(graph, words, Retriever(graph, own_papers(graph, store.ids)), exists)
+        chosen = np.random.default_rng([config.seed, number]).permutation(len(requests))[: config.lists - asked]
+        work = partial(_examples, overlay, exists, requests, config)
+        pieces += [piece for block in in_blocks(work, chosen, f"past {number}") for piece in block]
+        asked += len(chosen)
+        if asked >= config.lists:
+            break
+    return CandidateLists(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _examples(
+    overlay: Overlay, exists: ndarray, requests: Sequence[Request], config: NewcomerConfig, numbers: ndarray
+) -> list[CandidateLists]:
+    """The lists as retrieval makes them. One that misses all of the truth is dropped, never repaired."""
+    lists = []
+    for number in numbers:
+        profile, wanted, ignored = requests[number]
+        placed = overlay.place(profile, exists)
+        papers = overlay.candidates(placed, config.candidates, exists).indices
+        papers = papers[~np.isin(papers, ignored)]
+        is_true = np.isin(papers, wanted)
+        if placed.is_lost or not is_true.any():
+            continue
+        chances = np.where(is_true, _MOST_TRUE / is_true.sum(), config.negative_share)
+        kept = np.random.default_rng([config.seed, number]).random(len(papers)) < chances
+        lists.append(CandidateLists(overlay.describe(placed, papers[kept]).T, is_true[kept], np.array([kept.sum()])))
+    return lists
+
+
+def draft_rehearsals(store: StoreVersion, base: Snapshot, rng: Generator, by_time: bool) -> Iterator[Rehearsal]:
+    graph = store.graph(base, LIST_INPUTS)
+    if by_time and not rehearsals.has_years(graph):
+        return
+    texts = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
+    writers = graph.wrote.T.tocsr()
+    for past, exists, papers in rehearsals.past_drafts(graph, rng, by_year=by_time):
+        requests = []
+        for paper, text in zip(papers, texts.take(papers - 1).to_pylist(), strict=True):
+            references = row(graph.cites, paper)
+            parts = [text["title"] or "", text["abstract"] or ""]
+            wanted = references[exists[references]]
+            requests.append(rehearsals.draft_request(past, parts, row(writers, paper), wanted, rng))
+        yield Rehearsal(past, exists, requests)
+
+
+def reader_rehearsals(store: StoreVersion, base: Snapshot, rng: Generator, by_time: bool) -> Iterator[Rehearsal]:
+    derived = "reads" in store.manifest.dataset.derived
+    if not by_time:
+        pasts = rehearsals.past_readers(store.graph(base, LIST_INPUTS), rng, derived=derived)
+    elif default_protocol(store) == "year":
+        pasts = _earlier_times(store, base)
+    else:
+        return
+    has_left = not (by_time or derived)
+    for past, hidden in pasts:
+        exists = splits.catalogue(past, derived=derived, timed=by_time)
+        later = reads_outside(only_columns(hidden, exists))
+        counts, has_history = row_degrees(later), row_degrees(past.reads) > 0
+        # A request needs a paper to give and one to find. Whoever has a history can make more kinds of request.
+        can_ask = (counts > 1) | (has_history & (counts > 0))
+        authors = np.repeat(np.arange(past.n_authors), can_ask * (1 + (has_history | has_left))).tolist()
+        requests = [rehearsals.reader_request(past, one, row(later, one), rng, has_left=has_left) for one in authors]
+        yield Rehearsal(past, exists, requests)
+
+
+def _earlier_times(store: StoreVersion, base: Snapshot) -> Iterator[tuple[Graph, csr_array]]:
+    """Snapshots that end earlier and earlier, each with the reads that were made from its end to the next but one."""
+    uses = (*LIST_INPUTS, "events")
+    # An undated read is in neither the past nor the future.
+    graph = store.graph(base if base.before is not None else Snapshot(before=np.inf), uses)
+    ahead = graph.reads
+    while (cut := splits.time_cut(read_cuts(store, graph), _TIME_SHARE)) is not None:
+        following, graph = graph.reads, store.graph(Snapshot(before=cut, events_before=cut), uses)
+        yield graph, (ahead - graph.reads).maximum(0)
+        ahead = following

@@ -1,0 +1,150 @@
+"""Lists for newcomers, on one version of a store. What they need is loaded, or trained, when it is first needed."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from citehop.engine.sparse.csr import row
+from citehop.engine.sparse.retrieval import Vector
+from citehop.featurestore import Store
+from citehop.featurestore.drafts import DraftReader, Drafts
+from citehop.featurestore.store import StoreVersion
+from citehop.jobs.datasets.words import load_word_index
+from citehop.jobs.lists.ageing import describe_age, reason_to_train
+from citehop.jobs.lists.lister import Ranker
+from citehop.jobs.lists.newcomer_training import FEATURES, NewcomerConfig, Whom, ensure_newcomers, plan_newcomers
+from citehop.jobs.runtime.opening import open_store, writing_job
+from citehop.jobs.training.trained import load_boosters
+from citehop.models.draft_reasons import DraftReasons
+from citehop.models.overlay import Overlay, Placed
+from citehop.models.profiles import Profile
+from citehop.models.retrieval import Retriever
+from citehop.schemas.errors import StoreError
+from citehop.schemas.graph import Graph
+from citehop.schemas.manifest import Model
+from citehop.schemas.progress import log
+
+_NOUNS = {"new_readers": "new readers", "new_drafts": "drafts"}
+
+
+class NewcomerModel(NamedTuple):
+    ranker: Ranker | None = None  # without one, a list keeps the order of retrieval
+    candidates: int = NewcomerConfig().candidates
+    label: str | None = None  # NAME@N
+
+    @classmethod
+    def of(cls, store: Store, whom: Whom, model: Model) -> "NewcomerModel":
+        if not model.boosters:
+            log.info("Too little to train a ranker for %s on, so lists keep the order of retrieval.", _NOUNS[whom])
+            return cls()
+        return cls(load_boosters(store, model).predict, model.config["candidates"], f"{whom}@{model.version}")
+
+
+def stored_model(store: StoreVersion, whom: Whom) -> NewcomerModel:
+    """For those who never train: the model in use if its features still hold, however old it is."""
+    model = store.manifest.models.get(whom)
+    if model is None or model.kind != "newcomer" or not _is_compatible(store, whom):
+        return NewcomerModel()
+    return NewcomerModel.of(store, whom, model)
+
+
+def trained_model(
+    store: StoreVersion, whom: Whom, settings: Mapping[str, Any] | None = None, *, retrain: bool = False
+) -> NewcomerModel:
+    """The model in use, trained first when a recommender would be. The version `store` stays where it is."""
+    settings, dataset = settings or {}, store.manifest.dataset
+    if not dataset.rows.get("cites" if whom == "new_drafts" else "reads"):
+        log.info("The data has no references to learn from, so lists rest on text and co-authors.")
+        return NewcomerModel()
+    plan = plan_newcomers(store, whom, settings)
+    if whom in store.manifest.models and not retrain:
+        reason = reason_to_train(store, whom, plan, has_settings=bool(settings))
+        if reason is None and _is_compatible(store, whom):
+            model = store.manifest.models[whom]
+            log.info("%s", describe_age(store, whom, model))
+            return NewcomerModel.of(store, whom, model)
+        log.info("Training %s again, since %s.", whom, reason or "its features have changed")
+    try:
+        with writing_job(open_store(store.path)) as newest:
+            return NewcomerModel.of(newest, whom, ensure_newcomers(newest, whom, settings))
+    except StoreError as error:
+        if retrain or settings:
+            raise
+        log.warning("No model for %s can be trained now. %s", _NOUNS[whom], error)
+        return stored_model(store, whom)
+
+
+def _is_compatible(store: StoreVersion, whom: Whom) -> bool:
+    return store.manifest.models[whom].decision.get("features") == FEATURES
+
+
+class Newcomers:
+    """Calls may come from several threads."""
+
+    def __init__(
+        self,
+        store: StoreVersion,
+        graph: Graph,
+        retriever: Retriever,
+        load: Callable[[StoreVersion, Whom], NewcomerModel],
+    ) -> None:
+        """`load` is `trained_model` or `stored_model`."""
+        self._store, self._graph, self._retriever, self._load = store, graph, retriever, load
+        self._models: dict[Whom, NewcomerModel] = {}
+        self._overlay: Overlay | None = None
+        self._loading = threading.Lock()
+
+    def ready(self, whom: Whom) -> NewcomerModel:
+        """Load all that their lists need, and return their model."""
+        with self._loading:
+            if self._overlay is None:
+                self._overlay = Overlay(self._graph, load_word_index(self._store), self._retriever)
+            if whom not in self._models:
+                self._models[whom] = self._load(self._store, whom)
+        return self._models[whom]
+
+    @cached_property
+    def draft_reader(self) -> DraftReader:
+        return DraftReader(self._store)
+
+    def for_reader(self, profile: Profile, top: int, allowed: ndarray | None) -> Vector:
+        model = self.ready("new_readers")
+        assert self._overlay is not None
+        return ranked(self._overlay, model, self._overlay.place(profile, allowed), top, allowed)
+
+    def for_draft(self, profile: Profile, top: int, allowed: ndarray | None) -> tuple[Vector, list[str]] | None:
+        """The list and its reasons, or None if the data knows nothing of the draft."""
+        model = self.ready("new_drafts")
+        assert self._overlay is not None
+        placed = self._overlay.place(profile, allowed)
+        if placed.is_lost:
+            return None
+        found = ranked(self._overlay, model, placed, top, allowed)
+        return found, self._draft_reasons.summaries(profile, placed.nearest, found.indices)
+
+    @cached_property
+    def _draft_reasons(self) -> DraftReasons:
+        return DraftReasons(self._graph)
+
+
+def ranked(overlay: Overlay, model: NewcomerModel, placed: Placed, top: int, allowed: ndarray | None) -> Vector:
+    papers, scores = overlay.candidates(placed, max(top, model.candidates), allowed)
+    if model.ranker is not None and len(papers):
+        scores = model.ranker(overlay.describe(placed, papers))
+    order = np.argsort(-scores, kind="stable")[:top]
+    return Vector(papers[order], scores[order])
+
+
+def draft_profiles(graph: Graph, drafts: Drafts) -> list[Profile]:
+    papers = drafts.papers
+    texts = pc.binary_join_element_wise(papers["title"], papers["abstract"], " ", null_handling="replace").to_pylist()
+    profiles = []
+    for number, (text, year) in enumerate(zip(texts, papers["year"].to_pylist(), strict=True)):
+        authors, references = row(drafts.authors, number), row(drafts.references, number)
+        profiles.append(Profile.drafting(graph, text.strip(), authors, references, year, drafts.stored[number]))
+    return profiles

@@ -1,0 +1,131 @@
+"""Newcomers to learn from: papers and readers that are taken out of a graph, and then described to what is left."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+from scipy.sparse import csr_array
+
+from citehop.engine.sparse.csr import binary, column_degrees, only_columns, only_rows, row_degrees
+from citehop.models.positives import reads_only_of, reads_outside
+from citehop.models.profiles import Profile
+from citehop.schemas.graph import UNKNOWN, Graph
+
+_SHARE = 0.1  # of the papers or readers, hidden at once where there is no time to go by
+_YEARS_NEEDED, _YEARS_AHEAD = 4, 2
+_NO_AUTHORS, _NO_ABSTRACT, _NO_REFERENCES = 0.25, 0.2, 0.6  # the chance that a draft comes without
+_WHOLE_HISTORY, _CLICKS = 0.4, 0.15  # the shares of a returning reader's requests; the rest bring a few papers
+_MOST_LIKES = 20
+_NOTHING = np.zeros(0, np.int32)
+
+
+class Request(NamedTuple):
+    profile: Profile
+    wanted: ndarray  # what its list should hold
+    ignored: ndarray = _NOTHING  # neither right nor wrong
+
+
+def without_papers(graph: Graph, hidden: ndarray) -> Graph:
+    """The graph as before the papers of a mask were written: without the reads and co-authors that only they make."""
+    wrote, gone = only_columns(binary(graph.wrote), ~hidden), only_columns(binary(graph.wrote), hidden)
+    relations = {
+        "reads": reads_outside(graph.reads, reads_only_of(graph, np.flatnonzero(hidden))),
+        "cites": only_rows(graph.cites, ~hidden),
+        "coauthors": reads_outside(graph.coauthors, reads_outside(gone @ gone.T, wrote @ wrote.T)),
+        "wrote": wrote,
+    }
+    return replace(graph, **{name: reads_outside(matrix) for name, matrix in relations.items()})
+
+
+def past_drafts(graph: Graph, rng: Generator, *, by_year: bool) -> Iterator[tuple[Graph, ndarray, ndarray]]:
+    """Graphs, each with a mask of the papers that exist in it, and papers that it lacks and that cite some of those.
+
+    By year, each graph ends a year earlier than the one before, and the papers are of the two years that follow.
+    """
+    is_citing = row_degrees(graph.cites) > 0
+    if by_year:
+        years = graph.years
+        assert years is not None
+        latest_first = np.unique(years[is_citing & ~np.isnan(years)])[:0:-1]
+        # An undated paper may lie in the future.
+        cuts = ((~(years < year), (years >= year) & (years < year + _YEARS_AHEAD)) for year in latest_first)
+    else:
+        cuts = ((hidden, hidden) for hidden in _tenths(is_citing, rng))
+    for hidden, is_draft in cuts:
+        past = without_papers(graph, hidden)
+        is_cited = column_degrees(past.cites) > 0
+        exists = ~hidden | (is_cited & ~is_draft)
+        exists[UNKNOWN] = False
+        yield past, exists, np.flatnonzero(is_draft & (graph.cites @ exists > 0))
+
+
+def has_years(graph: Graph) -> bool:
+    """Whether most citing papers are dated, in enough years to tell a past from a future."""
+    if graph.years is None:
+        return False
+    years = graph.years[row_degrees(graph.cites) > 0]
+    dated = years[~np.isnan(years)]
+    return 2 * len(dated) > len(years) and len(np.unique(dated)) >= _YEARS_NEEDED
+
+
+def draft_request(past: Graph, text: Sequence[str], authors: ndarray, references: ndarray, rng: Generator) -> Request:
+    """A paper as an unfinished draft. `text` is its title and its abstract."""
+    lacks_authors, lacks_abstract, lacks_references = rng.random(3) < (_NO_AUTHORS, _NO_ABSTRACT, _NO_REFERENCES)
+    given = rng.permutation(references)[: 0 if lacks_references else rng.integers(len(references))]
+    # Someone whose first paper this is would not be found by name.
+    has_past = np.diff(past.wrote.indptr[[authors, authors + 1]], axis=0)[0] > 0
+    known = _NOTHING if lacks_authors else authors[has_past]
+    profile = Profile.drafting(past, " ".join(text[:1] if lacks_abstract else text).strip(), known, given)
+    return Request(profile, np.setdiff1d(references, given))
+
+
+def past_readers(graph: Graph, rng: Generator, *, derived: bool) -> Iterator[tuple[Graph, csr_array]]:
+    """Where reads have no dates: graphs, each with the reads that it lacks.
+
+    Those are all the reads of a tenth of the readers or, if reads are `derived`, what a tenth of the papers cite.
+    """
+    if derived:
+        for hidden in _tenths(row_degrees(graph.cites) > 0, rng):
+            yield without_papers(graph, hidden), reads_outside(only_columns(graph.wrote, hidden) @ graph.cites)
+    else:
+        for hidden in _tenths(row_degrees(graph.reads) > 1, rng):
+            left, gone = (reads_outside(only_rows(graph.reads, some)) for some in (~hidden, hidden))
+            yield replace(graph, reads=left), gone
+
+
+def reader_request(past: Graph, author: int, later: ndarray, rng: Generator, *, has_left: bool) -> Request:
+    """Someone who goes on to read the papers `later`, none of which the graph can tell from their own edges.
+
+    If the reader `has_left` the graph, `later` is all of their reads, and most of them stand for their history.
+    """
+    known, later = Profile.of(past, author), rng.permutation(later)
+    history, new = known.reads, later[~np.isin(later, np.r_[known.reads, known.wrote])]
+    if has_left:
+        new, history = np.split(later, [max(round(len(later) * rng.uniform(0.1, 0.3)), 1)])
+        known = known._replace(reads=np.sort(history))
+    kind, likes = rng.random(), int(np.exp(rng.uniform(0, np.log(_MOST_LIKES + 1))))
+
+    def stranger(papers: ndarray) -> Profile:
+        return Profile.liking(papers)._replace(author=author)  # whose own row must not vote
+
+    if len(history) and kind < _WHOLE_HISTORY:
+        return Request(stranger(history), new)
+    if len(history) and kind < _WHOLE_HISTORY + _CLICKS and len(new) > 1:
+        clicks, wanted = np.split(new, [min(likes, len(new) // 2)])
+        return Request(known.clicking(clicks), wanted)
+    if len(known.reads) and not has_left and (len(later) < 2 or rng.random() < 0.5):
+        return Request(stranger(rng.permutation(history)[:likes]), new, ignored=history)
+    liked, wanted = np.split(later, [min(likes, len(later) - 1)])
+    return Request(stranger(liked), wanted)
+
+
+def _tenths(among: ndarray, rng: Generator) -> Iterator[ndarray]:
+    """Masks that share out those of `among` at random."""
+    lots = rng.permutation(np.count_nonzero(among)) % round(1 / _SHARE)
+    for lot in np.unique(lots):
+        hidden = np.zeros(len(among), bool)
+        hidden[np.flatnonzero(among)[lots == lot]] = True
+        yield hidden
