@@ -57,7 +57,7 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
             name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", pieces)
             tables[f"{side}s"] = pa.concat_tables(files.read_pieces(name, kept))
             dataset.rows[f"{side}s"] = len(tables[f"{side}s"])
-        _require_reads(present, dataset.rows)
+        _require_people(present)
         db.register("years", tables["papers"])
         for name in RELATIONS:
             if name in present:
@@ -75,6 +75,16 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     if "content" not in present:
         vectorize(dataset, words)
     return dataset
+
+
+def require_reads(dataset: Dataset, purpose: str) -> None:
+    """Refuse work that learns from reads, or is judged on them, where the data has none."""
+    if dataset.tables and "reads" not in dataset.tables:
+        raise InputError(
+            f"{purpose} needs reads, and the data has {dataset.rows['papers']:,} papers by {dataset.rows['authors']:,} "
+            "authors but no references. Ingest an export with references, or edge lists with --cites or --reads. "
+            "Reading lists and audiences work without, by text and co-authors."
+        )
 
 
 def keep_content(files: Files, dataset: Dataset, content: pa.Table) -> None:
@@ -97,7 +107,7 @@ def _keep_relations(files: Files, dataset: Dataset, tables: Mapping[str, pa.Tabl
             keep_table(files, dataset, given_table(name) if name in dataset.derived else name, [tables[name]])
     for name, pieces in derived_tables(tables, dataset.derived).items():
         keep_table(files, dataset, name, pieces)
-    if "reads" not in dataset.tables:
+    if "reads" not in dataset.tables and "cites" in tables:
         examples = {name: tables[name][end][0].as_py() for name, end in _PAPER_ENDS if len(tables.get(name, ()))}
         raise InputError(
             "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
@@ -105,19 +115,13 @@ def _keep_relations(files: Files, dataset: Dataset, tables: Mapping[str, pa.Tabl
         )
 
 
-def _require_reads(present: list[str], rows: Mapping[str, int]) -> None:
-    if "reads" in present or {"wrote", "cites"} <= set(present):
+def _require_people(present: list[str]) -> None:
+    """Without references, authors still have the texts of their papers and their co-authors."""
+    if "reads" in present or {"wrote", "cites"} <= set(present) or {"wrote", "papers"} <= set(present):
         return
-    if "wrote" in present:
-        raise InputError(
-            f"The input has {rows['papers']:,} papers by {rows['authors']:,} authors but no references, "
-            "so there is nothing to learn from. Name their column with --references-column, or export again: from "
-            "Scopus as CSV with references, from Web of Science with cited references (CR), from OpenAlex as JSON with "
-            "referenced_works. Or add edge lists with --cites or --reads."
-        )
     raise InputError(
         "The input holds no reads. Give an edge list of (author, paper) with --reads, or a bibliography with "
-        "authors and references; --names-column and --references-column name their columns."
+        "authors; --names-column and --references-column name its columns."
     )
 
 

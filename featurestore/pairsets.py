@@ -151,10 +151,11 @@ def _index(rows: pa.Table, key_columns: tuple[str, ...]) -> Part:
 
 def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Workload:
     """An author with n times the mean reads counts as √n authors, since paths are pruned; nobody as less than one."""
-    readers = files.read_table(dataset.tables["reads"], ["author"])["author"].value_counts()
     work = np.ones(len(authors))
-    reads = readers.field("counts").to_numpy()
-    work[authors.encode(readers.field("values"))] = np.maximum(reads / reads.mean(), 1) ** 0.5
+    if "reads" in dataset.tables:
+        readers = files.read_table(dataset.tables["reads"], ["author"])["author"].value_counts()
+        reads = readers.field("counts").to_numpy()
+        work[authors.encode(readers.field("values"))] = np.maximum(reads / reads.mean(), 1) ** 0.5
     return lambda some: work[authors.encode(some)]
 
 

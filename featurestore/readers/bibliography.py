@@ -43,6 +43,13 @@ USUAL_NAMES = frozenset(name for ranks in _RANKS.values() for rank in ranks for 
 _MAYBE_COUNTS = {"citations", "cites", "cited"}
 _EDGE_ENDS = {*EDGE_NAMES["author"], "citing", "cited"}
 _VENDORS_IDS = ("authorsid", "authorshipsauthorid")  # Scopus's and OpenAlex's, which join their other exports
+_SMALL, _CAPITAL = "a-zß-öø-ÿąćęłńśşšźżžčřě", "A-ZÀ-ÖØ-ÞĆČĐİŁŘŚŞŠŽŻ"
+_NO_PREFIX = "".join(rf"(?<!\b{prefix})" for prefix in ("Mc", "Mac", "De", "Di", "Du", "La", "Van", "El", "Al"))
+# By the columns that tell the vendor. Springer puts nothing between names, and PubMed ends its list with a stop.
+_VENDORS_NAME_SEPARATORS = (
+    ({"itemtitle", "itemdoi", "contenttype"}, re.compile(rf"[;|]|, |(?<=[{_SMALL}.]){_NO_PREFIX}(?=[{_CAPITAL}][^.])")),
+    ({"pmid", "firstauthor", "citation"}, re.compile(r"[,;]|\.$")),
+)
 _WELL_FILLED = 0.95
 _ENOUGH_CELLS = 20
 # A reference in text has four words in a row, or is the bare year that Scopus writes.
@@ -155,6 +162,11 @@ class _Cells:
 
     def separator(self, role: str, name: str) -> re.Pattern[str]:
         are_names = role != "references" and not _holds_ids(self.sample[name])
+        if are_names and not self.list_separator:
+            header = set(map(plain_name, self.sample))
+            for columns, separator in _VENDORS_NAME_SEPARATORS:
+                if columns <= header:
+                    return separator
         return find_separator(self.sample[name], names=are_names, given=self.list_separator)
 
     def entries(self, role: str, name: str) -> list[str]:

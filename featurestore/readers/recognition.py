@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from citehop.featurestore.readers import bibfiles, bibliography, jsonworks, wos
+from citehop.featurestore.readers import bibfiles, bibliography, jsonworks, medline, wos
 from citehop.featurestore.readers.adjacency import adjacency_files, adjacency_inputs
 from citehop.featurestore.readers.course import course_files, course_inputs
 from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, Tabular, source_name
@@ -34,10 +34,9 @@ _SAMPLE_ROWS = 5000
 _WOS = ("Web of Science records", wos.MAPPING)
 # How the forms that are not read begin, and what to say of each.
 _UNREAD = {
-    r"(?m)^PMID- \d": "PubMed's MEDLINE text, which holds no references. Fetch these papers from OpenAlex by PMID",
     r"(?m)^#\*.*\n(?:#.*\n)*?#index|^#index.*\n#\*": "AMiner's old text form. Download v12 or later, which is JSON",
     r"Scopus\nEXPORT DATE": "a plain text export of Scopus. Export CSV with references",
-    r"(?m)^%0 [A-Z].*\n%\w ": "EndNote's tagged form, which holds no references. Export RIS or CSV with references",
+    r"(?m)^%0 [A-Z].*\n%\w ": "EndNote's tagged form. Export RIS or BibTeX",
     r"(?i)\A\s*<(\?xml|!DOCTYPE|html)": "XML or HTML. Export CSV, RIS or BibTeX with authors and references",
 }
 
@@ -168,6 +167,8 @@ class _Exports:
             return bool(form)
         if wos.is_tagged(start) or wos.is_wos_header(start.partition("\n")[0].split("\t")):
             self._add_form(path, _WOS, partial(wos.read_wos, path, start, layout))
+        elif medline.is_medline(start):
+            self._add_form(path, ("MEDLINE", medline.MAPPING), partial(medline.read_medline, path, layout))
         elif bibfiles.is_ris(start):
             self._add_form(path, ("RIS", bibfiles.RIS_MAPPING), partial(bibfiles.read_ris, path, layout))
         elif bibfiles.is_bibtex(path, start):

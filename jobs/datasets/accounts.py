@@ -10,8 +10,11 @@ from citehop.featurestore.dataset import Tally, tally
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.relations import MAX_TEAM
+from citehop.featurestore.sources import source_names
 from citehop.schemas.manifest import Dataset, given_table
 from citehop.schemas.progress import log
+
+_NAMED = 3  # files in a message
 
 
 def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
@@ -25,6 +28,7 @@ def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
         _describe_records(files, dataset, papers)
         _describe_authors(files, dataset)
         _describe_omissions(files, dataset)
+        _warn_of_missing_references(dataset)
     for relation, counted in tally(files, dataset).items():
         rows, repeats = counted.rows, counted.rows - counted.distinct
         summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
@@ -59,6 +63,28 @@ def _describe_records(files: Files, dataset: Dataset, papers: pa.Table) -> None:
         f"{len(cites):,}",
         100 * within / len(cites),
         ", and the others to papers outside the data" if within < len(cites) else "",
+    )
+
+
+def _warn_of_missing_references(dataset: Dataset) -> None:
+    """Some exports never have references. Others have them only if they were asked for, which is easily forgotten."""
+    bare = [
+        name
+        for name, source in zip(source_names(dataset.sources), dataset.sources, strict=True)
+        if source.kind == BIBLIOGRAPHY and "wrote" in source.tables and "cites" not in source.tables
+    ]
+    has_edge_lists = any(s.kind != BIBLIOGRAPHY and s.tables.keys() & {"reads", "cites"} for s in dataset.sources)
+    if not bare or has_edge_lists:
+        return
+    others = f" and {len(bare) - _NAMED:,} more" if bare[_NAMED:] else ""
+    result = "" if "reads" in dataset.tables else " Lists and audiences will rest on text and co-authors alone."
+    log.warning(
+        "There are authors but no references in %s%s.%s If there should be, name their column with "
+        "--references-column, or export again: from Scopus as CSV with references, from Web of Science with cited "
+        "references (CR), from OpenAlex as JSON with referenced_works. Or add edge lists with --cites or --reads.",
+        ", ".join(bare[:_NAMED]),
+        others,
+        result,
     )
 
 

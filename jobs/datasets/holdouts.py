@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from citehop.featurestore import Store
+from citehop.featurestore.dataset import require_reads
 from citehop.jobs.datasets.drawn import free_names, keep_drawn
 from citehop.jobs.datasets.timed_holdouts import clear_of, draw_by_time
 from citehop.models.holdouts import Holdout, draw_holdouts
@@ -27,6 +28,7 @@ def ensure_holdouts(
 
     The pairs of the labelled pair sets `hide` are neither drawn nor seen.
     """
+    require_reads(store.manifest.dataset, "Training")
     settings = _what_is_drawn(config)
     manifest = store.manifest
     for hidden in hide:

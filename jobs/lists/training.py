@@ -61,6 +61,9 @@ def ensure_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> 
     plan = plan_recommender(store, name, settings)
 
     def train() -> Learned:
+        if "reads" not in store.manifest.dataset.tables:
+            conclude("no ranker, since the data has no references")
+            return Learned([], {"lists": 0})
         catalog, config = plan.catalog, plan.config
         selection = select_features(catalog, config.features)
         splits = name if name == DEFAULT_NAME else f"{DEFAULT_NAME}_{name}"

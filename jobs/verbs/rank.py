@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from citehop.featurestore import Store
 from citehop.featurestore.answers import add_to_archive, check_archive, manifest_path, record_answers, write_answer
+from citehop.featurestore.dataset import require_reads
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
 from citehop.featurestore.readers.edges import Tabular
@@ -142,6 +143,7 @@ def rank(
             ingest_inputs([], store=opened, shared_ids=one_kind)
         else:
             renew_dataset(opened)
+        require_reads(opened.manifest.dataset, "Ranking in time")
         if "events" not in opened.manifest.dataset.inputs:
             raise InputError(f"The reads in {opened.path} have no times. Give a file of src,dst,time.")
         if config is not None or overrides:

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from citehop.featurestore.dataset import require_reads
 from citehop.jobs.datasets.splits import Protocol, default_protocol
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.lists.judging import judging_split, lists_on
@@ -55,6 +56,7 @@ def topn(
     if authors is not None and authors < 1:
         raise ConfigError(f"--authors must be 1 or more, not {authors}.")
     with writing_job(store, threads) as opened:
+        require_reads(opened.manifest.dataset, "Judging lists")
         watch, catalog = Stopwatch(), Catalog(opened)
         config = list_config(catalog, settings, "topn")
         protocol = protocol or ("year" if year is not None else default_protocol(opened))

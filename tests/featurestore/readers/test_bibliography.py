@@ -121,7 +121,6 @@ def test_a_huge_team_reads_but_makes_no_coauthors(write, ingest):
         ("id,year,authors,references\n1,2000,a1,2\n2,99,a2,\n", "line 3: the year '99'"),
         ("id,authors,references\n1,a1,2\n,a2,1\n", "line 3: the row has no id"),
         ("id,authors,references\n1,a1,2.1E+11\n", "line 2: .* rounded by a spreadsheet"),
-        ("Work ID,Title,Author IDs,Year\nW1,One,A1|A2,2020\n", "authors but no references"),
         ("id,doi,title,authors,refs\n1,10.1/a,One,a1,10.1/b\n1,10.1/b,Two,a1,\n", "id 1 is given to two papers"),
     ],
 )

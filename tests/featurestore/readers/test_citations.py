@@ -134,13 +134,14 @@ def test_ids_of_several_words_stay_ids(write, ingest):
     assert ingest(write("p.csv", text))("SELECT cited FROM cites") == [("Ash and Birch 1984",), ("Cole and Dale 1990",)]
 
 
-@pytest.mark.parametrize(
-    ("cell", "message"),
-    [("Liu X., Wu Y., (2016); (2019)", "references are not understood. 60 of 60"), ("35", "but no references")],
-)
-def test_references_that_are_not_understood_stop_the_ingest(write, ingest, cell, message):
-    with pytest.raises(InputError, match=message):
-        ingest(write("p.csv", table(citing([cell] * 30))))
+def test_references_that_are_not_understood_stop_the_ingest(write, ingest):
+    with pytest.raises(InputError, match=r"references are not understood\. 60 of 60"):
+        ingest(write("p.csv", table(citing(["Liu X., Wu Y., (2016); (2019)"] * 30))))
+
+
+def test_a_count_of_references_is_no_reference(write, ingest, caplog):
+    ingest(write("p.csv", table(citing(["35"] * 30))))
+    assert "authors but no references in p.csv" in caplog.text
 
 
 def test_notes_and_links_are_no_papers(cited):

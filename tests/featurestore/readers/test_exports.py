@@ -248,8 +248,6 @@ def test_a_library_without_references_describes_an_edge_list(write, ingest):
     library = write(
         "zotero.csv", as_csv(rows + [(f"K{i}", "book", 2001 + i, names(i), TITLES[i], doi(i)) for i in PAPERS])
     )
-    with pytest.raises(InputError, match="3 papers by 4 authors but no references"):
-        ingest(library)
     check(ingest(library, cites=write("c.csv", as_csv((doi(i), doi(j)) for i in PAPERS for j in CITED[i]))))
 
 
@@ -271,7 +269,7 @@ def test_the_account_says_what_was_read_and_left_out(write, ingest, caplog):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", "PMID- 1\nTI  - Eels.\nAU  - Cole C\n", "MEDLINE text, which holds no references"),
+        ("a.txt", "PMID- 1\nTI  - Eels\nand elvers.\n", "line 3: this is neither a MEDLINE field"),
         ("a.txt", "#*Eels\n#@Cy Cole\n#t2002\n#index1\n", "AMiner's old text form"),
         ("a.xml", "<?xml version='1.0'?>\n<records/>", "XML"),
         ("a.ris", ris()[:-12], "line 19: this record has no closing ER"),
