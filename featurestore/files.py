@@ -165,6 +165,10 @@ class Files:
             for group in range(file.num_row_groups):
                 yield file.read_row_group(group, columns, use_threads=False)
 
+    def open_table(self, name: str) -> pq.ParquetFile:
+        """For reading columns later. While it is open, `gc` cannot take it away."""
+        return pq.ParquetFile(pa.OSFile(str(self.checked_path(name))))
+
     def read_array(self, name: str) -> np.ndarray:
         return np.load(self.checked_path(name), allow_pickle=False)
 

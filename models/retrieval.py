@@ -35,6 +35,7 @@ _ALIKE = 0.2  # the cosine from which content may be given as a reason
 _CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 8192, 500
 # In a larger catalogue, content is compared only with papers that the graph has reached, if it has reached enough.
 _CONTENT_SCANNED = 131_072
+_FEW_ALLOWED = 32_768  # if a filter leaves no more, content is compared with just those, reached or not
 
 
 _searched: ContextVar[dict[int, list[Frontier]] | None] = ContextVar("searched", default=None)  # by author
@@ -102,7 +103,8 @@ class Retriever:
         depth = count + len(known)
         while True:  # a look at the whole catalogue for every person would be quadratic
             popular = self._by_popularity[:depth]
-            popular = popular[~np.isin(popular, known) & (allowed is None or allowed[popular])]
+            popular = popular if allowed is None else popular[allowed[popular]]
+            popular = popular[~np.isin(popular, known)]
             if len(popular) >= count or depth >= len(self._by_popularity):
                 return popular[:count]
             depth *= 4
@@ -116,6 +118,10 @@ class Retriever:
 
     def search(self, profile: Profile, allowed: ndarray | None = None) -> Retrieved:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
+        is_narrow = allowed is not None and int(np.count_nonzero(allowed)) <= min(_FEW_ALLOWED, self._width // 4)
+        return self._search(profile, allowed, is_narrow)
+
+    def _search(self, profile: Profile, allowed: ndarray | None, is_narrow: bool) -> Retrieved:
         known = np.union1d(profile.reads, profile.wrote)
         searched = _searched.get()
         if searched is None or profile.author == UNKNOWN:  # guests all have that index
@@ -123,13 +129,13 @@ class Retriever:
         if profile.author not in searched:
             searched[profile.author] = self._walk(profile, known)
         sources = list(searched[profile.author])
-        sources.append(self._alike(known, sources, allowed))
+        sources.append(self._alike(known, sources, allowed, is_narrow))
         blend, largest = fuse(sources, self._weights, self.banned(profile))
         return Retrieved(blend, sources, largest)
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
         """Each source's score over its best unread paper's, the blend, and the blend's rank; as (columns, asked)."""
-        blend, sources, largest = self.search(profile, self._linked)
+        blend, sources, largest = self._search(profile, self._linked, is_narrow=False)
         at = Asked.of(np.array([0, len(asked)]), asked)
         shares = [source.at(at) / (best or 1) for source, best in zip(sources, largest, strict=True)]
         blended, leading = blend.at(at), np.sort(blend.top(1000).values)
@@ -156,13 +162,16 @@ class Retriever:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
         return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
-    def _alike(self, known: ndarray, sources: list[Frontier], allowed: ndarray | None) -> Frontier:
+    def _alike(self, known: ndarray, sources: list[Frontier], allowed: ndarray | None, is_narrow: bool) -> Frontier:
         if self._content is None or not len(known):
             return Frontier.of(np.zeros(0), np.zeros(0), self._width)
         pool = None
-        if self._width > _CONTENT_SCANNED:
-            pool = np.unique(np.concatenate([source.nodes for source in sources]))
-        if pool is None or len(pool) < _CONTENT_MATCHES:
+        if is_narrow and allowed is not None and allowed.any():
+            pool = np.flatnonzero(allowed).astype(np.uint32)
+        elif self._width > _CONTENT_SCANNED:
+            reached = np.unique(np.concatenate([source.nodes for source in sources]))
+            pool = reached if len(reached) >= _CONTENT_MATCHES else None
+        if pool is None:
             pool, vectors = np.arange(self._width, dtype=np.uint32), self._content
         else:
             vectors = self._content[pool]

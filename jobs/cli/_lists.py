@@ -1,8 +1,13 @@
-"""The options that `recommend` and `topn` share."""
+"""The options that the commands for lists share."""
 
 import click
 
 from citehop.jobs.cli import _options as options
+
+filters = options.together(
+    click.option("--where", metavar="SQL", help="Only papers of which this is true, as in \"venue = 'EMNLP'\"."),
+    click.option("--exclude", metavar="FILE", help="Leave out these papers, or these pairs of author and paper."),
+)
 
 training = options.together(
     click.option("--features", metavar="SET", help="What the ranker sees.  [default: recommend]"),

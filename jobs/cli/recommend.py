@@ -19,6 +19,7 @@ from citehop.jobs.cli._printing import print_data, print_table
 @click.option("--top", type=int, default=10, show_default=True, help="Papers in each list.")
 @click.option("--since", type=int, metavar="YEAR", help="Only papers of this year or later.")
 @click.option("--until", type=int, metavar="YEAR", help="Only papers of this year or earlier.")
+@_lists.filters
 @click.option("--allow-unknown", is_flag=True, help="Give an author who is not in the data the most-read papers.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json", "bibtex"]), help="On stdout.  [default: table]"

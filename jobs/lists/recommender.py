@@ -11,7 +11,9 @@ from numpy import ndarray
 
 from citehop.engine.sparse.retrieval import Vector
 from citehop.featurestore import Store
+from citehop.featurestore.conditions import Where
 from citehop.featurestore.directory import Directory
+from citehop.featurestore.filters import Exclude, Filter, Filters
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
@@ -49,12 +51,14 @@ class Recommender:
     """Answers from the dataset as it was when loaded. Calls may come from several threads.
 
     A list has the columns author, rank, paper, score, title, year, doi and reason. `since` and `until` bound
-    the year, inclusively, and leave out papers that have none.
+    the year, inclusively, and leave out papers that have none. `where` is one SQL expression over `papers`, or a mapping
+    from attributes to values. `exclude` is a file or table of papers or of authors with papers, or a list of papers.
     """
 
     def __init__(self, store: Store, model: Model | None = None, shared: Shared | None = None) -> None:
         """Without a model it serves only `like`, which needs no training."""
         directories, runner, self._reasons = shared or Shared.of(store)
+        self._filters = Filters(store.files, store.manifest.dataset, directories)
         self.model, self._ids = model, store.ids
         self._authors, self._papers = directories["author"], directories["paper"]
         config = ListConfig(**(model.config if model else {}))
@@ -76,6 +80,8 @@ class Recommender:
         *,
         since: int | None = None,
         until: int | None = None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
         allow_unknown: bool = False,
         to: TableKind = "pandas",
     ) -> Table:
@@ -89,12 +95,20 @@ class Recommender:
         names = listed(authors)
         indices = self._authors.find_all(names, allow_unknown=allow_unknown)
         asked = dict.fromkeys((index, "" if index else str(name)) for index, name in zip(indices, names, strict=True))
-        table = self._for_authors(np.array(list(dict.fromkeys(indices)), np.int32), top, since, until)
+        kept = self._filter(top, since, until, where, exclude)
+        table = self._for_authors(np.array(list(dict.fromkeys(indices)), np.int32), top, kept)
         return convert(self._with_strangers(table, asked) if UNKNOWN in indices else table, to)
 
     @public()
     def recommend_all(
-        self, top: int = 10, *, since: int | None = None, until: int | None = None, to: TableKind = "pandas"
+        self,
+        top: int = 10,
+        *,
+        since: int | None = None,
+        until: int | None = None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
+        to: TableKind = "pandas",
     ) -> Table:
         """Every author's list.
 
@@ -103,7 +117,7 @@ class Recommender:
         """
         authors = np.arange(1, self._graph.n_authors, dtype=np.int32)
         with stage("Lists"):
-            table = self._for_authors(authors, top, since, until)
+            table = self._for_authors(authors, top, self._filter(top, since, until, where, exclude))
             conclude(f"the top {top} for {len(authors):,} authors")
         return convert(table, to)
 
@@ -115,6 +129,8 @@ class Recommender:
         *,
         since: int | None = None,
         until: int | None = None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
         to: TableKind = "pandas",
     ) -> Table:
         """A list for someone who is not in the data and likes these papers, given by id, DOI or title.
@@ -122,7 +138,7 @@ class Recommender:
         >>> len(citehop.recommender().like([42, 43], top=5))
         5
         """
-        allowed = self._check(top, since, until)
+        allowed = self._filter(top, since, until, where, exclude).allowed
         profile = Profile.liking(self._papers.find_all(listed(papers)))
         if profile.is_empty:
             raise ConfigError("Name at least one paper to start from.")
@@ -170,26 +186,29 @@ class Recommender:
             return ids
         return ids.cast(pa.string()).fill_null(pa.array(np.resize(list(map(str, names)), len(ids))))
 
-    def _check(self, top: int, since: int | None, until: int | None) -> ndarray | None:
-        """Check a request, and return the mask of the papers in its years."""
+    def _filter(
+        self, top: int, since: int | None, until: int | None, where: Where | None, exclude: Exclude | None
+    ) -> Filter:
+        """Check a request, and return what its lists may hold."""
         years = self._graph.years
         check_request(top, since, until, dated=years is not None)
         if years is None or (since is None and until is None):
-            return None
-        return (years >= (-np.inf if since is None else since)) & (years <= (np.inf if until is None else until))
+            return self._filters(where, exclude)
+        in_years = (years >= (-np.inf if since is None else since)) & (years <= (np.inf if until is None else until))
+        return self._filters(where, exclude, in_years)
 
-    def _for_authors(self, authors: ndarray, top: int, since: int | None, until: int | None) -> pa.Table:
-        work = partial(self._lists, top=top, allowed=self._check(top, since, until))
+    def _for_authors(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
+        work = partial(self._lists, top=top, kept=kept)
         if cold := sum(Profile.of(self._graph, author).is_empty for author in authors):
             who = "One author has" if cold == 1 else f"{cold:,} authors have"
             log.info("%s no history, so the most-read papers stand in.", who)
         return pa.concat_tables(in_blocks(work, authors, "recommend"))
 
-    def _lists(self, authors: ndarray, top: int, allowed: ndarray | None) -> pa.Table:
+    def _lists(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
         profiles = [Profile.of(self._graph, author) for author in authors]
         # A walk is kept until its list is ordered, which for a block of authors could take much memory.
         with searching_once() if len(authors) == 1 else nullcontext():
-            found = self._lister.retrieve(authors, allowed, top)
+            found = [self._lister.retrieve(one, kept.allowed_for(one[0]), top)[0] for one in authors[:, None]]
             lists = self._lister.order(authors, found, top, self._ranker)
         return self._table(profiles, lists)
 

@@ -4,8 +4,10 @@ import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.bibtex import bibtex
+from citehop.featurestore.conditions import Where
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import replacing
+from citehop.featurestore.filters import Exclude, Filters, reusable
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
@@ -18,7 +20,7 @@ from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.frames import Table, TableKind, check_kind, convert
 from citehop.schemas.keywords import public
-from citehop.schemas.progress import log
+from citehop.schemas.progress import as_details, log
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".bib")
 
@@ -34,6 +36,8 @@ def recommend(
     top: int = 10,
     since: int | None = None,
     until: int | None = None,
+    where: Where | None = None,
+    exclude: Exclude | None = None,
     allow_unknown: bool = False,
     out: FilePath | None = None,
     to: TableKind = "arrow",
@@ -44,7 +48,8 @@ def recommend(
     """Reading lists for some authors, for `all`, or for a guest who would `like` some papers.
 
     The recommender `model` is trained on first use, and then serves new data too. `retrain` and `settings` are as
-    for `recommender`, which loads it once for many requests.
+    for `recommender`, which loads it once for many requests. `where` is one SQL expression over `papers`, such as
+    `"year > 2005"`, and `exclude` a file or table of papers, or of authors with papers. Both apply before retrieval.
 
     >>> papers = citehop.recommend(17, top=3, to="pandas")
     >>> list(papers.columns)
@@ -61,10 +66,13 @@ def recommend(
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
-    guard_outputs(opened, path)
+    guard_outputs(opened, path, inputs=[exclude])
     directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
     directory.find_all(named, allow_unknown=allow_unknown)
+    exclude = None if exclude is None else reusable(exclude)
+    _check_filter(opened, where, exclude)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
+    request |= {"where": where, "exclude": exclude}
     with job_threads(threads):
         loaded = (
             Recommender(opened)
@@ -85,6 +93,15 @@ def recommend(
     elif path is not None:
         write_output(path, [lists])
     return convert(lists, to)
+
+
+def _check_filter(store: Store, where: Where | None, exclude: Exclude | None) -> None:
+    """A training may move on to newer data, so the filter that is used is made after it."""
+    if where is not None or exclude is not None:
+        dataset = store.manifest.dataset
+        directories = {side: Directory(store.files, dataset, side, ids) for side, ids in store.ids.items()}
+        with as_details():
+            Filters(store.files, dataset, directories)(where, exclude)
 
 
 def as_bibtex(store: Store, lists: pa.Table) -> str:

@@ -1,0 +1,146 @@
+"""Which rows of `papers` or `authors` meet a condition, given as one SQL expression or as structured values."""
+
+import json
+import threading
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from citehop.featurestore.files import Files
+from citehop.featurestore.scratch import Connection, connect
+from citehop.schemas.errors import ConfigError, NotFoundError, QueryError
+from citehop.schemas.manifest import Dataset
+
+Where = str | Mapping[str, Any]
+"""SQL, or by attribute a value, a list of values, or a mapping from `gt`, `gte`, `lt`, `lte` or `not` to those."""
+
+_BOUNDS = {"gt": pc.greater, "gte": pc.greater_equal, "lt": pc.less, "lte": pc.less_equal}
+_INDEX = "index of the row"  # no attribute's name has a space
+_MASKS_KEPT = 32
+_SHOWN = 200
+
+
+class Conditions:
+    """Of one side of one dataset. A column is read when a condition first names it. Calls may come from threads."""
+
+    def __init__(self, files: Files, dataset: Dataset, side: str) -> None:
+        self._side, self._size = side, dataset.rows[f"{side}s"] + 1
+        self._stored = files.open_table(dataset.tables[f"{side}s"])
+        self._names: list[str] = self._stored.schema_arrow.names
+        self._column = cache(self._read_column)
+        self._lock = threading.RLock()
+        self._mask_of_sql = lru_cache(_MASKS_KEPT)(self._evaluate)
+
+    def mask(self, where: Where) -> ndarray:
+        """By index, whether the condition is true. Do not write to the result."""
+        if isinstance(where, str):
+            return self._mask_of_sql(where)
+        if not isinstance(where, Mapping):
+            raise ConfigError(f"--where takes SQL, or a mapping from attributes to values, not {where!r:.200}.")
+        kept = np.ones(self._size - 1, bool)
+        for name, wanted in where.items():
+            if name not in self._names:
+                raise NotFoundError(f"attribute of the {self._side}s", str(name)[:_SHOWN], self._names)
+            for test, value in wanted.items() if isinstance(wanted, Mapping) else [(None, wanted)]:
+                kept &= _passes(name, self._column(name), test, value)
+        return np.r_[False, kept]
+
+    def _read_column(self, name: str) -> pa.ChunkedArray:
+        with self._lock:
+            return self._stored.read([name], use_threads=False)[name]
+
+    @cached_property
+    def _connection(self) -> Connection:
+        """It sees no files, and none of the caller's Python variables."""
+        connection = connect(enable_external_access="false", threads="1")
+        connection.execute("SET python_enable_replacements = false; SET lock_configuration = true")
+        return connection
+
+    def _evaluate(self, where: str) -> ndarray:
+        table, shown = f"{self._side}s", repr(where[:_SHOWN])
+        expression = where.strip().removesuffix(";")
+        with self._lock:
+            db = self._connection
+            named = _columns_named(db, expression, shown)
+            columns = {name: self._column(name) for name in self._names if name in map(str.lower, named)}
+            db.register(table, pa.table({_INDEX: np.arange(1, self._size), **columns}))
+            try:
+                # The line break ends a comment.
+                rows = db.sql(f'SELECT "{_INDEX}", ({expression}\n) FROM {table}').to_arrow_table()
+            except duckdb.Error as error:
+                unknown = [name for name in named if name.lower() not in self._names and f'"{name}"' in str(error)]
+                if unknown and isinstance(error, duckdb.BinderException):
+                    remedy = f"Mend the filter {shown}; text goes in single quotes."
+                    raise NotFoundError(f"attribute of the {table}", unknown[0], self._names, remedy) from None
+                raise QueryError(f"The filter {shown} fails. {str(error).splitlines()[0]}") from None
+        if rows.num_columns != 2 or len(rows) != self._size - 1 or rows[1].type != pa.bool_():
+            raise QueryError(f"The filter {shown} is not true or false of each {self._side}. Compare it with a value.")
+        mask = np.zeros(self._size, bool)
+        mask[rows[0].to_numpy()] = _where_true(rows[1])
+        mask.flags.writeable = False
+        return mask
+
+
+def _columns_named(db: Connection, expression: str, shown: str) -> list[str]:
+    """The names in a lone expression. Anything more than that is refused."""
+    text = expression.encode(errors="replace").decode()
+    [(parsed, bare)] = db.execute(
+        "SELECT json_serialize_sql(?), json_serialize_sql('SELECT 1')", [f"SELECT {text}"]
+    ).fetchall()
+    tree, plain = json.loads(parsed), json.loads(bare)["statements"][0]["node"]
+    example = "Give one SQL expression, such as \"venue = 'EMNLP' AND year > 2005\"."
+    if tree["error"]:
+        raise QueryError(f"The filter {shown} is not understood ({tree['error_message']}). {example}")
+    query = tree["statements"][0]["node"]
+    selected = query.get("select_list", [])
+    has_clauses = query | {"select_list": []} != plain | {"select_list": []}
+    if len(tree["statements"]) != 1 or has_clauses or len(selected) != 1 or selected[0].get("alias"):
+        raise QueryError(f"The filter {shown} is more than one expression. {example}")
+    nodes = list(_nodes(selected))
+    if any(node.get("type") == "TABLE_FUNCTION" and node["function"]["function_name"] != "unnest" for node in nodes):
+        raise QueryError(f"The filter {shown} calls a table function, and a filter reads no files. {example}")
+    return [name for node in nodes if node.get("class") == "COLUMN_REF" for name in node["column_names"]]
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _nodes(child)
+
+
+def _passes(name: str, cells: pa.ChunkedArray, test: str | None, value: Any) -> ndarray:
+    """A mask of the cells that pass one test. A list passes if any of its entries does."""
+    if test == "not":
+        return ~_passes(name, cells, None, value)
+    if test is not None and test not in _BOUNDS:
+        raise NotFoundError("comparison", str(test)[:_SHOWN], [*_BOUNDS, "not"], f"Mend the filter on {name}.")
+    if test is None and value is None:
+        return _where_true(cells.is_null())
+    if pa.types.is_list(cells.type):
+        passed = np.zeros(len(cells), bool)
+        passed[pc.list_parent_indices(cells).to_numpy()[_passes(name, pc.list_flatten(cells), test, value)]] = True
+        return passed
+    values = list(value) if test is None and isinstance(value, list | tuple | set) else [value]
+    try:
+        # By way of text, so that 2005 finds '2005' and '2024-01-31' finds that day, but 1.5 is not taken for 1.
+        typed = pa.array([_as_text(one) for one in values], pa.string()).cast(cells.type)
+    except (TypeError, ValueError, pa.ArrowException):
+        raise ConfigError(f"The filter on {name} has {value!r:.200}, and {name} is of type {cells.type}.") from None
+    return _where_true(pc.is_in(cells, typed) if test is None else _BOUNDS[test](cells, typed[0]))
+
+
+def _as_text(value: Any) -> str:
+    if value is None or isinstance(value, Mapping | list | tuple | set):
+        raise TypeError
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _where_true(verdicts: pa.ChunkedArray) -> ndarray:
+    return np.asarray(verdicts.fill_null(False).to_numpy(), bool)

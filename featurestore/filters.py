@@ -1,0 +1,113 @@
+"""What a list may hold: the papers, or the authors, that meet a condition and are not excluded."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.featurestore.conditions import Conditions, Where
+from citehop.featurestore.directory import Directory
+from citehop.featurestore.files import Files
+from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.exclusions import read_exclusions
+from citehop.schemas.errors import InputError
+from citehop.schemas.frames import ArrowStream, TableSource, as_source
+from citehop.schemas.graph import UNKNOWN
+from citehop.schemas.manifest import Dataset
+from citehop.schemas.progress import log
+
+Exclude = TableSource | Iterable[Any]
+"""A file or table of papers, or of authors with papers; or a collection of papers."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The `allowed` masks that retrieval takes. None allows everything."""
+
+    allowed: ndarray | None = None  # in every list
+    excluded: csr_array | None = None  # row i: what the list for i must not hold besides
+
+    def allowed_for(self, owner: int) -> ndarray | None:
+        """In the list for one author, or where the lists hold authors, for one paper."""
+        if self.excluded is None or owner >= self.excluded.shape[0]:
+            return self.allowed
+        own = self.excluded.indices[self.excluded.indptr[owner] : self.excluded.indptr[owner + 1]]
+        if not len(own):
+            return self.allowed
+        allowed = np.ones(self.excluded.shape[1], bool) if self.allowed is None else self.allowed.copy()
+        allowed[own] = False
+        return allowed
+
+
+class Filters:
+    """Makes the filters of one dataset, for lists that hold `side`. Calls may come from several threads."""
+
+    def __init__(
+        self, files: Files, dataset: Dataset, directories: Mapping[str, Directory], side: str = "paper"
+    ) -> None:
+        self._conditions, self._directories = Conditions(files, dataset, side), directories
+        self._side, self._owners = side, "author" if side == "paper" else "paper"
+
+    def __call__(self, where: Where | None, exclude: Exclude | None, within: ndarray | None = None) -> Filter:
+        """`within` is a further mask, such as that of some years."""
+        allowed, excluded = within, None
+        if where is not None:
+            meets = self._conditions.mask(where)
+            if not meets.any():
+                log.info("No %s meets the filter %.200r.", self._side, where)
+            allowed = meets if allowed is None else allowed & meets
+        if exclude is not None:
+            for_all, excluded = self._excluded(reusable(exclude))
+            allowed = np.ones(self._size(self._side), bool) if allowed is None else allowed.copy()
+            allowed[for_all] = False
+        return Filter(allowed, excluded)
+
+    def _size(self, side: str) -> int:
+        return len(self._directories[side].details)
+
+    def _excluded(self, exclude: Tabular | list[Any]) -> tuple[ndarray, csr_array | None]:
+        """What no list may hold, and what only some may not."""
+        if isinstance(exclude, list):
+            return self._directories[self._side].find_all(exclude, allow_unknown=True), None
+        rows = read_exclusions(exclude, self._side)
+        found = {side: self._indices(rows[side], side, source_name(exclude)) for side in rows.column_names}
+        if self._owners not in found:
+            return found[self._side], None
+        owners, items = found[self._owners], found[self._side]
+        is_own = owners != UNKNOWN
+        shape = self._size(self._owners), self._size(self._side)
+        pairs = csr_array((np.ones(is_own.sum(), bool), (owners[is_own], items[is_own])), shape=shape)
+        # The list of a guest has no author, and what it held is then left out of every list.
+        return items[rows[self._owners].is_null().to_numpy()], pairs
+
+    def _indices(self, texts: pa.ChunkedArray, side: str, origin: str) -> ndarray:
+        names = texts.combine_chunks().dictionary_encode()
+        found = self._directories[side].find_all(names.dictionary.to_pylist(), allow_unknown=True)
+        if unknown := int((found == UNKNOWN).sum()):
+            example = names.dictionary[found.argmin()].as_py()[:60]
+            if unknown == len(found):
+                raise InputError(
+                    f"None of the {side}s in {origin} is in the data, such as {example!r}. "
+                    "For --exclude, name the columns author and paper, and fill them with the data's ids."
+                )
+            log.info("%s: %s of the %ss are not in the data, such as %r.", origin, f"{unknown:,}", side, example)
+        return np.r_[UNKNOWN, found][names.indices.fill_null(-1).to_numpy() + 1]
+
+
+def reusable(exclude: Exclude) -> Tabular | list[Any]:
+    """In a form that can be read more than once, as a stream or a generator cannot."""
+    is_column = len(getattr(exclude, "shape", ())) == 1 or isinstance(exclude, pa.ChunkedArray | pa.Array)
+    if isinstance(exclude, str | os.PathLike | ArrowStream) and not is_column:
+        return as_source(exclude)
+    if not isinstance(exclude, Iterable):
+        raise InputError(f"--exclude takes a file, a table or a list of papers, not {exclude!r:.200}.")
+    entries = list(exclude)
+    if entries and all(isinstance(entry, tuple | list) and len(entry) == 2 for entry in entries):
+        return pd.DataFrame(entries, columns=["author", "paper"]).astype(str)
+    return entries

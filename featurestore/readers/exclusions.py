@@ -1,0 +1,72 @@
+"""Lists of papers, or of authors with papers, that a reading list is to leave out."""
+
+import os
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, USUAL_NAMES, Tabular, open_table, source_name
+from citehop.featurestore.readers.textfiles import open_text
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import Layout
+
+_NAMES = {"author": USUAL_NAMES["author"], "paper": [*USUAL_NAMES["paper"], "paperdoi", "id", "title"]}
+_ALL_NAMES = frozenset(name for names in _NAMES.values() for name in names)
+
+
+def read_exclusions(source: Tabular, side: str = "paper") -> pa.Table:
+    """The columns `author` and `paper` as text, or only that of `side`. An empty cell is null."""
+    layout = Layout(separator="\t") if _has_one_column(source) else Layout()
+    header, width, chunks, _ = open_table(source, layout, _ALL_NAMES, announce=False)
+    pieces = [rows.columns for rows in chunks]
+    if not pieces:
+        return pa.table({side: pa.array([], pa.string())})
+    columns = [pa.chunked_array(piece[position] for piece in pieces) for position in range(width)]
+    first_row = [str(cells[0]) for cells in columns]
+    if header is None and not _ALL_NAMES.isdisjoint(map(plain_name, first_row)):  # one usual name is enough here
+        header, columns = first_row, [cells[1:] for cells in columns]
+    names = list(map(plain_name, header or ()))
+    positions = {}
+    for role, usual in _NAMES.items():
+        if found := [names.index(name) for name in usual if name in names]:
+            positions[role] = found[0]
+    if side not in positions:
+        filled = [position for position, cells in enumerate(columns) if _is_filled(cells)]
+        if len(filled) > 2:
+            raise InputError(
+                f"{source_name(source)} has {len(filled)} columns, and none is named {side}. "
+                f"For --exclude, give one column of {side}s, or the columns author and paper."
+            )
+        positions = dict(zip(("author", "paper") if len(filled) == 2 else (side,), filled or [0], strict=True))
+    try:
+        return pa.table({role: _texts(columns[position]) for role, position in positions.items()})
+    except pa.ArrowException:
+        raise InputError(f"{source_name(source)}: the ids to exclude must be numbers or text.") from None
+
+
+def _has_one_column(source: Tabular) -> bool:
+    """Titles hold spaces and commas, and old DOIs semicolons, which would pass for separators."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    if not Path(source).is_file() or Path(source).suffix.lower() in PARQUET_SUFFIXES:
+        return False
+    with open_text(Path(source), "utf-8") as file:
+        lines = [line.strip() for line in file.readlines(1 << 14) if line.strip() and not line.startswith("#")]
+    if lines and re.fullmatch(r'"?[\w ]+"?', lines[0]) and plain_name(lines[0]) in _ALL_NAMES:
+        return True
+    parted = sum(bool(re.search(r"[\t;,|]|^\S+ +\S*\d\S*$|^[\d. ]+ \d", line)) for line in lines)
+    return 2 * parted <= len(lines)
+
+
+def _is_filled(cells: pa.ChunkedArray) -> bool:
+    return not pa.types.is_string(cells.type) or bool(pc.any(pc.not_equal(cells, "")).as_py())
+
+
+def _texts(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(cells.type):  # as pandas holds whole numbers beside a missing one
+        cells = cells.cast(pa.int64())
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells.cast(pa.string())), r"^(\d+)\.0$", r"\1")
+    return pc.if_else(pc.equal(texts, ""), None, texts)
