@@ -1,6 +1,6 @@
 """citehop predicts which papers an author will want. Each verb of the command line is a function here.
 
-    data         ingest, add_pairs, restore, drop, gc, status, verify
+    data         ingest, add_pairs, restore, drop, gc, status, verify, search
     features     define, materialize, export, vectors, sql
     pairs        train, score, run, demo
     judging      evaluate, compare, ablate, explain, report, use

@@ -1,24 +1,41 @@
-"""Finding authors and papers by what people call them: an id, a name, a DOI or a title."""
+"""Finding authors and papers by what people call them: an id, a name, a DOI or a title.
+
+`find` is for acting on, and takes only another spelling of the same name. `matches` is for showing, and guesses.
+"""
 
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.featurestore.files import Files
-from citehop.featurestore.readers.works import short_id
+from citehop.featurestore.labels import LabelWords, Spelt, hash_spellings, in_spoken_order, index_words, plain
+from citehop.featurestore.store import Store
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.errors import InputError, UnknownNodeError
 from citehop.schemas.graph import UNKNOWN
-from citehop.schemas.manifest import Dataset
+from citehop.schemas.manifest import Dataset, Snapshot, content_hash
 
 _DETAILS = {"author": ["name"], "paper": ["title", "year", "doi"]}
 _SUGGESTIONS = 5
-_LEAST_LIKENESS, _BEHIND_BEST = 70, 12  # of a suggestion, out of 100
+_LEAST_SCORE, _BEHIND_BEST = 0.45, 0.12  # of a near miss
+_REORDERED = 50  # matches beyond those asked for, which the order of their words may lift
+_STORED_FROM = 50_000  # labels. Fewer are indexed in a moment
+_INDEX_VERSION = "1"
+
+Fit = Callable[[], Mapping[str, ndarray]]
+
+
+class Match(NamedTuple):
+    """`exact` is the id or the whole label, `words` has all that was typed, and `near` lacks or misspells some."""
+
+    node: int
+    how: Literal["exact", "words", "near"]
 
 
 class Directory:
@@ -28,54 +45,80 @@ class Directory:
         details = files.read_table(dataset.tables[f"{side}s"], _DETAILS[side])
         self.details = pa.concat_tables([pa.Table.from_pylist([{}], details.schema), details]).combine_chunks()
         self._side, self._vocabulary = side, vocabulary
+        self._fitted: Callable[[str, Fit], Mapping[str, ndarray]] = lambda name, fit: fit()
+
+    @classmethod
+    def of(cls, store: Store, side: str) -> Self:
+        """The same, but a large one keeps its indexes with the store."""
+        version, table = store.pinned(), f"{side}s"
+        dataset = version.manifest.dataset
+        directory = cls(version.files, dataset, side, version.ids[side])
+        if len(directory._labels) - directory._labels.null_count >= _STORED_FROM:
+            key = content_hash(dataset.tables[table])
+            directory._fitted = lambda name, fit: version.fitted(name, key, _INDEX_VERSION, Snapshot(), (table,), fit)
+        return directory
 
     def find(self, given: object, *, allow_unknown: bool = False) -> int:
-        """The index of what is called so. An id wins; else case, accents, spacing and punctuation are ignored."""
+        """The index of what is called so. An id wins; else case, accents, spacing and punctuation are ignored.
+
+        `Hale, Ed` is `Ed Hale` too, but `Hale, E.` is not: that may be someone else.
+        """
         return int(self.find_all([given], allow_unknown=allow_unknown)[0])
 
     def find_all(self, given: Iterable[object], *, allow_unknown: bool = False) -> ndarray:
-        """`find` for each, with the ids looked up together."""
+        """`find` for each, looked up together."""
         # pandas turns a column of integers into floats when it lacks one.
         texts = [str(int(name) if isinstance(name, float) and name.is_integer() else name).strip() for name in given]
         indices = self._by_id(texts)
-        for position in np.flatnonzero(indices == UNKNOWN):
-            indices[position] = self._by_name(texts[position], allow_unknown)
+        others = np.flatnonzero(indices == UNKNOWN).tolist()
+        for position, fitting in zip(others, self._by_spelling([texts[at] for at in others]), strict=True):
+            if len(fitting) == 1:
+                indices[position] = fitting[0]
+            elif fitting or not allow_unknown:
+                raise self._refusal(texts[position], fitting)
         return indices
 
-    def matches(self, text: str, limit: int) -> ndarray:
-        """The indices of what someone who types this may mean.
+    def fitting(self, texts: list[str]) -> list[list[int]]:
+        """For each text, all that `find` would take it for."""
+        by_id = self._by_id(texts).tolist()
+        by_spelling = iter(self._by_spelling([text for text, index in zip(texts, by_id, strict=True) if not index]))
+        return [[index] if index else next(by_spelling) for index in by_id]
 
-        First comes what has that id, then what has all its words, the shortest label first. Failing those, near misses.
-        """
-        words = _plain(text).split()
-        labels = list(self._by_label) if words else []
-        for word in words:
-            labels = [label for label in labels if word in label]
-        labels.sort(key=lambda label: (not set(words) <= set(label.split()), len(label)))
-        found = [index for index in self._by_id([text]) if index != UNKNOWN]
-        found += [index for label in labels[:limit] for index in self._by_label[label]]
-        return np.array(list(dict.fromkeys(found or self._near(text)))[:limit], np.int32)
+    def matches(self, text: str, limit: int) -> list[Match]:
+        """What someone who types this may mean, best first. Near misses count only where they beat all the others."""
+        from rapidfuzz import fuzz
+
+        [exact] = self.fitting([text])
+        found = {index: Match(index, "exact") for index in exact}
+        nodes, scores, is_whole = self._words.score(text)
+        if exact or is_whole.any():
+            least = 1 if exact else scores[is_whole].max()
+        else:
+            least = scores.max(initial=0) - _BEHIND_BEST
+        kept = np.flatnonzero(is_whole | (scores >= max(least, _LEAST_SCORE)))[: limit + _REORDERED]
+        typed, labels = self._spoken(text), self._labels.take(nodes[kept]).to_pylist()
+        likeness = np.array([fuzz.ratio(typed, self._spoken(label)) for label in labels])
+        for at in kept[np.lexsort((-likeness, -scores[kept]))]:
+            found.setdefault(int(nodes[at]), Match(int(nodes[at]), "words" if is_whole[at] else "near"))
+        return list(found.values())[:limit]
 
     def index_labels(self) -> None:
-        """Build the index of names now, and not at the first lookup that needs it."""
-        self._near("")
+        """Build the indexes now, and not at the first lookup that needs them."""
+        _ = self._spelt, self._words
 
-    def _by_name(self, text: str, allow_unknown: bool) -> int:
-        matches = self._by_label.get(_plain(text), [])
-        if len(matches) > 1:
-            # Spelt exactly as one of them, it means that one.
-            matches = [index for index in matches if text == self._labels[index]] or matches
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            listed = "; ".join(map(self._shown, matches[:10]))
-            raise InputError(f"{text!r} fits {len(matches):,} {self._side}s: {listed}. Give the id of one.")
-        if allow_unknown:
-            return UNKNOWN
-        close = "; ".join(map(self._shown, self._near(text)))
+    def shown(self, index: int) -> str:
+        """For a message: the label and the id."""
+        own, label = self._vocabulary.ids[index].as_py(), self._labels[index].as_py()
+        return repr(own) if label in (None, own) else f"{label!r} (id {own!r})"
+
+    def _refusal(self, text: str, fitting: list[int]) -> InputError | UnknownNodeError:
+        if fitting:
+            listed = "; ".join(map(self.shown, fitting[:10]))
+            return InputError(f"{text!r} fits {len(fitting):,} {self._side}s: {listed}. Give the id of one.")
+        close = "; ".join(self.shown(match.node) for match in self.matches(text[:500], _SUGGESTIONS))
         advice = f"Did you mean {close}?" if close else f'`citehop sql "FROM {self._side}s"` lists them.'
         guests = " --like PAPER... serves someone who is not in the data." if self._side == "author" else ""
-        raise UnknownNodeError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
+        return UnknownNodeError(f"No {self._side} is known as {text[:200]!r}. {advice}{guests}")
 
     def _by_id(self, texts: list[str]) -> ndarray:
         if pa.types.is_integer(self._vocabulary.ids.type):  # 007 is then typed for 7
@@ -83,45 +126,51 @@ class Directory:
         valid = [text.encode(errors="replace").decode() for text in texts]  # a shell may pass any bytes
         return self._vocabulary.encode(pa.array(valid, pa.string()))
 
-    @cached_property
-    def _labels(self) -> list[str | None]:
-        return list(self.details.column(0).to_pylist())
+    def _by_spelling(self, texts: list[str]) -> list[list[int]]:
+        if not texts:
+            return []
+        found = self._spelt.like(texts)
+        if self._side == "author":
+            turned = self._spelt.like([in_spoken_order(text) if "," in text else "" for text in texts])
+            found = [own + more for own, more in zip(found, turned, strict=True)]
+        return [self._closest(text, indices) if indices else [] for text, indices in zip(texts, found, strict=True)]
+
+    def _closest(self, text: str, indices: list[int]) -> list[int]:
+        """Of those that share a spelling with the text, the ones that are spelt most like it."""
+        labels = {index: self._labels[index].as_py() or "" for index in indices}
+        same = [index for index, label in labels.items() if label == text]
+        if same or self._side == "paper":
+            return same or list(labels)
+        spelling = plain(text)
+        alike = [index for index, label in labels.items() if ("," in label) == ("," in text)]
+        same = [index for index in alike if plain(labels[index]) == spelling]
+        # Commas say which part is the surname, so `Li, Wei` is not `Wei, Li`.
+        return same or [index for index in labels if "," not in text or index not in alike]
+
+    def _spoken(self, label: str) -> str:
+        return plain(in_spoken_order(label) if self._side == "author" else label)
 
     @cached_property
-    def _by_label(self) -> dict[str, list[int]]:
-        columns = [self._vocabulary.ids, *self.details.columns]
-        found: dict[str, dict[int, None]] = {}
-        for column in columns:
-            if pa.types.is_string(column.type):
-                for index, label in enumerate(column.to_pylist()):
-                    if label and (plain := _plain(label)):
-                        found.setdefault(plain, {})[index] = None
-        return {plain: list(indices) for plain, indices in found.items()}
+    def _labels(self) -> pa.ChunkedArray:
+        """The name or title, or else an id that is text."""
+        labels, ids = self.details.column(0), self._vocabulary.ids
+        return pc.coalesce(labels, ids) if pa.types.is_string(ids.type) else labels
 
-    def _near(self, text: str) -> list[int]:
-        from rapidfuzz import fuzz, process
+    @cached_property
+    def _spelt(self) -> Spelt:
+        def spellings() -> Iterable[Iterable[str | None]]:
+            yield self._labels.to_pylist()
+            if pa.types.is_string((ids := self._vocabulary.ids).type):
+                yield pc.if_else(pc.equal(ids, self._labels), None, ids).to_pylist()
+            if self._side == "paper":
+                yield self.details["doi"].to_pylist()
+            else:
+                yield (in_spoken_order(name) if name and "," in name else None for name in self._labels.to_pylist())
 
-        plain, labels = _plain(text[:500]), list(self._by_label)
-        # Likeness runs from 0 to 100. One kind finds slips of the finger; the other, parts of a name in any order.
-        as_typed = process.cdist([plain], labels, scorer=fuzz.ratio)[0]
-        rearranged = process.cdist([plain], labels, scorer=fuzz.token_set_ratio)[0]
-        words = plain.split()
-        if self._side == "author" and len(words) > 1:
-            with_initial = (f"{words[-1]} {words[0][0]}", f"{words[0]} {words[1][0]}")  # as in "Heer, J."
-            abridged = process.cdist(with_initial, labels, scorer=fuzz.ratio).max(axis=0)
-            rearranged = np.maximum(rearranged, 0.95 * abridged)
-        # The text as it was typed counts for more, and breaks ties.
-        likeness = np.maximum(as_typed, 0.9 * rearranged) + as_typed / 1000
-        best = np.argsort(-likeness, kind="stable")[:_SUGGESTIONS]
-        close = [labels[at] for at in best if likeness[at] >= max(_LEAST_LIKENESS, likeness[best[0]] - _BEHIND_BEST)]
-        indices = (index for label in close for index in self._by_label[label])
-        return list(dict.fromkeys(indices))[:_SUGGESTIONS]
+        return Spelt(**self._fitted(f"{self._side} spellings", lambda: hash_spellings(spellings())))
 
-    def _shown(self, index: int) -> str:
-        own, label = self._vocabulary.ids[index].as_py(), self._labels[index]
-        return repr(own) if label in (None, own) else f"{label!r} (id {own!r})"
-
-
-def _plain(text: str) -> str:
-    letters = (char for char in unicodedata.normalize("NFKD", short_id(text)) if not unicodedata.combining(char))
-    return " ".join(re.findall(r"[^\W_]+", "".join(letters).casefold()))
+    @cached_property
+    def _words(self) -> LabelWords:
+        are_names = self._side == "author"
+        arrays = self._fitted(f"{self._side} labels", lambda: index_words(self._labels, are_names=are_names))
+        return LabelWords(arrays, are_names=are_names)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from citehop.jobs.verbs.restore import restore as restore
     from citehop.jobs.verbs.run import run as run
     from citehop.jobs.verbs.score import score as score
+    from citehop.jobs.verbs.search import search as search
     from citehop.jobs.verbs.serve import serve as serve
     from citehop.jobs.verbs.show_progress import show_progress as show_progress
     from citehop.jobs.verbs.sql import sql as sql

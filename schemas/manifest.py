@@ -309,8 +309,10 @@ class Manifest(Record):
             settings["times"] = dataset.times
         if snapshot != Snapshot():
             settings |= {"group": snapshot.group, "version": _HIDING_VERSION}
+        # No view sees names and texts, but the indexes of their words are fitted on those tables.
+        described = {name: content_hash(dataset.tables.get(name, "")) for name in ("authors", "papers")}
         return fingerprint(
-            {name: dataset.inputs.get(name) for name in seen},
+            {name: (described | dataset.inputs).get(name) for name in seen},
             dataset.derived,
             sorted(content_hash(part) for name in snapshot.without for part in self.pairs[name].parts),
             settings,

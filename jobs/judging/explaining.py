@@ -82,9 +82,7 @@ class Names:
 
     def __init__(self, store: Store) -> None:
         self._ids = store.ids
-        self.directories = {
-            side: Directory(store.files, store.manifest.dataset, side, ids) for side, ids in self._ids.items()
-        }
+        self.directories = {side: Directory.of(store, side) for side in self._ids}
 
     def find(self, side: str, given: str | int) -> np.ndarray:
         return np.array([self.directories[side].find(given)], np.int32)

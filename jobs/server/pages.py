@@ -108,7 +108,8 @@ def _matches(answers: Answers, text: str) -> Row:
     contents: Row = {"q": text, "sizes": answers.store.manifest.dataset.rows}
     if text:
         for side, directory in answers.names.directories.items():
-            contents[f"{side}s"] = _described(answers, side, directory.matches(text, _MATCHES_SHOWN))
+            found = pa.array([match.node for match in directory.matches(text, _MATCHES_SHOWN)], pa.int32())
+            contents[f"{side}s"] = _described(answers, side, found)
     return contents
 
 
