@@ -129,7 +129,8 @@ class Retriever:
         if profile.author not in searched:
             searched[profile.author] = self._walk(profile, known)
         sources = list(searched[profile.author])
-        sources.append(self._alike(known, sources, allowed, is_narrow))
+        # A draft's own words find its content, without a scan of the catalogue.
+        sources.append(self._alike(known[:0] if profile.text else known, sources, allowed, is_narrow))
         blend, largest = fuse(sources, self._weights, self.banned(profile))
         return Retrieved(blend, sources, largest)
 

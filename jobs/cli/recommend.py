@@ -8,12 +8,26 @@ from citehop.jobs.cli import _options as options
 from citehop.jobs.cli._printing import print_data, print_table
 
 
-@click.command("recommend")
+class _Command(click.Command):
+    """`--like` takes every bare word that follows it, which click's options cannot. Those before it are authors."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first = next((place for place, word in enumerate(args) if word.partition("=")[0] == "--like"), len(args))
+        before, _, _ = self.make_parser(ctx).parse_args(args[:first])
+        ctx.meta["authors"] = len(before["names"]) if isinstance(before.get("names"), tuple) else 0
+        return super().parse_args(ctx, args)
+
+
+@click.command("recommend", cls=_Command)
 @click.argument("names", nargs=-1, metavar="[AUTHOR]...")
 @click.option("--all", is_flag=True, help="For every author.")
 @click.option(
-    "--like", multiple=True, metavar="PAPER...", help="For someone who likes these papers: ids, DOIs or titles."
+    "--like",
+    multiple=True,
+    metavar="PAPER...",
+    help="For someone who likes these papers: ids, DOIs or titles. After AUTHOR, what they have just read.",
 )
+@click.option("--drafts", metavar="FILE", help="References for the unpublished papers in this table.")
 @click.option("--model", default="recommender", show_default=True, metavar="NAME[@N]", help="Which recommender.")
 @click.option("--retrain", is_flag=True, help="Train on the data as it is now, however little has changed.")
 @click.option("--top", type=int, default=10, show_default=True, help="Papers in each list.")
@@ -32,8 +46,9 @@ def command(names: tuple[str, ...], like: tuple[str, ...], form: str | None, **g
     from citehop.jobs.verbs.recommend import as_bibtex
     from citehop.schemas.progress import log
 
-    # After --like, every bare word is a paper.
-    lists = jobs.recommend(() if like else names, like=(*like, *names) if like else (), **given)
+    authors = click.get_current_context().meta["authors"]
+    names, like = names[:authors], (*like, *names[authors:])
+    lists = jobs.recommend(names, like=like, **given)
     if given["out"] and not form:
         log.info("Wrote %s rows to %s.", f"{len(lists):,}", given["out"])
     elif form == "bibtex":

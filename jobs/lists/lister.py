@@ -103,13 +103,15 @@ class Lister:
         return CandidateLists(self.features(block).T, true[kept], np.diff(block.starts))
 
 
-def in_blocks(work: Callable[[ndarray], Result], authors: ndarray, label: str) -> Iterator[Result]:
+def in_blocks(
+    work: Callable[[ndarray], Result], authors: ndarray, label: str, unit: str = "authors"
+) -> Iterator[Result]:
     """`work` on blocks of the authors, in order, on every thread."""
     if len(authors) <= _BLOCK_AUTHORS:
         yield work(authors)
         return
     blocks = np.split(authors, range(_BLOCK_AUTHORS, len(authors), _BLOCK_AUTHORS))
-    with progress_counter(label, len(authors), "authors") as advance:
+    with progress_counter(label, len(authors), unit) as advance:
         for block, result in zip(blocks, map_in_threads(work, blocks, bounded=False), strict=True):
             advance(len(block))
             yield result

@@ -45,6 +45,7 @@ FEATURES = fingerprint("1", COLUMNS)
 _MOST_GRAPHS = 16
 _TIME_SHARE = 0.08  # of the reads, by which one graph ends earlier than the one before
 _LISTS_NEEDED = 200  # with fewer, a ranker learns noise
+_LISTS_PER_AUTHOR = 3
 _MOST_TRUE = 12  # rows of one list, so that those who read much do not drown the others
 _NO_LISTS = CandidateLists(np.zeros((0, len(COLUMNS)), np.float32), np.zeros(0, bool), np.zeros(0, int))
 
@@ -85,6 +86,8 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
     rehearse = draft_rehearsals if whom == "new_drafts" else reader_rehearsals
     needed = min(_LISTS_NEEDED, config.lists / 2)
     pinned = {"features": FEATURES}
+    if whom == "new_readers":  # more lists would only repeat the same people
+        config = config.model_copy(update={"lists": min(config.lists, _LISTS_PER_AUTHOR * len(store.ids["author"]))})
     for by_time in (True, False):
         training = gather(store, rehearse(store, base, np.random.default_rng(config.seed), by_time), config)
         metrics = {"protocol": "year" if by_time else "random", "lists": len(training.sizes)}
@@ -101,7 +104,7 @@ def gather(store: StoreVersion, rehearsed: Iterator[Rehearsal], config: Newcomer
         overlay = Overlay(graph, words, Retriever(graph, own_papers(graph, store.ids)), exists)
         chosen = np.random.default_rng([config.seed, number]).permutation(len(requests))[: config.lists - asked]
         work = partial(_examples, overlay, exists, requests, config)
-        pieces += [piece for block in in_blocks(work, chosen, f"past {number}") for piece in block]
+        pieces += [piece for block in in_blocks(work, chosen, f"past {number}", "lists") for piece in block]
         asked += len(chosen)
         if asked >= config.lists:
             break

@@ -16,7 +16,7 @@ from citehop.featurestore.drafts import DraftReader, Drafts
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.ageing import describe_age, reason_to_train
-from citehop.jobs.lists.lister import Ranker
+from citehop.jobs.lists.lister import Ranker, in_blocks
 from citehop.jobs.lists.newcomer_training import FEATURES, NewcomerConfig, Whom, ensure_newcomers, plan_newcomers
 from citehop.jobs.runtime.opening import open_store, writing_job
 from citehop.jobs.training.trained import load_boosters
@@ -27,9 +27,10 @@ from citehop.models.retrieval import Retriever
 from citehop.schemas.errors import StoreError
 from citehop.schemas.graph import Graph
 from citehop.schemas.manifest import Model
-from citehop.schemas.progress import log
+from citehop.schemas.progress import counted, log
 
 _NOUNS = {"new_readers": "new readers", "new_drafts": "drafts"}
+_NO_LIST = Vector(np.zeros(0, np.int32), np.zeros(0))
 
 
 class NewcomerModel(NamedTuple):
@@ -45,6 +46,9 @@ class NewcomerModel(NamedTuple):
         return cls(load_boosters(store, model).predict, model.config["candidates"], f"{whom}@{model.version}")
 
 
+Load = Callable[[StoreVersion, Whom], NewcomerModel]
+
+
 def stored_model(store: StoreVersion, whom: Whom) -> NewcomerModel:
     """For those who never train: the model in use if its features still hold, however old it is."""
     model = store.manifest.models.get(whom)
@@ -54,7 +58,12 @@ def stored_model(store: StoreVersion, whom: Whom) -> NewcomerModel:
 
 
 def trained_model(
-    store: StoreVersion, whom: Whom, settings: Mapping[str, Any] | None = None, *, retrain: bool = False
+    store: StoreVersion,
+    whom: Whom,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    retrain: bool = False,
+    threads: int | None = None,
 ) -> NewcomerModel:
     """The model in use, trained first when a recommender would be. The version `store` stays where it is."""
     settings, dataset = settings or {}, store.manifest.dataset
@@ -70,7 +79,7 @@ def trained_model(
             return NewcomerModel.of(store, whom, model)
         log.info("Training %s again, since %s.", whom, reason or "its features have changed")
     try:
-        with writing_job(open_store(store.path)) as newest:
+        with writing_job(open_store(store.path), threads) as newest:
             return NewcomerModel.of(newest, whom, ensure_newcomers(newest, whom, settings))
     except StoreError as error:
         if retrain or settings:
@@ -86,46 +95,52 @@ def _is_compatible(store: StoreVersion, whom: Whom) -> bool:
 class Newcomers:
     """Calls may come from several threads."""
 
-    def __init__(
-        self,
-        store: StoreVersion,
-        graph: Graph,
-        retriever: Retriever,
-        load: Callable[[StoreVersion, Whom], NewcomerModel],
-    ) -> None:
+    def __init__(self, store: StoreVersion, graph: Graph, retriever: Retriever, load: Load) -> None:
         """`load` is `trained_model` or `stored_model`."""
         self._store, self._graph, self._retriever, self._load = store, graph, retriever, load
         self._models: dict[Whom, NewcomerModel] = {}
         self._overlay: Overlay | None = None
         self._loading = threading.Lock()
 
-    def ready(self, whom: Whom) -> NewcomerModel:
-        """Load all that their lists need, and return their model."""
+    def ready(self, whom: Whom) -> tuple[NewcomerModel, Overlay]:
+        """All that their lists need, loaded now unless it was before."""
         with self._loading:
             if self._overlay is None:
                 self._overlay = Overlay(self._graph, load_word_index(self._store), self._retriever)
             if whom not in self._models:
                 self._models[whom] = self._load(self._store, whom)
-        return self._models[whom]
+            return self._models[whom], self._overlay
 
     @cached_property
     def draft_reader(self) -> DraftReader:
         return DraftReader(self._store)
 
     def for_reader(self, profile: Profile, top: int, allowed: ndarray | None) -> Vector:
-        model = self.ready("new_readers")
-        assert self._overlay is not None
-        return ranked(self._overlay, model, self._overlay.place(profile, allowed), top, allowed)
+        model, overlay = self.ready("new_readers")
+        return ranked(overlay, model, overlay.place(profile, allowed), top, allowed)
 
-    def for_draft(self, profile: Profile, top: int, allowed: ndarray | None) -> tuple[Vector, list[str]] | None:
-        """The list and its reasons, or None if the data knows nothing of the draft."""
-        model = self.ready("new_drafts")
-        assert self._overlay is not None
-        placed = self._overlay.place(profile, allowed)
-        if placed.is_lost:
-            return None
-        found = ranked(self._overlay, model, placed, top, allowed)
-        return found, self._draft_reasons.summaries(profile, placed.nearest, found.indices)
+    def for_drafts(self, drafts: Drafts, top: int, allowed: ndarray | None) -> tuple[list[Vector], list[str]]:
+        """A list for each draft, and the reasons for all their papers. An unknown draft's is empty."""
+        model, overlay = self.ready("new_drafts")
+        profiles, why = draft_profiles(self._graph, drafts), self._draft_reasons
+
+        def answer(number: int) -> tuple[Vector, list[str]] | None:
+            placed = overlay.place(profiles[number], allowed)
+            if placed.is_lost:
+                return None
+            found = ranked(overlay, model, placed, top, allowed)
+            return found, why.summaries(profiles[number], placed.nearest, found.indices)
+
+        blocks = in_blocks(lambda numbers: list(map(answer, numbers)), np.arange(len(drafts)), "recommend", "drafts")
+        answers = [one for block in blocks for one in block]
+        if lost := [repr(name) for name, one in zip(drafts.ids.to_pylist(), answers, strict=True) if one is None]:
+            log.warning(
+                "No list for %s of which the data knows no word, author or reference: %s.",
+                counted(len(lost), "draft"),
+                ", ".join(lost),
+            )
+        lists = [_NO_LIST if one is None else one[0] for one in answers]
+        return lists, [line for one in answers if one is not None for line in one[1]]
 
     @cached_property
     def _draft_reasons(self) -> DraftReasons:

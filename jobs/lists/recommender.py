@@ -13,16 +13,18 @@ from citehop.engine.sparse.retrieval import Vector
 from citehop.featurestore import Store
 from citehop.featurestore.conditions import Where
 from citehop.featurestore.directory import Directory
+from citehop.featurestore.drafts import Drafts
 from citehop.featurestore.filters import Exclude, Filter, Filters
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
+from citehop.jobs.lists.newcomers import Load, Newcomers, stored_model
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
 from citehop.models.retrieval import searching_once
 from citehop.schemas.errors import ConfigError, LimitError
-from citehop.schemas.frames import Table, TableKind, convert
+from citehop.schemas.frames import Table, TableKind, TableSource, as_source, convert
 from citehop.schemas.graph import UNKNOWN, Block, Graph
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model, Snapshot
@@ -51,12 +53,15 @@ class Recommender:
     """Answers from the dataset as it was when loaded. Calls may come from several threads.
 
     A list has the columns author, rank, paper, score, title, year, doi and reason. `since` and `until` bound
-    the year, inclusively, and leave out papers that have none. `where` is one SQL expression over `papers`, or a mapping
-    from attributes to values. `exclude` is a file or table of papers or of authors with papers, or a list of papers.
+    the year, inclusively, and leave out papers that have none. `where` is one SQL expression over `papers`, or a
+    mapping from attributes to values. `exclude` is a file or table of papers or of authors with papers, or a list of
+    papers.
     """
 
-    def __init__(self, store: Store, model: Model | None = None, shared: Shared | None = None) -> None:
-        """Without a model it serves only `like`, which needs no training."""
+    def __init__(
+        self, store: Store, model: Model | None = None, shared: Shared | None = None, load: Load = stored_model
+    ) -> None:
+        """Without a model it serves only newcomers. `load` gives their models, and by default trains none."""
         directories, runner, self._reasons = shared or Shared.of(store)
         self._filters = Filters(store.files, store.manifest.dataset, directories)
         self.model, self._ids = model, store.ids
@@ -66,6 +71,7 @@ class Recommender:
         self._lister = Lister(store, Catalog(store), Snapshot(), columns, config.candidates, runner)
         self._ranker = load_boosters(store, model).predict if model and model.boosters else None
         self._graph = self._lister.graph
+        self.newcomers = Newcomers(store.pinned(), self._graph, self._lister.retriever, load)
         if model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
 
@@ -78,6 +84,7 @@ class Recommender:
         authors: Names,
         top: int = 10,
         *,
+        like: Names = (),
         since: int | None = None,
         until: int | None = None,
         where: Where | None = None,
@@ -88,6 +95,7 @@ class Recommender:
         """The lists of one author or several, by id or name.
 
         One with no history gets the most-read papers, as with `allow_unknown` does one who is not in the data.
+        `like` names papers that they have just read, which count for this request alone.
 
         >>> list(citehop.recommender().recommend([17, 18], top=2).author)
         [17, 17, 18, 18]
@@ -96,7 +104,12 @@ class Recommender:
         indices = self._authors.find_all(names, allow_unknown=allow_unknown)
         asked = dict.fromkeys((index, "" if index else str(name)) for index, name in zip(indices, names, strict=True))
         kept = self._filter(top, since, until, where, exclude)
-        table = self._for_authors(np.array(list(dict.fromkeys(indices)), np.int32), top, kept)
+        distinct = np.array(list(dict.fromkeys(indices)), np.int32)
+        if clicked := listed(like):
+            clicks = self._papers.find_all(clicked)
+            table = self._for_readers([Profile.of(self._graph, one).clicking(clicks) for one in distinct], top, kept)
+        else:
+            table = self._for_authors(distinct, top, kept)
         return convert(self._with_strangers(table, asked) if UNKNOWN in indices else table, to)
 
     @public()
@@ -138,11 +151,39 @@ class Recommender:
         >>> len(citehop.recommender().like([42, 43], top=5))
         5
         """
-        allowed = self._filter(top, since, until, where, exclude).allowed
+        kept = self._filter(top, since, until, where, exclude)
         profile = Profile.liking(self._papers.find_all(listed(papers)))
         if profile.is_empty:
             raise ConfigError("Name at least one paper to start from.")
-        return convert(self._table([profile], [self._lister.retriever.candidates(profile, top, allowed)]), to)
+        return convert(self._for_readers([profile], top, kept), to)
+
+    @public()
+    def drafts(
+        self,
+        drafts: TableSource | Drafts,
+        top: int = 10,
+        *,
+        since: int | None = None,
+        until: int | None = None,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
+        to: TableKind = "pandas",
+    ) -> Table:
+        """References for papers that are being written: a list for each, with `draft` in the place of `author`.
+
+        A file or table gives their ids and titles, and any abstracts, authors, references so far and years.
+        A draft of which the data knows nothing gets no list, and is named in a warning.
+
+        >>> import pandas as pd
+        >>> draft = pd.DataFrame({"id": ["mine"], "title": ["Untitled"], "references": ["42; 43"]})
+        >>> list(citehop.recommender().drafts(draft, top=2).draft)
+        ['mine', 'mine']
+        """
+        kept = self._filter(top, since, until, where, exclude)
+        described = drafts if isinstance(drafts, Drafts) else self.newcomers.draft_reader.read(as_source(drafts))
+        described.note_unknown()
+        lists, reasons = self.newcomers.for_drafts(described, top, kept.allowed)
+        return convert(self._listed("draft", described.ids, lists, reasons), to)
 
     @public()
     def features(self, authors: Names, papers: Names, *, to: TableKind = "pandas") -> Table:
@@ -212,17 +253,25 @@ class Recommender:
             lists = self._lister.order(authors, found, top, self._ranker)
         return self._table(profiles, lists)
 
+    def _for_readers(self, profiles: list[Profile], top: int, kept: Filter) -> pa.Table:
+        lists = [self.newcomers.for_reader(profile, top, kept.allowed_for(profile.author)) for profile in profiles]
+        return self._table(profiles, lists)
+
     def _table(self, profiles: list[Profile], lists: list[Vector]) -> pa.Table:
-        sizes = [len(papers) for papers, _ in lists]
-        paper = np.concatenate([np.zeros(0, np.int32), *(papers for papers, _ in lists)])
-        author = np.repeat(np.array([profile.author for profile in profiles], np.int32), sizes)
-        details = self._papers.details.take(paper)
+        authors = self._ids["author"].decode(np.array([profile.author for profile in profiles], np.int32))
         reasons = (
             line for profile, own in zip(profiles, lists, strict=True) for line in self._why(profile, own.indices)
         )
+        return self._listed("author", authors, lists, reasons)
+
+    def _listed(self, whose: str, owners: pa.Array, lists: list[Vector], reasons: Iterable[str]) -> pa.Table:
+        """One table of the lists, whose `owners` fill the column `whose`."""
+        sizes = np.array([len(papers) for papers, _ in lists], np.int64)
+        paper = np.concatenate([np.zeros(0, np.int32), *(papers for papers, _ in lists)])
+        details = self._papers.details.take(paper)
         return pa.table(
             {
-                "author": self._ids["author"].decode(author),
+                whose: owners.take(np.arange(len(lists)).repeat(sizes)),
                 "rank": pa.array([rank + 1 for size in sizes for rank in range(size)], pa.int32()),
                 "paper": self._ids["paper"].decode(paper),
                 "score": np.concatenate([np.zeros(0), *(scores for _, scores in lists)]),

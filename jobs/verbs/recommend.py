@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any, Unpack
 
 import pyarrow as pa
@@ -10,15 +11,17 @@ from citehop.featurestore.files import replacing
 from citehop.featurestore.filters import Exclude, Filters, reusable
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs.lists.lister import ListConfig
+from citehop.jobs.lists.newcomers import trained_model
 from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
 from citehop.jobs.lists.training import DEFAULT_NAME
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs._settings import ListSettings
 from citehop.jobs.verbs.recommender import recommender
+from citehop.schemas.config import given_settings
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.frames import Table, TableKind, TableSource, check_kind, convert
 from citehop.schemas.keywords import public
 from citehop.schemas.progress import as_details, log
 
@@ -31,6 +34,7 @@ def recommend(
     *,
     all: bool = False,
     like: Names = (),
+    drafts: TableSource | None = None,
     model: str = DEFAULT_NAME,
     retrain: bool = False,
     top: int = 10,
@@ -45,11 +49,14 @@ def recommend(
     threads: int | None = None,
     **settings: Unpack[ListSettings],
 ) -> Table:
-    """Reading lists for some authors, for `all`, or for a guest who would `like` some papers.
+    """Reading lists for some authors, for `all` or for a guest who would `like` some papers, or for `drafts`.
 
     The recommender `model` is trained on first use, and then serves new data too. `retrain` and `settings` are as
     for `recommender`, which loads it once for many requests. `where` is one SQL expression over `papers`, such as
     `"year > 2005"`, and `exclude` a file or table of papers, or of authors with papers. Both apply before retrieval.
+
+    Beside authors, `like` names what they have just read. `drafts` is a file or table with ids and titles, and any
+    abstracts, authors and references so far. Each has a model of its own, to which `retrain` and `settings` then apply.
 
     >>> papers = citehop.recommend(17, top=3, to="pandas")
     >>> list(papers.columns)
@@ -59,14 +66,15 @@ def recommend(
     """
     check_kind(to)
     named, liked, opened = listed(authors), listed(like), open_store(store)
-    if bool(named) + all + bool(liked) != 1:
-        raise ConfigError("Say whom the list is for, in one way: name authors, or give --all or --like.")
-    if liked and retrain:
-        raise ConfigError("--like needs no model, so there is nothing for --retrain to train.")
+    if bool(named or liked) + all + (drafts is not None) != 1:
+        raise ConfigError("Say whom the list is for, in one way: name authors, or give --all, --like or --drafts.")
+    is_for_newcomers = bool(liked) or drafts is not None
+    if is_for_newcomers and (model != DEFAULT_NAME or settings.get("features")):
+        raise ConfigError("--like and --drafts have their own models and features. Leave out --model and --features.")
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
-    guard_outputs(opened, path, inputs=[exclude])
+    guard_outputs(opened, path, inputs=[exclude, drafts])
     directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
     directory.find_all(named, allow_unknown=allow_unknown)
     exclude = None if exclude is None else reusable(exclude)
@@ -74,18 +82,21 @@ def recommend(
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
     request |= {"where": where, "exclude": exclude}
     with job_threads(threads):
-        loaded = (
-            Recommender(opened)
-            if liked
-            else recommender(model, retrain=retrain, store=opened, threads=threads, **settings)
-        )
-        if liked:
+        if is_for_newcomers:
+            loaded = Recommender(
+                opened, load=partial(trained_model, settings=given_settings(settings), retrain=retrain)
+            )
+        else:
+            loaded = recommender(model, retrain=retrain, store=opened, threads=threads, **settings)
+        if drafts is not None:
+            lists = loaded.drafts(drafts, **request)
+        elif liked and not named:
             lists = loaded.like(liked, **request)
         elif all:
             lists = loaded.recommend_all(**request)
         else:
-            lists = loaded.recommend(named, allow_unknown=allow_unknown, **request)
-    if not len(lists):
+            lists = loaded.recommend(named, like=liked, allow_unknown=allow_unknown, **request)
+    if not len(lists) and drafts is None:
         log.info("No unread paper is left%s.", "" if since is None and until is None else " in those years")
     if path is not None and path.suffix.lower() == ".bib":
         with replacing(path) as temporary:

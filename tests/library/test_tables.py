@@ -66,6 +66,7 @@ def rank(**to):
     return citehop.rank(events, queries=queries, trees=5, store="events", **to)
 
 
+DRAFT = {"id": ["mine"], "title": ["Untitled"], "references": ["42; 43"]}
 RETURNING = {
     "status": ("arrow", lambda **to: citehop.status(**to)),
     "verify": ("arrow", lambda **to: citehop.verify(**to)),
@@ -82,6 +83,7 @@ RETURNING = {
     "Recommender.recommend": ("pandas", lambda **to: citehop.recommender().recommend(17, **to)),
     "Recommender.recommend_all": ("pandas", lambda **to: citehop.recommender().recommend_all(2, **to)),
     "Recommender.like": ("pandas", lambda **to: citehop.recommender().like(42, **to)),
+    "Recommender.drafts": ("pandas", lambda **to: citehop.recommender().drafts(pl.DataFrame(DRAFT), **to)),
     "Recommender.features": ("pandas", lambda **to: citehop.recommender().features(17, 42, **to)),
     "run": ("arrow", lambda **to: citehop.run(trees=20, **to).table),
 }
