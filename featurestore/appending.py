@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.featurestore.dataset import collapse, collect_ids, input_hashes, keep_table, open_sources
+from citehop.featurestore.dataset import collapse, collect_ids, have_years, input_hashes, keep_table, open_sources
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.scratch import Connection, workbench
@@ -34,14 +34,15 @@ def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset |
             held = tables[f"{side}s"]
             named = db.sql(f"SELECT id::{id_type} AS {side} FROM {side}_ids").to_arrow_table()
             new = named.filter(pc.invert(pc.is_in(named[side], held[side].combine_chunks())))
+            if len(new) and any(f"{side}_attributes" in source.tables for source in sources):
+                return None  # rows that described nobody may describe these
             if len(new):
                 tables[f"{side}s"] = pa.concat_tables([held, new], promote_options="default").sort_by(side)
                 keep_table(files, dataset, f"{side}s", [tables[f"{side}s"]])
         db.register("years", tables["papers"].select(["paper", "year"]))
-        is_dated = any("papers" in source.tables for source in sources)
         for name in ("reads", "cites", "coauthors"):
             if any(name in source.tables for source in added):
-                tables[name] = collapse(db, name, types, dated=is_dated)
+                tables[name] = collapse(db, name, types, dated=have_years(sources))
                 if name in old.tables:
                     tables[name] = _merged(db, files.read_table(old.tables[name]), tables[name], name)
                 keep_table(files, dataset, name, [tables[name]])

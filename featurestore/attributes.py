@@ -39,7 +39,7 @@ def with_attributes(
         return
     places = f"SELECT id, row_number() OVER (ORDER BY id::{id_type}) - 1 AS place FROM {side}_ids"
     starts = np.cumsum([0, *(part.metadata.num_rows for part in parts)])
-    rows = db.sql(f"SELECT place, part, row_in_part FROM {table} JOIN ({places}) ON id = {side}").fetchnumpy()
+    rows = db.sql(f"SELECT place, part, row_in_part FROM {side}_rows JOIN ({places}) ON id = {side}").fetchnumpy()
     # Most papers of a bibliography are mere references, so values are held only for those that have a row.
     described, owners = np.unique(rows["place"], return_inverse=True)
     positions = starts[rows["part"]] + rows["row_in_part"]

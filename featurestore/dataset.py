@@ -1,6 +1,6 @@
 """Building the dataset's tables from its sources."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from citehop.featurestore.attributes import with_attributes
+from citehop.featurestore.describing import match_rows
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
@@ -42,8 +43,13 @@ class Tally:
     loops: int  # distinct edges from a node to itself, which features ignore
 
 
-def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, shared_ids: bool) -> Dataset:
-    """Collapse the sources into sorted tables. The result does not depend on the order of any rows."""
+def build_dataset(
+    files: Files, sources: list[Source], vectorize: Vectorize, *, shared_ids: bool, held: Sequence[Source] = ()
+) -> Dataset:
+    """Collapse the sources into sorted tables. Those that were `held` before are not checked again.
+
+    The result does not depend on the order of any rows, but for rows that give one id's attribute different values.
+    """
     present = [name for name in SOURCE_TABLES if any(name in source.tables for source in sources)]
     derived = tuple(name for name, needed in _DERIVED_FROM.items() if needed <= set(present))
     dataset = Dataset(sources=sources, derived=derived, shared_ids=shared_ids)
@@ -52,16 +58,17 @@ def build_dataset(files: Files, sources: list[Source], vectorize: Vectorize, *, 
     with workbench(files.root) as (db, _):
         open_sources(db, files, sources, has_deletions="deleted" in present)
         types = {side: collect_ids(db, side, shared_ids) for side in ("author", "paper")}
+        _require_people(present)
         for side, kept in (("author", ["author"]), ("paper", ["paper", "year"])):
+            match_rows(db, side, types[side], sources, held)
             pieces = with_attributes(db, files, sources, side, types[side], _describe(db, side, types[side]))
             name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", pieces)
             tables[f"{side}s"] = pa.concat_tables(files.read_pieces(name, kept))
             dataset.rows[f"{side}s"] = len(tables[f"{side}s"])
-        _require_people(present)
         db.register("years", tables["papers"])
         for name in RELATIONS:
             if name in present:
-                tables[name] = collapse(db, name, types, dated="papers" in present)
+                tables[name] = collapse(db, name, types, dated=have_years(sources))
         if "content" in present:
             keep_table(files, dataset, "content", [_content(db, files, sources, types["paper"])])
         elif "words" in present:
@@ -85,6 +92,11 @@ def require_reads(dataset: Dataset, purpose: str) -> None:
             "authors but no references. Ingest an export with references, or edge lists with --cites or --reads. "
             "Reading lists and audiences work without, by text and co-authors."
         )
+
+
+def have_years(sources: Iterable[Source]) -> bool:
+    """Whether any of them may give papers a year."""
+    return any(source.tables.keys() & {"papers", "paper_attributes"} for source in sources)
 
 
 def keep_content(files: Files, dataset: Dataset, content: pa.Table) -> None:
@@ -197,9 +209,11 @@ def _describe(db: Connection, side: str, id_type: str) -> Iterator[pa.Table]:
     """Every id in order, with what the latest source that says anything says of it."""
     details = [name for name in SOURCE_TABLES[f"{side}s"].names if name not in (side, "record")]
     latest = ", ".join(f"arg_max({name}, (batch, {name})) AS {name}" for name in details)
-    db.execute(f"CREATE TABLE {side}_uses AS SELECT {side} AS id, count(*) AS uses FROM {side}s GROUP BY 1")
+    columns, says_any = ", ".join([side, "batch", *details]), " OR ".join(f"{name} IS NOT NULL" for name in details)
+    said = f"(SELECT {columns} FROM {side}s UNION ALL SELECT {columns} FROM {side}_rows WHERE {says_any})"
+    db.execute(f"CREATE TABLE {side}_uses AS SELECT {side} AS id, count(*) AS uses FROM {said} GROUP BY 1")
     # Grouping long texts is dear, and most ids are described once or never.
-    described = f"FROM {side}s JOIN {side}_uses ON id = {side}"
+    described = f"FROM {said} JOIN {side}_uses ON id = {side}"
     rows = (
         f"SELECT id, {', '.join(details)} {described} WHERE uses = 1 "
         f"UNION ALL SELECT id, {latest} {described} WHERE uses > 1 GROUP BY id "

@@ -14,6 +14,8 @@ from citehop.schemas.manifest import Source
 from citehop.schemas.tables import ENDS
 
 _FEW = 0.1  # the share of a file that corrections may touch
+# Tables with a row for each id. They are all compared as a bibliography's papers are.
+_ID_OF_RECORD = {"papers": "paper", "paper_attributes": "paper", "author_attributes": "author"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def edited_by(files: Files, new: Source, earlier: list[Source], *, in_series: bo
     replaces only the batches that it holds whole, and the latest one if it corrects a few of its edges.
     """
     table = "papers" if new.kind == BIBLIOGRAPHY else new.kind
-    if table not in ("papers", *RELATIONS):
+    if table not in (*_ID_OF_RECORD, *RELATIONS):
         return earlier  # vectors, and the files of a folder, do not come in batches under one name
     edited, doubtful = [], []
     for old in earlier:
@@ -54,10 +56,10 @@ def edited_by(files: Files, new: Source, earlier: list[Source], *, in_series: bo
         if in_series:
             replaced = set(_held_whole(db, table))
             _open(db, files, "earlier", doubtful[-1:], table)
-            if table != "papers" and _are_edges_corrected(db, list(ENDS[table])):
+            if table in RELATIONS and _are_edges_corrected(db, list(ENDS[table])):
                 replaced.add(len(doubtful) - 1)
             return edited + [doubtful[batch] for batch in sorted(replaced)]
-        is_edit = _are_records_edited(db) if table == "papers" else _are_edges_edited(db, list(ENDS[table]))
+        is_edit = _are_records_edited(db) if table in _ID_OF_RECORD else _are_edges_edited(db, list(ENDS[table]))
     return edited + doubtful if is_edit else edited
 
 
@@ -84,12 +86,13 @@ def _open(db: Connection, files: Files, view: str, sources: list[Source], table:
     parts = parquet_source([files.root / name for source in sources for name in source.tables[table]])
     batch = f"{batches}[file_index::BIGINT + 1]"
     place = "(file_index::BIGINT << 40) + file_row_number"
-    db.execute(f"CREATE OR REPLACE VIEW {view} AS SELECT *, {batch} AS batch, {place} AS place FROM {parts}")
+    columns = f"{_ID_OF_RECORD[table]} AS paper" if table in _ID_OF_RECORD else "*"
+    db.execute(f"CREATE OR REPLACE VIEW {view} AS SELECT {columns}, {batch} AS batch, {place} AS place FROM {parts}")
 
 
 def _held_whole(db: Connection, table: str) -> list[int]:
     """The earlier batches that have nothing which the new file lacks."""
-    if table == "papers":
+    if table in _ID_OF_RECORD:
         is_same = "lower(earlier.paper) = lower(later.paper)"
     else:
         columns = (*ENDS[table], "time")

@@ -69,6 +69,11 @@ class Reading:
     is_parted: bool  # whether an option says what parts the entries
 
 
+def names_for(role: str) -> list[str]:
+    """The plain names that most surely mean this role."""
+    return _RANKS[role][0].split()
+
+
 def is_bibliography(header: Sequence[str], layout: Layout) -> bool:
     """Whether the columns describe papers, and are not just the two ends of an edge."""
     names = set(map(plain_name, header))

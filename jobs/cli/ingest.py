@@ -14,6 +14,8 @@ inputs = options.together(
     click.option("--cites", metavar="FILE", help="An edge list of (citing, cited)."),
     click.option("--coauthors", metavar="FILE", help="An edge list of (author, coauthor)."),
     click.option("--wrote", metavar="FILE", help="An edge list of who wrote what: (author, paper)."),
+    click.option("--papers", metavar="FILE", help="A table of papers' attributes: their ids, and any columns."),
+    click.option("--authors", metavar="FILE", help="A table of authors' attributes."),
     click.option("--content", metavar="FILE", help="Papers' content vectors: .npy, Parquet or feature.pkl."),
     click.option("--test", metavar="FILE", help="Pairs to score; they become the pair set `test`."),
     options.period,

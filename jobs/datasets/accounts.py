@@ -89,7 +89,7 @@ def _warn_of_missing_references(dataset: Dataset) -> None:
 
 
 def _describe_authors(files: Files, dataset: Dataset) -> None:
-    authors = files.read_table(dataset.tables["authors"])
+    authors = files.read_table(dataset.tables["authors"], ["author", "name"])
     by_name = pc.sum(pc.equal(*(pc.utf8_lower(column.cast(pa.string())) for column in authors.columns))).as_py() or 0
     if 0 < by_name < pc.count(authors["name"]).as_py():
         log.info("%s of the authors have no id, and are known by name, so namesakes are joined.", f"{by_name:,}")

@@ -2,6 +2,7 @@ from collections.abc import Mapping
 
 from numpy import ndarray
 
+from citehop.featurestore.readers.attributetables import attribute_table
 from citehop.featurestore.readers.inputs import edge_list
 from citehop.featurestore.readers.recognition import recognise
 from citehop.featurestore.readers.vectors import content_input
@@ -24,6 +25,8 @@ def ingest(
     cites: TableSource | None = None,
     coauthors: TableSource | None = None,
     wrote: TableSource | None = None,
+    papers: TableSource | None = None,
+    authors: TableSource | None = None,
     content: TableSource | ndarray | None = None,
     test: TableSource | None = None,
     period: str | float | None = None,
@@ -44,6 +47,7 @@ def ingest(
     `test` becomes the pair set of that name, with a `period` as in `add_pairs`.
     `columns` maps a role, such as `author`, to a name or number.
     `text_model` is `tfidf`, `none` or a sentence-transformers model; the store keeps it for later ingests.
+    `papers` and `authors` are tables of attributes: ids, and any columns to add to the SQL tables of those names.
     Nothing changes unless everything can be read.
 
     >>> import pandas as pd
@@ -63,6 +67,9 @@ def ingest(
         inputs = found.inputs + [
             edge_list(name, as_source(source), layout) for name, source in named.items() if source is not None
         ]
+        for side, described in (("paper", papers), ("author", authors)):
+            if described is not None:
+                inputs.append(attribute_table(side, as_source(described), layout))
         if content is not None:
             inputs.append(content_input(content if isinstance(content, ndarray) else as_source(content), layout))
         if not inputs and not (held and (text_model or test is not None or period is not None)):

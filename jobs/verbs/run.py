@@ -34,6 +34,8 @@ def run(
     cites: TableSource | None = None,
     coauthors: TableSource | None = None,
     wrote: TableSource | None = None,
+    papers: TableSource | None = None,
+    authors: TableSource | None = None,
     content: TableSource | ndarray | None = None,
     test: TableSource | None = None,
     period: str | float | None = None,
@@ -73,7 +75,7 @@ def run(
     check_kind(to)
     check_decision(out, scores, positive_rate, threshold)
     tree_config(TrainConfig, "train", settings)
-    named = [reads, cites, coauthors, wrote, content, test]
+    named = [reads, cites, coauthors, wrote, papers, authors, content, test]
     guard_outputs(store, out, scores, inputs=[*data, *named], config=config)
     with writing_job(store, threads, create=True) as opened:
         check_declared(opened, features, config)
@@ -89,6 +91,8 @@ def run(
                 cites=cites,
                 coauthors=coauthors,
                 wrote=wrote,
+                papers=papers,
+                authors=authors,
                 content=content,
                 test=test,
                 period=period,

@@ -20,7 +20,8 @@ def papers(scholarly):
     table["references"] = cites.groupby("from")["to"].agg(lambda cited: "; ".join(f"10.1000/P{n}" for n in cited))
     venues = np.where(numbers % 50 == 0, "RARE", np.where(numbers % 2, "Odd", ""))
     keywords = [f"k{n % 3}; k{n % 7}" for n in numbers]
-    return table.assign(title=scholarly.titles(), venue=venues, keywords=keywords, pages=numbers % 10).fillna("")
+    titles = [f"No {n} of {title}" for n, title in enumerate(scholarly.titles())]
+    return table.assign(title=titles, venue=venues, keywords=keywords, pages=numbers % 10).fillna("")
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,104 @@
+"""Tables that say more of the papers or the authors: a row for each, with its id and any other columns."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore.readers.attributes import attribute_columns, numbered_names
+from citehop.featurestore.readers.bibliography import names_for
+from citehop.featurestore.readers.cells import checked_cells
+from citehop.featurestore.readers.delimited import TextRows, plain_name
+from citehop.featurestore.readers.edges import Tabular, named_column, open_table, source_name
+from citehop.featurestore.readers.fields import cell_text
+from citehop.featurestore.readers.inputs import Batches, Input, digest_files
+from citehop.featurestore.readers.works import bare_doi, parse_year, without_html
+from citehop.schemas.errors import InputError
+from citehop.schemas.progress import log
+from citehop.schemas.tables import Layout
+
+_NOUNS = {
+    "author": ("author", "user", "reader", "researcher", "customer"),
+    "paper": ("paper", "item", "work", "article", "doc", "document", "movie", "book", "product", "business"),
+}
+# The columns of `papers` and `authors` that every store has, and their usual plain names.
+_DETAILS = {
+    "author": {"name": ["name", "authorname", "fullname", "displayname"]},
+    "paper": {role: names_for(role) for role in ("doi", "title", "year", "abstract")},
+}
+_BATCH_ROWS = 1 << 17
+
+
+def attribute_table(side: str, source: Tabular, layout: Layout) -> Input:
+    """The attributes of `author` or `paper`."""
+    kind = f"{side}_attributes"
+
+    def read() -> Batches:
+        usual = {*_id_names(side), *(name for names in _DETAILS[side].values() for name in names)}
+        # Attributes need names, so there is a header even if only one of its names is a usual one.
+        with_header = layout.model_copy(update={"header": True})
+        header, _, chunks, unit = open_table(source, with_header, usual, announce=False, batch_rows=_BATCH_ROWS)
+        if not header:
+            return
+        where = source_name(source)
+        roles = _roles(where, side, header, layout)
+        others = numbered_names(["" if position in roles.values() else name for position, name in enumerate(header)])
+        if not others and len(roles) == 1:
+            raise InputError(f"{where} has no column besides the {side}s' ids, so it gives no attributes.")
+        log.info("%s: %s.", Path(where).name, "; ".join(f"{role} ← {header[at]}" for role, at in roles.items()))
+        for rows in chunks:
+            place = f"{where}, {unit}"
+            own = {role: _in_role(role, side, rows, position, place) for role, position in roles.items()}
+            fields = {name: rows.columns[position] for name, position in others.items()}
+            yield kind, pa.table(own | attribute_columns(side, fields, layout.list_separator))
+
+    if not isinstance(source, str | os.PathLike):
+        return Input("", kind, None, read)
+    return Input(str(Path(source).resolve()), kind, digest_files([Path(source)], layout), read)
+
+
+def _id_names(side: str) -> list[str]:
+    """Best first."""
+    nouns = _NOUNS[side]
+    vendors = names_for("paper") if side == "paper" else []
+    return [*(f"{noun}id" for noun in nouns), nouns[0], "id", *nouns[1:], *vendors]
+
+
+def _roles(where: str, side: str, header: Sequence[str], layout: Layout) -> dict[str, int]:
+    """The positions of the ids and the details. An option that names no column here may be meant for another file."""
+    names = list(map(plain_name, header))
+    positions: dict[str, int] = {}
+    for role, usual in {side: _id_names(side), **_DETAILS[side]}.items():
+        chosen = layout.columns.get(role, "")
+        if chosen and (plain_name(chosen) in names or chosen.isdecimal()):
+            positions[role] = named_column(where, header, len(header), role, chosen)
+        elif found := [names.index(name) for name in usual if name in names]:
+            positions[role] = found[0]
+    # Without ids, a paper is found by its DOI or title, and an author by name.
+    stand_ins = [positions[role] for role in (side, "doi", "title", "name") if role in positions]
+    if not stand_ins:
+        raise InputError(
+            f"{where}: no column holds the {side}s' ids. The first row has {', '.join(header[:12])}. "
+            f"Give the table a header, and call that column {side} or name it with --{side}-column."
+        )
+    # What only finds the row's owner may be spelt loosely, so it replaces nothing.
+    return {side: stand_ins[0]} | {role: at for role, at in positions.items() if at != stand_ins[0]}
+
+
+def _in_role(role: str, side: str, rows: TextRows, position: int, place: str) -> pa.Array:
+    cells = rows.columns[position]
+    if role == side:
+        return checked_cells(side, cells, rows.lines, place)
+    texts = [cell_text(cell) for cell in cells.to_pylist()]
+    if role == "year":
+        years: dict[str, int | None] = {}
+        for text in dict.fromkeys(texts):
+            try:
+                years[text] = parse_year(text)
+            except ValueError as error:
+                raise InputError(f"{place} {rows.lines[texts.index(text)]}: {error}") from None
+        return pa.array(map(years.get, texts), pa.int32())
+    tidy = pa.array([bare_doi(text).lower() if role == "doi" else without_html(text) for text in texts], pa.string())
+    return pc.if_else(pc.equal(tidy, ""), None, tidy)
