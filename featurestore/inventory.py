@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from citehop.featurestore.features import column_names
 from citehop.featurestore.files import Files
 from citehop.featurestore.history import holdings, load_version
 from citehop.featurestore.outputs import to_json
@@ -38,11 +39,13 @@ _MODELS = pa.schema(
         "papers": pa.int64(),
         "reads": pa.int64(),
         **dict.fromkeys(("data", "settings", "metrics"), pa.string()),  # JSON text
+        "columns": pa.list_(pa.string()),  # in the order that the boosters read them
+        "boosters": pa.list_(pa.string()),  # the paths of LightGBM's text files
     }
 )
 
 
-def models_table(manifest: Manifest) -> pa.Table:
+def models_table(files: Files, manifest: Manifest) -> pa.Table:
     """Every version of every model, oldest first."""
     rows = [
         {
@@ -57,6 +60,8 @@ def models_table(manifest: Manifest) -> pa.Table:
             "data": to_json({"graph": model.graph, "pairs": model.trained_on, "rows": model.data}),
             "settings": to_json(model.config),
             "metrics": to_json(model.metrics),
+            "columns": column_names(model.columns),
+            "boosters": [str(files.root / file) for file in model.boosters],
         }
         for name, in_use in manifest.models.items()
         for versioned, model in manifest.versions_of(name).items()

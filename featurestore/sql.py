@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from citehop.featurestore.features import partly_stored
 from citehop.featurestore.files import Files
+from citehop.featurestore.functions import MAY_CALL, Functions, PairSource
 from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
@@ -26,9 +28,12 @@ _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|pragma
 class Database:
     """One version of the manifest. What is stale has no table, unless `stale` asks for it."""
 
-    def __init__(self, files: Files, manifest: Manifest, *, stale: bool = False) -> None:
+    def __init__(
+        self, files: Files, manifest: Manifest, pair_source: Callable[[], PairSource], *, stale: bool = False
+    ) -> None:
         self._files, self._manifest = files, manifest
-        self._shows_stale = stale
+        self._shows_stale, self._pair_source = stale, pair_source
+        self._functions: Functions | None = None  # made for the first query that may call them
         self._protected = Protected.of(files.root, manifest)
         self._connection = connect()
         self._connection.execute("SET GLOBAL parquet_metadata_cache = true")
@@ -52,7 +57,7 @@ class Database:
         self._add_catalogue()
         # These are made only for a query that names them, since each earlier version is a file to read.
         self._unmade = {
-            ("main", "models"): partial(models_table, manifest),
+            ("main", "models"): partial(models_table, files, manifest),
             ("main", "sources"): partial(sources_table, manifest),
             ("main", "versions"): partial(versions_table, files, manifest),
         }
@@ -65,9 +70,17 @@ class Database:
         check_writes(sql, parameters, self._protected)
         try:
             self._create_views_for(sql)
+            with self._lock:
+                if self._functions is None and MAY_CALL.search(sql):
+                    self._functions = Functions(self._connection, self._pair_source())
             with self._connection.cursor() as cursor:
-                result = cursor.sql(sql, params=parameters)
-                return pa.table({}) if result is None else result.to_arrow_table()
+
+                def execute() -> pa.Table:
+                    result = cursor.sql(sql, params=parameters)
+                    return pa.table({}) if result is None else result.to_arrow_table()
+
+                # Any later query may call them too, through a view or macro of the user's.
+                return self._functions.query(cursor, sql, parameters, execute) if self._functions else execute()
         except duckdb.Error as error:
             notes = self._stale_notes(sql) if isinstance(error, duckdb.CatalogException) else []
             if isinstance(error, duckdb.BinderException):

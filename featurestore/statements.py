@@ -55,6 +55,21 @@ def files_read(sql: str, parameters: Any) -> list[str]:
     return _files_named([token for statement in _statements(sql) for token in statement], parameters)
 
 
+def repeatable_part(sql: str) -> str | None:
+    """If the SQL may be stopped and started again: its query, without the COPY or CREATE that writes the result."""
+    if "/dev/" in sql:  # a pipe can be read only once
+        return None
+    if all(statement.type.name in ("SELECT", "SET") for statement in duckdb.extract_statements(sql)):
+        return sql
+    statement, *others = filter(None, _statements(sql))
+    words = [token.word if token.depth == 0 else "" for token in statement]
+    if others or words[0] not in ("copy", "create"):
+        return None
+    if words[:2] == ["copy", "("]:
+        return "\n".join(token.text for token in statement[2 : words.index(")")])
+    return "\n".join(token.text for token in statement[words.index("as") + 1 :]) if "as" in words else None
+
+
 def _statements(sql: str) -> list[list[Token]]:
     encoded = sql.encode(errors="replace")  # DuckDB counts positions in bytes
     found = duckdb.tokenize(encoded.decode())

@@ -3,13 +3,13 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from citehop.featurestore.features import FeatureReader, stored_selection
@@ -23,20 +23,16 @@ from citehop.featurestore.files import (
     replacing,
     when_free,
 )
-from citehop.featurestore.history import holdings, remember
-from citehop.featurestore.protection import view_files
+from citehop.featurestore.history import remember
+from citehop.featurestore.holding import HeldEdits
 from citehop.featurestore.relocation import relocate
 from citehop.featurestore.snapshots import Groups, KeptEdges, load_graph, load_groups
-from citehop.featurestore.sql import Database
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import (
     ConfigError,
     DamagedFileError,
-    InputError,
-    MissingExtraError,
-    NotFoundError,
     QueryError,
     StoreError,
 )
@@ -48,8 +44,6 @@ from citehop.schemas.progress import log
 
 Result = TypeVar("Result")
 Arrays = Mapping[str, np.ndarray]
-
-_REFUSALS = (ConfigError, InputError, MissingExtraError, NotFoundError)
 
 
 class Store:
@@ -66,8 +60,6 @@ class Store:
         self._lock = FileLock(self.path / LOCK, is_singleton=True)
         self._parsed: tuple[bytes, Manifest] | None = None
         self._has_moved = False  # whether the disk's manifest still names the files of the store's former place
-        self._declared: tuple[Manifest, dict[str, object], Manifest] | None = None
-        self._database: tuple[Manifest, Database] | None = None
         self._vocabularies: tuple[str, Vocabularies] | None = None
 
     def __repr__(self) -> str:
@@ -88,24 +80,15 @@ class Store:
     ) -> Table:
         """Run DuckDB SQL. Pass users' text as `parameters`, for `?` or `$name`, so that it stays text.
 
-        With `stale`, features and scores that are out of date have tables too.
+        `features(SET, author, paper)` and `score(MODEL, author, paper)` compute any pair, and what they prepare is kept
+        for the next query. With `stale`, features and scores that are out of date have tables too.
 
         >>> citehop.Store("citehop-store").sql("SELECT paper FROM papers WHERE paper = $id", {"id": 42})
            paper
         0     42
         """
         check_kind(to)
-
-        def run(manifest: Manifest) -> pa.Table:
-            if stale:
-                return Database(self.files, manifest, stale=True).query(query, parameters)
-            manifest = self._as_declared(manifest)
-            opened = self._database
-            if opened is None or opened[0] is not manifest:
-                opened = self._database = (manifest, Database(self.files, manifest))
-            return opened[1].query(query, parameters)
-
-        return convert(self.read(run), to)
+        return convert(self.read(lambda manifest: self.session.query(manifest, query, parameters, stale=stale)), to)
 
     @public()
     def features(
@@ -133,7 +116,7 @@ class Store:
             if stale:
                 selection = stored_selection(self.files, manifest, pairs, feature_set)
             else:
-                manifest = self._as_declared(manifest)
+                manifest = self.session.declared(manifest)
                 selection = manifest.feature_set(feature_set)
             reader = FeatureReader(self.files, manifest, pairs, selection, stale=stale)
             if batch_rows is None:
@@ -236,21 +219,13 @@ class Store:
         """Move on to the newest version, and return it."""
         return self.newest_manifest()
 
-    def _as_declared(self, manifest: Manifest) -> Manifest:
-        """The manifest with its views as they are declared now, after any upgrade or edit of the user's files."""
-        if not manifest.views:
-            return manifest
-        known = self._declared
-        if known is None or known[0] is not manifest or known[1] != _stamps(known[1]):
-            # The one upward import: only the views' own code can tell whether their stored values still hold.
-            from citehop.jobs.features.catalog import Catalog
+    @cached_property
+    def session(self) -> Any:
+        """What is kept from one query to the next."""
+        # The one upward import: only the views' own code can tell whether stored values hold, or compute others.
+        from citehop.jobs.pairs.session import Session
 
-            before = _stamps(view_files(manifest))
-            current = manifest.model_copy(deep=True)
-            Catalog(self, current).publish(current)
-            # An edited TOML file may name other files than it did.
-            known = self._declared = (manifest, _stamps(view_files(current)) | before, current)
-        return known[2]
+        return Session(self)
 
     def _graph_of(self, manifest: Manifest, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
         return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
@@ -317,14 +292,13 @@ class StoreVersion(Store):
     or starts a `read` again because `gc` has removed the version's files.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, version: Manifest | None = None) -> None:
         super().__init__(store.path)
         self._source = store  # which remembers what it has parsed and loaded, from one job to the next
-        self._version: Manifest | None = None  # taken at first use, since a job may be about to make the store
+        self._version = version  # by default taken at first use, since a job may be about to make the store
         self._groups: dict[str, Groups] = {}
         self._edges: tuple[Dataset | None, KeptEdges] = (None, {})
-        self._is_in_job = False
-        self._held: list[Manifest] = []  # the published manifest, then each edit that is held back; or empty
+        self._job: HeldEdits | None = None
 
     def pinned(self) -> "StoreVersion":
         """A job within a job shares its version."""
@@ -335,30 +309,28 @@ class StoreVersion(Store):
         return self._catch_up() if self._version is None else self._version
 
     def newest_manifest(self) -> Manifest:
-        return self._held[-1] if self._held else self._source.newest_manifest()
+        return self._job.newest if self._job and self._job.is_holding else self._source.newest_manifest()
+
+    @cached_property
+    def session(self) -> Any:
+        return self._source.session
 
     @contextmanager
     def job(self, *, create: bool = False) -> Iterator[None]:
-        """Be the only writer, in such a way that a refused job changes nothing. Jobs may nest.
-
-        Some arguments can be checked only against the new data or declarations. So the job's edits are held back,
-        and seen by itself alone, until it stores its first result or ends.
-        """
+        """Be the only writer, with the edits held back so that a refused job changes nothing. Jobs may nest."""
         with self.writing(create=create):
-            if self._is_in_job:
+            if self._job:
                 yield
                 return
-            start, text = self.manifest, when_free((self.path / MANIFEST).read_bytes)
-            self._is_in_job, self._held = True, [start]
-            self.files.added.clear()
+            job = self._job = HeldEdits(self.files, self.manifest)
             try:
                 yield
-                self._release()
+                self._release(job)
             except BaseException as error:
-                self._undo(start, text, is_refusal=isinstance(error, _REFUSALS))
+                job.undo(error, self.manifest)
                 raise
             finally:
-                self._is_in_job, self._held = False, []
+                self._job = None
                 self._catch_up()  # while no other writer can have changed what the job left
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
@@ -415,33 +387,19 @@ class StoreVersion(Store):
             self._lock.release()
 
     def _publish(self, manifest: Manifest) -> None:
-        if not self._held:
+        job = self._job
+        if not (job and job.is_holding):
             super()._publish(manifest)
             return
-        self._held.append(manifest)
-        if not _results(manifest) <= _results(self._held[0]):
-            self._release()
+        job.hold(manifest)
+        if job.has_result():
+            self._release(job)
 
-    def _release(self) -> None:
+    def _release(self, job: HeldEdits) -> None:
         """Publish the edits that were held back, as one."""
-        held, self._held = self._held, []
-        if held and (held[-1] != held[0] or self._source._has_moved):
-            self._publish(held[-1])
-
-    def _undo(self, start: Manifest, text: bytes, *, is_refusal: bool) -> None:
-        """Go back to the manifest `start`, which was read from `text`, unless the job has results to keep."""
-        added = set(self.files.added)
-        if self._held:
-            # Finished parts of a view are in no manifest yet. They stay, for the next attempt.
-            added &= {file for edit in self._held for file in edit.files()}
-        elif is_refusal and _given(self.manifest) != _given(start):
-            # A late refusal, such as of more folds than there are rows.
-            with replacing(self.path / MANIFEST) as temporary:
-                temporary.write_bytes(text)
-        else:
-            return
-        for file in added - start.files().keys():
-            remove_file(self.path / file)
+        was_holding, job.is_holding = job.is_holding, False
+        if was_holding and (job.newest != job.start or self._source._has_moved):
+            self._publish(job.newest)
 
     def _catch_up(self) -> Manifest:
         self._version = self.newest_manifest()
@@ -449,25 +407,3 @@ class StoreVersion(Store):
 
     def _ids_of(self, manifest: Manifest) -> Vocabularies:
         return self._source._ids_of(manifest)
-
-
-def _stamps(files: Iterable[str]) -> dict[str, object]:
-    """For each file, what changes when it is edited; None if it is gone."""
-    stamps: dict[str, object] = dict.fromkeys(files)
-    for file in stamps:
-        with suppress(OSError):
-            status = Path(file).stat()
-            stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return stamps
-
-
-def _given(manifest: Manifest) -> tuple[object, ...]:
-    return holdings(manifest), manifest.declarations
-
-
-def _results(manifest: Manifest) -> set[str]:
-    """Hashes of what has been computed: features, scores, fitted arrays and models."""
-    features = {stored.fingerprint for views in manifest.features.values() for stored in views.values()}
-    scores = {stored.fingerprint for models in manifest.scores.values() for stored in models.values()}
-    models = {model.fingerprint for model in manifest.every_model().values()}
-    return features | scores | models | manifest.fitted.keys()

@@ -126,7 +126,7 @@ def read_edges(
     With `only_edges`, rows whose label, weight or rating says that there is no edge are left out.
     """
     layout, name = layout or Layout(), source_name(source)
-    header, chunks, unit = _open_edges(source, layout)
+    header, chunks, unit = open_edges(source, layout)
     positions: dict[str, int] = {}
     verdicts: dict[int, bool] = {}
     seen = left_out = 0
@@ -177,10 +177,16 @@ def read_edges(
         )
 
 
-def _open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iterator[TextRows], str]:
-    path = None if isinstance(source, pd.DataFrame | pa.Table) else Path(source)
-    is_text = path and path.is_file() and path.suffix.lower() not in PARQUET_SUFFIXES
-    if path and is_text and (graph := open_graph_file(path, layout)):
+def is_text_file(source: Tabular) -> bool:
+    if isinstance(source, pd.DataFrame | pa.Table):
+        return False
+    return Path(source).is_file() and Path(source).suffix.lower() not in PARQUET_SUFFIXES
+
+
+def open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iterator[TextRows], str]:
+    """As `open_table`, for the formats of graph tools too."""
+    path = Path(source_name(source))
+    if is_text_file(source) and (graph := open_graph_file(path, layout)):
         log.info("%s: %s.", path.name, graph.form)
         return graph.header, graph.rows, "line"
     header, _, chunks, unit = open_table(source, layout)

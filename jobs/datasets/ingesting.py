@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,6 +13,7 @@ from citehop.featurestore import Store
 from citehop.featurestore.appending import append_edges
 from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import Files
+from citehop.featurestore.finder import Finder
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
@@ -19,10 +21,11 @@ from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
 from citehop.featurestore.snapshots import Periods, load_groups
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
-from citehop.featurestore.vocabulary import Vocabularies, encode_pairs, load_vocabularies
+from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.jobs.datasets.accounts import give_account
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF, add_content
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import (
@@ -224,8 +227,13 @@ def _read_rows(
         file = str(Path(source).resolve())
         origin = digest_files([Path(source)], [READER_VERSION, layout, [str(side.ids.type) for side in ids.values()]])
         stored = manifest.pairs.get(name)
-        if stored and stored.origin == origin and files.are_intact(stored.parts):
+        if (
+            stored
+            and stored.origin in (origin, _with_names(origin, manifest.dataset))
+            and files.are_intact(stored.parts)
+        ):
             return stored.model_copy(update={"file": file})
+    finders = {side: Finder(files, manifest.dataset, side, ids[side]) for side in ("author", "paper")}
     strangers = 0
 
     def surveyed() -> Iterator[pa.Table]:
@@ -233,8 +241,13 @@ def _read_rows(
         for rows in read_edges(
             source, ("author", "paper"), ("time", "query", "label", "weight"), layout, third="label"
         ):
-            author, paper = encode_pairs(ids, rows)
-            strangers += int(((author == UNKNOWN) | (paper == UNKNOWN)).sum())
+            is_stranger = np.zeros(len(rows), bool)
+            for side, finder in finders.items():
+                # Stored under the dataset's own ids, a labelled pair leaves the snapshot however it was spelt.
+                respelt, indices = finder.respell(rows[side])
+                rows = rows.set_column(rows.column_names.index(side), side, respelt)
+                is_stranger |= indices == UNKNOWN
+            strangers += int(is_stranger.sum())
             yield rows
 
     pair_set = write_pair_set(files, manifest.dataset, name, surveyed(), ids)
@@ -249,4 +262,11 @@ def _read_rows(
         if strangers
         else "",
     )
+    if origin and any(finder.has_met_names for finder in finders.values()):
+        origin = _with_names(origin, manifest.dataset)
     return pair_set.model_copy(update={"origin": origin, "file": file})
+
+
+def _with_names(origin: str, dataset: Dataset) -> str:
+    """A file with more than known ids is read again when the dataset changes, since a name may then find someone."""
+    return fingerprint(origin, dataset.tables["authors"], dataset.tables["papers"])

@@ -1,10 +1,9 @@
 """Everything that the server can be asked of one version, computed by the code that the verbs use."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,40 +13,23 @@ from numpy import ndarray
 from citehop.featurestore.features import Selection
 from citehop.featurestore.queries import Queries
 from citehop.jobs.events.inputs import load_events
-from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.judging.explaining import Names, explanation, placed_time
 from citehop.jobs.judging.judge import Case
 from citehop.jobs.judging.kinds import default_model, judge_of
 from citehop.jobs.lists.recommender import Recommender, Shared
 from citehop.jobs.lists.training import DEFAULT_NAME
+from citehop.jobs.pairs.prepared import Prepared
 from citehop.jobs.server.frozen import FrozenStore
 from citehop.jobs.server.requests import MAX_AUTHORS, ListRequest, PairsRequest, WhyRequest
-from citehop.jobs.training.trained import check_features, load_boosters, load_scorer, scoring_threads
+from citehop.jobs.training.trained import load_boosters, scoring_threads
 from citehop.models.reasons import Reasons
 from citehop.schemas.errors import CitehopError, ConfigError, DamagedFileError, LimitError, NotFoundError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import log
-from citehop.schemas.view import Producer, View
 
 Row = dict[str, Any]
-
-_SETS_KEPT = 64
-
-
-class _SharingRunner(ViewRunner):
-    """Prepares each view once, however many sets and models have it."""
-
-    def __init__(self, store: FrozenStore) -> None:
-        super().__init__(store, Snapshot())
-        self._producers: dict[tuple[str, ...], Producer] = {}
-
-    def prepare(self, view: View, wanted: Collection[str]) -> Producer:
-        key = (view.name, *view.columns_for(wanted))
-        if key not in self._producers:
-            self._producers[key] = super().prepare(view, wanted)
-        return self._producers[key]
 
 
 @dataclass(frozen=True)
@@ -62,20 +44,15 @@ class Answers:
 
     def __init__(self, store: FrozenStore, version: str) -> None:
         self.store, self.version = store, version
-        self.names, self.catalog = Names(store), Catalog(store)
+        self.names, self._prepared = Names(store), Prepared(store)
+        self.catalog = self._prepared.catalog
         self.unserved: dict[str, str] = {}  # model → why it cannot answer
-        self._graph, self._runner = store.graph(), _SharingRunner(store)
+        self._graph, self._runner = store.graph(), self._prepared.runner
         self._reasons = Reasons(self._graph)
         self._shared = Shared(self.names.directories, self._runner, self._reasons)
         # Only what succeeds is kept, so the names that requests make up cost no memory.
         self._recommender = cache(self._load_recommender)
-        self._model = cache(self._checked_model)
-        self._model_features = cache(lambda name: OnDemand(self._runner, self.catalog, self._model(name).columns))
-        self._boosters = cache(lambda name: load_boosters(store, self._model(name)))
-        self._scorer = cache(lambda name: load_scorer(store, self._model(name)))
-        self._set_features = lru_cache(_SETS_KEPT)(
-            lambda sets: OnDemand(self._runner, self.catalog, self._select(sets))
-        )
+        self._boosters = cache(lambda name: load_boosters(store, self._prepared.model(name)))
 
     def warm_up(self, sets: Sequence[str]) -> None:
         """Prepare the models in use and these sets, and run their kernels, so that no request has to wait for it."""
@@ -84,7 +61,7 @@ class Answers:
         reader = int(np.diff(self._graph.reads.indptr).argmax())
         key = Block(np.array([reader], np.int32), np.array([1], np.int32))
         for name in sets:
-            self._set_features((name,))(key)
+            self._prepared.set_features((name,))(key)
         for name, model in self.store.manifest.models.items():
             try:
                 self._warm_up_model(name, model, key)
@@ -116,9 +93,9 @@ class Answers:
     def features(self, sets: Sequence[str], request: PairsRequest) -> list[Row]:
         pairs = self._pairs(request)
         if request.time is None:
-            compute = self._set_features(tuple(sets))
+            compute = self._prepared.set_features(tuple(sets))
         else:
-            compute = self._before(pairs.keys, self._select(sets))
+            compute = self._before(pairs.keys, self._prepared.select(sets))
         values = compute(pairs.keys).T[pairs.key_of_row].tolist()
         return [
             {**row, "features": dict(zip(compute.names, own, strict=True))}
@@ -127,23 +104,21 @@ class Answers:
 
     def score(self, name: str | None, request: PairsRequest) -> tuple[str, list[Row]]:
         name = self._own_name(name)
-        model, pairs = self._model(name), self._pairs(request)
-        if not (model.boosters or model.kind == "ranker"):
-            raise ConfigError(f"Model {name!r} has no trees to score with, since its data was too small to train on.")
+        model, pairs = self._prepared.scoring_model(name), self._pairs(request)
         keys = pairs.keys
         if model.kind == "ranker":
             keys, values = self._list_features(model, keys)
         elif keys.time is None:
-            values = self._model_features(name)(keys)
+            values = self._prepared.model_features(name)(keys)
         else:
             values = self._before(keys, model.columns)(keys)
         with scoring_threads(self.store, model):
-            scores = self._scorer(name)(values, keys)[pairs.key_of_row].tolist()
+            scores = self._prepared.scorer(name)(values, keys)[pairs.key_of_row].tolist()
         return self.label(name), [{**row, "score": score} for row, score in zip(pairs.rows, scores, strict=True)]
 
     def explain(self, request: WhyRequest) -> Row:
         name = self._own_name(request.model)
-        model, times = self._model(name), self._times(request.time, 1)
+        model, times = self._prepared.model(name), self._times(request.time, 1)
         key = Block(self.names.find("author", request.author), self.names.find("paper", request.paper), times)
         if model.kind == "ranker" or times is not None:
             case = judge_of(self.store, [name]).case(model, key)
@@ -151,30 +126,22 @@ class Answers:
         elif model.kind == "recommender":
             case, reasons = Case(*self._recommender(name).standing(key)), self._reasons
         else:
-            values = self._model_features(name)(key)
-            case = Case(self._graph, values, {"score": float(self._scorer(name)(values, key)[0])})
+            values = self._prepared.model_features(name)(key)
+            case = Case(self._graph, values, {"score": float(self._prepared.scorer(name)(values, key)[0])})
             reasons = self._reasons
         boosters = None if case.features is None else self._boosters(name)
         return explanation(self.names, self.label(name), model, boosters, key, case, reasons, request.paths)
 
     def _warm_up_model(self, name: str, model: Model, key: Block) -> None:
-        self._model(name)
+        self._prepared.model(name)
         if model.kind == "recommender" and key.author[0]:
             self._recommender(name).recommend(self.store.ids["author"].decode(key.author).to_pylist(), to="arrow")
         # A ranker's features, and those of a model of timed pairs, depend on the request's time.
         if model.kind != "ranker" and model.boosters and not model.decision.get("timed"):
-            self._scorer(name)(self._model_features(name)(key), key)
+            self._prepared.scorer(name)(self._prepared.model_features(name)(key), key)
 
     def _own_name(self, name: str | None) -> str:
-        """The version in use goes by NAME even if it is asked for as NAME@N, so that it is loaded once."""
-        manifest = self.store.manifest
-        name = name or default_model(manifest) or "default"
-        plain = manifest.model_name(name)
-        return plain if manifest.find_model(name) is manifest.models.get(plain) else name
-
-    def _checked_model(self, name: str) -> Model:
-        check_features(self.store, self.catalog, name)
-        return self.store.manifest.model(name)
+        return self._prepared.own_name(name or default_model(self.store.manifest) or "default")
 
     def _load_recommender(self, name: str | None) -> Recommender:
         if name is None:
@@ -184,7 +151,7 @@ class Answers:
             others = [other for other, model in manifest.models.items() if model.kind == "recommender"]
             remedy = "The server never trains, so run `citehop recommend AUTHOR` once."
             raise NotFoundError("recommender", name, others, remedy)
-        model = self._model(name)
+        model = self._prepared.model(name)
         if model.kind != "recommender":
             raise ConfigError(f"Model {name!r} is a {model.kind}, and lists need a recommender.")
         return Recommender(self.store, model, shared=self._shared)
@@ -194,13 +161,6 @@ class Answers:
         usual = self.store.manifest.models.get(DEFAULT_NAME)
         is_loaded = usual is not None and usual.kind == "recommender" and DEFAULT_NAME not in self.unserved
         return self._recommender(DEFAULT_NAME if is_loaded else None)
-
-    def _select(self, sets: Sequence[str]) -> Selection:
-        # The catalogue checks a set's columns against each other, so these become one set in a copy of it.
-        catalog, together = copy(self.catalog), "+".join(sets)
-        if len(sets) > 1:
-            catalog.sets = {**catalog.sets, together: list(sets)}
-        return catalog.select(together)
 
     def _times(self, time: str | None, count: int) -> ndarray | None:
         return None if time is None else placed_time(self.store, time).repeat(count)

@@ -10,15 +10,10 @@ from citehop.featurestore import Store
 from citehop.featurestore.files import Files
 from citehop.featurestore.store import Arrays, StoreVersion
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
-from citehop.models.embeddings.bpr import BprMf
-from citehop.models.embeddings.lightgcn import LightGcn
-from citehop.models.embeddings.walks import Walks
+from citehop.jobs.features.borrowing import is_trained
 from citehop.schemas.errors import StaleError
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
 from citehop.schemas.manifest import Fitted, Manifest, Snapshot
-
-# These learn by gradient descent. Whatever else a view fits is a summary of the graph, and takes seconds.
-_TRAINED = (BprMf, LightGcn, Walks)
 
 
 def needed_files(manifest: Manifest) -> list[str]:
@@ -77,7 +72,7 @@ class FrozenStore(StoreVersion):
                 "Score or materialize an unlabelled pair set with these features, which stores it."
             )
 
-        return super().fitted(name, params, version, snapshot, uses, refuse if isinstance(params, _TRAINED) else fit)
+        return super().fitted(name, params, version, snapshot, uses, refuse if is_trained(params) else fit)
 
     def _keep_fitted(self, key: str, record: Fitted, arrays: Arrays) -> None:
         """Nothing is stored."""

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -7,25 +7,29 @@ from citehop.featurestore import Store
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.featurestore.scratch import parquet_source, workbench
 from citehop.jobs.judging.kinds import judge_of
+from citehop.jobs.pairs.asked import AskedPairs, asked_pairs
 from citehop.jobs.pairs.scoring import BATCH_ROWS, columns_by_row, decide, row_batches, store_scores
 from citehop.jobs.runtime.guarding import guard_outputs
-from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.training.trained import check_features
 from citehop.jobs.verbs._results import Scored, ScoreSummary
 from citehop.jobs.verbs._settings import Device, ExecutorName
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.frames import TableKind, check_kind, convert
+from citehop.schemas.frames import TableKind, TableSource, check_kind
 from citehop.schemas.keywords import public
+from citehop.schemas.tables import Layout
 from citehop.schemas.wording import worded
+
+_KEYS = ("author", "paper")
 
 
 @public()
 def score(
     model: str = "default",
     *,
-    pairs: str = "test",
+    pairs: TableSource = "test",
     out: FilePath | None = None,
     scores: FilePath | None = None,
     positive_rate: float | None = None,
@@ -35,11 +39,19 @@ def score(
     return_rows: bool = True,
     to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
+    period: str | float | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str | int] | None = None,
     executor: ExecutorName = "local",
     device: Device = "cpu",
     threads: int | None = None,
 ) -> Scored[ScoreSummary]:
-    """Score a pair set with a model of any kind, and decide each row. Known pairs are always positive.
+    """Score pairs with a model of any kind, and decide each row. Known pairs are always positive.
+
+    `pairs` names a pair set. Or it is a file or a table, which is read as by `add_pairs` and comes back with all its
+    columns, while nothing of it is stored.
 
     Unless `positive_rate` or `threshold` is given, the cut is where F1 is expected to be highest; a recommender or
     ranker calls the first of each list positive, and with labels is judged by its ranking.
@@ -59,33 +71,38 @@ def score(
     """
     check_kind(to)
     check_decision(out, scores, positive_rate, threshold)
-    guard_outputs(store, out, scores)
-    with writing_job(store, threads) as opened:
+    original, layout = open_store(store), Layout.of(header, separator, encoding, columns)
+    guard_outputs(original, out, scores, inputs=[pairs])
+    with (
+        job_threads(threads),
+        asked_pairs(original, pairs, layout, period) as asked,
+        writing_job(asked.store) as opened,
+    ):
         watch, judge = Stopwatch(), judge_of(opened, [model], device, executor)
-        catalog, trained = judge.catalog, opened.manifest.model(model)
+        catalog, trained, name = judge.catalog, opened.manifest.model(model), asked.name
         if features:
             check_features(opened, catalog, model, catalog.select(features))
         parts = store_scores(
-            opened, catalog, model, pairs, keep_features=keep_features, executor=executor, device=device
+            opened, catalog, model, name, keep_features=keep_features, executor=executor, device=device
         )
         watch.lap("scores")
-        columns = columns_by_row(opened, pairs, parts)
+        by_row = columns_by_row(opened, name, parts)
         if positive_rate is None and threshold is None:
-            predicted, rule = judge.default_decision(trained, pairs, columns)
+            predicted, rule = judge.default_decision(trained, name, by_row)
         else:
-            predicted, rule = decide(opened, catalog, trained, pairs, columns, positive_rate, threshold)
-        counts = {"rows": len(predicted), "known": int(columns["known"].sum()), "positives": int(predicted.sum())}
+            predicted, rule = decide(opened, catalog, trained, name, by_row, positive_rate, threshold)
+        counts = {"rows": len(predicted), "known": int(by_row["known"].sum()), "positives": int(predicted.sum())}
         figures = {**counts, **rule}
-        if "label" in columns:
-            figures |= judge.against_labels(model, pairs, columns, predicted)
-        del columns
+        if "label" in by_row:
+            figures |= judge.against_labels(model, name, by_row, predicted)
+        del by_row
         watch.lap("decision")
-        table = _deliver(opened, parts, predicted.view(np.int8), out, scores, return_rows)
+        table = _deliver(asked, parts, predicted.view(np.int8), out, scores, return_rows)
         watch.lap("outputs")
-        config = {"pairs": pairs, "positive_rate": positive_rate, "threshold": threshold}
-        inputs = {"model": trained.fingerprint, "scores": opened.manifest.scores[pairs][model].fingerprint}
+        config = {"pairs": name, "positive_rate": positive_rate, "threshold": threshold}
+        inputs = {"model": trained.fingerprint, "scores": opened.manifest.scores[name][model].fingerprint}
         record_run(opened, "score", model, config=config, inputs=inputs, metrics=figures, timings=watch.laps)
-    return Scored(convert(table, to), ScoreSummary({"model": model, "pairs": pairs, **figures}))
+    return Scored(asked.convert(table, to), ScoreSummary({"model": model, "pairs": name, **figures}))
 
 
 def check_decision(
@@ -102,7 +119,7 @@ def check_decision(
 
 
 def _deliver(
-    store: Store,
+    asked: AskedPairs,
     parts: list[str],
     predicted: np.ndarray,
     out: FilePath | None,
@@ -115,7 +132,7 @@ def _deliver(
         )
         write_output(out, map(pa.table, answers))
     # Nothing is sorted until these are asked for.
-    pieces: Iterable[pa.Table] = _in_row_order(store, parts, predicted)
+    pieces: Iterable[pa.Table] = asked.with_own_columns(_in_row_order(asked.store, parts, predicted), _KEYS)
     if return_rows:
         pieces = list(pieces)
     if scores is not None:

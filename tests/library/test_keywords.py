@@ -90,7 +90,6 @@ def test_a_method_suggests_too(store):
 @pytest.mark.parametrize(
     ("verb", "given", "message"),
     [
-        ("score", {"pairs": pd.DataFrame({"author": [1]})}, "`pairs` takes a pair set's name.*add_pairs"),
         ("train", {"pairs": pd.DataFrame({"author": [1]})}, "`pairs` takes a pair set's name.*add_pairs"),
         ("train", {"features": ["counts"]}, r"`features` must be text, not \['counts'\]"),
         ("score", {"model": Figures()}, "`model` must be text, not this Figures"),

@@ -1,0 +1,308 @@
+"""`features(...)` and `score(...)` in SQL, which compute any pair while the query runs.
+
+DuckDB hands a function 2,048 rows at a time, in any order, and a view is quick only if it gets each author's pairs
+together. So a query that turns out to ask for many pairs is stopped and *rehearsed*: the functions answer NULL and note
+the pairs. Those are computed in one go, and the query is run again. Whatever it then asks that the rehearsal did not is
+computed on the spot, so a rehearsal changes only the speed.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any, Protocol
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+
+from citehop.featurestore.budgets import spare_bytes
+from citehop.featurestore.features import nullable
+from citehop.featurestore.scratch import Connection, literal
+from citehop.featurestore.statements import repeatable_part
+from citehop.schemas.errors import ConfigError
+
+MAY_CALL = re.compile(r'\b(features|score)"?\s*\(', re.IGNORECASE)
+
+# A query that asks for more than either is worth rehearsing.
+_FEW_PAIRS, _FEW_AUTHORS = 2000, 128
+# The most pairs that each rehearsal notes. The first stops early, since a LIMIT may want far fewer than it would see.
+_REHEARSED_PAIRS = (1 << 17, 1 << 21, 1 << 25, 1 << 25)
+_BYTES_PER_KEY = 48  # while they are sorted
+_PAPER_BITS = 32  # a key is one number: the author's index, then the paper's
+
+_MAP = "MAP(VARCHAR, FLOAT)"
+_PARAMETERS = ["BIGINT", "VARCHAR", "VARCHAR", "VARCHAR", "BOOLEAN"]
+# Users call macros, which pass these to the functions. Ids of any type arrive as text.
+_ARGUMENTS = "(getvariable('citehop_run')::BIGINT, name::VARCHAR, author::VARCHAR, paper::VARCHAR, {allow})"
+
+
+@dataclass(frozen=True)
+class PairFunction:
+    """A feature set or a model, ready for any pairs."""
+
+    columns: Sequence[str]
+    compute: Callable[[ndarray, ndarray], ndarray]  # from sorted authors and their papers to (columns, pairs)
+
+
+class PairSource(Protocol):
+    """What the functions need of one version of a store."""
+
+    def encode(self, side: str, texts: pa.Array) -> ndarray: ...
+
+    def has_read(self, author: ndarray, paper: ndarray) -> ndarray: ...
+
+    def features(self, name: str) -> PairFunction: ...
+
+    def score(self, name: str) -> PairFunction: ...
+
+
+class _Enough(Exception):
+    """Stops a query, in order to rehearse it or to end its rehearsal."""
+
+
+class _Values:
+    """What one query has computed of one feature set or model, and what its rehearsal has noted."""
+
+    def __init__(self, function: PairFunction) -> None:
+        self.function = function
+        self.noted: list[ndarray] = []
+        self._keys = np.zeros(0, np.int64)  # sorted
+        self._values = np.zeros((0, len(function.columns)), np.float32)  # a row each
+
+    def held(self, keys: ndarray) -> ndarray | None:
+        """The values shaped (keys, columns), if all of them have been computed."""
+        positions = self._keys.searchsorted(keys)
+        is_held = positions.max() < len(self._keys) and (self._keys[positions] == keys).all()
+        return self._values[positions] if is_held else None
+
+    def computed(self, keys: ndarray) -> ndarray:
+        distinct, key_of_row = np.unique(keys, return_inverse=True)
+        return self._compute(distinct)[key_of_row]
+
+    def compute_noted(self) -> None:
+        if not self.noted:
+            return
+        new = np.setdiff1d(np.concatenate(self.noted), self._keys)
+        keys, values = np.r_[self._keys, new], self._compute(new)
+        if len(self._keys):
+            order = keys.argsort(kind="stable")
+            keys, values = keys[order], np.concatenate([self._values, values])[order]
+        self.noted, self._keys, self._values = [], keys, values
+
+    def _compute(self, keys: ndarray) -> ndarray:
+        author, paper = np.array(np.divmod(keys, 1 << _PAPER_BITS), np.int32)
+        return self.function.compute(author, paper).T
+
+
+class _Run:
+    """One query's calls of the functions. They come from several of DuckDB's threads."""
+
+    def __init__(self, source: PairSource, *, may_rehearse: bool) -> None:
+        self._source, self.may_rehearse = source, may_rehearse
+        self._context = copy_context()  # the caller's threads and memory budget
+        self.values: dict[tuple[str, str], _Values] = {}  # by function and name
+        self.error: BaseException | None = None  # DuckDB passes on only its text
+        self._room: int | None = None  # in a rehearsal, how many more pairs it may note
+        self._spare = 0  # and the bytes that their values may take
+        self._pairs = self._authors = 0  # that were computed on the spot
+
+    def call(self, answer: Callable[..., pa.Array], *arguments: Any) -> pa.Array:
+        try:
+            return self._context.copy().run(answer, self, *arguments)
+        except BaseException as error:
+            self.error = self.error or error
+            raise
+
+    def rehearse(self, execute: Callable[[], None], most_pairs: int) -> None:
+        self._room, self._spare = most_pairs, spare_bytes() // 4
+        with suppress(duckdb.Error):  # one that is not due to the NULLs comes again
+            execute()
+        if not isinstance(self.error, Exception | None):
+            raise self.error
+        self.may_rehearse = self._spare > 0 and any(values.noted for values in self.values.values())
+        self.error, self._room, self._pairs, self._authors = None, None, 0, 0
+        for values in self.values.values():
+            values.compute_noted()
+
+    def score(self, names: pa.Array, authors: pa.Array, papers: pa.Array, _: pa.Array) -> pa.Array:
+        def of_model(name: str, rows: ndarray) -> pa.Array | None:
+            values = self._ask(self._values_of("score", name), self._keys(authors.take(rows), papers.take(rows)))
+            return None if values is None else nullable(values[:, 0])
+
+        return _by_name(of_model, pa.float64(), names, authors, papers)
+
+    def features(
+        self, names: pa.Array, authors: pa.Array, papers: pa.Array, allowed: pa.Array, struct: pa.DataType | None = None
+    ) -> pa.Array:
+        """As maps, or in the type `struct`."""
+
+        def of_set(name: str, rows: ndarray) -> pa.Array | None:
+            of_this_set = self._values_of("features", name)
+            keys = self._keys(authors.take(rows), papers.take(rows))
+            is_refused = self._source.has_read(*np.divmod(keys, 1 << _PAPER_BITS))
+            is_refused &= ~allowed.take(rows).fill_null(False).to_numpy(zero_copy_only=False)
+            if is_refused.any() and self._room is None:
+                row = rows[is_refused.argmax()]
+                raise _already_read(name, authors[row].as_py(), papers[row].as_py())
+            values = self._ask(of_this_set, keys)
+            if values is None:
+                return None
+            columns = of_this_set.function.columns
+            if struct is not None:
+                return pa.StructArray.from_arrays([nullable(column) for column in values.T.copy()], columns)
+            offsets = np.arange(len(rows) + 1, dtype=np.int32) * len(columns)
+            column_of_entry = np.tile(np.arange(len(columns)), len(rows))
+            return pa.MapArray.from_arrays(offsets, pa.array(columns).take(column_of_entry), nullable(values.ravel()))
+
+        return _by_name(of_set, struct or pa.map_(pa.string(), pa.float32()), names, authors, papers)
+
+    def _keys(self, authors: pa.Array, papers: pa.Array) -> ndarray:
+        author, paper = self._source.encode("author", authors), self._source.encode("paper", papers)
+        return author.astype(np.int64) << _PAPER_BITS | paper
+
+    def _values_of(self, function: str, name: str) -> _Values:
+        if (function, name) not in self.values:
+            self.values.setdefault((function, name), _Values(getattr(self._source, function)(name)))
+        return self.values[function, name]
+
+    def _ask(self, values: _Values, keys: ndarray) -> ndarray | None:
+        """The values shaped (keys, columns). None in a rehearsal, if they have only been noted."""
+        if (held := values.held(keys)) is not None:
+            return held
+        if self._room is not None:
+            values.noted.append(keys)
+            self._room -= len(keys)
+            self._spare -= len(keys) * (_BYTES_PER_KEY + 4 * len(values.function.columns))
+            if min(self._room, self._spare) <= 0:
+                raise _Enough
+            return None
+        self._pairs += len(keys)
+        self._authors += len(np.unique(keys >> _PAPER_BITS))
+        if self.may_rehearse and (self._pairs > _FEW_PAIRS or self._authors > _FEW_AUTHORS):
+            raise _Enough
+        return values.computed(keys)
+
+
+class Functions:
+    """The two functions on one DuckDB database."""
+
+    def __init__(self, connection: Connection, source: PairSource) -> None:
+        self._source = source
+        self._runs: dict[int, _Run] = {}  # those under way; a query's number is in a variable of its cursor
+        self._numbers = count()
+        self._register(connection, "citehop_score", _Run.score, "DOUBLE")
+        self._register(connection, "citehop_features", _Run.features, _MAP)
+        connection.execute(f"CREATE MACRO score(name, author, paper) AS citehop_score{_ARGUMENTS.format(allow='true')}")
+        connection.execute(f"CREATE MACRO {_features_macro({})}")
+
+    def query(self, cursor: Connection, sql: str, parameters: Any, execute: Callable[[], pa.Table]) -> pa.Table:
+        """Call `execute`, which runs `sql` on `cursor`, and rehearse the query if that pays."""
+        number = next(self._numbers)
+        cursor.execute(f"SET VARIABLE citehop_run = {number}")
+        repeatable = repeatable_part(sql)
+        run = self._runs[number] = _Run(self._source, may_rehearse=repeatable is not None)
+
+        def read_through() -> None:
+            for _ in cursor.sql(f"{repeatable}", params=parameters).to_arrow_reader():
+                pass
+
+        try:
+            for most_pairs in _REHEARSED_PAIRS:
+                with suppress(_Enough):
+                    return self._attempt(cursor, number, execute)
+                run.error = None
+                run.rehearse(read_through, most_pairs)
+            run.may_rehearse = False
+            return self._attempt(cursor, number, execute)
+        finally:
+            del self._runs[number]
+
+    def _attempt(self, cursor: Connection, number: int, execute: Callable[[], pa.Table]) -> pa.Table:
+        run = self._runs[number]
+        try:
+            with self._through_structs(cursor, number):
+                return execute()
+        except duckdb.Error:
+            if run.error is None:
+                raise
+        raise run.error
+
+    @contextmanager
+    def _through_structs(self, cursor: Connection, number: int) -> Iterator[None]:
+        """Give each feature set that the query is known to use a function of its own, which returns a struct.
+
+        DuckDB checks every map that it is handed for repeated keys. That takes eight times as long as making the map
+        from a struct, and about as long as computing the values.
+        """
+        own_functions: dict[str, str] = {}
+        for (function, name), values in self._runs[number].values.items():
+            if function == "features":
+                own = own_functions[name] = f"citehop_features_{number}_{len(own_functions)}"
+                columns = values.function.columns
+                as_struct = partial(_Run.features, struct=pa.struct(dict.fromkeys(columns, pa.float32())))
+                struct = duckdb.struct_type(dict.fromkeys(columns, duckdb.sqltype("FLOAT")))
+                self._register(cursor, own, as_struct, struct)
+        if own_functions:
+            cursor.execute(f"CREATE TEMP MACRO {_features_macro(own_functions)}")
+        try:
+            yield
+        finally:
+            if own_functions:
+                cursor.execute("DROP MACRO temp.features")
+            for own in own_functions.values():
+                cursor.remove_function(own)
+
+    def _register(self, connection: Any, name: str, answer: Callable[..., pa.Array], kind: object) -> None:
+        runs = self._runs  # and not `self`, which would keep the database alive through its own function
+
+        def function(number: Any, names: Any, authors: Any, papers: Any, allowed: Any) -> pa.Array:
+            columns = (column.combine_chunks() for column in (names, authors, papers, allowed))
+            return runs[number[0].as_py()].call(answer, *columns)
+
+        connection.create_function(name, function, _PARAMETERS, kind, type="arrow", null_handling="special")
+
+
+def _features_macro(own_functions: dict[str, str]) -> str:
+    """With three arguments and with four. `own_functions` serve some of the feature sets."""
+
+    def body(allow: str) -> str:
+        arguments = _ARGUMENTS.format(allow=allow)
+        cases = [f"WHEN name = {literal(name)} THEN {own}{arguments}::{_MAP}" for name, own in own_functions.items()]
+        general = f"citehop_features{arguments}"
+        return f"CASE {' '.join(cases)} ELSE {general} END" if cases else general
+
+    refusing, allowing = body("false"), body("allow_known")
+    return f"features(name, author, paper) AS {refusing}, (name, author, paper, allow_known) AS {allowing}"
+
+
+def _by_name(
+    answer: Callable[[str, ndarray], pa.Array | None], kind: pa.DataType, names: pa.Array, *ends: pa.Array
+) -> pa.Array:
+    """Put together the answers for the rows of each name. A row with a NULL among its arguments gets NULL."""
+    is_whole = pc.and_(*(end.is_valid() for end in ends))
+    pieces, position_of_row, answered = [pa.nulls(1, kind)], np.zeros(len(names), np.int64), 1
+    for name in names.unique().drop_null():
+        rows = pc.indices_nonzero(pc.and_(pc.equal(names, name), is_whole)).to_numpy()
+        piece = answer(name.as_py(), rows) if len(rows) else None
+        if piece is None:
+            continue
+        if len(rows) == len(names):
+            return piece
+        pieces.append(piece)
+        position_of_row[rows] = answered + np.arange(len(rows))
+        answered += len(rows)
+    return pa.concat_arrays(pieces).take(position_of_row)
+
+
+def _already_read(name: str, author: str, paper: str) -> ConfigError:
+    return ConfigError(
+        f"The author {author!r} has already read the paper {paper!r}, so that pair's features would give its label "
+        "away. To train on it, give it a label and use `citehop export`: a labelled pair set sees the graph without "
+        f"its pairs. To get these features all the same, write features({literal(name)}, author, paper, true)."
+    )

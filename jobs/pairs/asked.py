@@ -1,0 +1,91 @@
+"""The pairs that `export` or `score` is asked about: a stored pair set, or a table that is one for this job alone."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.whole import read_whole
+from citehop.featurestore.store import StoreVersion
+from citehop.jobs.datasets.ingesting import read_pair_set
+from citehop.jobs.features.borrowing import borrowed
+from citehop.schemas.errors import ConfigError, NotFoundError
+from citehop.schemas.frames import Table, TableKind, TableSource, as_source, convert
+from citehop.schemas.tables import Layout
+
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class AskedPairs:
+    store: StoreVersion  # for a table, a throwaway copy
+    name: str  # of the pair set in that store
+    source: Tabular | None = None
+    layout: Layout | None = None
+
+    def with_own_columns(self, pieces: Iterable[pa.Table], replaced: Iterable[str]) -> Iterator[pa.Table]:
+        """Results in row order, with all of the user's columns, as given, where the pair set's `replaced` ones were.
+
+        A column of theirs that has the name of a result becomes `given_NAME`.
+        """
+        own = None if self.source is None or self.layout is None else read_whole(self.source, self.layout)
+        start, replaced = 0, list(replaced)
+        for piece in pieces:
+            if own is None:
+                yield piece
+                continue
+            position, results = piece.column_names.index(replaced[0]), piece.drop_columns(replaced)
+            columns, names = results.columns, results.column_names
+            columns[position:position] = own[start : start + len(piece)].columns
+            names[position:position] = [_unlike(name, results.column_names, own) for name in own.column_names]
+            start += len(piece)
+            yield pa.table(columns, names)
+
+    def convert(self, table: pa.Table, to: TableKind, kept: object = slice(None)) -> Table:
+        """From pandas to pandas, the `kept` rows have their index, so that results line up with the user's frame."""
+        result = convert(table, to)
+        if to == "pandas" and isinstance(self.source, pd.DataFrame) and table.num_columns:
+            is_among_columns = set(self.source.index.names) & set(table.column_names)
+            if not is_among_columns:
+                result.index = self.source.index[kept]
+        return result
+
+
+@contextmanager
+def asked_pairs(
+    store: StoreVersion, pairs: TableSource, layout: Layout, period: str | float | None
+) -> Iterator[AskedPairs]:
+    """Text is the name of a pair set if there is one, and else that of a file."""
+    if isinstance(pairs, str) and pairs in store.manifest.pairs:
+        if layout != Layout() or period is not None:
+            raise ConfigError(
+                f"The pair set {pairs!r} is stored already. --period and the options that say how to read a file "
+                "belong to `citehop pairs add`."
+            )
+        yield AskedPairs(store, pairs)
+        return
+    if isinstance(pairs, str) and not os.path.isfile(pairs):  # noqa: PTH113 (it never raises)
+        remedy = "Nor is that a file. Add one with `citehop pairs add NAME FILE`."
+        raise NotFoundError("pair set", pairs, store.manifest.pairs, remedy)
+    source = as_source(pairs)
+    name = "".join(filter(str.isprintable, Path(source_name(source)).name))[:_LONGEST_NAME]
+    while name.lower() in map(str.lower, store.manifest.pairs):
+        name += "'"
+    ids = store.ids
+    with borrowed(store) as copy:
+        with copy.editing() as draft:
+            draft.pairs[name] = read_pair_set(copy.files, draft, ids, name, source, layout, period)
+        yield AskedPairs(copy, name, source, layout)
+
+
+def _unlike(name: str, results: list[str], own: pa.Table) -> str:
+    if name not in results:
+        return name
+    while name in results or name in own.column_names:
+        name = f"given_{name}"
+    return name

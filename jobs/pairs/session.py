@@ -1,0 +1,78 @@
+"""What an open store keeps from one query to the next, for as long as it holds."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from citehop.featurestore import Store
+from citehop.featurestore.functions import PairSource
+from citehop.featurestore.protection import view_files
+from citehop.featurestore.sql import Database
+from citehop.featurestore.store import StoreVersion
+from citehop.jobs.features.borrowing import views_in_memory
+from citehop.jobs.features.catalog import Catalog
+from citehop.schemas.manifest import Manifest
+
+Stamps = dict[str, object]
+
+
+class Session:
+    """Only the views' own code can tell whether stored values hold, or compute others, so `Store` asks this."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.RLock()
+        self._declared: tuple[Manifest, Stamps, object, Manifest] | None = None
+        self._database: tuple[Manifest, Database] | None = None
+        self._source: tuple[object, PairSource] | None = None
+
+    def declared(self, manifest: Manifest) -> Manifest:
+        """The manifest with its views as they are declared now, after any upgrade or edit of the user's files."""
+        with self._lock:
+            known, objects = self._declared, views_in_memory(self._store)
+            if known is None or known[0] is not manifest or known[1] != _stamps(known[1]) or known[2] != objects:
+                before = _stamps(view_files(manifest))
+                current = manifest.model_copy(deep=True)
+                if manifest.views:
+                    Catalog(self._store, current).publish(current)
+                # An edited TOML file may name other files than it did.
+                known = self._declared = (manifest, _stamps(view_files(current)) | before, objects, current)
+            return known[3]
+
+    def query(self, manifest: Manifest, sql: str, parameters: Any, *, stale: bool = False) -> pa.Table:
+        if stale:
+            database = Database(self._store.files, manifest, lambda: self._pair_source(manifest), stale=True)
+            return database.query(sql, parameters)
+        with self._lock:
+            current = self.declared(manifest)
+            if self._database is None or self._database[0] is not current:
+                self._database = (current, Database(self._store.files, current, lambda: self._pair_source(manifest)))
+            database = self._database[1]
+        return database.query(sql, parameters)
+
+    def _pair_source(self, manifest: Manifest) -> PairSource:
+        """It outlasts the edits that cannot change a value, such as a new pair set or stored features."""
+        from citehop.jobs.pairs.prepared import AnyPairs  # plain SQL should not wait for the kernels to load
+
+        with self._lock:
+            self.declared(manifest)
+            assert self._declared is not None
+            _, stamps, objects, current = self._declared
+            inputs = (current.dataset, current.declarations, current.every_model(), stamps, objects)
+            if self._source is None or self._source[0] != inputs:
+                self._source = (inputs, AnyPairs(StoreVersion(self._store, manifest)))
+            return self._source[1]
+
+
+def _stamps(files: Iterable[str]) -> Stamps:
+    """For each file, what changes when it is edited; None if it is gone."""
+    stamps: Stamps = dict.fromkeys(files)
+    for file in stamps:
+        with suppress(OSError):
+            status = Path(file).stat()
+            stamps[file] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return stamps
