@@ -84,7 +84,6 @@ class Reasons:
             for part in ("indptr", "indices")
         )
         self._phrases = _UNDIRECTED_PHRASES if self._undirected else _PHRASES
-        self._reads_are_citations = bool(graph.wrote.nnz)
 
     def paths(self, profile: Profile, paper: int, limit: int | None = None) -> list[Evidence]:
         """The paths that visit no node twice, strongest first."""
@@ -93,53 +92,65 @@ class Reasons:
             symbols = kind.split()
             nodes, strength = self._walk_back(profile, symbols, paper)
             for index in np.argsort(-strength, kind="stable")[:limit]:
-                links = (self._link(symbol, visited[index]) for symbol, visited in zip(symbols, nodes, strict=True))
+                visited = [profile.author, *(int(own[index]) for own in nodes)]
+                links = map(self._link, symbols, visited, visited[1:])
                 found.append(Evidence(kind, float(strength[index]), tuple(links)))
         return sorted(found, key=lambda evidence: -evidence.strength)[:limit]
 
     def summaries(self, profile: Profile, papers: ndarray) -> list[str]:
         """A line per paper that the person has not read, such as "cited by 4 papers you cite; 2 co-authors cite it".
 
-        It is empty where no path exists.
+        It is empty where no path exists. People "cite" a paper only if one of their own does. Else they "read" it.
         """
         said: list[list[str]] = [[] for _ in papers]
-        read = "cite" if self._reads_are_citations else "read"
-        if not profile.author:  # a guest
-            read = "like"
+        read = "like"  # of a guest
+        if profile.author:
+            cited = entries(self._matrices["C"], profile.wrote)[1]
+            read = "cite" if np.isin(profile.reads, cited).all() else "read"
         for kind, phrase in self._phrases.items():
             waiting = np.flatnonzero([len(phrases) < _PHRASES_SHOWN for phrases in said])
             if not len(waiting):
                 break
-            for position, count in zip(waiting, self._counts(profile, kind.split(), papers[waiting]), strict=True):
-                if count:
-                    said[position].append(self._word(phrase, int(count), read))
+            position, neighbour = self._last_links(profile, kind.split(), papers[waiting])
+            counts = np.bincount(position, minlength=len(waiting))
+            all_cite = np.ones(len(waiting), bool)
+            if kind.endswith(" R"):
+                all_cite[position[~self._do_cite(neighbour, papers[waiting][position])]] = False
+            for at in np.flatnonzero(counts):
+                said[waiting[at]].append(_worded(phrase, int(counts[at]), read, others_cite=bool(all_cite[at])))
         return ["; ".join(phrases) for phrases in said]
 
-    def _word(self, phrase: str, count: int, read: str) -> str:
-        reads = read_by = "read"
-        if self._reads_are_citations:
-            reads, read_by = "cites" if count == 1 else "cite", "cited"
-        plural = "" if count == 1 else "s"
-        return phrase.format(n=f"{count:,}", s=plural, read=read, reads=reads, read_by=read_by)
+    def _do_cite(self, authors: ndarray, papers: ndarray) -> ndarray:
+        """For each pair, whether a paper of the author's cites the paper."""
+        if not (len(authors) and self._matrices["W"].nnz):
+            return np.zeros(len(authors), bool)
+        distinct, width = np.unique(papers).astype(np.int64), self._matrices["W"].shape[0]
+        cited, citing = entries(self._matrices["C.T"], distinct)
+        position, citers = entries(self._matrices["W.T"], citing)
+        return np.isin(papers.astype(np.int64) * width + authors, distinct[cited[position]] * width + citers)
 
-    def _link(self, symbol: str, node: int) -> Link:
+    def _link(self, symbol: str, start: int, node: int) -> Link:
         verb, side, _ = _STEPS[symbol]
-        return Link("is linked to" if self._undirected and symbol == "C" else verb, side, int(node))
+        if symbol in ("R", "R.T"):
+            author, paper = (start, node) if symbol == "R" else (node, start)
+            if self._do_cite(np.array([author]), np.array([paper]))[0]:
+                verb = verb.replace("read", "cited")
+        return Link("is linked to" if self._undirected and symbol == "C" else verb, side, node)
 
-    def _counts(self, profile: Profile, symbols: list[str], papers: ndarray) -> ndarray:
-        """Per paper, the nodes next to it that the rest of the path reaches."""
+    def _last_links(self, profile: Profile, symbols: list[str], papers: ndarray) -> tuple[ndarray, ndarray]:
+        """Positions in `papers`, each with a node next to that paper that the rest of the path reaches."""
         reached = _first_nodes(profile, symbols[0])
         for symbol in symbols[1:-1]:
             reached = entries(self._matrices[symbol], reached)[1]
         if not len(reached):
-            return np.zeros(len(papers))
+            return reached, reached
         back = self._matrices[_STEPS[symbols[-1]].back]
         is_reached = np.zeros(back.shape[1], bool)
         is_reached[reached] = True
         if symbols[-1] == "R":
             is_reached[profile.author] = False
         position, neighbour = entries(back, papers)
-        return np.bincount(position[is_reached[neighbour]], minlength=len(papers))
+        return position[is_reached[neighbour]], neighbour[is_reached[neighbour]]
 
     def _walk_back(self, profile: Profile, symbols: list[str], paper: int) -> tuple[list[ndarray], ndarray]:
         """The nodes of every such path, an array per link, and each path's strength."""
@@ -162,6 +173,14 @@ class Reasons:
         # The first link's degrees are the person's own and that of the node at which it arrives.
         arrival_degrees = self._degrees[_STEPS[symbols[0]].back][nodes[0]]
         return nodes, (degree_product[kept] * len(first) * arrival_degrees) ** -0.5
+
+
+def _worded(phrase: str, count: int, read: str, *, others_cite: bool) -> str:
+    reads = read_by = "read"
+    if others_cite:
+        reads, read_by = "cites" if count == 1 else "cite", "cited"
+    plural = "" if count == 1 else "s"
+    return phrase.format(n=f"{count:,}", s=plural, read=read, reads=reads, read_by=read_by)
 
 
 def _first_nodes(profile: Profile, symbol: str) -> ndarray:

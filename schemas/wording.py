@@ -1,4 +1,4 @@
-"""Messages in the caller's terms: flags on the command line, and keywords in Python.
+"""Messages in the caller's terms: flags on the command line, keywords in Python, and parameters over HTTP.
 
 A message is written once, for the command line, with a whole command in backticks. For a caller in Python:
 
@@ -19,6 +19,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 # The word after a flag is its value if it is one of these, or a placeholder. Otherwise it is prose.
@@ -46,6 +47,7 @@ _PUT_TOGETHER = re.compile(r"(--[\w-]*|`citehop )[{%]")  # a flag or verb with a
 _FEWEST_WORDS = 3  # besides its flags; a shorter string could well be a user's text too
 
 _command_line: list[str] | None = None  # the words of the running command. It is global so that threads see it.
+_is_request = ContextVar("is_request", default=False)
 
 
 @contextmanager
@@ -59,22 +61,46 @@ def on_command_line(words: Iterable[str] | None) -> Iterator[None]:
         _command_line = before
 
 
+@contextmanager
+def over_http() -> Iterator[None]:
+    """Within this, a flag becomes a request's parameter. Commands stay, for whoever runs the server."""
+    token = _is_request.set(True)
+    try:
+        yield
+    finally:
+        _is_request.reset(token)
+
+
 def in_callers_terms(message: str) -> str:
-    """The message with citehop's own flags and commands reworded, if the caller is a Python program."""
-    if _command_line is not None:
+    """The message with citehop's own flags and commands reworded, unless the caller is the command line."""
+    if _command_line is not None and not _is_request.get():
         return message
-    return TERM.sub(lambda term: _in_python(term) if _is_our_own(term) else term[0], message)
+    return TERM.sub(lambda term: _reworded(term) if _is_our_own(term) else term[0], message)
 
 
 def worded(flags: str) -> str:
     """A flag that is put into a sentence from outside, in the caller's terms. This is never for users' text."""
-    return flags if _command_line is not None else TERM.sub(_in_python, flags)
+    return TERM.sub(_reworded, flags)
 
 
 def as_given(keyword: str) -> str:
     """A setting's flag if it was given on the command line. Otherwise it came by its name, in Python or a file."""
     flag = "--" + keyword.replace("_", "-")
     return flag if any(word.partition("=")[0] == flag for word in _command_line or ()) else keyword
+
+
+def _reworded(term: re.Match[str]) -> str:
+    if _is_request.get():
+        return _in_request(term)
+    return term[0] if _command_line is not None else _in_python(term)
+
+
+def _in_request(term: re.Match[str]) -> str:
+    if not term["flag"]:
+        return term[0]
+    name = term["flag"][2:].replace("-", "_")
+    value = "true" if term["flag"] in _SWITCHES else (term["value"] or "").removesuffix("...")
+    return f"`{name}={value}`" if value else f"`{name}`"
 
 
 def _in_python(term: re.Match[str]) -> str:

@@ -14,6 +14,7 @@ from citehop.jobs.server.requests import Refusal
 from citehop.jobs.server.service import OverloadedError, Service
 from citehop.schemas import errors
 from citehop.schemas.terminal import printable
+from citehop.schemas.wording import over_http
 
 # The first that fits. Any other error of citehop's is the request's fault, and gets 422.
 _STATUSES: list[tuple[tuple[type[Exception], ...], int]] = [
@@ -42,7 +43,8 @@ def make_app(service: Service, status_of: StatusOf, *, on_loopback: bool, token:
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:
-    status, cause = _status_and_cause(error)
+    with over_http():
+        status, cause = _status_and_cause(error)
     headers = {"Retry-After": "1"} if status == 503 else getattr(error, "headers", None)
     respond = error_page if request.url.path in PAGE_PATHS else refusal
     return respond(status, printable(cause, keep="\n"), headers)

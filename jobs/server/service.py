@@ -20,6 +20,7 @@ from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import CitehopError, DamagedFileError, StoreError
 from citehop.schemas.manifest import Manifest
 from citehop.schemas.progress import as_details, log
+from citehop.schemas.wording import over_http
 
 Result = TypeVar("Result")
 
@@ -90,7 +91,7 @@ class Service:
         return True
 
     def _compute(self, question: Callable[[Answers], Result]) -> Result:
-        with use_threads(1), as_details():
+        with use_threads(1), as_details(), over_http():
             return question(self.answers)
 
     def _load(self, manifest: Manifest) -> Answers:

@@ -1,8 +1,12 @@
 import pyarrow as pa
 
-from citehop.jobs.features.catalog import current_manifest
+from citehop.featurestore import Store
+from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.lists.ageing import MAX_CHANGE, change
 from citehop.jobs.runtime.opening import StoreLike, open_store
+from citehop.jobs.training.trained import check_features
 from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.frames import Table, TableKind, check_kind, convert
 from citehop.schemas.keywords import public
 
@@ -23,7 +27,8 @@ _SCHEMA = pa.schema(
 def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Table:
     """What the store holds, a row each: kind, name, state (`fresh`, `stale` or `missing`), rows, columns, bytes.
 
-    A model also has a `version`. One that is not in use is a `spare model`.
+    A model also has a `version`. One that is not in use is a `spare model`. A recommender is `serving` if the
+    data has changed since its training, but too little for it to be trained again.
 
     >>> citehop.status(to="pandas").set_index("name").state["test.highorder"]
     'fresh'
@@ -83,4 +88,18 @@ def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Tabl
                 columns=width,
                 version=model.version,
             )
+            if kind == "model" and found[-1]["state"] == "stale" and _outlasts_change(opened, name):
+                found[-1]["state"] = "serving"
     return convert(pa.Table.from_pylist(found, _SCHEMA), to)
+
+
+def _outlasts_change(store: Store, name: str) -> bool:
+    """Whether a model that was trained on other data goes on serving this data, with no new training."""
+    model = store.manifest.models[name]
+    if "reads" not in model.files or not store.files.are_intact(model.stored_files):  # only those that age have any
+        return False
+    try:
+        check_features(store, Catalog(store), name)
+    except FeatureMismatchError:
+        return False
+    return name in store.manifest.rolled_back or (bool(model.boosters) and (change(store, model) or 0) < MAX_CHANGE)

@@ -23,11 +23,26 @@ def test_the_summary_counts_real_paths():
     reads, cites = [(1, 1), (1, 2), (2, 3), (3, 3), (2, 4)], [(1, 3), (2, 3), (5, 1)]
     graph = graph_of(reads, cites, [(1, 2), (1, 3)], wrote=[(4, 7)])
     assert Reasons(graph).summaries(Profile.of(graph, 1), np.array([3, 4, 5, 6])) == [
-        "cited by 2 papers you cite; 2 co-authors cite it",
-        "1 co-author cites it",
-        "cites 1 paper you cite",
+        "cited by 2 papers you read; 2 co-authors read it",
+        "1 co-author read it",
+        "cites 1 paper you read",
         "",
     ]
+
+
+def test_only_those_whose_papers_cite_are_said_to_cite():
+    # Authors 1 and 2 wrote papers 6 and 7, and their reads are those papers' references. Author 3 only clicks.
+    reads, cites = [(1, 1), (2, 3), (2, 4), (3, 4), (3, 1)], [(6, 1), (7, 3), (7, 4), (1, 3), (1, 4)]
+    graph = graph_of(reads, cites, [(1, 2), (1, 3)], wrote=[(1, 6), (2, 7)])
+    reasons, writer = Reasons(graph), Profile.of(graph, 1)
+    assert reasons.summaries(writer, np.array([3, 4])) == [
+        "cited by 1 paper you cite; 1 co-author cites it",
+        "cited by 1 paper you cite; 2 co-authors read it",
+    ]
+    for reader in (Profile.of(graph, 3), writer.clicking([2])):
+        assert reasons.summaries(reader, np.array([3]))[0].startswith("cited by 1 paper you read;")
+    [shared] = [path for path in reasons.paths(writer, 4) if path.kind == "R R.T R"]
+    assert [link.verb for link in shared.links] == ["cited", "was read by", "read"]
 
 
 def test_no_direction_is_claimed_for_citations_stored_both_ways():

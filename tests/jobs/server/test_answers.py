@@ -87,6 +87,12 @@ PAIR = {"author": "Heer, J.", "paper": "10.1000/7"}
     [
         ("/recommend", {}, 422, "give `author` or `like`"),
         ("/recommend", {"author": "Herr, J."}, 404, "Did you mean 'Heer, J.'"),
+        (
+            "/recommend",
+            {"author": "--top"},
+            404,
+            "'--top'. `citehop sql \"FROM authors\"` lists them. `like=PAPER` serves",
+        ),
         ("/recommend", {"author": "\0\x1b"}, 404, "No author is known as"),
         ("/recommend", {"author": "Heer, J.", "top": 0}, 422, "top: Input should be greater than or equal to 1"),
         ("/recommend", {"author": "Heer, J.", "top": 1001}, 422, "top: Input should be less than or equal to 1000"),

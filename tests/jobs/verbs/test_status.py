@@ -31,3 +31,13 @@ def test_a_recommender_with_nothing_to_train_on_follows_its_data_and_views(tmp_p
         assert state(store, "recommender") == "fresh"
         change()
         assert state(store, "recommender") == "stale"
+
+
+def test_a_recommender_is_serving_until_it_would_be_trained_again(store):
+    jobs.recommender(features="counts", trees=3, lists=100, store=store)
+    reads = store.sql("SELECT author, paper FROM reads")
+    jobs.ingest(reads=reads[:5].assign(paper=5000), store=store)
+    assert state(store, "recommender") == "serving"
+    assert jobs.recommender(store=store).model.version == 1
+    jobs.ingest(reads=reads.assign(author=reads["author"] + 1000), store=store)
+    assert state(store, "recommender") == "stale"
