@@ -227,11 +227,8 @@ def _read_rows(
         file = str(Path(source).resolve())
         origin = digest_files([Path(source)], [READER_VERSION, layout, [str(side.ids.type) for side in ids.values()]])
         stored = manifest.pairs.get(name)
-        if (
-            stored
-            and stored.origin in (origin, _with_names(origin, manifest.dataset))
-            and files.are_intact(stored.parts)
-        ):
+        unchanged = (origin, _with_names(origin, manifest.dataset))
+        if stored and stored.origin in unchanged and files.are_intact(stored.parts):
             return stored.model_copy(update={"file": file})
     finders = {side: Finder(files, manifest.dataset, side, ids[side]) for side in ("author", "paper")}
     strangers = 0
