@@ -34,6 +34,10 @@ class Spellings:
     def __init__(self, files: Files, dataset: Dataset, ids: Vocabularies) -> None:
         self._files, self._dataset, self._ids = files, dataset, ids
 
+    def index_all(self) -> None:
+        """Build them now, so that no later call waits, or reads a file."""
+        _ = self._by_name, self._by_title, self._other_keys, self._matcher, self._outside_works
+
     def authors(self, keys: Sequence[str], names: Sequence[str | None]) -> list[list[int]]:
         """For each id or name, all who fit it. Letter case, accents and the order of a name's parts do not matter."""
         by_id = self._ids["author"].encode(pa.array(keys, pa.string())).tolist()

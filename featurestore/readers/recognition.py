@@ -81,17 +81,24 @@ def recognise(
 
 def recognise_works(source: Tabular, layout: Layout, earlier: Mapping[str, str]) -> list[Input]:
     """The inputs in a file, folder or table that is known to list papers, such as drafts."""
+    if inputs := works_in(source, layout, earlier):
+        return inputs
+    raise InputError(
+        f"{source_name(source)} is no list of papers. Give BibTeX, RIS, or a table whose header has the columns "
+        "id and title, and if you like abstract, authors and references."
+    )
+
+
+def works_in(source: Tabular, layout: Layout, earlier: Mapping[str, str]) -> list[Input]:
+    """The same, or none if it holds no records of papers."""
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     if path and not path.exists():
         raise InputError(f"{path}: no such file or folder.")
     exports = _Exports(layout, lists_papers=True)
     if path and path.is_dir():
         exports.add_folder(path)
-    elif not exports.add(path or source, _SAMPLE_ROWS):
-        raise InputError(
-            f"{source_name(source)} is no list of papers. Give BibTeX, RIS, or a table whose header has the columns "
-            "id and title, and if you like abstract, authors and references."
-        )
+    else:
+        exports.add(path or source, _SAMPLE_ROWS)
     return exports.inputs(earlier)
 
 

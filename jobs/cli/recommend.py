@@ -25,7 +25,8 @@ class _Command(click.Command):
     "--like",
     multiple=True,
     metavar="PAPER...",
-    help="For someone who likes these papers: ids, DOIs or titles. After AUTHOR, what they have just read.",
+    help="For someone who likes these papers: ids, DOIs, titles, or a library's file (BibTeX, RIS, CSV, a list). "
+    "After AUTHOR, what they have just read.",
 )
 @click.option("--drafts", metavar="FILE", help="References for the unpublished papers in this table.")
 @click.option("--model", default="recommender", show_default=True, metavar="NAME[@N]", help="Which recommender.")

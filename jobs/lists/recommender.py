@@ -15,6 +15,7 @@ from citehop.featurestore.conditions import Where
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.drafts import Drafts
 from citehop.featurestore.filters import Exclude, Filter, Filters
+from citehop.featurestore.libraries import Libraries, Like, liked_items
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
@@ -44,8 +45,8 @@ class Shared(NamedTuple):
 
     @classmethod
     def of(cls, store: Store) -> "Shared":
-        dataset, runner = store.manifest.dataset, ViewRunner(store, Snapshot())
-        directories = {side: Directory(store.files, dataset, side, ids) for side, ids in store.ids.items()}
+        runner = ViewRunner(store, Snapshot())
+        directories = {side: Directory.of(store, side) for side in store.ids}
         return cls(directories, runner, Reasons(runner.graph(LIST_INPUTS)))
 
 
@@ -72,6 +73,7 @@ class Recommender:
         self._ranker = load_boosters(store, model).predict if model and model.boosters else None
         self._graph = self._lister.graph
         self.newcomers = Newcomers(store.pinned(), self._graph, self._lister.retriever, load)
+        self.libraries = Libraries(self._papers, self.newcomers.draft_reader.spellings)
         if model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
 
@@ -84,7 +86,7 @@ class Recommender:
         authors: Names,
         top: int = 10,
         *,
-        like: Names = (),
+        like: Like = (),
         since: int | None = None,
         until: int | None = None,
         where: Where | None = None,
@@ -105,8 +107,8 @@ class Recommender:
         asked = dict.fromkeys((index, "" if index else str(name)) for index, name in zip(indices, names, strict=True))
         kept = self._filter(top, since, until, where, exclude)
         distinct = np.array(list(dict.fromkeys(indices)), np.int32)
-        if clicked := listed(like):
-            clicks = self._papers.find_all(clicked)
+        if clicked := liked_items(like):
+            clicks = self.libraries.find(clicked)
             table = self._for_readers([Profile.of(self._graph, one).clicking(clicks) for one in distinct], top, kept)
         else:
             table = self._for_authors(distinct, top, kept)
@@ -137,7 +139,7 @@ class Recommender:
     @public()
     def like(
         self,
-        papers: Names,
+        papers: Like,
         top: int = 10,
         *,
         since: int | None = None,
@@ -148,11 +150,13 @@ class Recommender:
     ) -> Table:
         """A list for someone who is not in the data and likes these papers, given by id, DOI or title.
 
+        A `Path` or a table is a library, whose unknown entries are named in a warning. A text never opens a file.
+
         >>> len(citehop.recommender().like([42, 43], top=5))
         5
         """
         kept = self._filter(top, since, until, where, exclude)
-        profile = Profile.liking(self._papers.find_all(listed(papers)))
+        profile = Profile.liking(self.libraries.find(papers))
         if profile.is_empty:
             raise ConfigError("Name at least one paper to start from.")
         return convert(self._for_readers([profile], top, kept), to)

@@ -1,4 +1,5 @@
 from functools import partial
+from os import PathLike
 from typing import Any, Unpack
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ from citehop.featurestore.conditions import Where
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import replacing
 from citehop.featurestore.filters import Exclude, Filters, reusable
+from citehop.featurestore.libraries import Like, liked_items, with_files
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.newcomers import trained_model
@@ -33,7 +35,7 @@ def recommend(
     authors: Names = (),
     *,
     all: bool = False,
-    like: Names = (),
+    like: Like = (),
     drafts: TableSource | None = None,
     model: str = DEFAULT_NAME,
     retrain: bool = False,
@@ -55,8 +57,9 @@ def recommend(
     for `recommender`, which loads it once for many requests. `where` is one SQL expression over `papers`, such as
     `"year > 2005"`, and `exclude` a file or table of papers, or of authors with papers. Both apply before retrieval.
 
-    Beside authors, `like` names what they have just read. `drafts` is a file or table with ids and titles, and any
-    abstracts, authors and references so far. Each has a model of its own, to which `retrain` and `settings` then apply.
+    `like` takes papers, and libraries as files or tables. Beside authors, it names what they have just read. `drafts`
+    is a file or table with ids and titles, and any abstracts, authors and references so far. Each has a model of its
+    own, to which `retrain` and `settings` then apply.
 
     >>> papers = citehop.recommend(17, top=3, to="pandas")
     >>> list(papers.columns)
@@ -65,7 +68,7 @@ def recommend(
     [1, 2, 3]
     """
     check_kind(to)
-    named, liked, opened = listed(authors), listed(like), open_store(store)
+    named, liked, opened = listed(authors), liked_items(like), open_store(store)
     if bool(named or liked) + all + (drafts is not None) != 1:
         raise ConfigError("Say whom the list is for, in one way: name authors, or give --all, --like or --drafts.")
     is_for_newcomers = bool(liked) or drafts is not None
@@ -74,9 +77,9 @@ def recommend(
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
-    guard_outputs(opened, path, inputs=[exclude, drafts])
-    directory = Directory(opened.files, opened.manifest.dataset, "author", opened.ids["author"])
-    directory.find_all(named, allow_unknown=allow_unknown)
+    liked = with_files(liked, Directory.of(opened, "paper")) if liked else []
+    guard_outputs(opened, path, inputs=[exclude, drafts, *(item for item in liked if isinstance(item, PathLike))])
+    Directory.of(opened, "author").find_all(named, allow_unknown=allow_unknown)
     exclude = None if exclude is None else reusable(exclude)
     _check_filter(opened, where, exclude)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
