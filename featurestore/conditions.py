@@ -102,17 +102,18 @@ def _columns_named(db: Connection, expression: str, shown: str) -> list[str]:
     has_clauses = query | {"select_list": []} != plain | {"select_list": []}
     if len(tree["statements"]) != 1 or has_clauses or len(selected) != 1 or selected[0].get("alias"):
         raise QueryError(f"The filter {shown} is more than one expression. {example}")
-    nodes = list(_nodes(selected))
+    nodes = list(nodes_of(selected))
     if any(node.get("type") == "TABLE_FUNCTION" and node["function"]["function_name"] != "unnest" for node in nodes):
         raise QueryError(f"The filter {shown} calls a table function, and a filter reads no files. {example}")
     return [name for node in nodes if node.get("class") == "COLUMN_REF" for name in node["column_names"]]
 
 
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+def nodes_of(tree: Any) -> Iterator[dict[str, Any]]:
+    """Every node of a tree that `json_serialize_sql` has made."""
     if isinstance(tree, dict):
         yield tree
     for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _nodes(child)
+        yield from nodes_of(child)
 
 
 def _passes(name: str, cells: pa.ChunkedArray, test: str | None, value: Any) -> ndarray:

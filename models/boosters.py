@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from citehop.engine.dense.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
 from citehop.engine.threads import thread_count
+from citehop.models.categories import SUFFIX, Categories
 from citehop.models.processes import uses_library
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
@@ -25,20 +26,21 @@ _MISSING = np.array(
 _COVERED_OBJECTIVES = re.compile(r"binary sigmoid:(?P<slope>\S+)|regression|lambdarank|rank_xendcg")
 
 
-def numbered_names(count: int) -> list[str]:
-    """Names of columns for a model that is not kept. Views that share no feature set may share their own names."""
-    return [f"column{number}" for number in range(count)]
+def numbered_names(names: Sequence[str], chosen: Sequence[int]) -> list[str]:
+    """For a model that is not kept, names of the `chosen` columns. Views that share no set may share their names."""
+    return [f"column{number}{SUFFIX * names[at].endswith(SUFFIX)}" for number, at in enumerate(chosen)]
 
 
 class Boosters:
     """The mean prediction of some LightGBM models.
 
     The tree kernel serves numeric trees of up to 256 leaves with a binary, ranking or L2 objective.
-    LightGBM itself serves the rest.
+    LightGBM itself serves the rest, such as trees that split on categories. The models must share their categories.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = tuple(texts)
+        self._categories = Categories.kept_in(texts[0]) if texts else Categories({})
         parsed = [model for model in map(_parse, texts) if model is not None]
         self.uses_kernel = len(parsed) == len(texts)
         if self.uses_kernel:
@@ -47,6 +49,7 @@ class Boosters:
 
     def predict(self, features: ndarray) -> ndarray:
         """One score per row of float32 `features`, shaped (features, rows)."""
+        features = self._categories.coded(features.T).T
         if self.uses_kernel:
             sums = self._forest.sums(features)
             scores = [expit(slope * raw) if slope else raw for slope, raw in zip(self._slopes, sums, strict=True)]
@@ -63,6 +66,7 @@ class Boosters:
 
     def contributions(self, features: ndarray) -> ndarray:
         """Per row, each feature's share of the raw score (TreeSHAP), and then the base value."""
+        features = self._categories.coded(features.T).T
         return np.mean(_predict_by_lightgbm(self.texts, features, pred_contrib=True), axis=0)
 
     def gains(self) -> ndarray:

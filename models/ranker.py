@@ -8,6 +8,7 @@ from pydantic import Field
 
 from citehop.engine.threads import thread_count
 from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.models.categories import Categories
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import progress_counter
@@ -65,9 +66,17 @@ def train_ranker(
         feature_fraction=config.feature_share,
     ) | {"num_threads": thread_count()}
 
+    categories = Categories.seen_in(training.features, names)
+
     def binned(groups: CandidateLists, reference: Any = None) -> Any:
         return lightgbm.Dataset(
-            groups.features, groups.labels, reference, group=groups.sizes, feature_name=list(names), params=params
+            categories.coded(groups.features),
+            groups.labels,
+            reference,
+            group=groups.sizes,
+            feature_name=list(names),
+            categorical_feature=list(categories.values) or "auto",
+            params=params,
         )
 
     rows = binned(training)
@@ -78,4 +87,5 @@ def train_ranker(
             callbacks.append(lightgbm.early_stopping(config.patience, verbose=False))
         booster = lightgbm.train(params, rows, config.trees, watched, callbacks=callbacks)
     # The parameters that follow the trees name the thread count.
-    return Ranker(booster.model_to_string().partition("\nparameters:")[0], booster.num_trees())
+    text = booster.model_to_string().partition("\nparameters:")[0]
+    return Ranker(categories.added_to(text), booster.num_trees())

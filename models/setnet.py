@@ -6,7 +6,7 @@ so the weights do not depend on the thread count.
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,12 +40,13 @@ class NetworkConfig(Config):
 
 
 @uses_library("torch")
-def train_networks(training: CandidateLists, config: NetworkConfig) -> Weights:
-    """Every list of `training` must hold exactly one true item."""
+def train_networks(training: CandidateLists, config: NetworkConfig, ignored: Sequence[int] = ()) -> Weights:
+    """Every list of `training` must hold exactly one true item. The columns at the positions `ignored` count as 0."""
     import torch
 
     stride = max(len(training.features) // _SCALING_SAMPLE_ROWS, 1)
     scaling = _fit_scaling(training.features[::stride])
+    scaling["deviation"][list(ignored)] = np.inf
     pieces = np.array_split(training.features, len(training.features) // _ROWS_AT_ONCE + 1)
     inputs = torch.from_numpy(np.concatenate([_scaled(piece, scaling) for piece in pieces]))
     starts = np.r_[0, training.sizes.cumsum()]

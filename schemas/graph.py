@@ -8,8 +8,11 @@ from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy import ndarray
 from scipy.sparse import csr_array
+
+from citehop.schemas.errors import ViewError
 
 UNKNOWN = 0
 """The index of every id that the dataset lacks. It has no edges, so a view treats it as any cold node."""
@@ -22,6 +25,24 @@ SIDES = ("author", "paper")
 def is_symbol(name: str) -> bool:
     """Whether this can name a declared relation, such as `V`. The other inputs of a graph are in lower case."""
     return re.fullmatch(r"[A-Z][A-Za-z0-9_]*", name) is not None
+
+
+def is_attribute(name: str) -> bool:
+    """Whether an input of a view is a column of `papers` or `authors`, such as `paper.venue`."""
+    return name.startswith(("author.", "paper."))
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A value for each index of the authors or the papers."""
+
+    cells: pa.Array  # null for `UNKNOWN`, and where the snapshot shows none
+
+    @cached_property
+    def values(self) -> ndarray:
+        """Numbers and truth values as floats, with NaN. Dates with NaT. Text and lists as objects, with None."""
+        cells = self.cells.cast(pa.float64()) if pa.types.is_boolean(self.cells.type) else self.cells
+        return np.asarray(cells.to_numpy(zero_copy_only=False))
 
 
 class Relation(NamedTuple):
@@ -69,6 +90,21 @@ class Graph:
     load_relations: Callable[[frozenset[str]], Mapping[str, Relation]] | None = field(
         default=None, compare=False, repr=False
     )
+    # These two are given to views alone.
+    attributes: Mapping[str, Attribute] = field(default_factory=dict, repr=False)  # those that the view uses
+    users_ids: Callable[[str], ndarray] | None = field(default=None, compare=False, repr=False)
+
+    def attribute(self, name: str) -> ndarray:
+        """By index, an attribute that the view declares in `uses`, such as `paper.venue`."""
+        if name not in self.attributes:
+            raise ViewError(f"A view sees only the attributes that it names in `uses`. Add {name!r} there.")
+        return self.attributes[name].values
+
+    def ids(self, side: str) -> ndarray:
+        """By index, the users' ids of `author` or `paper`, as objects. `UNKNOWN` has None."""
+        if self.users_ids is None or side not in SIDES:
+            raise ViewError(f"A view can ask for the ids of 'author' or 'paper', not of {side!r}.")
+        return self.users_ids(side)
 
     @property
     def n_authors(self) -> int:

@@ -156,7 +156,7 @@ def _build(
         dataset.text_model = model
         add_content(files, old, dataset, words, may_fold=may_fold)
 
-    dataset = build_dataset(files, sources, vectorize, shared_ids=shared_ids)
+    dataset = build_dataset(files, sources, vectorize, shared_ids=shared_ids, held=old.sources)
     return dataset.model_copy(update={"text_model": model, "build_version": BUILD_VERSION})
 
 

@@ -15,6 +15,7 @@ from citehop.jobs.features.computing import OnDemand
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
 from citehop.jobs.training.trained import load_fusion
 from citehop.models.boosters import Boosters
+from citehop.models.categories import categorical_columns
 from citehop.models.fusion import Fusion
 from citehop.models.ranker import CandidateLists, train_ranker
 from citehop.models.setnet import train_networks
@@ -76,7 +77,7 @@ def fit(training: CandidateLists, validation: CandidateLists | None, names: Sequ
         ranker = train_ranker(training, names, config, validation)
         trees, figures["trees"] = Boosters([ranker.booster]), ranker.trees
     if config.ranker != "tree":
-        networks = train_networks(training, config)
+        networks = train_networks(training, config, ignored=categorical_columns(names))  # a hash is no amount
     model = Fusion(trees, networks, 1.0 if config.tree_weight == "fitted" else config.tree_weight)
     if config.ranker == "fusion":
         if config.tree_weight == "fitted" and validation is not None:

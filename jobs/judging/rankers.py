@@ -69,7 +69,7 @@ class RankerJudge(RankingJudge):
         if stored and self._has_not_seen(stored, evaluation):
             models = dict.fromkeys(variants, load_fusion(self.store, stored))
         else:
-            models = _trained(evaluation, variants, config)
+            models = _trained(evaluation, column_names(features.selection), variants, config)
         with stage("Test"):
             found, _ = evaluation.judge(evaluation.test, Panel(models, variants))
         ranks, rules = ({name: found.ranks[name] for name in names} for names in (variants, RULES))
@@ -99,9 +99,9 @@ class RankerJudge(RankingJudge):
 
 
 @stage("Training")
-def _trained(evaluation: Evaluation, variants: Variants, config: RankConfig) -> dict[str, Fusion]:
+def _trained(evaluation: Evaluation, names: list[str], variants: Variants, config: RankConfig) -> dict[str, Fusion]:
     training, watched, _ = evaluation.examples()
     models = {}
     for name, columns in progress(variants.items(), "train", unit="variants"):
-        models[name], _ = fit(training.only(columns), watched.only(columns), numbered_names(len(columns)), config)
+        models[name], _ = fit(training.only(columns), watched.only(columns), numbered_names(names, columns), config)
     return models

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy import ndarray
 
-from citehop.featurestore.features import FeatureReader, Selection
+from citehop.featurestore.features import FeatureReader, Selection, column_names
 from citehop.jobs.datasets.holdouts import ensure_holdouts
 from citehop.jobs.judging.judge import Columns, Judge, Row, Variants
 from citehop.jobs.pairs.baselines import BASELINES, classic_baselines, single_sources
@@ -113,7 +113,7 @@ class StackerJudge(Judge):
 
         @cache
         def out_of_fold(chosen: tuple[int, ...]) -> list[ndarray]:
-            features, names, scores = values.take(chosen, axis=1), numbered_names(len(chosen)), []
+            features, names, scores = values.take(chosen, axis=1), numbered_names(column_names(selection), chosen), []
             for config in configs:
                 if (own := lessons[config.seed]) is not None:
                     own = replace(own, features=own.features.take(chosen, axis=1))

@@ -82,12 +82,15 @@ def lists_on(
     """
     catalog = Catalog(store)
     selection = selection or select_features(catalog, config.features)
-    variants = variants or {"recommender": list(range(len(column_names(selection))))}
+    names = column_names(selection)
+    variants = variants or {"recommender": list(range(len(names)))}
     # BFMR2vec's rule leaves too few papers to train on, and they are of any year.
     inner: Protocol = "year" if protocol == "year" else "random"
     with stage("Training"):
         training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
-        rankers = [_ranker(training, own, config) for own in progress(variants.values(), "train", unit="variants")]
+        rankers = [
+            _ranker(training, names, own, config) for own in progress(variants.values(), "train", unit="variants")
+        ]
     del training
     lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
     return _ranked_lists(lister, split, authors, top, dict(zip(variants, rankers, strict=True)))
@@ -122,8 +125,8 @@ def _ranked_lists(
     return dict(zip(names, lists, strict=True))
 
 
-def _ranker(training: CandidateLists | None, columns: list[int], config: ListConfig) -> Ranker | None:
+def _ranker(training: CandidateLists | None, names: list[str], columns: list[int], config: ListConfig) -> Ranker | None:
     if training is None:
         return None
-    boosters = Boosters([fit_lists(training.only(columns), numbered_names(len(columns)), config)])
+    boosters = Boosters([fit_lists(training.only(columns), numbered_names(names, columns), config)])
     return lambda features: boosters.predict(features[columns])

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy import ndarray
 
 from citehop.featurestore import Store
@@ -39,6 +41,9 @@ class HeldFiles(Files):
 
     def read_bytes(self, name: str) -> bytes:
         return self._bytes[name] if name in self._bytes else super().read_bytes(name)
+
+    def open_table(self, name: str) -> pq.ParquetFile:
+        return pq.ParquetFile(pa.BufferReader(self.read_bytes(name)))
 
     def read_array(self, name: str) -> ndarray:
         return self._arrays[name] if name in self._arrays else super().read_array(name)
