@@ -5,6 +5,7 @@
     pairs        train, score, run, demo
     judging      evaluate, compare, ablate, explain, report, use
     lists        recommend, recommender, topn
+    audiences    audience, audience_finder
     events       rank
     the server   serve
     preferences  show_progress, memory_budget
@@ -33,10 +34,12 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from citehop.featurestore import Store as Store
     from citehop.jobs import *  # noqa: F403
+    from citehop.jobs.audiences.finder import AudienceFinder as AudienceFinder
     from citehop.jobs.lists.recommender import Recommender as Recommender
     from citehop.schemas.errors import CitehopError as CitehopError
 else:
     _HOMES = {
+        "AudienceFinder": "citehop.jobs.audiences.finder",
         "CitehopError": "citehop.schemas.errors",
         "Recommender": "citehop.jobs.lists.recommender",
         "Store": "citehop.featurestore",

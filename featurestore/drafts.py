@@ -20,10 +20,10 @@ from citehop.featurestore.store import Store
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.progress import counted, log
-from citehop.schemas.tables import SOURCE_TABLES, Layout
+from citehop.schemas.tables import LIST_PREFIX, SOURCE_TABLES, Layout
 
 _NAMED = 5  # examples in a message
-_BYLINE = ("wrote", "authors", "cites", "citations", "aliases")
+_TABLES = ("papers", "paper_attributes", "wrote", "authors", "cites", "citations", "aliases")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Drafts:
     namesakes: csr_array  # all who may be an author: those, and everyone who bears a name that fits several
     references: csr_array
     stored: ndarray  # the store's paper that is this very draft, by DOI or title; `UNKNOWN` if there is none
+    institutions: list[list[str]]
     unknown_authors: list[str]
     unknown_references: list[str]
 
@@ -99,6 +100,7 @@ class DraftReader:
             namesakes=matrix(drafts, authors, "author"),
             references=matrix(citing[is_found], cited[is_found], "paper"),
             stored=self.spellings.records(papers),
+            institutions=_institutions(tables["paper_attributes"], ids),
             unknown_authors=pc.unique(wrote["author"].filter(pa.array(counts != 1))).to_pylist(),
             unknown_references=pc.unique(cites["cited"].filter(pa.array(~is_found))).to_pylist(),
         )
@@ -109,9 +111,15 @@ def _gathered(inputs: Iterable[Batches]) -> dict[str, pa.Table]:
     for batches in inputs:
         for name, table in batches:
             pieces[name].append(table)
-    return {
-        name: pa.concat_tables(pieces[name] or [SOURCE_TABLES[name].empty_table()]) for name in ("papers", *_BYLINE)
-    }
+    empty = {name: SOURCE_TABLES[name].empty_table() for name in _TABLES}
+    return {name: pa.concat_tables([empty[name], *pieces[name]], promote_options="default") for name in _TABLES}
+
+
+def _institutions(attributes: pa.Table, ids: pa.Array) -> list[list[str]]:
+    column = f"{LIST_PREFIX}institutions"
+    if column not in attributes.column_names:
+        return [[] for _ in range(len(ids))]
+    return [names or [] for names in attributes[column].take(pc.index_in(ids, attributes["paper"])).to_pylist()]
 
 
 def _distinct(papers: pa.Table, origin: str) -> pa.Table:

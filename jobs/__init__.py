@@ -12,6 +12,8 @@ from citehop.jobs import verbs
 if TYPE_CHECKING:
     from citehop.jobs.verbs.ablate import ablate as ablate
     from citehop.jobs.verbs.add_pairs import add_pairs as add_pairs
+    from citehop.jobs.verbs.audience import audience as audience
+    from citehop.jobs.verbs.audience_finder import audience_finder as audience_finder
     from citehop.jobs.verbs.compare import compare as compare
     from citehop.jobs.verbs.define import define as define
     from citehop.jobs.verbs.demo import demo as demo

@@ -12,7 +12,7 @@ from citehop.schemas.manifest import Manifest
 
 def default_models(manifest: Manifest) -> list[str]:
     """The stackers or, if there is none, the models of the newest one's kind; the oldest first."""
-    kinds = [model.kind for model in manifest.models.values() if model.kind != "newcomer"]
+    kinds = [model.kind for model in manifest.models.values() if model.kind not in ("newcomer", "finder")]
     wanted = kinds[-1] if kinds and "stacker" not in kinds else "stacker"
     return [name for name, model in manifest.models.items() if model.kind == wanted]
 
@@ -42,6 +42,8 @@ def judge_class(kind: str) -> type[Judge]:
             "That model ranks papers for --like or --drafts, which are not in the data, so it scores no pairs. "
             "Name a stacker, a recommender or a ranker."
         )
+    if kind == "finder":
+        raise ConfigError("That model ranks authors for `citehop audience`. Name a stacker, a recommender or a ranker.")
     if kind == "stacker":
         from citehop.jobs.judging.stackers import StackerJudge
 

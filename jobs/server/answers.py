@@ -137,7 +137,7 @@ class Answers:
         if model.kind == "recommender" and key.author[0]:
             self._recommender(name).recommend(self.store.ids["author"].decode(key.author).to_pylist(), to="arrow")
         # A ranker's features, and those of a model of timed pairs, depend on the request's time.
-        if model.kind != "ranker" and model.boosters and not model.decision.get("timed"):
+        if model.kind != "ranker" and model.boosters and model.columns and not model.decision.get("timed"):
             self._prepared.scorer(name)(self._prepared.model_features(name)(key), key)
 
     def _own_name(self, name: str | None) -> str:

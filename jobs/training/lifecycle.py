@@ -21,7 +21,7 @@ from citehop.schemas.manifest import MODEL_VERSION, Manifest, Model, check_name
 from citehop.schemas.progress import conclude, log, stage
 from citehop.schemas.training import TreeConfig
 
-Kind = Literal["stacker", "recommender", "ranker", "newcomer"]
+Kind = Literal["stacker", "recommender", "ranker", "newcomer", "finder"]
 Settings = TypeVar("Settings", bound=TreeConfig)
 
 

@@ -56,6 +56,8 @@ def may_have_seen(store: Store, model: Model) -> Callable[[Block], np.ndarray]:
 def check_pairs(store: Store, name: str, pairs: str) -> None:
     """Refuse a pair set that the model `name` cannot score."""
     model, pair_set = store.manifest.model(name), store.manifest.pair_set(pairs)
+    if not model.columns:
+        raise ConfigError(f"Model {name!r} is a {model.kind}, which has no features of pairs to score them by.")
     if model.kind == "recommender" and not model.boosters:
         raise ConfigError(f"Model {name!r} has no trees to score with, since its data was too small to train on.")
     if model.kind != "ranker":

@@ -74,6 +74,13 @@ class RecommenderSettings(ListSettings, _DepthSettings, total=False):
     pass
 
 
+class AudienceSettings(TreeSettings, total=False):
+    feature_share: Annotated[float | None, "Of the columns, the share drawn for each tree."]
+    candidates: Annotated[int | None, "Authors retrieved for each paper."]
+    negative_share: Annotated[float | None, "Of a paper's false candidates, the share to train on."]
+    lists: Annotated[int | None, "Papers to train on, at most."]
+
+
 class RankSettings(_EventSettings, total=False):
     lists: Annotated[ListKind | None, "How the queries' candidates were made."]
 

@@ -1,0 +1,45 @@
+"""Pools of reviewers: one id or name to a line, or a table with a column of them."""
+
+import os
+import re
+from pathlib import Path
+
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, USUAL_NAMES, Tabular, open_table, source_name
+from citehop.featurestore.readers.fields import cell_text
+from citehop.featurestore.readers.textfiles import text_lines
+from citehop.schemas.errors import InputError
+from citehop.schemas.tables import Layout
+
+_NAMES = (*USUAL_NAMES["author"], "reviewerid", "reviewer", "name", "fullname", "authorname", "reviewername", "id")
+_FIRST_LINES = 10  # a header may stand under a title
+
+
+def read_pool(source: Tabular) -> list[str]:
+    """The ids or names, without empty ones."""
+    usual_names = list(_NAMES)
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in PARQUET_SUFFIXES:
+        columns, lines = _text_under_header(Path(source))
+        if len(columns) <= 1:  # names hold commas, which then part nothing
+            return lines
+        usual_names += columns
+    header, width, chunks, _ = open_table(source, Layout(), usual_names, announce=False)
+    plain = list(map(plain_name, header or ()))
+    positions = [plain.index(name) for name in _NAMES if name in plain]
+    if not positions and width > 1:
+        raise InputError(f"{source_name(source)} has no column named author, reviewer, name or id. Rename one.")
+    cells = (cell for rows in chunks for cell in rows.columns[positions[0] if positions else 0].to_pylist())
+    return list(filter(None, map(cell_text, cells)))
+
+
+def _text_under_header(path: Path) -> tuple[list[str], list[str]]:
+    """The plain names in a file's header, if it has one, and its other lines."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. A pool is a file of ids or names, one to a line.")
+    lines = [line.strip('\ufeff"; ,\t\r\n') for _, line in text_lines(path, "utf-8")]
+    lines = [line for line in lines if line and not line.startswith("#")]
+    for number, line in enumerate(lines[:_FIRST_LINES]):
+        cells = list(map(plain_name, re.split(r"[,;\t|]", line)))
+        if not set(cells).isdisjoint(_NAMES):
+            return cells, lines[number + 1 :]
+    return [], lines

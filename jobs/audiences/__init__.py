@@ -1,0 +1,1 @@
+"""Readers and reviewers for a paper: training the model, and answering with it."""

@@ -1,0 +1,99 @@
+"""Who should not review a paper: recent co-authors of its authors, and people at one of its institutions."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.engine.sparse.csr import binary, entries, row
+from citehop.featurestore import Store
+from citehop.models.audience.activity import Activity
+from citehop.models.positives import reads_outside
+from citehop.schemas.graph import Graph
+from citehop.schemas.words import folded
+
+_COLUMN = "institutions"
+# In an address such as `Dept. of Physics, Univ. of Bern, Bern`, the part that names the institution. Best first.
+_INSTITUTION_PARTS = (re.compile(r"\buniv"), re.compile(r"\b(?:inst|college|polyte|acad|hosp)"))
+_SPELLINGS = re.compile(r"\b(univ|inst|tech|nat)\w*|\b(?:the|of|at|and)\b")
+
+
+class Conflicts:
+    """Of one version of a store."""
+
+    def __init__(self, store: Store, graph: Graph, activity: Activity) -> None:
+        self._wrote, self._writers = graph.wrote, graph.wrote.T.tocsr()
+        self._ages = np.nan_to_num(activity.ages)  # an undated paper may be recent
+        # Co-authors that an edge list gives have no paper to date them by.
+        joint = self._wrote @ self._wrote.T if "given_coauthors" in store.manifest.dataset.tables else graph.coauthors
+        self._undated = reads_outside(graph.coauthors, joint) if graph.wrote.nnz else graph.coauthors
+        listed = {side: _listed_institutions(store, side) for side in ("author", "paper")}
+        distinct = {name for _, names in listed.values() for name in pc.unique(names).to_pylist()}
+        keys = {name: _key(name) for name in distinct}
+        self._columns = {key: column for column, key in enumerate(sorted(set(keys.values())))}
+        shapes = {"author": graph.n_authors, "paper": graph.n_papers}
+
+        def matrix(side: str) -> csr_array:
+            rows, names = listed[side]
+            coded = names.dictionary_encode()
+            columns = np.array([self._columns[keys[name]] for name in coded.dictionary.to_pylist()], np.int64)
+            places = rows, columns[coded.indices.to_numpy()]
+            return binary(csr_array((np.ones(len(rows)), places), shape=(shapes[side], len(self._columns))))
+
+        self._of_papers = matrix("paper")
+        self._of_authors = _affiliations(matrix("author"), self._of_papers, binary(graph.wrote), activity.recency)
+        self._members = self._of_authors.T.tocsr()
+
+    @property
+    def knows_institutions(self) -> bool:
+        return bool(self._columns)
+
+    def of(self, team: ndarray, paper: int, institutions: Sequence[str], years: int) -> ndarray:
+        """The authors in conflict with a paper by this `team`. A draft brings its own `institutions`.
+
+        Recent are the `years` up to the paper's year or the data's latest, and whatever came after them.
+        """
+        written = entries(self._wrote, team)[1]
+        recent = written[self._ages[written] < self._ages[paper] + years]
+        own = [self._columns[key] for key in map(_key, institutions) if key in self._columns]
+        places = np.r_[own, row(self._of_papers, paper), entries(self._of_authors, team)[1]].astype(np.int64)
+        colleagues = entries(self._members, np.unique(places))[1]
+        return np.r_[entries(self._writers, recent)[1], entries(self._undated, team)[1], colleagues]
+
+
+def _listed_institutions(store: Store, side: str) -> tuple[ndarray, pa.Array]:
+    """Each entry of the attribute `institutions`, and the index of its author or paper."""
+    file = store.manifest.dataset.tables[f"{side}s"]
+    if _COLUMN not in pq.read_schema(pa.BufferReader(store.files.read_bytes(file))).names:
+        return np.zeros(0, np.int64), pa.array([], pa.string())
+    lists = store.files.read_table(file, [_COLUMN])[_COLUMN].combine_chunks()
+    if not pa.types.is_list(lists.type):
+        lists = pc.split_pattern(lists.cast(pa.string()), ";")
+    return pc.list_parent_indices(lists).to_numpy() + 1, lists.flatten()
+
+
+def _affiliations(given: csr_array, of_papers: csr_array, wrote: csr_array, recency: ndarray) -> csr_array:
+    """An author's own institutions if they are given; else those on over half of their papers, the late counting more.
+
+    A paper lists its co-authors' institutions too, so one paper among several says little.
+    """
+    weighed = wrote.multiply(recency * (np.diff(of_papers.indptr) > 0)).tocsr()
+    is_open = np.diff(given.indptr) == 0
+    shares = (weighed @ of_papers).multiply((is_open / np.maximum(weighed.sum(axis=1), 1e-30))[:, None])
+    return csr_array(given + (shares > 0.5))
+
+
+def _key(address: str) -> str:
+    """The same for one institution's addresses, however its name is abbreviated.
+
+    >>> _key("Dept. of Physics, Univ. of Bern, Switzerland") == _key("University of Bern")
+    True
+    """
+    parts = [folded(part) for part in address.split(",")]
+    named = (part for pattern in _INSTITUTION_PARTS for part in parts if pattern.search(part))
+    return " ".join(_SPELLINGS.sub(r"\1", next(named, " ".join(parts))).split())

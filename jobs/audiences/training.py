@@ -1,0 +1,217 @@
+"""Training the audience model, on papers as they were before some of their readers came."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from numpy.random import Generator
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from citehop.engine.sparse.csr import column_degrees, row, row_degrees
+from citehop.engine.sparse.frontier import Asked
+from citehop.featurestore.store import StoreVersion
+from citehop.jobs.datasets.splits import default_protocol, draw_split, read_cuts
+from citehop.jobs.datasets.words import load_word_index
+from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.lists.ageing import sample_reads
+from citehop.jobs.lists.lister import in_blocks
+from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
+from citehop.jobs.training.settings import with_kept_settings
+from citehop.models.audience.activity import Activity
+from citehop.models.audience.evidence import Evidence, stacked
+from citehop.models.audience.papers import Papers, asking
+from citehop.models.positives import reads_outside
+from citehop.models.profiles import Profile
+from citehop.models.ranker import CandidateLists, RankerConfig, train_ranker
+from citehop.models.splits import time_cut
+from citehop.models.tree_settings import tree_config
+from citehop.schemas.graph import RELATIONS, Graph
+from citehop.schemas.manifest import Model, Snapshot
+from citehop.schemas.progress import conclude
+
+DEFAULT_NAME = "audience"
+AUDIENCE_INPUTS = (*RELATIONS, "years", "events")
+
+VERSION = "1"  # changes whenever the evidence or training would give other trees
+_HORIZON = 3  # periods; a score is the chance of a read within them. In most bibliographies, a period is a year
+_PERIOD_SHARE = 0.05  # of the dated reads, or the nearest that their dates allow
+_HIDDEN_SHARE = 0.1  # of undated reads
+_FEWEST_PASTS, _MOST_PASTS = 5, 10
+_READS_NEEDED, _READS_PER_TREE = 200, 5  # to be found; with fewer, trees learn noise
+_NO_AUTHORS, _NO_REFERENCES, _NO_ABSTRACT = 0.25, 0.35, 0.15  # the chance that a draft comes without
+_LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63}
+
+
+class AudienceConfig(RankerConfig):
+    """Every setting of the audience model's training."""
+
+    candidates: int = Field(default=500, ge=10, le=10_000)  # authors retrieved for each paper
+    lists: int = Field(default=6000, ge=1)  # papers to train on, at most
+    negative_share: float = Field(default=0.08, gt=0, le=1)  # of a paper's false candidates, drawn to train on
+    trees: int = Field(default=300, ge=1, le=100_000)  # at most
+    min_leaf_rows: int = Field(default=100, ge=1)
+    feature_share: float = Field(default=0.3, gt=0, le=1)
+
+
+class Past(NamedTuple):
+    """A snapshot, and what came after it."""
+
+    graph: Graph
+    later: Graph  # which has the reads that are to be found
+    drafts: ndarray  # papers that appear just after the snapshot
+    # The latest snapshots have less of a future than `_HORIZON`. Of the reads within it, these shares are known.
+    seen_of_drafts: float = 1
+    seen_of_stored: float = 1
+
+
+def plan_audience(store: StoreVersion, name: str, settings: Mapping[str, Any]) -> Plan[AudienceConfig]:
+    """The model `name`, with these settings over those that it was last given. It has no views."""
+    check_model_name(store.manifest, name, "finder")
+    given = with_kept_settings(store.manifest.models.get(name), AudienceConfig, settings, "audience")
+    config = tree_config(AudienceConfig, "audience", given)
+    return Plan("finder", Catalog(store), "", {}, config, (VERSION, store.manifest.graph_inputs()), given)
+
+
+def ensure_audience(store: StoreVersion, name: str, settings: Mapping[str, Any]) -> Model:
+    """The model `name` on today's data, trained now unless the store holds it."""
+    plan = plan_audience(store, name, settings)
+    return ensure_model(store, name, plan, partial(_train, store, name, plan.config))
+
+
+def _train(store: StoreVersion, name: str, config: AudienceConfig) -> Learned:
+    protocol = default_protocol(store)
+    pasts = _by_time(store) if protocol == "year" else _at_random(store, name, config)
+    lists, names, wanted = gather_examples(store, pasts, config)
+    found = int(lists.labels.sum())
+    metrics: dict[str, Any] = {"protocol": protocol, "lists": len(lists.sizes), "rows": len(lists.labels)}
+    if found < _READS_NEEDED:
+        conclude(f"no model, since {found:,} later reads are too few to learn from")
+        return Learned([], metrics)
+    trees = min(config.trees, found // _READS_PER_TREE)
+    settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
+    booster = train_ranker(lists, names, config.model_copy(update=settings)).booster
+    conclude(f"an audience model of {trees:,} trees on {len(lists.sizes):,} papers")
+    metrics["retrieved_share"] = found / wanted
+    return Learned([booster], metrics, parts={"reads": sample_reads(store)}, decision={"evidence": VERSION})
+
+
+def gather_examples(
+    store: StoreVersion, pasts: Iterator[Past], config: AudienceConfig
+) -> tuple[CandidateLists, list[str], int]:
+    """The rows to train on, the names of their columns, and how many later reads their papers have.
+
+    Papers are chosen without regard to who reads them later, or the scores would be no probabilities.
+    """
+    index, rng = load_word_index(store), np.random.default_rng([config.seed, 2])
+    titles = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
+    pieces: list[CandidateLists] = []
+    names: list[str] = []
+    asked = wanted = 0
+    for number, past in zip(range(1, _MOST_PASTS + 1), pasts, strict=False):
+        evidence = Evidence(past.graph, index)
+        count = min(-(-config.lists // _FEWEST_PASTS), config.lists - asked)
+        drafts = rng.permutation(past.drafts)[: count * 2 // 3]
+        stored = _some_stored(past.graph, evidence.activity, max(len(drafts) // 2, count * (not len(drafts))), rng)
+        texts = [(text["title"] or "", text["abstract"] or "") for text in titles.take(drafts - 1).to_pylist()]
+        profiles = [*_as_drafts(past, drafts, texts, rng), *map(evidence.profile, stored)]
+        readers = reads_outside(past.later.reads, past.graph.reads).T.tocsr()[np.r_[drafts, stored]]
+        # Where only a share of the readers is known, as much fewer of the others keep the odds right.
+        seen = np.repeat([past.seen_of_drafts, past.seen_of_stored], [len(drafts), len(stored)])
+        work = partial(_examples, evidence, profiles, readers, config.negative_share * seen, config)
+        for piece, names in in_blocks(work, np.arange(len(profiles)), f"past {number}") if profiles else ():  # noqa: B007
+            pieces.append(piece)
+        asked, wanted = asked + len(profiles), wanted + readers[:, evidence.activity.busiest].nnz
+        if asked >= config.lists:
+            break
+    if not pieces:
+        return CandidateLists(np.zeros((0, 0), np.float32), np.zeros(0, bool), np.zeros(0, int)), names, wanted
+    return CandidateLists(*map(np.concatenate, zip(*pieces, strict=True))), names, wanted
+
+
+def _by_time(store: StoreVersion) -> Iterator[Past]:
+    """Each snapshot ends a period earlier than the one before."""
+    earlier = _earlier_graphs(store)
+    graphs = list(islice(earlier, _HORIZON + 1))
+    # The first snapshot with a whole future tells how soon the reads come.
+    first, drafts = graphs[-1], _appearing(graphs[-1], graphs[-2])
+    is_known = row_degrees(first.reads) + row_degrees(first.wrote) > 0
+    new_reads = [is_known @ reads_outside(graph.reads, first.reads) for graph in graphs[-2::-1]]
+    counts = np.array([(reads[drafts].sum(), reads[_is_out(first)].sum()) for reads in new_reads]) + 1e-9
+    for periods, seen in enumerate(counts / counts[-1], start=1):
+        yield Past(graphs[periods], graphs[0], _appearing(graphs[periods], graphs[periods - 1]), *seen)
+    for graph in earlier:
+        graphs = [*graphs[1:], graph]
+        yield Past(graph, graphs[0], _appearing(graph, graphs[-2]))
+
+
+def _earlier_graphs(store: StoreVersion) -> Iterator[Graph]:
+    cut: float | None = np.inf  # an undated read is in neither the past nor the future
+    while cut is not None:
+        graph = store.graph(Snapshot(before=cut, events_before=None if cut == np.inf else cut), AUDIENCE_INPUTS)
+        yield graph
+        cut = time_cut(read_cuts(store, graph), _PERIOD_SHARE)
+
+
+def _appearing(graph: Graph, following: Graph) -> ndarray:
+    return np.flatnonzero(_is_out(following) & ~_is_out(graph))
+
+
+def _at_random(store: StoreVersion, name: str, config: AudienceConfig) -> Iterator[Past]:
+    """Each snapshot lacks another random share of the reads. A paper that is left with no link stands for a draft."""
+    whole, rng = store.graph(uses=AUDIENCE_INPUTS), np.random.default_rng([config.seed, 3])
+    for number in range(1, _FEWEST_PASTS + 1):
+        split = draw_split(store, f"{name}_{number}", Snapshot(), "random", _HIDDEN_SHARE, rng)
+        if split is not None:
+            yield Past(split.graph, whole, _appearing(split.graph, whole))
+
+
+def _is_out(graph: Graph) -> ndarray:
+    """A mask of the papers that the snapshot knows to have appeared."""
+    return column_degrees(graph.wrote) + column_degrees(graph.reads) + row_degrees(graph.cites) > 0
+
+
+def _some_stored(graph: Graph, activity: Activity, count: int, rng: Generator) -> ndarray:
+    """Papers of the snapshot. Users ask more about new and much-read ones, so those are drawn more often."""
+    weights = _is_out(graph) * (activity.recency + 0.05) * np.sqrt(column_degrees(graph.reads) + 1.0, dtype=float)
+    count = min(count, int(np.count_nonzero(weights)))
+    return rng.choice(len(weights), count, replace=False, p=weights / weights.sum()) if count else np.zeros(0, int)
+
+
+def _as_drafts(past: Past, papers: ndarray, texts: list[tuple[str, str]], rng: Generator) -> Iterator[Profile]:
+    """The papers as users describe drafts: some come without their authors, references or abstract."""
+    graph, writers = past.graph, past.later.wrote.T.tocsr()
+    # An author or a reference that the snapshot does not know would not be found.
+    has_past = row_degrees(graph.wrote) + row_degrees(graph.reads) > 0
+    exists = _is_out(graph) | (column_degrees(graph.cites) > 0)
+    for paper, (title, abstract) in zip(papers, texts, strict=True):
+        has_authors, has_references, has_abstract = rng.random(3) >= (_NO_AUTHORS, _NO_REFERENCES, _NO_ABSTRACT)
+        team, references = row(writers, paper), row(past.later.cites, paper)
+        text = f"{title} {abstract}" if has_abstract else title
+        yield Profile.drafting(
+            graph, text, team[has_past[team] & has_authors], references[exists[references] & has_references]
+        )
+
+
+def _examples(
+    evidence: Evidence,
+    profiles: list[Profile],
+    readers: csr_array,
+    negative_shares: ndarray,
+    config: AudienceConfig,
+    numbers: ndarray,
+) -> tuple[CandidateLists, list[str]]:
+    """Each paper's candidates as retrieval finds them: all who read it later, and a share of the others."""
+    found = evidence.search(Papers.of([profiles[number] for number in numbers], evidence.graph, evidence.index))
+    banned = [np.r_[profile.team, evidence.readers_of(profile)] for profile in found.papers.profiles]
+    asked = asking(evidence.candidates(found, config.candidates, banned))
+    rows = asked.rows
+    is_true = readers[numbers[rows], asked.targets] != 0 if len(rows) else np.zeros(0, bool)
+    is_drawn = np.random.default_rng([config.seed, numbers[0]]).random(len(rows)) < negative_shares[numbers[rows]]
+    kept = (is_true | is_drawn) & found.has_evidence[rows]
+    sizes = np.bincount(rows[kept], minlength=len(numbers))
+    columns = evidence.features(found, Asked.of(np.r_[0, sizes.cumsum()], asked.targets[kept]))
+    return CandidateLists(stacked(columns).T, is_true[kept], sizes[sizes > 0]), list(columns)

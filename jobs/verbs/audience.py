@@ -1,0 +1,70 @@
+from typing import Unpack
+
+import pyarrow as pa
+
+from citehop.featurestore.outputs import FilePath, check_output, write_output
+from citehop.jobs.audiences.finder import AudienceFinder, Lookup, Pool
+from citehop.jobs.audiences.loading import audience_model
+from citehop.jobs.audiences.training import DEFAULT_NAME, AudienceConfig
+from citehop.jobs.lists.recommender import Names
+from citehop.jobs.runtime.guarding import guard_outputs
+from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
+from citehop.jobs.verbs._settings import AudienceSettings
+from citehop.schemas.defaults import DEFAULT_STORE
+from citehop.schemas.frames import Table, TableKind, TableSource, check_kind, convert
+from citehop.schemas.keywords import public
+from citehop.schemas.manifest import Manifest
+
+
+@public(AudienceConfig)
+def audience(
+    papers: Names = (),
+    *,
+    drafts: TableSource | None = None,
+    top: int = 10,
+    pool: Pool | None = None,
+    conflicts: bool = False,
+    conflict_years: int | None = None,
+    keep_readers: bool = False,
+    model: str = DEFAULT_NAME,
+    retrain: bool = False,
+    out: FilePath | None = None,
+    to: TableKind = "arrow",
+    store: StoreLike = DEFAULT_STORE,
+    threads: int | None = None,
+    **settings: Unpack[AudienceSettings],
+) -> Table:
+    """Readers or reviewers for some papers, given by id, DOI or title, or for the `drafts` in a file or table.
+
+    A score is the chance that the author will read or cite the paper. Without references in the data it is how close
+    the author's papers are in text. Either is comparable between papers.
+
+    A paper's own authors are left out. So are those who have read it already, unless `keep_readers` or a `pool` is
+    given: a file, table or list of the only authors to rank. `conflicts` also leaves out people at the paper's
+    institutions, and its authors' co-authors of the last four years, or of `conflict_years`. The `model` is trained on
+    first use; `audience_finder` loads it once for many requests.
+
+    >>> readers = citehop.audience(42, top=3, to="pandas")
+    >>> list(readers.columns)
+    ['paper', 'rank', 'author', 'score', 'name', 'reason']
+    """
+    check_kind(to)
+    opened = open_store(store)
+    path = None if out is None else check_output(out)
+    guard_outputs(opened, path, inputs=[drafts, pool])
+
+    def answer(_: Manifest) -> pa.Table:
+        # Whatever can be refused is refused before training.
+        lookup, dataset = Lookup(opened), opened.manifest.dataset
+        request = lookup.request(top, pool, conflicts, conflict_years, keep_readers)
+        wanted = lookup.subjects(papers, drafts)
+        trained = audience_model(opened, model, retrain, settings)
+        if opened.manifest.dataset != dataset:  # training waited for another job's ingest
+            return answer(opened.manifest)
+        return AudienceFinder(opened, trained, lookup).answer(wanted, request)
+
+    with job_threads(threads):
+        table = opened.read(answer)
+    if path is not None:
+        write_output(path, [table])
+    return convert(table, to)

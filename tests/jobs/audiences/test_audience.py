@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import citehop
+from citehop.jobs.cli import main
+from citehop.schemas.errors import ConfigError, InputError, UnknownNodeError
+
+COLUMNS = ["id", "title", "year", "authors", "institutions"]
+LIBRARY = pd.DataFrame(
+    [
+        ("p1", "Tidal sorting of pebbles", 2010, "Quill, Ada; Marsh, Ben", None),
+        ("p2", "Pebbles and gravel on tidal beaches", 2019, "Quill, Ada; Okoro, Chi", None),
+        ("p3", "Gravel beaches in storms, and storms at sea", 2020, "Okoro, Chi", None),
+        ("p4", "Lantern fish at sea", 2020, "Okoro, Chi", None),
+        ("p5", "Tidal pools", 2018, "Okoro, Chi", None),
+        ("p6", "Pebbles as tools", 2020, "Lund, Jo", "Dept. of Geology, Univ. of Bern"),
+        ("p7", "Medieval bells", 2020, "Vance, Di", "Lund University"),
+    ],
+    columns=COLUMNS,
+)
+DRAFT = pd.DataFrame([("d", "Pebbles on tidal beaches", None, "Ada Quill", "University of Bern")], columns=COLUMNS)
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    store = tmp_path_factory.mktemp("library") / "store"
+    citehop.ingest(LIBRARY, store=store)
+    return store
+
+
+def bibliography(seed, *, random=False):
+    """Six fields of ten authors. A paper has the words of its field, and cites within it unless that is `random`."""
+    rng, rows = np.random.default_rng(seed), []
+    for number in range(720):
+        field, year = number % 6, 2000 + number // 60
+        earlier = np.arange(60 * max(year - 2003, 0), 60 * (year - 2000))
+        earlier = earlier if random else earlier[earlier % 6 == field]
+        title = " ".join(f"word{field}x{word}" for word in rng.choice(30, 6))
+        authors = [f"a{field}{member}" for member in rng.choice(10, 2, replace=False)]
+        rows.append((f"p{number}", title, year, authors, [f"p{cited}" for cited in rng.permutation(earlier)[:3]]))
+    return pd.DataFrame(rows, columns=["id", "title", "year", "authors", "references"])
+
+
+def forecast(papers, store):
+    """The audiences of 2009's papers from what came before, with whether each author went on to cite the paper."""
+    citehop.ingest(papers[papers.year < 2009], store=store, text_model="none")
+    table = citehop.audience(drafts=papers[papers.year == 2009], top=60, store=store, to="pandas")
+    cited = papers.explode("authors").explode("references")
+    true = set(zip(cited.references, cited.authors, strict=True))
+    return table.assign(cites=[pair in true for pair in zip(table.paper, table.author, strict=True)])
+
+
+def test_without_references_a_score_is_the_mean_of_the_three_closest_papers(library, caplog):
+    drafts = pd.DataFrame({"id": ["x", "y"], "title": ["Tidal pebbles, tidal storms", "Bells at sea"]})
+    with caplog.at_level("INFO", "citehop"):
+        table = citehop.audience(drafts=drafts, top=100, store=library, to="pandas")
+    assert "rest on text and co-authors" in caplog.text
+    tfidf = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit(LIBRARY.title)
+    cosines = (tfidf.transform(drafts.title) @ tfidf.transform(LIBRARY.title).T).toarray()
+    assert len(table) == 2 * 5
+    for row in table.itertuples():
+        own = cosines["xy".index(row.paper), LIBRARY.authors.str.contains(row.author)]
+        assert row.score == pytest.approx(np.sort(own)[-3:].sum() / 3, abs=1e-6)
+    assert table.reason[0] == "wrote “Pebbles and gravel on tidal beaches” and 2 more, close in text"
+
+
+@pytest.mark.parametrize(
+    ("options", "left"),
+    [
+        ({}, {"Marsh, Ben", "Okoro, Chi", "Lund, Jo", "Vance, Di"}),
+        ({"conflicts": True}, {"Marsh, Ben", "Vance, Di"}),
+        ({"conflict_years": 11}, {"Vance, Di"}),
+        ({"pool": ["Di Vance", "quill, ada", "Lund, Jo", "Nobody"]}, {"Lund, Jo", "Vance, Di"}),
+    ],
+)
+def test_own_authors_conflicts_and_those_outside_the_pool_are_left_out(library, options, left):
+    assert set(citehop.audience(drafts=DRAFT, store=library, to="pandas", **options).author) == left
+
+
+@pytest.mark.parametrize(
+    "pool",
+    ["Lund, Jo\nVance, Di\n", 'Reviewer\n"Lund, Jo"\n\nDi Vance\n', 'email;name\nj@x;"Lund, Jo"\nd@x;"Vance, Di"\n'],
+)
+def test_the_command_answers_the_drafts_that_it_can_and_names_the_others(library, tmp_path, pool):
+    (tmp_path / "pool.csv").write_text(pool)
+    (tmp_path / "drafts.csv").write_text("id,title\nodd,Zzyzx\nd,Pebbles\n")
+    files = [f"--{name}={tmp_path / name}.csv" for name in ("pool", "drafts", "out")]
+    done = CliRunner().invoke(main, ["audience", *files, "--store", str(library)])
+    assert done.exit_code == 0
+    assert "No audience for 1 draft with no known word, author, reference or reader: 'odd'" in done.stderr
+    assert pd.read_csv(tmp_path / "out.csv").iloc[:, :3].to_numpy().tolist() == [
+        ["d", 1, "Lund, Jo"],
+        ["d", 2, "Vance, Di"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({}, ConfigError),
+        ({"papers": "p1", "drafts": DRAFT}, ConfigError),
+        ({"papers": "p9"}, UnknownNodeError),
+        ({"papers": "p1", "top": 0}, ConfigError),
+        ({"papers": "p1", "pool": ["Nobody"]}, InputError),
+    ],
+)
+def test_a_bad_request_is_refused(library, options, error):
+    with pytest.raises(error):
+        citehop.audience(store=library, **options)
+
+
+def test_scores_are_the_chances_of_a_later_citation(tmp_path):
+    papers = bibliography(0)
+    table = forecast(papers, tmp_path / "store")
+    likely = table[table["rank"] <= 8]
+    assert likely.cites.sum() > 0.95 * table.cites.sum()
+    assert likely.score.mean() == pytest.approx(likely.cites.mean(), rel=0.3)
+
+    # The model is kept, and a score does not depend on who else is ranked.
+    finder = citehop.audience_finder(store=tmp_path / "store")
+    assert finder.model.version == 1
+    alone = finder.audience(drafts=papers[papers.id == table.paper[3]], pool=[table.author[3]])
+    assert list(alone.score) == [table.score[3]]
+    with pytest.raises(ConfigError, match="ranks authors"):
+        citehop.explain("a00", "p0", model="audience", store=tmp_path / "store")
+
+
+def test_random_citations_are_not_foreseen(tmp_path):
+    table = forecast(bibliography(1, random=True), tmp_path / "store")
+    likely = table[table["rank"] <= 15]
+    assert likely.cites.mean() < 1.5 * table.cites.mean()
+    assert likely.score.mean() < 1.7 * table.cites.mean()  # a leak in training would make it confident
+
+
+def test_an_edge_list_gives_those_who_read_alike_and_have_not_read_it(tmp_path):
+    rng = np.random.default_rng(0)
+    reads = [(reader, 30 * (reader % 4) + paper) for reader in range(120) for paper in rng.choice(30, 12, False)]
+    citehop.ingest(reads=pd.DataFrame(reads, columns=["author", "paper"]), store=tmp_path / "store")
+    finder, readers = citehop.audience_finder(store=tmp_path / "store", trees=30), {r for r, p in reads if p == 31}
+    table = finder.audience(31)
+    assert set(table.author % 4) == {1}
+    assert readers.isdisjoint(table.author)
+    assert not table.reason.str.contains("cite").any()
+    assert set(finder.audience(31, top=len(readers), keep_readers=True).author) == readers
