@@ -89,10 +89,10 @@ def _cells(parts: list[pq.ParquetFile], name: str) -> pa.Array:
             cells = pc.coalesce(own.cast(kind), cells)
         chunks.append(cells)
     cells = pa.concat_arrays(chunks)
-    return cells if are_lists else _without_missing(cells)
+    return cells if are_lists else without_missing(cells)
 
 
-def _without_missing(texts: pa.Array) -> pa.Array:
+def without_missing(texts: pa.Array) -> pa.Array:
     """`NA` is a missing value, except among codes of two capitals, where it is Namibia or North America."""
     is_missing = pc.is_in(texts, _MAYBE_MISSING)
     if not pc.any(is_missing).as_py():

@@ -24,6 +24,8 @@ class Protected:
         originals = {source.origin: "which the store's data came from" for source in manifest.dataset.sources}
         originals |= {pairs.file: f"which the pair set {name!r} came from" for name, pairs in manifest.pairs.items()}
         originals |= dict.fromkeys(view_files(manifest), "which the store's views are made from")
+        relations = manifest.dataset.relations
+        originals |= {own.origin: f"which the relation {symbol} came from" for symbol, own in relations.items()}
         originals.pop("", None)  # a table in memory
         return cls(store, originals)
 
@@ -69,12 +71,12 @@ def view_files(manifest: Manifest) -> list[str]:
     """The user's files that declare the store's views, or that those run or read."""
     files = [file for view in manifest.views.values() for file in view.files]
     for file, recipe in manifest.declarations.files.items():
-        files += [file, *declared_files(recipe.get("views", {}))]
+        files += [file, *declared_files(recipe.get("views", {})), *declared_files(recipe.get("relations", {}))]
     return files
 
 
 def declared_files(views: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """The files that these views of a TOML file run or read."""
+    """The files that these views or relations of a TOML file run or read."""
     files: list[object] = []
     for settings in views.values():
         for named in (settings.get("file"), settings.get("files")):

@@ -21,11 +21,13 @@ def relocate(manifest: Manifest, here: Path) -> bool:
     if manifest.location == str(here):
         return False
     declared = manifest.declarations.files
-    views = [settings for recipe in declared.values() for settings in recipe.get("views", {}).values()]
+    tables = [recipe.get(kind, {}) for recipe in declared.values() for kind in ("views", "relations")]
+    views = [settings for table in tables for settings in table.values()]
     paths = {source.origin for source in manifest.dataset.sources if source.origin}
     paths |= {pair_set.file for pair_set in manifest.pairs.values() if pair_set.file}
     paths |= {file for record in manifest.views.values() for file in record.files}
-    paths |= {*declared, *(file for recipe in declared.values() for file in declared_files(recipe.get("views", {})))}
+    paths |= {*declared, *(file for table in tables for file in declared_files(table))}
+    paths |= {relation.origin for relation in manifest.dataset.relations.values() if relation.origin}
 
     before = _parse(manifest.location) if manifest.location else _guess_location(sorted(paths), here)
     if before is None:
@@ -39,6 +41,8 @@ def relocate(manifest: Manifest, here: Path) -> bool:
 
     for source in manifest.dataset.sources:
         source.origin = follow(source.origin)
+    for relation in manifest.dataset.relations.values():
+        relation.origin = follow(relation.origin)
     for pair_set in manifest.pairs.values():
         pair_set.file = follow(pair_set.file)
     for record in manifest.views.values():

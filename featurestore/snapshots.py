@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,11 +17,12 @@ from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
 from citehop.featurestore.periods import Timeline
+from citehop.featurestore.relationgraphs import SnapshotRelations
 from citehop.featurestore.relations import Relations
 from citehop.featurestore.timeaxis import PLAIN, TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs, load_vocabularies
 from citehop.schemas.errors import StoreError
-from citehop.schemas.graph import RELATIONS, Block, Events, Graph
+from citehop.schemas.graph import RELATIONS, Block, Events, Graph, is_symbol
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
 from citehop.schemas.tables import ENDS
 
@@ -115,7 +116,7 @@ def load_graph(
     uses: Collection[str],
     kept: KeptEdges | None = None,
 ) -> Graph:
-    """The relations of a snapshot, with content, years, events and `described` if `uses` names them."""
+    """The relations of a snapshot, with content, years, events, `described` and declared ones if `uses` names them."""
     dataset = manifest.dataset
     is_timed = snapshot.before is not None or ("events" in uses and "events" in dataset.inputs)
     axis = load_axis(files, dataset) if is_timed else TimeAxis()
@@ -152,7 +153,12 @@ def load_graph(
         unborn = _unborn(_years(files, dataset), axis.year_at(snapshot.before), visible.get("reads"))
         for name in extras.keys() & _OF_NO_PAPER.keys():
             extras[name][unborn] = _OF_NO_PAPER[name]
-    return replace(relations.graph(shared_ids=dataset.shared_ids), id_hashes=lambda side: ids[side].hashes, **extras)
+    graph = replace(relations.graph(shared_ids=dataset.shared_ids), id_hashes=lambda side: ids[side].hashes, **extras)
+    if not dataset.relations:
+        return graph
+    described = partial(_described, files, dataset, ids["paper"])
+    load = SnapshotRelations(files, dataset, ids, snapshot, graph, described).load
+    return replace(graph, relations=load(frozenset(filter(is_symbol, uses))), load_relations=load)
 
 
 def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) -> Groups:

@@ -8,7 +8,7 @@ A *key* (a pair, a query or a snapshot's bound) dated 1998 means that year's sta
 if its place on the axis is strictly lower.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -62,6 +62,15 @@ class TimeAxis:
         """Whether the times are days or moments of the calendar, and not years or amounts of some unit."""
         return self.unit == DAYS or (self.unit not in (YEARS, PLAIN) and _CALENDAR in self.traits)
 
+    @property
+    def has_clash(self) -> bool:
+        return _CLASH in self.traits
+
+    def joined(self, traits: Iterable[str]) -> "TimeAxis":
+        """The axis that also has room for a declared relation's times. They do not move the dataset's own."""
+        both = self.traits | set(traits)
+        return TimeAxis(both | {_CLASH} if {PLAIN, _CALENDAR} <= both else both)
+
     def of_edges(self, times: ndarray) -> ndarray:
         """The places of the dataset's own times. NaN stays NaN."""
         others = self.traits & {YEARS, DAYS, *_PER_SECOND}
@@ -89,7 +98,7 @@ class TimeAxis:
 
     def of_key(self, time: float) -> float:
         """The place of a snapshot's bound."""
-        if _CLASH in self.traits:
+        if self.has_clash:
             raise InputError(
                 "The store holds plain numbers as times beside years or dates, so nothing tells which came first. "
                 f"{_REMEDY} Then ingest the data again."
@@ -168,6 +177,14 @@ def load_axis(files: Files, dataset: Dataset) -> TimeAxis:
     return _unmarked_axis(files.root, given, dataset.tables["papers"])
 
 
+def traits_of_edges(times: ndarray, *, are_dates: bool) -> set[str]:
+    """How one relation spells time. `are_dates` if its times were written as dates."""
+    if not are_dates:
+        return _traits_of(times)
+    is_at_epoch = ((times > 0) & (times <= _LAST_YEAR)).any()
+    return {SECONDS, _CALENDAR, *([_AT_EPOCH] if is_at_epoch else [])}
+
+
 def survey_times(files: Files, sources: list[Source], tables: Mapping[str, pa.Table]) -> tuple[str, ...]:
     """How the sources spell time, for `Dataset.times`. `tables` are those built from them."""
     traits: set[str] = set()
@@ -182,8 +199,7 @@ def survey_times(files: Files, sources: list[Source], tables: Mapping[str, pa.Ta
                 times = _known(files.read_table(part, ["time"])["time"])
                 if source.dated:
                     dates.append(times)
-                    is_at_epoch = ((times > 0) & (times <= _LAST_YEAR)).any()
-                    traits |= {SECONDS, _CALENDAR, *([_AT_EPOCH] if is_at_epoch else [])}
+                    traits |= traits_of_edges(times, are_dates=True)
                 else:
                     numbers.append((source.origin or "A table", times))
         # The files of one relation are judged together: one of them may count from 1000 to 2999 by chance.

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, NotFoundError
-from citehop.schemas.graph import GRAPH_INPUTS
+from citehop.schemas.graph import GRAPH_INPUTS, is_symbol
+from citehop.schemas.relations import RelationSettings
 
 FORMAT = 2
 # Raise these with any fix that changes what comes out, so that the next ingest does that step again.
@@ -39,12 +40,39 @@ class Source(Record):
     dated: bool = False  # its times were written as dates, and are kept as seconds since 1970
 
 
+class StoredRelation(Record):
+    """A declared relation: all that is needed to build its table again when the dataset changes."""
+
+    source: str  # `author` or `paper`
+    kind: str  # of the nodes that it leads to
+    through: str | None = None
+    attribute: str = ""  # the column that it is made of, or else:
+    given: str = ""  # the file of its edge list as it was read, with the ids that the dataset lacks too
+    origin: str = ""  # the absolute path of that edge list
+    list_separator: str | None = None
+    times: tuple[str, ...] = ()  # how its edges spell time, if they have any
+    trusted: bool = False
+    built_in: bool = False
+    digest: str = ""  # of its settings and its edge list's bytes
+
+    @classmethod
+    def of(cls, settings: RelationSettings, **more: Any) -> Self:
+        alike = {name: getattr(settings, name) for name in ("source", "through", "list_separator", "trusted")}
+        return cls(kind=settings.node_kind, attribute=settings.attribute or "", **alike, **more)
+
+    @property
+    def described(self) -> str:
+        """The side whose ids its table has."""
+        return "paper" if self.through else self.source
+
+
 class Dataset(Record):
     sources: list[Source] = []
     tables: dict[str, str] = {}  # authors, papers, the relations and content, where not empty
     rows: dict[str, int] = {}
     inputs: dict[str, str] = {}  # a hash of `ids` and of each graph input that the data has
     derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`, beside any edges given as such
+    relations: dict[str, StoredRelation] = {}  # the declared ones, by symbol; in `inputs` too if they have edges
     shared_ids: bool = False
     times: tuple[str, ...] | None = None  # how the edges spell time; None if that must be told from their values
     text_model: str = "tfidf"  # what turns titles and abstracts into content vectors
@@ -150,6 +178,7 @@ class Declarations(Record):
 
     files: dict[str, dict[str, Any]] = {}  # a TOML file's absolute path → what it said when last read
     overrides: dict[str, dict[str, Any]] = {}  # view → parameters set by option
+    relations: dict[str, str] = {}  # symbol → a hash of its table in those files and its edge list, when last read
 
 
 class Holdings(Record):
@@ -206,6 +235,7 @@ class Manifest(Record):
             for source in self.dataset.sources
             for files in source.tables.values()
         ]
+        owners += [(f"relation {symbol}", [own.given]) for symbol, own in self.dataset.relations.items() if own.given]
         owners += [(f"table {name}", files) for name, files in self.tables.items()]
         owners += [(f"pair set {name}", pair_set.parts) for name, pair_set in self.pairs.items()]
         owners += [
@@ -298,12 +328,14 @@ class Manifest(Record):
         if not set(snapshot.without) <= self.pairs.keys():
             return None
         dataset, seen = self.dataset, {"ids", *uses}
+        seen |= {own.through for symbol, own in dataset.relations.items() if symbol in seen and own.through}
         if dataset.derived and seen & {"reads", "cites", "coauthors", "wrote"}:
             seen |= {"wrote", "cites"}
         seen |= {given_table(name) for name in seen} & dataset.inputs.keys()
         settings = snapshot.model_dump(exclude={"without", "group"})
         if snapshot.without or snapshot.before is not None:
-            seen |= dataset.inputs.keys()  # they decide the groups, and who is left a stranger
+            # They decide the groups, and who is left a stranger. Declared relations have no say in that.
+            seen |= {name for name in dataset.inputs if not is_symbol(name)}
         if snapshot.before is not None:
             seen.add("years")  # they decide which papers exist yet
             settings["times"] = dataset.times
@@ -319,8 +351,8 @@ class Manifest(Record):
         )
 
     def graph_inputs(self) -> str:
-        """A hash of the whole graph, with its content and times."""
-        return self.snapshot_inputs(Snapshot(), GRAPH_INPUTS) or ""
+        """A hash of the whole graph, with its content, times and declared relations."""
+        return self.snapshot_inputs(Snapshot(), (*GRAPH_INPUTS, *self.dataset.relations)) or ""
 
     def feature_fingerprint(self, pairs: str, view: str) -> str:
         """What decides caching: the definition and the inputs."""
@@ -385,6 +417,11 @@ class Manifest(Record):
 def given_table(relation: str) -> str:
     """Of a derived relation, the dataset's table of the edges that were given as such."""
     return f"given_{relation}"
+
+
+def relation_table(symbol: str) -> str:
+    """The dataset's table of a declared relation."""
+    return f"relation_{symbol}"
 
 
 def content_hash(file: str) -> str:

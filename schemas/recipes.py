@@ -1,4 +1,4 @@
-"""Recipes: the TOML files, built in or the user's own, that declare views and feature sets."""
+"""Recipes: the TOML files, built in or the user's own, that declare relations, views and feature sets."""
 
 import tomllib
 from functools import cache
@@ -13,7 +13,8 @@ from citehop.schemas.errors import ConfigError
 class Recipe(Config):
     """One TOML file of declarations."""
 
-    views: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    relations: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    views: dict[str, dict[str, Any]] = {}  # noqa: RUF012
     sets: dict[str, list[str]] = {}  # noqa: RUF012
     training: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (a feature set's own defaults for `train`)
 
@@ -24,7 +25,7 @@ def read_recipe(path: Path) -> Recipe:
     except (OSError, ValueError) as error:
         raise ConfigError(f"{path} cannot be read as TOML: {error}") from None
     recipe = Recipe.parse(declared, str(path))
-    for settings in recipe.views.values():
+    for settings in (*recipe.relations.values(), *recipe.views.values()):
         if isinstance(settings.get("file"), str):
             settings["file"] = str((path.parent / settings["file"]).resolve())
         if isinstance(settings.get("files"), list):

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block, Graph
+from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block, Graph, is_symbol
 from citehop.schemas.manifest import RESERVED_COLUMNS, ViewRecord
 
 Columns = Mapping[str, ndarray]
@@ -58,6 +58,7 @@ class View:
         None  # what its method is, if that goes by the authors' and papers' number
     )
     files: tuple[str, ...] = ()  # the user's files that it reads; an edit to one makes it stale
+    paths: tuple[tuple[str, ...], ...] = ()  # the symbols of its paths, which must fit the store's declared relations
     # Like `prepare`, for just the columns named. A view that has none computes all of its columns together.
     prepare_some: Callable[[Context, Collection[str]], Producer] | None = None
 
@@ -72,8 +73,9 @@ class View:
             taken.add(column.lower())
         if not self.columns:
             raise ConfigError(f"View {self.name!r} declares no columns.")
-        if unknown := {*self.uses, *self.needs} - set(GRAPH_INPUTS):
-            raise ConfigError(f"View {self.name!r} uses {min(unknown)!r}; the inputs are {', '.join(GRAPH_INPUTS)}.")
+        if unknown := {*self.uses, *self.needs} - {*GRAPH_INPUTS, *filter(is_symbol, (*self.uses, *self.needs))}:
+            known = f"{', '.join(GRAPH_INPUTS)} and the symbols of relations, such as V"
+            raise ConfigError(f"View {self.name!r} uses {min(unknown)!r}; the inputs are {known}.")
 
     def columns_for(self, wanted: Collection[str]) -> list[str]:
         """The columns that are computed when these are wanted, in their declared order."""
@@ -85,7 +87,7 @@ class View:
             code=fingerprint(self.params, self.version, list(self.columns), sorted(self.uses)),
             columns=dict(self.columns),
             uses=self.uses,
-            needs=self.needs,
+            needs=tuple(dict.fromkeys((*self.needs, *filter(is_symbol, self.uses)))),
             depends=self.depends,
         )
 

@@ -1,7 +1,7 @@
 """The fast path for many paths at once: pruned products that are read at given pairs, without forming any product."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray, uint64
@@ -61,12 +61,12 @@ class Propagation:
     def read(self, rows: ndarray, starts: ndarray, targets: ndarray) -> ndarray:
         """Each path's value from `rows[i]` to `targets[starts[i]:starts[i + 1]]`, as (paths, targets) float32."""
         values = np.empty((self._outputs, len(targets)), np.float32)
-        asked = starts.astype(np.int64), targets.astype(np.uint32)
-        _propagate(rows.astype(np.uint32), *asked, self._nodes, *self._matrices, values)
+        rows, starts, targets = rows.astype(np.uint32), starts.astype(np.int64), targets.astype(np.uint32)
+        _propagate(rows, starts, targets, self._nodes, *self._matrices, values)
         return values if self._repeats is None else values[self._repeats]
 
 
-def _side_by_side(matrices: list[tuple[Matrix, bool]]) -> tuple[Any, ...]:
+def _side_by_side(matrices: list[tuple[Matrix, bool]]) -> tuple[ndarray, ndarray, ndarray | None, ndarray, ndarray]:
     """The matrices in plain arrays, so that one compiled kernel serves any set of paths, and another weighted ones."""
     is_weighted = any(matrix.weighted for matrix, _ in matrices)
     width = max(max(matrix.shape) for matrix, _ in matrices)

@@ -152,7 +152,7 @@ def _converted(field: str, cells: Sequence[Any] | pa.Array) -> Iterator[tuple[st
             yield field, _cleaned_lists(pa.array(map(_entries, cells), _TEXTS))
             return
         cells = pa.array(cells if kinds <= {str} else map(_text_of, cells), pa.string())
-    texts = _cleaned(cells.cast(pa.string()))
+    texts = cleaned_texts(cells.cast(pa.string()))
     if (nested := _unpacked(texts)) is not None:
         yield from _converted(field, nested)
     else:
@@ -197,7 +197,7 @@ def _names_in(entries: Iterable[Any]) -> list[str]:
     return [text for entry in entries if (text := entry if isinstance(entry, str) else _text_of(entry))]
 
 
-def _cleaned(texts: pa.Array) -> pa.Array:
+def cleaned_texts(texts: pa.Array) -> pa.Array:
     """Trimmed, with entities as their characters and one spelling of each accent; null where blank."""
     is_odd = pc.or_(pc.invert(pc.string_is_ascii(texts)), pc.match_substring(texts, "&")).fill_null(False)
     if mended := [_mended(text) for text in texts.filter(is_odd).to_pylist()]:
@@ -213,7 +213,7 @@ def _mended(text: str) -> str:
 
 def _cleaned_lists(lists: pa.Array) -> pa.Array:
     """Without blank entries, and null where none is left."""
-    entries = _cleaned(lists.flatten())
+    entries = cleaned_texts(lists.flatten())
     is_filled = entries.is_valid()
     filled_before = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(is_filled.cast(pa.int32()))])
     starts = filled_before.take(lists.offsets)

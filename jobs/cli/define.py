@@ -11,7 +11,7 @@ from citehop.jobs.cli._printing import print_line
 @click.argument("file", required=False)
 @options.together(options.overrides, options.store)
 def command(file: str | None, **given: Any) -> None:
-    """Declare your own views and feature sets, from a TOML file."""
+    """Declare your own relations, views and feature sets, from a TOML file."""
     if file is None and not given["overrides"]:
         raise click.UsageError("Name a TOML file, or give --set.")
     for name in jobs.define(file, **given):

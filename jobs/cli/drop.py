@@ -8,10 +8,10 @@ from citehop.jobs.cli._printing import print_line
 
 
 @click.command("drop")
-@click.argument("kind", type=click.Choice(["source", "pairs", "view", "model", "config", "stale"]))
+@click.argument("kind", type=click.Choice(["source", "relation", "pairs", "view", "model", "config", "stale"]))
 @click.argument("name", required=False)
 @options.store
 def command(kind: Any, name: str | None, store: str) -> None:
-    """Forget a source, pair set, view, model or config file, or all that is stale."""
+    """Forget a source, relation, pair set, view, model or config file, or all that is stale."""
     for dropped in jobs.drop(kind, name, store=store):
         print_line(dropped)

@@ -18,6 +18,7 @@ from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
 from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
+from citehop.featurestore.relationtables import own_relations, remove_relation, set_relations
 from citehop.featurestore.snapshots import Periods, load_groups
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
@@ -76,8 +77,11 @@ def ingest_inputs(
             old.sources = sources
             conclude("the dataset is up to date")
         else:
+            starts_afresh = replace or (supersede and is_another_graph(old.sources, sources))
+            if starts_afresh:
+                _drop_edge_lists(old)
             # Without a model there are no answers to keep steady.
-            may_fold = bool(draft.models) and not (replace or (supersede and is_another_graph(old.sources, sources)))
+            may_fold = bool(draft.models) and not starts_afresh
             draft.dataset = _build(files, old, sources, shared, model, may_fold=may_fold)
             conclude(f"the dataset is built from {counted(len(sources), 'source')}")
             digests = {source.digest for source in old.sources}
@@ -136,6 +140,13 @@ def drop_sources(files: Files, draft: Manifest, name: str) -> list[str]:
     return [own for own, source in zip(source_names(old.sources), old.sources, strict=True) if source in dropped]
 
 
+def _drop_edge_lists(dataset: Dataset) -> None:
+    """In another graph, the ids of a relation's edge list would stand for other authors and papers."""
+    for symbol in [symbol for symbol, relation in dataset.relations.items() if relation.given]:
+        remove_relation(dataset, symbol)
+        log.info("The relation %s leaves with the data that it described. `citehop define` brings it back.", symbol)
+
+
 def _would_build_the_same(files: Files, old: Dataset, sources: list[Source], shared_ids: bool, model: str) -> bool:
     def as_read(some: list[Source]) -> list[tuple[object, ...]]:
         return [(source.kind, source.tables, source.dated) for source in some]
@@ -150,6 +161,7 @@ def _build(
 ) -> Dataset:
     has_same_settings = (shared_ids, model) == (old.shared_ids, old.text_model) and (may_fold or not old.is_folded)
     if has_same_settings and (appended := append_edges(files, old, sources)):
+        set_relations(files, appended, own_relations(old))
         return appended
 
     def vectorize(dataset: Dataset, words: pa.Table | None) -> None:
@@ -157,6 +169,7 @@ def _build(
         add_content(files, old, dataset, words, may_fold=may_fold)
 
     dataset = build_dataset(files, sources, vectorize, shared_ids=shared_ids, held=old.sources)
+    set_relations(files, dataset, own_relations(old))
     return dataset.model_copy(update={"text_model": model, "build_version": BUILD_VERSION})
 
 

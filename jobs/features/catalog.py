@@ -9,11 +9,14 @@ from typing import Any
 from citehop.featurestore import Store
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.sql import RESERVED_TABLES
+from citehop.jobs.runtime.relations import edited_relations
 from citehop.jobs.views import declare_view
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
+from citehop.schemas.graph import is_symbol
 from citehop.schemas.manifest import Manifest, ViewRecord, check_name
 from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
+from citehop.schemas.relations import RelationSettings
 from citehop.schemas.view import View
 
 # Views given as Python objects, by store. They last as long as the process.
@@ -52,7 +55,9 @@ class Catalog:
         self.settings: dict[str, dict[str, Any]] = {}
         self.sets: dict[str, list[str]] = {}
         self.training: dict[str, dict[str, Any]] = {}
+        self._relations: dict[str, dict[str, Any]] = {}
         for recipe in (*built_in_recipes(), *self._own.values()):
+            self._relations |= recipe.relations
             self.settings |= recipe.views
             self.sets |= recipe.sets
             self.training |= recipe.training
@@ -75,6 +80,28 @@ class Catalog:
                 raise NotFoundError("view", name, self.view_names)
         return self._views[name]
 
+    def _check_relations(self, view: View) -> None:
+        """Refuse a symbol that was never declared, and a path whose kinds of node do not fit."""
+        symbols = set(filter(is_symbol, view.record.needs))
+        if not symbols:
+            return
+        from citehop.engine.sparse.paths import check_ends  # plain SQL should not wait for the kernels to load
+
+        declared = {symbol: RelationSettings.of(symbol, settings) for symbol, settings in self._relations.items()}
+        ends: dict[str, tuple[str, str]] = {symbol: (own.source, own.node_kind) for symbol, own in declared.items()}
+        ends |= {symbol: (own.source, own.kind) for symbol, own in self._manifest.dataset.relations.items()}
+        if unknown := symbols - ends.keys():
+            stored = self._manifest.views.get(view.name)
+            if stored and unknown <= set(stored.needs):
+                return  # the relation was dropped, and the view rests until it is back
+            remedy = f"Declare it in [relations.{min(unknown)}], or correct view {view.name!r}."
+            raise NotFoundError("relation", min(unknown), ends, remedy)
+        try:
+            for path in view.paths:
+                check_ends(path, ends)
+        except ValueError as error:
+            raise ConfigError(f"View {view.name!r}: {error}.") from None
+
     def record(self, name: str) -> ViewRecord:
         """A view's declaration; if that is out of reach, what the store remembers of it."""
         try:
@@ -84,6 +111,7 @@ class Catalog:
             if name not in self._manifest.views:
                 raise
             return self._remembered(name)
+        self._check_relations(view)
         record, sizes = view.record, self._manifest.dataset.rows
         if digests:
             record.code, record.files = fingerprint(record.code, list(digests.values())), digests
@@ -148,6 +176,10 @@ class Catalog:
             elif column not in selection.setdefault(view, []):
                 selection[view].append(column)
         if not selection:
+            if lacking and is_symbol(lacking):
+                raise ConfigError(
+                    f"{name!r} needs the relation {lacking}, which this dataset lacks. `citehop define` declares it."
+                )
             raise ConfigError(
                 f"{name!r} needs {lacking}, which this dataset lacks." if lacking else f"{name!r} is empty."
             )
@@ -192,8 +224,11 @@ class Catalog:
         return [(view, column)]
 
 
-def current_manifest(store: Store, views: Iterable[str] = ()) -> Manifest:
+def current_manifest(store: Store, views: Iterable[str] = (), stored: Manifest | None = None) -> Manifest:
     """The manifest as the next job would find it after reading the declarations again. Nothing is written."""
-    manifest = store.manifest.model_copy(deep=True)
+    manifest = (stored or store.manifest).model_copy(deep=True)
     Catalog(store, manifest).publish(manifest, views)
+    for symbol, (_, digest) in edited_relations(manifest).items():
+        if symbol in manifest.dataset.inputs:
+            manifest.dataset.inputs[symbol] = digest  # only a writer can read its edges again
     return manifest

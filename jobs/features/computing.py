@@ -15,7 +15,7 @@ from citehop.featurestore.pairsets import read_part
 from citehop.jobs.features.catalog import Catalog
 from citehop.models.strangers import Nodes, known_nodes
 from citehop.schemas.errors import ViewError, require_extra
-from citehop.schemas.graph import RELATIONS, Block, Graph
+from citehop.schemas.graph import RELATIONS, Block, Graph, is_symbol
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress
 from citehop.schemas.view import Columns, Producer, View
@@ -69,6 +69,7 @@ class ViewRunner:
         return cls(store, snapshot or pair_set.snapshot, device, keys)
 
     def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
+        uses = [name for name in uses if not is_symbol(name)]  # `Graph.only` loads those
         if self._loaded is None or not set(uses) <= self._loaded[0]:
             wanted = {*RELATIONS, *uses, "described"} if self._snapshot.without else {*RELATIONS, *uses}
             self._loaded = (wanted, self._store.graph(self._snapshot, wanted))

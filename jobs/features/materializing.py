@@ -37,7 +37,8 @@ def select_features(catalog: Catalog, features: str) -> dict[str, list[str]]:
     selection = catalog.select(features)
     for need in sorted(set(catalog.left_out.values())):
         views = [view for view, lacking in catalog.left_out.items() if lacking == need]
-        log.info("The dataset has no %s, so %s leaves out %s.", need, features, ", ".join(views))
+        lacked = f"relation {need}" if is_symbol(need) else need
+        log.info("The dataset has no %s, so %s leaves out %s.", lacked, features, ", ".join(views))
     return selection
 
 

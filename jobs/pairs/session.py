@@ -14,7 +14,7 @@ from citehop.featurestore.protection import view_files
 from citehop.featurestore.sql import Database
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.features.borrowing import views_in_memory
-from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.catalog import current_manifest
 from citehop.schemas.manifest import Manifest
 
 Stamps = dict[str, object]
@@ -36,9 +36,7 @@ class Session:
             known, objects = self._declared, views_in_memory(self._store)
             if known is None or known[0] is not manifest or known[1] != _stamps(known[1]) or known[2] != objects:
                 before = _stamps(view_files(manifest))
-                current = manifest.model_copy(deep=True)
-                if manifest.views:
-                    Catalog(self._store, current).publish(current)
+                current = current_manifest(self._store, stored=manifest) if manifest.views else manifest.model_copy()
                 # An edited TOML file may name other files than it did.
                 known = self._declared = (manifest, _stamps(view_files(current)) | before, objects, current)
             return known[3]

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.featurestore.store import StoreVersion
+from citehop.jobs.runtime.relations import edited_relations, follow_edits
 from citehop.schemas.errors import ConfigError
 
 StoreLike = Store | str | os.PathLike[str]
@@ -31,8 +32,16 @@ def job_threads(threads: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def writing_job(store: StoreLike, threads: int | None = None, *, create: bool = False) -> Iterator[StoreVersion]:
-    """The store, with this job as its only writer and `threads` threads at most. If it is refused, nothing changes."""
+def writing_job(
+    store: StoreLike, threads: int | None = None, *, create: bool = False, as_stored: bool = False
+) -> Iterator[StoreVersion]:
+    """The store, with this job as its only writer and `threads` threads at most. If it is refused, nothing changes.
+
+    Edited relations are read again first, unless the job brings data or is to find the store `as_stored`.
+    """
     opened = open_store(store)
     with job_threads(threads), opened.job(create=create):
+        if not (create or as_stored) and opened.manifest.dataset.tables and edited_relations(opened.manifest):
+            with opened.editing() as draft, opened.files.undoing_on_error():
+                follow_edits(opened, draft)
         yield opened

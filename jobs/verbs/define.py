@@ -7,6 +7,7 @@ from citehop.featurestore.outputs import FilePath
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs.features.catalog import Catalog, forget_view, forgetting_on_error, read_recipe, remember_view
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.runtime.relations import follow_edits
 from citehop.jobs.verbs._settings import ViewSettings
 from citehop.jobs.views.python import Signature, function_view
 from citehop.schemas.defaults import DEFAULT_STORE
@@ -23,13 +24,15 @@ def define(
     store: StoreLike = DEFAULT_STORE,
     name: str | None = None,
     overrides: Mapping[str, Any] | None = None,
+    relations: Mapping[str, Mapping[str, Any]] | None = None,
     **signature: Unpack[ViewSettings],
 ) -> list[str]:
-    """Declare views and feature sets in a store, and return their names.
+    """Declare relations, views and feature sets in a store, and return their names.
 
     `what` is a TOML file, which later jobs read again; a `View`; or a function `(graph, block) -> columns`,
     which needs `columns` and takes the other settings below.
     `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
+    `relations` has the settings of TOML's `[relations.SYMBOL]` by symbol, where `file` may also be a table.
 
     >>> def readers(graph, block):
     ...     return {"readers": graph.reads.sum(axis=0)[block.paper]}
@@ -37,8 +40,18 @@ def define(
     ['readers']
     >>> citehop.export("readers").column_names
     ['author', 'paper', 'readers']
+    >>> import pandas as pd
+    >>> tags = pd.DataFrame({"paper": [42, 43], "tag": "graphs"})
+    >>> citehop.define(relations={"T": {"from": "paper", "to": "tag", "file": tags}})
+    ['T']
     """
-    with writing_job(store) as opened, forgetting_on_error(opened), opened.editing() as draft:
+    with (
+        writing_job(store, as_stored=True) as opened,
+        forgetting_on_error(opened),
+        opened.editing() as draft,
+        opened.files.undoing_on_error(),
+    ):
+        declared_relations = dict(relations or {})
         views: list[str] = []
         sets: list[str] = []
         if callable(what):
@@ -53,8 +66,10 @@ def define(
             draft.declarations.files.pop(str(path), None)  # the file defined last has the last word
             draft.declarations.files[str(path)] = recipe.model_dump()
             views, sets = list(recipe.views), list(recipe.sets)
+            declared_relations = {**recipe.relations, **declared_relations}
             for view in views:
                 forget_view(opened, view)  # a function of that name would stand in the file's way
+        follow_edits(opened, draft, declared_relations)
         for setting, value in (overrides or {}).items():
             view, _, parameter = setting.rpartition(".")
             declared = Catalog(opened, draft).settings
@@ -67,7 +82,7 @@ def define(
             check_name("feature set", feature_set, [*catalog.sets, *catalog.view_names], RESERVED_TABLES)
             catalog.select(feature_set)
         catalog.publish(draft, views)
-    return [*dict.fromkeys(views), *sets]
+    return [*declared_relations, *dict.fromkeys(views), *sets]
 
 
 def check_declared(store: Store, features: str, config: FilePath | None) -> None:

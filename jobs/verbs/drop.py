@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import Literal, get_args
 
+from citehop.featurestore.files import Files
+from citehop.featurestore.relationtables import own_relations, set_relations
 from citehop.jobs.datasets.forgetting import forget_pairs
 from citehop.jobs.datasets.ingesting import drop_sources
 from citehop.jobs.features.catalog import Catalog, forget_view
@@ -8,9 +10,9 @@ from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.keywords import public
-from citehop.schemas.manifest import Manifest
+from citehop.schemas.manifest import Dataset, Manifest
 
-Kind = Literal["source", "pairs", "view", "model", "config", "stale"]
+Kind = Literal["source", "relation", "pairs", "view", "model", "config", "stale"]
 KINDS = get_args(Kind)
 
 
@@ -18,9 +20,10 @@ KINDS = get_args(Kind)
 def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STORE) -> list[str]:
     """Make the store forget something, and return all that went with it. `gc` then frees the space.
 
-    `kind` is `source` (an ingested file or folder), `pairs`, `view` (its stored features), `model` or `config`
-    (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
-    A model goes with all its versions, unless it is named as NAME@N. `restore` brings back a source or a pair set.
+    `kind` is `source` (an ingested file or folder), `relation`, `pairs`, `view` (its stored features), `model` or
+    `config` (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
+    A model goes with all its versions, unless it is named as NAME@N. `restore` brings back a source, a relation or a
+    pair set.
 
     >>> gone = citehop.drop("model", "default")
     >>> "default" in citehop.status()["name"].to_pylist()
@@ -30,13 +33,16 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
         raise NotFoundError("kind of thing to drop", kind, KINDS)
     if (name is None) != (kind == "stale"):
         raise ConfigError("`drop stale` takes no name, and every other kind takes one.")
-    with writing_job(store) as opened, opened.editing() as draft:
+    with writing_job(store, as_stored=True) as opened, opened.editing() as draft:
         before = set(draft.files().values())
         if name is None:
             Catalog(opened, draft).publish(draft)
             _drop_stale(draft)
         elif kind == "source":
             return [f"source {dropped}" for dropped in drop_sources(opened.files, draft, str(name))]
+        elif kind == "relation":
+            _drop_relation(opened.files, draft.dataset, name)
+            return [f"relation {name}"]
         elif kind == "pairs":
             forget_pairs(draft, name)
         elif kind == "view":
@@ -47,6 +53,16 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
         elif draft.declarations.files.pop(str(Path(name).resolve()), None) is None:
             raise NotFoundError("defined file", name, draft.declarations.files)
         return sorted(before - set(draft.files().values()))
+
+
+def _drop_relation(files: Files, dataset: Dataset, symbol: str) -> None:
+    own = own_relations(dataset)
+    if symbol in dataset.relations and symbol not in own:
+        attribute = dataset.relations[symbol].attribute
+        raise ConfigError(f"Relation {symbol} is built in, and stays while papers have the attribute {attribute!r}.")
+    if own.pop(symbol, None) is None:
+        raise NotFoundError("relation", symbol, own)
+    set_relations(files, dataset, own)
 
 
 def _drop_model(draft: Manifest, name: str) -> None:

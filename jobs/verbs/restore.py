@@ -21,7 +21,7 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
     >>> citehop.restore().pairs
     ['test']
     """
-    with writing_job(store) as opened, opened.editing() as draft:
+    with writing_job(store, as_stored=True) as opened, opened.editing() as draft:
         wanted = find_version(draft, version)
         earlier = load_version(opened.files, wanted)
         for file, owner in earlier.files().items():

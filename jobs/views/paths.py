@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from citehop.engine.sparse.paths import SYMBOLS, Factor, parse_path, path_producer
+from citehop.engine.sparse.paths import Factor, input_of, parse_path, path_producer
 from citehop.schemas.config import Config
 from citehop.schemas.view import View, selective_view
 
@@ -27,6 +27,7 @@ class Params(Config):
                 own.path,
                 own.normalisation or self.normalisation,
                 self.top_k if own.top_k is None else own.top_k,
+                declared=True,
             )
             for name, own in spelt_out.items()
         }
@@ -44,7 +45,8 @@ def declare(name: str, params: Params) -> View:
         {column: _describe(path) for column, path in paths.items()},
         lambda context, wanted: path_producer(context.graph, {column: paths[column] for column in wanted}),
         paths,
-        uses=tuple(sorted({SYMBOLS[factor.symbol][0] for path in paths.values() for factor in path})),
+        uses=tuple(sorted({input_of(factor.symbol) for path in paths.values() for factor in path})),
+        paths=tuple(tuple(factor.symbol for factor in path) for path in paths.values()),
     )
 
 

@@ -97,7 +97,7 @@ def test_users_paths_match_dense_products(graph):
     [
         ("R S", "S starts from authors"),
         ("R R.T", "end at papers"),
-        ("R X", "'X'"),
+        ("R x", "'x'"),
         ("R C:max", "'max'"),
         ("R C:2,0", "powers from 0 to 1"),
         ("", "end at"),

@@ -1,0 +1,60 @@
+"""How a relation to a new kind of node is declared: the table `[relations.SYMBOL]` of a recipe."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from citehop.schemas.config import Config
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.graph import SIDES, is_symbol
+
+_BUILT_IN_SYMBOLS = ("R", "C", "S", "W")
+_NO_KINDS = (*SIDES, *(f"{side}s" for side in SIDES), "weight", "time")
+
+Role = Literal["from", "to", "weight", "time"]
+
+
+class RelationSettings(Config):
+    """Its edges come from an `attribute` of the authors or papers, or from the edge list `file`."""
+
+    source: Literal["author", "paper"] = Field(alias="from")
+    kind: str = Field(alias="to", pattern=r"^[^\W\d][\w -]*$", max_length=100)
+    attribute: str | None = None
+    file: Any = None  # a path, or from Python also a table
+    # The attribute or the list describes papers, and an author has the nodes of those that they wrote or read.
+    through: Literal["wrote", "reads"] | None = None
+    list_separator: str | None = Field(default=None, min_length=1)  # between several nodes in one cell
+    trusted: bool = False  # the user vouches that the edges were not made from the reads
+    columns: dict[Role, str | int] = Field(default_factory=dict)  # by name, or by number from 1
+    header: bool | None = None
+    separator: str | None = None
+    encoding: str | None = None
+
+    @classmethod
+    def of(cls, symbol: str, settings: Mapping[str, Any]) -> Self:
+        if not is_symbol(symbol) or symbol in _BUILT_IN_SYMBOLS:
+            raise ConfigError(
+                f"A relation cannot have the symbol {symbol!r}. Start with a capital, go on with letters, digits "
+                f"or _, and avoid {', '.join(_BUILT_IN_SYMBOLS)}."
+            )
+        return cls.parse(settings, f"Relation {symbol}")
+
+    @property
+    def described(self) -> str:
+        """The side whose ids the attribute or the edge list has."""
+        return "paper" if self.through else self.source
+
+    @property
+    def node_kind(self) -> str:
+        return self.kind.lower()
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if (self.attribute is None) == (self.file is None):
+            raise ValueError("give either an attribute or a file")
+        if self.node_kind in _NO_KINDS:
+            raise ValueError(f"`to` names a new kind of node, such as venue or tag, and cannot be {self.kind!r}")
+        if self.through and self.source != "author":
+            raise ValueError("only a relation from authors can go through their papers")
+        return self
