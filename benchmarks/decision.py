@@ -50,6 +50,7 @@ def measure(store: Store, features: str, seed: int, threads: int) -> None:
     for name, chosen in cases.items():
         labels, candidates, counts = row[chosen] < size, scores[chosen], histogram(scores[chosen])
         sample = sample_pairs(store, "outer", chosen)
+        sample = sample.append_column("score", [scores[sample["row"].to_numpy()]])
         cut = Calibrator(store, catalog, model, "outer", "cpu").cut(counts, sample, 0)
         best = classification_metrics(labels, candidates)["f1"]
         thresholds = {

@@ -1,6 +1,7 @@
 """From scores to yes or no. A known pair is always positive."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -8,6 +9,7 @@ from numpy import ndarray
 from citehop.models.calibration import LOWEST_SCORES, Calibration, ScoredSample, calibrate_for
 
 MAX_MISFIT = 0.05
+_MOST_OF_STRANGERS = 0.95
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,33 @@ class Decision:
         return self.misfit > MAX_MISFIT
 
 
-def best_cut(calibration: Calibration, candidates: ndarray, known: int = 0) -> Decision:
-    """For the `histogram` of the candidates' scores. The F1 is that of all rows, the `known` ones too."""
+class Strangers(NamedTuple):
+    """The candidates with an end of which their snapshot knows nothing. No row like them was calibrated on."""
+
+    counts: ndarray  # the `histogram` of their scores
+    odds: float | None = None  # if it is known: for each positive with no stranger, how many have one
+
+    def share_beside(self, share: float, others: float) -> float:
+        """Their share of positives, where that is the `share` among so many `others`."""
+        if self.odds is None:
+            return share
+        return min(share * others * self.odds / float(self.counts.sum()), _MOST_OF_STRANGERS)
+
+
+def best_cut(
+    calibration: Calibration, candidates: ndarray, known: int = 0, strangers: Strangers | None = None
+) -> Decision:
+    """For the `histogram` of the other candidates' scores. The F1 is that of all rows, the `known` ones too."""
     share = calibration.share(candidates)
-    probability, misfit = calibration.probabilities(share), calibration.misfit(candidates, share)
+    probability = calibration.probabilities(share)
+    if strangers is not None:
+        # Their middling scores would be taken for a mix of both labels, so they play no part in that estimate.
+        own_share = strangers.share_beside(share, candidates.sum())
+        positives = candidates * probability + strangers.counts * calibration.probabilities(own_share)
+        share = float(np.average([share, own_share], weights=[candidates.sum(), strangers.counts.sum()]))
+        candidates = candidates + strangers.counts
+        probability = positives / np.maximum(candidates, 1e-300)
+    misfit = calibration.misfit(candidates, share)
     # For a cut at each bin: the rows that are called positive, and how many of them are expected to be.
     called = known + _sums_from_each(candidates)
     hits = known + _sums_from_each(candidates * probability)
@@ -66,8 +91,14 @@ def by_rate(scores: ndarray, known: ndarray, rate: float) -> ndarray:
 
 
 def best_fitting_cut(
-    positives: ScoredSample, negatives: list[ScoredSample], candidate_kinds: ndarray, candidates: ndarray, known: int
+    positives: ScoredSample,
+    negatives: list[ScoredSample],
+    candidate_kinds: ndarray,
+    candidates: ndarray,
+    known: int,
+    strangers: Strangers | None = None,
 ) -> Decision:
     """The best cut, with whichever sample of `negatives` explains the candidates' scores best."""
     calibrations = (calibrate_for(positives, sample, candidate_kinds, candidates) for sample in negatives)
-    return min((best_cut(calibration, candidates, known) for calibration in calibrations), key=lambda cut: cut.misfit)
+    cuts = (best_cut(calibration, candidates, known, strangers) for calibration in calibrations)
+    return min(cuts, key=lambda cut: cut.misfit)

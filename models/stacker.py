@@ -23,7 +23,8 @@ _EASY_ERROR = 0.05
 class Stacker:
     boosters: list[str]  # LightGBM text, one per fold
     folds: ndarray  # per row
-    scores: ndarray  # per row, from trees that did not see it; NaN for the earliest rows of a validation by time
+    fold_scores: ndarray  # per row, from the booster that did not see it
+    scores: ndarray  # to judge by: the same, or in a validation by time from the past alone, NaN where there is none
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,9 @@ def train_stacker(
     weights = np.ones(len(labels)) if weights is None else weights
     _check_folds(labels, folds, weights > 0, config.folds)
     origin = np.arange(len(labels)) if lessons is None else np.r_[np.arange(len(labels)), lessons.origin]
-    # For each booster, masks of the real rows that it learns from, and of those that it scores.
-    learns = [folds != fold for fold in range(config.folds)]
-    judges = {fold: folds == fold for fold in range(config.folds)} if slices is None else {}
-    if slices is not None:
-        for number in _slices_with_a_past(labels, slices, weights > 0):
-            judges[len(learns)] = slices == number
-            learns.append(slices < number)
+    pasts = {} if slices is None else {own: slices < own for own in _slices_with_a_past(labels, slices, weights > 0)}
+    # For each booster, a mask of the real rows that it learns from.
+    learns = [folds != fold for fold in range(config.folds)] + list(pasts.values())
     if lessons is not None:
         features = np.concatenate([features, lessons.features])
         labels, weights = labels[origin], np.r_[weights, lessons.weights]
@@ -121,10 +118,16 @@ def train_stacker(
         subsets = [binned.subset(rows.tolist()).construct() for rows in training_rows]
         with progress_counter("train", len(learns) * config.trees, "trees") as advance:
             boosters = list(map_in_threads(train_fold, range(len(learns)), on_exit=stopped.set))
-    scores = np.full(len(folds), np.nan)
-    for number, own in judges.items():
-        scores[own] = Boosters([boosters[number]]).predict(features[real][own].T)
-    return Stacker(boosters[: config.folds], folds, scores)
+
+    def scored(booster_of_row: ndarray, texts: dict[int, str]) -> ndarray:
+        scores = np.full(len(folds), np.nan)
+        for number, text in texts.items():
+            scores[booster_of_row == number] = Boosters([text]).predict(features[real][booster_of_row == number].T)
+        return scores
+
+    of_folds, of_slices = boosters[: config.folds], dict(zip(pasts, boosters[config.folds :], strict=True))
+    fold_scores = scored(folds, dict(enumerate(of_folds)))
+    return Stacker(of_folds, folds, fold_scores, fold_scores if slices is None else scored(slices, of_slices))
 
 
 def _slices_with_a_past(labels: ndarray, slices: ndarray, usable: ndarray) -> list[int]:

@@ -69,6 +69,15 @@ def _ids(cells: pa.Array) -> pa.Array:
     _refuse(pc.equal(text, ""), "is empty. Fill it in or remove the line.")
     if pc.all(pc.ascii_is_decimal(text)).as_py():
         return text
+    # Ids repeat, so each is checked and tidied once.
+    encoded = text.dictionary_encode()
+    try:
+        return _text_ids(encoded.dictionary).take(encoded.indices)
+    except _BadCell as bad:
+        raise _BadCell(pc.equal(encoded.indices, bad.row), bad.problem) from None
+
+
+def _text_ids(text: pa.Array) -> pa.Array:
     _refuse(
         pc.match_substring_regex(text, r"[\x00-\x08\n]"),
         "holds a line break or a control character. "

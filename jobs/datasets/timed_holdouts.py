@@ -7,8 +7,10 @@ import numpy as np
 from citehop.featurestore import Store
 from citehop.jobs.datasets.splits import cut_times, is_dated
 from citehop.models.holdouts import Holdout, later_reads
+from citehop.models.positives import reads_outside
 from citehop.models.splits import time_cut
 from citehop.schemas.errors import ConfigError, InputError
+from citehop.schemas.graph import Graph
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import log
 from citehop.schemas.training import HoldoutConfig, TrainConfig
@@ -64,8 +66,7 @@ def draw_by_time(store: Store, config: HoldoutConfig, base: Snapshot) -> list[tu
     if len(np.unique(times)) < 2:
         raise InputError("--split time needs reads with at least two different times, and most of them dated.")
     rng, true = np.random.default_rng(config.seed), store.graph(uses=()).reads
-    # An undated read is in neither the past nor the future.
-    later = store.graph(base.model_copy(update={"before": np.inf if base.before is None else base.before}), ())
+    later = _dated_graph(store, base)
     drawn: list[tuple[Holdout, Snapshot]] = []
     while not config.is_enough([len(holdout.label) for holdout, _ in drawn]):
         if (cut := time_cut(times, config.holdout_share)) is None:
@@ -84,3 +85,14 @@ def draw_by_time(store: Store, config: HoldoutConfig, base: Snapshot) -> list[tu
             f"{config.holdouts or 1}. Change --holdouts or --holdout-share, or give --split random."
         )
     return drawn
+
+
+def count_new_reads(store: Store, holdout: Snapshot) -> int:
+    """The reads that came after the latest holdout's snapshot, with those of strangers, which it leaves out."""
+    later = _dated_graph(store, clear_of(store, holdout.without))
+    return int(reads_outside(later.reads, store.graph(holdout, ()).reads).nnz)
+
+
+def _dated_graph(store: Store, base: Snapshot) -> Graph:
+    """An undated read is in neither the past nor the future."""
+    return store.graph(base.model_copy(update={"before": np.inf if base.before is None else base.before}), ())

@@ -12,15 +12,17 @@ from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
 from citehop.jobs.training.trained import load_boosters
-from citehop.models.calibration import ScoredSample, lifted
-from citehop.models.decision import Decision, best_fitting_cut
+from citehop.models.calibration import ScoredSample, histogram, lifted
+from citehop.models.decision import Decision, Strangers, best_fitting_cut
 from citehop.models.non_edges import octaves, pair_kinds, sample_non_edges
+from citehop.models.strangers import known_nodes
 from citehop.schemas.errors import MissingExtraError, StaleError
-from citehop.schemas.graph import RELATIONS, Block, Graph
+from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log
 
 _SAMPLE_VERSION = "2"
+_FEW_STRANGERS, _ENOUGH_OTHERS = 0.01, 100  # a share of the sample, and a number of its rows
 
 
 class Calibrator:
@@ -32,13 +34,13 @@ class Calibrator:
 
     def __init__(self, store: Store, catalog: Catalog, model: Model, pairs: str, device: str) -> None:
         self._store, self._catalog, self._model = store, catalog, model
-        self._groups = store.groups(pairs)
+        self._groups, self._is_timed = store.groups(pairs), store.manifest.pairs[pairs].snapshot.before is not None
         self._runner = ViewRunner.for_pairs(store, pairs, device, self._groups.snapshots[0])
         # Only citehop's own holdouts are known to have random negatives.
         self.non_edges = SideKeys(self._runner, catalog, self._draw_non_edges) if model.decision.get("drawn") else None
 
     def cut(self, candidates: ndarray, sample: pa.Table, known: int) -> Decision:
-        """The cut of highest expected F1, for the histogram of the unknown pairs' scores and a `sample` of them."""
+        """The cut of highest expected F1, for the unknown pairs' histogram and a `sample` of them with scores."""
         positives, own_negatives = self._trained
         negatives = [own_negatives]
         if (sampled := self.scored_non_edges()) is not None:
@@ -46,10 +48,17 @@ class Calibrator:
                 negatives = [sampled, own_negatives]
             else:
                 positives, negatives = lifted(positives, own_negatives, sampled), [sampled]
-        wanted = _candidate_kinds(self._store, self._groups, self._runner.graph(), sample)
+        wanted, scores, is_stranger = _in_own_snapshots(self._store, self._groups, sample)
+        strangers = None
+        if is_stranger.sum() > _FEW_STRANGERS * len(scores) and (~is_stranger).sum() >= _ENOUGH_OTHERS:
+            # Only the sample tells who is a stranger, so it stands for all the rows.
+            known = round(known * len(scores) / candidates.sum())
+            odds = self._model.decision.get("stranger_odds") if self._is_timed else None
+            strangers = Strangers(histogram(scores[is_stranger]), odds)
+            wanted, candidates = wanted[:, ~is_stranger], histogram(scores[~is_stranger])
         if "degrees" not in self._model.files:  # degrees in today's graph are too rough to match by
             wanted = wanted[:, :0]
-        return best_fitting_cut(positives, negatives, wanted, candidates, known)
+        return best_fitting_cut(positives, negatives, wanted, candidates, known, strangers)
 
     def scored_non_edges(self) -> ScoredSample | None:
         """The store keeps their scores. None if they cannot be had."""
@@ -82,14 +91,14 @@ class Calibrator:
         else:  # store format 1 did not keep them
             author, paper = encode_pairs(store.ids, rows)
             kinds = pair_kinds(self._runner.graph(), author, paper)
-        trained = ScoredSample(rows["score"].to_numpy(), kinds)
-        is_scored = ~np.isnan(trained.scores)  # a validation by time has no score for its earliest rows
+        # The trees that validate by time are not the model's, and their scores lie on another scale.
+        trained = ScoredSample(rows["fold_score" if "fold_score" in rows.column_names else "score"].to_numpy(), kinds)
         is_telling = np.ones(len(rows), bool)
         # Early periods of the training set are like the candidates only if those have early periods too.
         flags = {"known", "stranger"} if isinstance(self._groups, Periods) else {"known", "stranger", "early"}
         for flag in flags & set(rows.column_names):
             is_telling &= ~rows[flag].to_numpy()
-        return trained.preferring(labels & is_scored, is_telling), trained.preferring(~labels & is_scored, is_telling)
+        return trained.preferring(labels, is_telling), trained.preferring(~labels, is_telling)
 
     def _draw_non_edges(self) -> list[Block]:
         positives, _ = self._trained
@@ -97,12 +106,15 @@ class Calibrator:
         return sample_non_edges(self._runner.graph(), self._store.graph(uses=()), positives.kinds, rows, seed)
 
 
-def _candidate_kinds(store: Store, groups: Groups, first_graph: Graph, sample: pa.Table) -> ndarray:
-    """The kinds of the sample's rows, each in its own snapshot. Cross-fitted groups are alike, so one will do."""
+def _in_own_snapshots(store: Store, groups: Groups, sample: pa.Table) -> tuple[ndarray, ndarray, ndarray]:
+    """The sample's kinds and scores, and which rows have a stranger. Cross-fitted groups are alike, so one will do."""
     author, paper = encode_pairs(store.ids, sample)
     group = groups.of_rows(sample, store.ids)
-    kinds = [pair_kinds(first_graph, author, paper)[:, group == 0]]
-    if isinstance(groups, Periods):
-        for number, snapshot in enumerate(groups.snapshots[1:], start=1):
-            kinds.append(pair_kinds(store.graph(snapshot, ()), author, paper)[:, group == number])
-    return np.hstack(kinds)
+    numbers = np.unique(group) if isinstance(groups, Periods) else [0]
+    kinds, is_stranger = np.zeros((2, len(sample)), np.int32), np.zeros(len(sample), bool)
+    for number in numbers:
+        graph, own = store.graph(groups.snapshots[number], ["described"]), group == number
+        kinds[:, own] = pair_kinds(graph, author[own], paper[own])
+        is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
+    kept = np.isin(group, numbers)
+    return kinds[:, kept], sample["score"].to_numpy()[kept], is_stranger[kept]

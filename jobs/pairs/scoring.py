@@ -174,6 +174,7 @@ def decide(
         return known.copy(), {}
     candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
     sample = sample_pairs(store, pairs, ~known)
+    sample = sample.append_column("score", pa.array(values[sample["row"].to_numpy()]))
     cut = Calibrator(store, catalog, model, pairs, device).cut(candidates, sample, int(known.sum()))
     conclude(f"about {cut.share:.1%} of the unknown pairs are positive, so the cut is at {cut.threshold:.3f}")
     in_graph = graph_misfit(store, catalog, model, pairs, sample, cut.share)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names, nullable
 from citehop.featurestore.vocabulary import encode_pairs
+from citehop.jobs.datasets.timed_holdouts import count_new_reads
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, remembers_authors, training_table
 from citehop.jobs.pairs.lessons import MaskedRows, early_rows, slices_of, standing_of
@@ -53,6 +54,18 @@ def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np
     return remain
 
 
+def _stranger_odds(store: Store, rows: pa.Table, is_stranger: np.ndarray, slices: np.ndarray | None) -> float:
+    """Of the latest positives of a split by time, how many have a stranger for each one that has none."""
+    is_positive, source = rows["label"].to_numpy() == 1, rows["pairs"][0].as_py()
+    if (pair_set := store.manifest.pairs[source]).drawn:
+        others = (is_positive & pc.equal(rows["pairs"], source).to_numpy()).sum()
+        strangers = count_new_reads(store, pair_set.snapshot) - others
+    else:
+        is_late = is_positive if slices is None else is_positive & (slices == slices.max())
+        others, strangers = np.bincount(is_stranger[is_late], minlength=2)
+    return float(strangers / max(others, 1))
+
+
 def _fit(
     store: Store,
     catalog: Catalog,
@@ -75,6 +88,7 @@ def _fit(
     out_of_fold = rows.append_column("fold", pa.array(stacker.folds)).append_column("score", nullable(stacker.scores))
     if slices is not None:
         out_of_fold = out_of_fold.append_column("slice", pa.array(slices, pa.int8()))
+        out_of_fold = out_of_fold.append_column("fold_score", pa.array(stacker.fold_scores))
     if (is_early := early_rows(store, catalog, selection, rows)).any():
         out_of_fold = out_of_fold.append_column("early", pa.array(is_early))
     if strangers := int(standing.is_stranger.sum()):
@@ -94,6 +108,7 @@ def _fit(
             100 * metrics["remain_in_graph"],
         )
     pair_sets = [store.manifest.pairs[source] for source in sources]
+    is_by_time = config.split == "time"
     return Learned(
         stacker.boosters,
         {"rows": len(rows), **metrics},
@@ -104,5 +119,6 @@ def _fit(
             "drawn": all(pair_set.drawn for pair_set in pair_sets),
             "timed": all("time" in pair_set.key_columns for pair_set in pair_sets),
             "remembers_authors": remembers_authors(store, rows),
+            "stranger_odds": _stranger_odds(store, rows, standing.is_stranger, slices) if is_by_time else None,
         },
     )

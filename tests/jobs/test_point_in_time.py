@@ -106,6 +106,7 @@ def test_dates_are_rounded_down_to_the_period_and_sql_tells_to_which(events, tmp
     assert features(tmp_path, rows, period=period)[:, 0].tolist() == earlier
     shown = Store(tmp_path).sql("SELECT date FROM asked.pairs JOIN asked.snapshots USING (time) ORDER BY row")
     assert shown["date"].tolist() == starts.tolist()
+    assert jobs.export("counts", pairs=rows, period=period, store=tmp_path)["author_reads"].to_pylist() == earlier
 
 
 def test_by_default_a_row_after_the_data_sees_all_of_it(events, tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from citehop.models.calibration import Calibration, histogram
-from citehop.models.decision import best_cut, by_rate
+from citehop.models.decision import Strangers, best_cut, by_rate
 from citehop.models.metrics import classification_metrics, decision_metrics
 
 
@@ -71,3 +71,12 @@ def test_a_rate_takes_known_pairs_then_high_scores_then_early_rows(rows, rate):
     ranked = sorted(range(len(rows)), key=lambda row: (not known[row], -scores[row], row))
     expected = sorted(ranked[: max(round(rate * len(rows)), known.sum())])
     assert np.flatnonzero(by_rate(scores, known, rate)).tolist() == expected
+
+
+def test_strangers_do_not_bend_the_share_and_are_called_positive_if_most_of_them_should_be():
+    labels, scores = draw(20_000, 0.2, 1)
+    middling = histogram(np.full(5000, 0.5))
+    neutral, likely = (best_cut(calibrated(), histogram(scores), 0, Strangers(middling, odds)) for odds in (None, 1.0))
+    assert neutral.share == pytest.approx(0.2, abs=0.01)
+    assert likely.share == pytest.approx(2 * labels.sum() / 25_000, abs=0.01)
+    assert likely.threshold <= 0.5 < neutral.threshold
