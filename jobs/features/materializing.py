@@ -18,6 +18,7 @@ from citehop.jobs.features.grouped import GroupedFeatures, remove_pieces
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import require_extra
+from citehop.schemas.graph import is_symbol
 from citehop.schemas.manifest import Features
 from citehop.schemas.progress import conclude, counted, log, progress, stage
 
