@@ -41,6 +41,9 @@ _PARAMETERS = ["BIGINT", "VARCHAR", "VARCHAR", "VARCHAR", "BOOLEAN"]
 # Users call macros, which pass these to the functions. Ids of any type arrive as text.
 _ARGUMENTS = "(getvariable('citehop_run')::BIGINT, name::VARCHAR, author::VARCHAR, paper::VARCHAR, {allow})"
 
+_Answer = Callable[..., Any]
+"""`_Run.score` or `_Run.features`, which answer the rows of one name. None stands for NULLs."""
+
 
 @dataclass(frozen=True)
 class PairFunction:
@@ -73,31 +76,32 @@ class _Values:
         self.function = function
         self.noted: list[ndarray] = []
         self._keys = np.zeros(0, np.int64)  # sorted
-        self._values = np.zeros((0, len(function.columns)), np.float32)  # a row each
+        self._values = np.zeros((len(function.columns), 0), np.float32)
 
     def held(self, keys: ndarray) -> ndarray | None:
-        """The values shaped (keys, columns), if all of them have been computed."""
+        """The values shaped (columns, keys), if all of them have been computed."""
         positions = self._keys.searchsorted(keys)
         is_held = positions.max() < len(self._keys) and (self._keys[positions] == keys).all()
-        return self._values[positions] if is_held else None
+        return self._values.take(positions, axis=1) if is_held else None
 
     def computed(self, keys: ndarray) -> ndarray:
         distinct, key_of_row = np.unique(keys, return_inverse=True)
-        return self._compute(distinct)[key_of_row]
+        return self._compute(distinct).take(key_of_row, axis=1)
 
     def compute_noted(self) -> None:
         if not self.noted:
             return
-        new = np.setdiff1d(np.concatenate(self.noted), self._keys)
-        keys, values = np.r_[self._keys, new], self._compute(new)
+        noted = np.sort(np.concatenate(self.noted))
+        is_new = (np.diff(noted, prepend=-1) > 0) & ~np.isin(noted, self._keys)
+        keys, values = np.r_[self._keys, noted[is_new]], self._compute(noted[is_new])
         if len(self._keys):
             order = keys.argsort(kind="stable")
-            keys, values = keys[order], np.concatenate([self._values, values])[order]
+            keys, values = keys[order], np.hstack([self._values, values]).take(order, axis=1)
         self.noted, self._keys, self._values = [], keys, values
 
     def _compute(self, keys: ndarray) -> ndarray:
         author, paper = np.array(np.divmod(keys, 1 << _PAPER_BITS), np.int32)
-        return self.function.compute(author, paper).T
+        return self.function.compute(author, paper)
 
 
 class _Run:
@@ -112,16 +116,17 @@ class _Run:
         self._spare = 0  # and the bytes that their values may take
         self._pairs = self._authors = 0  # that were computed on the spot
 
-    def call(self, answer: Callable[..., pa.Array], *arguments: Any) -> pa.Array:
+    def call(self, answer: _Answer, kind: pa.DataType, *arguments: pa.Array) -> pa.Array:
         try:
-            return self._context.copy().run(answer, self, *arguments)
+            return self._context.copy().run(_by_name, partial(answer, self), kind, *arguments)
         except BaseException as error:
             self.error = self.error or error
             raise
 
     def rehearse(self, execute: Callable[[], None], most_pairs: int) -> None:
         self._room, self._spare = most_pairs, spare_bytes() // 4
-        with suppress(duckdb.Error):  # one that is not due to the NULLs comes again
+        # An error that is not due to the NULLs comes again. Arrow reports one in mid-stream as an OSError.
+        with suppress(duckdb.Error, OSError):
             execute()
         if not isinstance(self.error, Exception | None):
             raise self.error
@@ -130,37 +135,27 @@ class _Run:
         for values in self.values.values():
             values.compute_noted()
 
-    def score(self, names: pa.Array, authors: pa.Array, papers: pa.Array, _: pa.Array) -> pa.Array:
-        def of_model(name: str, rows: ndarray) -> pa.Array | None:
-            values = self._ask(self._values_of("score", name), self._keys(authors.take(rows), papers.take(rows)))
-            return None if values is None else nullable(values[:, 0])
-
-        return _by_name(of_model, pa.float64(), names, authors, papers)
+    def score(self, name: str, authors: pa.Array, papers: pa.Array, _: pa.Array) -> pa.Array | None:
+        values = self._ask(self._values_of("score", name), self._keys(authors, papers))
+        return None if values is None else nullable(values[0])
 
     def features(
-        self, names: pa.Array, authors: pa.Array, papers: pa.Array, allowed: pa.Array, struct: pa.DataType | None = None
-    ) -> pa.Array:
-        """As maps, or in the type `struct`."""
-
-        def of_set(name: str, rows: ndarray) -> pa.Array | None:
-            of_this_set = self._values_of("features", name)
-            keys = self._keys(authors.take(rows), papers.take(rows))
-            is_refused = self._source.has_read(*np.divmod(keys, 1 << _PAPER_BITS))
-            is_refused &= ~allowed.take(rows).fill_null(False).to_numpy(zero_copy_only=False)
-            if is_refused.any() and self._room is None:
-                row = rows[is_refused.argmax()]
-                raise _already_read(name, authors[row].as_py(), papers[row].as_py())
-            values = self._ask(of_this_set, keys)
-            if values is None:
-                return None
-            columns = of_this_set.function.columns
-            if struct is not None:
-                return pa.StructArray.from_arrays([nullable(column) for column in values.T.copy()], columns)
-            offsets = np.arange(len(rows) + 1, dtype=np.int32) * len(columns)
-            column_of_entry = np.tile(np.arange(len(columns)), len(rows))
-            return pa.MapArray.from_arrays(offsets, pa.array(columns).take(column_of_entry), nullable(values.ravel()))
-
-        return _by_name(of_set, struct or pa.map_(pa.string(), pa.float32()), names, authors, papers)
+        self, name: str, authors: pa.Array, papers: pa.Array, allowed: pa.Array, *, as_struct: bool = False
+    ) -> pa.Array | None:
+        of_this_set, keys = self._values_of("features", name), self._keys(authors, papers)
+        if self._room is None and allowed.true_count < len(allowed):
+            is_read = self._source.has_read(*np.divmod(keys, 1 << _PAPER_BITS))
+            refused = np.flatnonzero(is_read & ~allowed.fill_null(False).to_numpy(zero_copy_only=False))
+            if len(refused):
+                raise _already_read(name, authors[refused[0]].as_py(), papers[refused[0]].as_py())
+        values, columns = self._ask(of_this_set, keys), of_this_set.function.columns
+        if values is None:
+            return None
+        if as_struct:
+            return pa.StructArray.from_arrays([nullable(column) for column in values], columns)
+        offsets = np.arange(len(keys) + 1, dtype=np.int32) * len(columns)
+        column_of_entry = np.tile(np.arange(len(columns)), len(keys))
+        return pa.MapArray.from_arrays(offsets, pa.array(columns).take(column_of_entry), nullable(values.T.ravel()))
 
     def _keys(self, authors: pa.Array, papers: pa.Array) -> ndarray:
         author, paper = self._source.encode("author", authors), self._source.encode("paper", papers)
@@ -172,7 +167,7 @@ class _Run:
         return self.values[function, name]
 
     def _ask(self, values: _Values, keys: ndarray) -> ndarray | None:
-        """The values shaped (keys, columns). None in a rehearsal, if they have only been noted."""
+        """The values shaped (columns, keys). None in a rehearsal, if they have only been noted."""
         if (held := values.held(keys)) is not None:
             return held
         if self._room is not None:
@@ -196,8 +191,8 @@ class Functions:
         self._source = source
         self._runs: dict[int, _Run] = {}  # those under way; a query's number is in a variable of its cursor
         self._numbers = count()
-        self._register(connection, "citehop_score", _Run.score, "DOUBLE")
-        self._register(connection, "citehop_features", _Run.features, _MAP)
+        self._register(connection, "citehop_score", _Run.score, pa.float64(), "DOUBLE")
+        self._register(connection, "citehop_features", _Run.features, pa.map_(pa.string(), pa.float32()), _MAP)
         connection.execute(f"CREATE MACRO score(name, author, paper) AS citehop_score{_ARGUMENTS.format(allow='true')}")
         connection.execute(f"CREATE MACRO {_features_macro({})}")
 
@@ -245,9 +240,9 @@ class Functions:
             if function == "features":
                 own = own_functions[name] = f"citehop_features_{number}_{len(own_functions)}"
                 columns = values.function.columns
-                as_struct = partial(_Run.features, struct=pa.struct(dict.fromkeys(columns, pa.float32())))
-                struct = duckdb.struct_type(dict.fromkeys(columns, duckdb.sqltype("FLOAT")))
-                self._register(cursor, own, as_struct, struct)
+                kind = pa.struct(dict.fromkeys(columns, pa.float32()))
+                sql_kind = duckdb.struct_type(dict.fromkeys(columns, duckdb.sqltype("FLOAT")))
+                self._register(cursor, own, partial(_Run.features, as_struct=True), kind, sql_kind)
         if own_functions:
             cursor.execute(f"CREATE TEMP MACRO {_features_macro(own_functions)}")
         try:
@@ -258,14 +253,14 @@ class Functions:
             for own in own_functions.values():
                 cursor.remove_function(own)
 
-    def _register(self, connection: Any, name: str, answer: Callable[..., pa.Array], kind: object) -> None:
+    def _register(self, connection: Any, name: str, answer: _Answer, kind: pa.DataType, sql_kind: object) -> None:
         runs = self._runs  # and not `self`, which would keep the database alive through its own function
 
         def function(number: Any, names: Any, authors: Any, papers: Any, allowed: Any) -> pa.Array:
             columns = (column.combine_chunks() for column in (names, authors, papers, allowed))
-            return runs[number[0].as_py()].call(answer, *columns)
+            return runs[number[0].as_py()].call(answer, kind, *columns)
 
-        connection.create_function(name, function, _PARAMETERS, kind, type="arrow", null_handling="special")
+        connection.create_function(name, function, _PARAMETERS, sql_kind, type="arrow", null_handling="special")
 
 
 def _features_macro(own_functions: dict[str, str]) -> str:
@@ -281,22 +276,21 @@ def _features_macro(own_functions: dict[str, str]) -> str:
     return f"features(name, author, paper) AS {refusing}, (name, author, paper, allow_known) AS {allowing}"
 
 
-def _by_name(
-    answer: Callable[[str, ndarray], pa.Array | None], kind: pa.DataType, names: pa.Array, *ends: pa.Array
-) -> pa.Array:
-    """Put together the answers for the rows of each name. A row with a NULL among its arguments gets NULL."""
-    is_whole = pc.and_(*(end.is_valid() for end in ends))
-    pieces, position_of_row, answered = [pa.nulls(1, kind)], np.zeros(len(names), np.int64), 1
-    for name in names.unique().drop_null():
-        rows = pc.indices_nonzero(pc.and_(pc.equal(names, name), is_whole)).to_numpy()
-        piece = answer(name.as_py(), rows) if len(rows) else None
-        if piece is None:
-            continue
-        if len(rows) == len(names):
-            return piece
-        pieces.append(piece)
-        position_of_row[rows] = answered + np.arange(len(rows))
-        answered += len(rows)
+def _by_name(answer: _Answer, kind: pa.DataType, names: pa.Array, *others: pa.Array) -> pa.Array:
+    """Put together the answers for the rows of each name. A row without a name, an author or a paper gets NULL."""
+    authors, papers, _ = others
+    distinct = names.unique().drop_null()
+    if len(distinct) == 1 and not (names.null_count or authors.null_count or papers.null_count):
+        piece = answer(distinct[0].as_py(), *others)
+        return pa.nulls(len(names), kind) if piece is None else piece
+    has_pair = pc.and_(authors.is_valid(), papers.is_valid())
+    pieces, position_of_row = [pa.nulls(1, kind)], np.zeros(len(names), np.int64)
+    for name in distinct:
+        rows = pc.indices_nonzero(pc.and_(pc.equal(names, name), has_pair)).to_numpy()
+        piece = answer(name.as_py(), *(column.take(rows) for column in others)) if len(rows) else None
+        if piece is not None:
+            position_of_row[rows] = sum(map(len, pieces)) + np.arange(len(rows))
+            pieces.append(piece)
     return pa.concat_arrays(pieces).take(position_of_row)
 
 

@@ -1,6 +1,7 @@
 """Users' ids, and the dense indices that stand for them inside the package."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +29,8 @@ class Vocabulary:
     def encode(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
         if pa.types.is_integer(self.ids.type) and not pa.types.is_integer(ids.type):
             numbers = _as_integers(ids)
+            if not numbers.null_count:
+                return self.encode(numbers)
             return self.encode(numbers.fill_null(0)) * numbers.is_valid().to_numpy(zero_copy_only=False)
         if len(ids) >= len(self) and pa.types.is_string(self.ids.type):  # enough to pay for a hash table of Arrow's
             return pc.index_in(ids.cast(self.ids.type), self.ids).fill_null(0).to_numpy().copy()
@@ -46,6 +49,10 @@ class Vocabulary:
 
 def _as_integers(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """As int64 each text that survives the round trip, and null for any other."""
+    with suppress(pa.ArrowInvalid):  # usually all of them do, and this is quicker than a pattern
+        numbers = texts.cast(pa.int64())
+        if numbers.cast(texts.type).equals(texts):
+            return numbers
     fits = pc.match_substring_regex(texts, r"^(0|-?[1-9][0-9]{0,18})$")
     if (pc.max(pc.binary_length(texts)).as_py() or 0) < 19:
         return pc.if_else(fits, texts, None).cast(pa.int64())

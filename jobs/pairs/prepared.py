@@ -117,7 +117,7 @@ class AnyPairs:
 
 
 def _in_blocks(compute: Callable[[Block], ndarray], author: ndarray, paper: ndarray) -> ndarray:
-    """The values of pairs that are sorted by author, shaped (columns, pairs). Each pair's lie together in memory."""
+    """The values of pairs that are sorted by author, shaped (columns, pairs)."""
     whole = Block(author, paper)
     authors_per_block = len(whole.authors) // (_BLOCKS_PER_THREAD * thread_count())
     between_authors = whole.starts[:: np.clip(authors_per_block, _FEWEST_AUTHORS, BLOCK_AUTHORS)]
@@ -126,10 +126,4 @@ def _in_blocks(compute: Callable[[Block], ndarray], author: ndarray, paper: ndar
         return compute(whole)
     pieces = [slice(*ends) for ends in pairwise(cuts)]
     computed = map_in_threads(lambda rows: compute(Block(author[rows], paper[rows])), pieces)
-    values = None
-    for rows, piece in zip(pieces, progress(computed, "pairs", len(pieces), "blocks"), strict=True):
-        if values is None:
-            values = np.empty((len(piece), len(whole)), piece.dtype, order="F")
-        values[:, rows] = piece
-    assert values is not None
-    return values
+    return np.hstack(list(progress(computed, "pairs", len(pieces), "blocks")))

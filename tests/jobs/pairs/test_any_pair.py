@@ -11,7 +11,7 @@ import pytest
 
 import citehop
 from citehop.featurestore import Store
-from citehop.schemas.errors import ConfigError, InputError, NotFoundError
+from citehop.schemas.errors import ConfigError, InputError, NotFoundError, QueryError
 from citehop.schemas.view import View
 
 QUICK = {"trees": 20, "folds": 2, "holdouts": 1}
@@ -171,6 +171,16 @@ def test_sql_brings_an_authors_pairs_together_and_prepares_once(store, pairs, tm
     assert pd.read_parquet(tmp_path / "x.parquet").equals(answer)
     with ThreadPoolExecutor(2) as pool:
         assert all(found.equals(answer) for found in pool.map(store.sql, [query] * 3))
+
+
+def test_a_rehearsal_that_is_cut_short_changes_nothing(store, monkeypatch):
+    monkeypatch.setattr("citehop.featurestore.functions._REHEARSED_PAIRS", (3000, 70_000))
+    pairs = "(SELECT range % 100 AS author, range // 100 AS paper FROM range(100000))"
+    expected = stored(store, "counts.apap", store.sql(f"FROM {pairs}")).apap
+    value = "features('counts.apap', author, paper, true)['apap']"
+    assert store.sql(f"SELECT {value} AS apap FROM {pairs}").apap.equals(expected)
+    with pytest.raises(QueryError, match="late"):
+        store.sql(f"SELECT {value}, if(paper < 300, 0, error('late')) FROM {pairs}")
 
 
 def test_sql_refuses_the_features_of_a_read(store):
