@@ -1,6 +1,6 @@
 """A loaded audience model: from papers or drafts to tables of the authors who will want them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
@@ -71,10 +71,13 @@ class Request:
 class Lookup:
     """From a user's words to indices. It needs no model, so a mistake is found before any training."""
 
-    def __init__(self, store: StoreVersion) -> None:
-        files, dataset = store.files, store.manifest.dataset
-        self.authors, self.papers = (Directory(files, dataset, side, store.ids[side]) for side in ("author", "paper"))
-        self.drafts = DraftReader(store)
+    def __init__(
+        self, store: StoreVersion, directories: Mapping[str, Directory] | None = None, drafts: DraftReader | None = None
+    ) -> None:
+        """A server gives the `directories` and the reader of `drafts` that it has already."""
+        directories = directories or {side: Directory.of(store, side) for side in store.ids}
+        self.authors, self.papers = directories["author"], directories["paper"]
+        self.drafts = drafts or DraftReader(store)
 
     def subjects(self, papers: Names, drafts: TableSource | None) -> ndarray | Drafts:
         named = listed(papers)
