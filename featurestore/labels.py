@@ -18,6 +18,8 @@ _SAME, _INITIAL, _COMPLETED, _SHORTENED, _TYPO, _RESEMBLING = 100, 90, 75, 70, 6
 _MOST_WORDS = 40  # of a query
 _MOST_CANDIDATES = 10_000  # so that a query costs the same on any number of labels
 _NEIGHBOURS = 1000  # words on either side in the vocabulary, among which a badly misspelt one is looked for
+_USUAL_NAME, _LONGEST_NAME = 4, 8  # in words
+_SEVERAL = 3
 _BATCH_LABELS = 100_000
 
 
@@ -117,7 +119,9 @@ class LabelWords:
         return list(dict.fromkeys(tuple(dict.fromkeys(words)) for words in readings))
 
     def _score(self, typed: Sequence[str]) -> Scored:
-        answers = [self._answers(word) for word in typed]
+        if self._are_names and len(typed) > _LONGEST_NAME:
+            typed = ()
+        answers = [self._answers(word, among=len(typed)) for word in typed]
         nodes = self._candidates(answers)
         if not len(nodes):
             return Scored(nodes, np.zeros(0), np.zeros(0, bool))
@@ -145,8 +149,8 @@ class LabelWords:
         labels = self._sizes(answering[:1]).sum()
         return float(np.log(1 + len(self._label_starts) / max(labels, 1)))
 
-    def _answers(self, word: str) -> tuple[ndarray, ndarray]:
-        """The words of the vocabulary that answer a typed one, and how well. The best come first."""
+    def _answers(self, word: str, among: int) -> tuple[ndarray, ndarray]:
+        """The words of the vocabulary that answer one `among` so many typed ones, and how well, best first."""
         key = as_keys([word])[0]
         place = int(self._words.searchsorted(key))
         groups = {_SAME: self._known([word])}
@@ -156,7 +160,9 @@ class LabelWords:
         if self._are_names and len(word) > 1:
             groups[_INITIAL] = self._known([word[0]])
             groups[_SHORTENED] = self._known(word[:end] for end in range(4, len(word)))  # Jeff for Jeffrey
-        if 4 <= len(word) <= self._words.itemsize:
+        # Herr may be a slip for Heer, but a word that several titles have is spelt rightly.
+        may_be_misspelt = among <= _USUAL_NAME if self._are_names else self._sizes(groups[_SAME]).sum() < _SEVERAL
+        if may_be_misspelt and 4 <= len(word) <= self._words.itemsize:
             groups[_TYPO] = self._known(_typos(word))
             if not any(len(words) for quality, words in groups.items() if quality != _INITIAL):
                 groups[_RESEMBLING] = self._resembling(key, place)
@@ -166,7 +172,7 @@ class LabelWords:
 
     def _known(self, words: Iterable[str]) -> ndarray:
         places = look_up(self._words, as_keys(words))
-        return np.unique(places[places >= 0])
+        return np.sort(places[places >= 0])
 
     def _resembling(self, key: bytes, place: int) -> ndarray:
         from rapidfuzz import fuzz, process
