@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from citehop.featurestore.dataset import Tally, tally
 from citehop.featurestore.files import Files
@@ -13,8 +14,12 @@ from citehop.featurestore.relations import MAX_TEAM
 from citehop.featurestore.sources import source_names
 from citehop.schemas.manifest import Dataset, given_table
 from citehop.schemas.progress import log
+from citehop.schemas.tables import SOURCE_TABLES
 
 _NAMED = 3  # files in a message
+_ATTRIBUTES_NAMED = 12
+_TYPES = {pa.string(): "text", pa.int64(): "integer", pa.float64(): "number", pa.bool_(): "boolean"}
+_TYPES |= {pa.date32(): "date", pa.timestamp("us"): "time"}
 
 
 def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
@@ -29,6 +34,7 @@ def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
         _describe_authors(files, dataset)
         _describe_omissions(files, dataset)
         _warn_of_missing_references(dataset)
+    _describe_attributes(files, dataset)
     for relation, counted in tally(files, dataset).items():
         rows, repeats = counted.rows, counted.rows - counted.distinct
         summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
@@ -41,6 +47,17 @@ def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
         summary["content"] = dataset.rows["content"]
         log.info("content: vectors for %s papers.", f"{summary['content']:,}")
     return summary
+
+
+def _describe_attributes(files: Files, dataset: Dataset) -> None:
+    """With their types, since one stray word makes a column of numbers text."""
+    for table in ("authors", "papers"):
+        schema = pq.read_schema(files.root / dataset.tables[table])
+        own = set(SOURCE_TABLES[table].names) - {"record"}
+        shown = [f"{field.name} ({_TYPES.get(field.type, 'list')})" for field in schema if field.name not in own]
+        if shown:
+            others = f" and {len(shown) - _ATTRIBUTES_NAMED:,} more" if shown[_ATTRIBUTES_NAMED:] else ""
+            log.info("Attributes of the %s: %s%s.", table, ", ".join(shown[:_ATTRIBUTES_NAMED]), others)
 
 
 def _describe_records(files: Files, dataset: Dataset, papers: pa.Table) -> None:

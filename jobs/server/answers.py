@@ -82,7 +82,7 @@ class Answers:
         """The model that ordered the lists, if one did, and the lists."""
         if bool(request.author) == bool(request.like):
             raise ConfigError("Say whom the list is for, in one way: give `author` or `like`.")
-        options: dict[str, Any] = {"top": request.top, "since": request.since, "until": request.until, "to": "arrow"}
+        options: dict[str, Any] = {"top": request.top, "to": "arrow", **request.filters}
         if request.like:
             return None, self._any_recommender().like(request.like, **options)
         lists = self._recommender(self._own_name(request.model)).recommend(

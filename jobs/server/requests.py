@@ -1,8 +1,10 @@
 """What a request may say, with its limits, and the shapes of the answers. The OpenAPI description is made of these."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+import orjson
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from citehop.jobs.lists.training import DEFAULT_NAME
 
@@ -17,6 +19,16 @@ _ONE_OR_MANY = BeforeValidator(lambda given: given if isinstance(given, list) el
 _Year = Annotated[int, Field(ge=-9999, le=9999)]
 
 
+def _json_object(text: str) -> str:
+    with suppress(ValueError):
+        if isinstance(orjson.loads(text), dict):
+            return text
+    raise ValueError('give a JSON object, such as {"venue": "EMNLP", "year": {"gt": 2005}}. SQL is not taken')
+
+
+_Where = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(_json_object)]
+
+
 class Request(BaseModel):
     # A misspelt parameter would otherwise be passed over in silence.
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
@@ -28,10 +40,24 @@ class ListRequest(Request):
     top: int = Field(default=10, ge=1, le=MAX_TOP, description="Papers in each list.")
     since: _Year | None = Field(default=None, description="Only papers of this year or later.")
     until: _Year | None = Field(default=None, description="Only papers of this year or earlier.")
+    where: _Where | None = Field(
+        default=None,
+        description="Only papers with these attributes, as a JSON object. Each has a value, a list of values, "
+        "or an object with `gt`, `gte`, `lt`, `lte` or `not`.",
+    )
+    exclude: list[Name] = Field(
+        default=[], max_length=MAX_LIKED, description="A paper to leave out. It may be repeated."
+    )
     model: Name = Field(default=DEFAULT_NAME, description="A recommender, as NAME or NAME@N.")
     allow_unknown: bool = Field(
         default=False, description="An author who is not in the data gets the most-read papers."
     )
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        """As keywords of a recommender. A mapping is never read as SQL, nor a list as a file's name."""
+        where = None if self.where is None else orjson.loads(self.where)
+        return {"since": self.since, "until": self.until, "where": where, "exclude": self.exclude or None}
 
 
 class PairsRequest(Request):

@@ -32,6 +32,21 @@ def test_lists_equal_the_command_lines(server, own_library, cli):
     assert server.get("/recommend", author="Nobody", allow_unknown=1)["rows"] == printed("Nobody", "--allow-unknown")
 
 
+def test_filters_are_values_and_never_sql(server, own_library):
+    first = server.get("/recommend", author="Author 3")["rows"][0]
+    where = json.dumps({"year": {"gte": first["year"]}})
+    rows = server.get("/recommend", author="Author 3", where=where, exclude=first["paper"])["rows"]
+    same = {"where": f"year >= {first['year']}", "exclude": [first["paper"]], "store": own_library}
+    assert rows == citehop.recommend("Author 3", **same).to_pylist()
+    assert len(rows) == 10 and all(row["year"] >= first["year"] and row["paper"] != first["paper"] for row in rows)
+    for sql in ("year > 2000", '"year > 2000"'):
+        status, answer = server.ask("/recommend", author="Author 3", where=sql)
+        assert status == 422 and "SQL is not taken" in answer["error"]
+    assert server.get("/recommend", author="Author 3", where='{"title": "x\' OR true --"}')["rows"] == []
+    status, answer = server.ask("/recommend", author="Author 3", where='{"yaer": 2000}')
+    assert status == 404 and "'yaer'" in answer["error"]
+
+
 @pytest.mark.parametrize("model", ["default", "recommender"])
 def test_scores_and_explanations_equal_the_verbs(server, own_library, model):
     stored = citehop.score(model, store=own_library).table.select(["author", "paper", "known", "score"])
