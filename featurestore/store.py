@@ -378,7 +378,10 @@ class StoreVersion(Store):
                 record.arrays[label] = self.files.write_array(f"fitted/{key}/array", array, durable=False)
 
             def with_record(manifest: Manifest) -> Manifest:
-                return manifest.model_copy(update={"fitted": {**manifest.fitted, key: record}})
+                # An index of a table's words is large, and each ingest would leave one more behind.
+                is_index = record.uses in (("authors",), ("papers",))
+                kept = {own: old for own, old in manifest.fitted.items() if not (is_index and old.name == record.name)}
+                return manifest.model_copy(update={"fitted": {**kept, key: record}})
 
             self._publish(with_record(newest))
             # This is no reason to see what else other jobs have changed.

@@ -98,4 +98,4 @@ def test_a_large_directory_is_stored_and_follows_the_data(tmp_path, monkeypatch)
             patch.delattr(directory, "index_words")
             assert Directory.of(store, "paper").matches(f"sparse {word}", 1) == [(31, "words")]
     fitted = citehop.status(store=store, to="pandas").query("name == 'paper labels'")
-    assert sorted(fitted["state"]) == ["fresh", "stale"]
+    assert list(fitted["state"]) == ["fresh"]
