@@ -22,7 +22,7 @@ from citehop.data.scholarly import generate
 from citehop.engine.threads import use_threads
 from citehop.jobs.features.catalog import declare_view
 from citehop.schemas.config import fingerprint
-from citehop.schemas.graph import Block, Events, Graph
+from citehop.schemas.graph import Block, Events, Graph, Relation
 from citehop.schemas.recipes import built_in_recipes
 
 FILE = Path(__file__).parent / "fixtures" / "reference-values.json"
@@ -54,6 +54,7 @@ def _scholarly(authors, papers):
     half = np.arange(1, papers, 2)
     reads = np.r_[made.reads, made.reads[::9], np.c_[np.full(len(half), authors - 1), half]]
     cites = np.r_[made.cites, np.c_[half, np.zeros_like(half)]]
+    venues = _matrix(np.c_[np.arange(papers), made.topic][3:], (papers, made.topic.max() + 1))
     graph = Graph(
         _matrix(reads, (authors, papers)),
         _matrix(cites, (papers, papers)),
@@ -61,6 +62,7 @@ def _scholarly(authors, papers):
         _matrix(made.wrote, (authors, papers)),
         content=np.pad(made.content(), ((1, 0), (0, 0))),
         years=np.r_[np.nan, made.year].astype(np.float32),
+        relations={"V": Relation(venues, "paper", "venue", False, np.arange(venues.shape[1]).astype(str))},
     )
     asking = np.r_[0, np.sort(rng.choice(np.arange(1, authors), 22, replace=False)), authors]
     asked = [np.r_[0, 1, np.sort(rng.choice(np.arange(2, papers + 1), 148, replace=False))] for _ in asking]

@@ -26,6 +26,12 @@ OWN = """
 [views.own_paths]
 kind = "paths"
 paths = { own_reads = "R R.T R", own_team = "S R C.und", own_wrote = "W C" }
+[views.own_venues]
+kind = "paths"
+paths = { own_venue = "R V V.T", own_read_venue = "ReadIn ReadIn.T:sym R" }
+[views.own_keywords]
+kind = "paths"
+paths = { own_keyword = "R K:sym K.T", own_institution = "I I.T R" }
 [views.own_relative]
 kind = "relative"
 of = { kind = "paths", paths = { own_cited = "R C.und" } }
@@ -43,7 +49,7 @@ kind = "diffusion"
 exact_up_to = 0
 top_k = 20
 """
-VIEWS = [*BUILT_IN, "own_paths", "own_relative", "own_sql", "own_python", "own_pruned"]
+VIEWS = [*BUILT_IN, "own_paths", "own_venues", "own_keywords", "own_relative", "own_sql", "own_python", "own_pruned"]
 SMALL = {"dimensions": 8, "epochs": 2, "walks": 1, "length": 8, "topics": 6, "runs": [{"epochs": 2, "dimensions": 8}]}
 # These describe a ranking query's candidates, so they are meant to depend on the other keys.
 OF_THE_LIST = {"offers", "within"}
@@ -72,7 +78,13 @@ def prepared(folder, keys, *data, **inputs):
         if setting in getattr(type(declare_view(name, settings).params), "model_fields", ())
         or (setting == "runs" and setting in settings)
     }
-    jobs.define(folder / "own.toml", overrides=overrides, store=store)
+    venues = pd.DataFrame({"paper": range(901), "venue": np.arange(901) % 7, "weight": 1 + np.arange(901) % 3})
+    relations = {"ReadIn": {"from": "author", "to": "venue", "file": venues, "through": "reads"}}
+    if data:
+        relations["ReadIn"] |= {"file": None, "attribute": "venue"}
+    else:
+        relations["V"] = {"from": "paper", "to": "venue", "file": venues}
+    jobs.define(folder / "own.toml", overrides=overrides, relations=relations, store=store)
     jobs.add_pairs("open", keys.drop(columns="label"), store=store)
     jobs.add_pairs("held", keys, store=store)
     return store
@@ -120,6 +132,9 @@ def bibliography_worlds(folder, graph, rng):
             return ["" if p in without else "; ".join(map(form.format, some)) for p, some in enumerate(lists)]
 
         columns = {"authors": joined(authors, "Author {}"), "references": joined(references, "{}")}
+        columns["venue"] = joined(graph.topic[:, None], "Venue {}")
+        columns["keywords"] = joined([[paper % 11, paper // 2] for paper in range(graph.n_papers)], "word {}")
+        columns["institutions"] = joined([[paper // 3] for paper in range(graph.n_papers)], "Institute {}")
         return pd.DataFrame({"id": range(graph.n_papers), "year": graph.year, **columns})
 
     inputs = {"content": graph.content(8), "text_model": "none"}
@@ -206,7 +221,11 @@ def test_a_node_known_only_through_hidden_edges_looks_like_a_made_up_id(tmp_path
     pd.DataFrame({"paper": [5, 900], "own_column": [1.0, 2.0]}).to_parquet(tmp_path / "own.parquet")
     (tmp_path / "more.toml").write_text('[views.own_parquet]\nkind = "parquet"\nfile = "own.parquet"')
     jobs.define(tmp_path / "more.toml", store=store)
-    for features in ("default", "own_parquet"):
+    schools = pd.DataFrame({"author": [7, 8, 900], "school": "a"})
+    (tmp_path / "schools.toml").write_text('[views.own_schools]\nkind = "paths"\npaths.own_school = "A A.T R"')
+    declared = {"A": {"from": "author", "to": "school", "file": schools}}
+    jobs.define(tmp_path / "schools.toml", relations=declared, store=store)
+    for features in ("default", "own_parquet", "own_venues", "own_schools"):
         found = jobs.export(features, pairs="held", store=store).to_pandas().iloc[:, 3:].to_numpy()
         assert_array_equal(found[:2], found[2:])
 

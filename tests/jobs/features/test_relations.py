@@ -221,3 +221,24 @@ def test_timed_edges_follow_the_time_axis(project, times):
     tags = pd.DataFrame({"paper": "p1", "tag": ["early", "late"], "date": times})
     jobs.define(relations={"U": {"from": "paper", "to": "tag", "file": tags}}, store=store)
     assert [len(edges_of(store, "U", before=year)) for year in (2001, 2002, 2003)] == [0, 1, 2]
+
+
+def test_affinity_matches_its_formulas(project):
+    (project / "more.toml").write_text('[views.near]\nkind = "affinity"\nrelation = "T"')
+    jobs.define(project / "more.toml", store=project / "store")
+    found, tags = values(project, "near"), np.array([[1, 0], [3, 1], [0, 2], [0, 0]])
+    spread, has_tags = by_rows(tags), np.where(tags.any(axis=1), 1, np.nan)
+    wrote, cites = np.array([[1, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]]), np.eye(4, k=-1)
+    cites[2, 0] = 1
+    node_reads, own = READS.sum(axis=0) @ spread, by_rows(wrote @ spread)
+    as_lift = (spread / (node_reads / node_reads.sum() + 1e-4)).T * has_tags
+    expected = {
+        "reads": by_rows(READS @ spread) @ as_lift,
+        "own": own @ as_lift,
+        "flow": own @ by_rows(spread.T @ cites @ spread) @ by_rows(tags.T) * has_tags,
+        "citers": own @ by_rows(cites.T @ spread).T,
+        "size": np.tile(spread @ [2, 2] * has_tags, (3, 1)),
+        "readers": np.tile(spread @ (node_reads / spread.sum(axis=0)) * has_tags, (3, 1)),
+    }
+    for column, wanted in expected.items():
+        assert_allclose(found[f"near_{column}"], wanted, rtol=1e-5, err_msg=column)

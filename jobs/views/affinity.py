@@ -1,0 +1,35 @@
+"""How near the author is to the paper's venue, or to its nodes in any other relation from papers."""
+
+from pydantic import field_validator
+
+from citehop.engine.sparse.paths import SYMBOLS
+from citehop.models.affinity import COLUMNS, Affinity
+from citehop.schemas.config import Config
+from citehop.schemas.graph import RELATIONS, Block, is_symbol
+from citehop.schemas.view import Columns, Context, Producer, View
+
+
+class Params(Config):
+    relation: str
+
+    @field_validator("relation")
+    @classmethod
+    def _is_declared(cls, relation: str) -> str:
+        if not is_symbol(relation) or relation in SYMBOLS:
+            raise ValueError(f"{relation!r} is not the symbol of a declared relation, such as V")
+        return relation
+
+
+def declare(name: str, params: Params) -> View:
+    symbol = params.relation
+
+    def prepare(context: Context) -> Producer:
+        affinity = Affinity(context.graph, symbol)
+
+        def produce(block: Block) -> Columns:
+            return {f"{name}_{column}": values for column, values in affinity(block).items()}
+
+        return produce
+
+    columns = {f"{name}_{column}": text.format(f"nodes in {symbol}") for column, text in COLUMNS.items()}
+    return View(name, columns, prepare, params, uses=(*RELATIONS, symbol), paths=(("R", symbol, f"{symbol}.T"),))
