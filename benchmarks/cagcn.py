@@ -3,6 +3,7 @@
 The epoch is chosen on a slice of the training pairs, and test pairs may be drawn as negatives.
 """
 
+import sys
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,8 @@ from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.models.embeddings.interface import joint_adjacency
 from citehop.models.embeddings.lightgcn import LightGcn
+from citehop.models.embeddings.lightgcn_training import Training
+from citehop.models.torch_threads import torch_threads
 
 # Chosen with --validate.
 SETTINGS = {"over": ("reads",), "popular_negatives": 0, "coauthor_negatives": 0, "stop_on": "recall"}
@@ -54,6 +57,24 @@ def recall(embedding, graph, author, paper, top=20):
     return pd.Series((best[author] == paper[:, None]).any(axis=1)).groupby(author).mean().mean()
 
 
+def published_schedule(name, graph, author, paper, threads):
+    """The authors' own run: small steps on all training pairs, and the best of the epochs that were judged."""
+    schedule = {"negatives": 1, "learning_rate": 0.001, "batches": graph.reads.nnz // 2048}
+    l2 = 0.001 if "*" in name else 0.0001
+    training = Training(LightGcn(**SETTINGS | MODELS[name][0] | schedule | {"l2": l2}), graph)
+    found = {}
+    with torch_threads(threads):
+        for epoch in range(1, 1001):
+            training.epoch()
+            if epoch % 20 == 0:
+                found[epoch] = recall(training.embedding(training.state()), graph, author, paper)
+                print(f"{name}, epoch {epoch}: {found[epoch]:.4f}", file=sys.stderr, flush=True)
+                if epoch - max(found, key=found.get) >= 200:
+                    break
+    best = max(found, key=found.get)
+    return {"model": name, "best epoch": best, "Recall@20": found[best], "last epoch": epoch, "then": found[epoch]}
+
+
 def time_weights(graph):
     adjacency, reads = joint_adjacency(graph, ["reads"]), binary(graph.reads)
     seconds, ours = best_of(3, lambda: common_interacted_ratio(adjacency, "jc"))
@@ -68,9 +89,14 @@ def main() -> None:
     parser.add_argument("--validate", action="store_true", help="judge on a tenth of the training pairs instead")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--published", action="store_true", help="run the authors' schedule instead, for an hour")
     given = parser.parse_args()
     graph, author, paper = load(given.data, given.validate)
     with use_threads(given.threads):
+        if given.published:
+            for name in given.models:
+                show([published_schedule(name, graph, author, paper, given.threads)])
+            return
         if given.only != "recall":
             time_weights(graph)
         if given.only != "weights":

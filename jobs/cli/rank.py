@@ -12,6 +12,7 @@ from citehop.jobs.cli._printing import print_figures
 @click.option("--queries", metavar="FILE", help="Rows of src,time,c1,c2,… Without it, evaluate on the latest events.")
 @click.option("--out", metavar="FILE", help="Write the answer: a probability per candidate.")
 @click.option("--zip", metavar="FILE", help="Also put the answer in this zip, beside any that it holds.")
+@click.option("--scores", metavar="FILE", help="Without queries: write each test event's scores of all destinations.")
 @click.option("--features", default="temporal", show_default=True, metavar="SET", help="The feature set.")
 @click.option("--name", default="rank", show_default=True, metavar="MODEL", help="The model's name in the store.")
 @click.option("--model", metavar="NAME[@N]", help="Answer the queries with this stored ranker, and train nothing.")

@@ -1,15 +1,18 @@
 """Without queries: train on the earliest events, and rank the later ones against all destinations."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from citehop.engine.temporal.rules import Replay
 from citehop.featurestore.features import column_names
+from citehop.featurestore.outputs import write_output
 from citehop.jobs.events.features import EventFeatures
 from citehop.jobs.events.judging import TrueRanks, ranks_against_all
 from citehop.jobs.events.settings import RankConfig
+from citehop.jobs.events.sheets import check_size, score_sheets
 from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
 from citehop.jobs.events.trials import EventLog, Trial, make_trial
 from citehop.jobs.runtime.runs import Stopwatch
@@ -67,10 +70,14 @@ def evaluate_on_latest(
     feature_set: str,
     keep: int,
     watch: Stopwatch,
+    scores: Path | None = None,
 ) -> dict[str, Any]:
+    """`scores` is a file for the test queries' scores."""
     features = features.without("offers")  # every destination is offered every time
     evaluation = Evaluation(event_log, features, config)
     test = evaluation.test
+    if scores is not None:
+        check_size(event_log, int(event_log.events.repeats[test.first : test.stop].sum()))
 
     def train() -> Fit:
         training, watched, dropped = evaluation.examples()
@@ -86,5 +93,10 @@ def evaluate_on_latest(
             ranks, shortlisted = evaluation.judge(fold, model)
         figures[split] = {**ranks.summary(), "shortlisted": shortlisted}
     watch.lap("rank")
+    if scores is not None:
+        with stage("Scores"):
+            sheets = score_sheets(evaluation.trial(test), features.prepare(test.start), model, features.store.ids)
+            write_output(scores, sheets)
+            conclude(f"those of the {len(test):,} test events")
     features.keep(evaluation.trial(test).queries(), keep, test.start)
     return figures

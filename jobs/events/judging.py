@@ -54,7 +54,7 @@ def ranks_against_all(
     The shortlist is ordered by the model, and behind it the others by recency.
     """
     log, ranks, kinds, listed = trial.event_log, [], [], []
-    for events, queries, scores in _scored(trial, trial.starts(), compute, model):
+    for events, queries, scores in scored_pieces(trial, trial.starts(), compute, model):
         rules, rivals = replay.ranks(events, np.searchsorted(log.events.time, queries.horizon), queries.lists)
         is_true = queries.lists == log.events.paper[events, None]
         listed.append(is_true.any(1))
@@ -73,11 +73,11 @@ def ranks_within_lists(trial: Trial, compute: OnDemand, model: Fusion) -> TrueRa
     """Ranks among each list's candidates, on the lists that hold their true item."""
     log, ranks, kinds, sources = trial.event_log, [], [], []
     starts = trial.starts()[:: len(trial.events) * trial.width // _JUDGED_CELLS + 1]
-    for events, queries, scores in _scored(trial, starts, compute, model):
+    for events, queries, scores in scored_pieces(trial, starts, compute, model):
         lists, order = distinct_lists(queries.lists)
         is_true = lists == log.events.paper[events, None]
         scores = {name: np.take_along_axis(values, order, 1) for name, values in scores.items()}
-        scores |= _rule_scores(log, queries._replace(lists=lists))
+        scores |= scores_by_rule(log, queries._replace(lists=lists))
         held = is_true.any(1)
         ranks.append({name: rank_among_rivals(values, is_true, lists > 0)[held] for name, values in scores.items()})
         kinds.append(_kinds(log, events[held], queries.take(held)))
@@ -86,7 +86,7 @@ def ranks_within_lists(trial: Trial, compute: OnDemand, model: Fusion) -> TrueRa
     return TrueRanks(TrueItems.of(np.arange(len(owners)), owners), _joined(ranks), _joined(kinds))
 
 
-def _scored(
+def scored_pieces(
     trial: Trial, starts: range, compute: OnDemand, model: Fusion | Panel
 ) -> Iterator[tuple[ndarray, Queries, ByName]]:
     def score(start: int) -> tuple[ndarray, Queries, ByName]:
@@ -97,7 +97,7 @@ def _scored(
         yield from progress(map_in_threads(score, starts), "rank", len(starts), "batches")
 
 
-def _rule_scores(event_log: EventLog, queries: Queries) -> ByName:
+def scores_by_rule(event_log: EventLog, queries: Queries) -> ByName:
     lists = event_log.moments(queries)
     seen = lookback.pair_columns(event_log.history, lists) | lookback.target_columns(event_log.history, lists)
     return {rule: values.reshape(queries.lists.shape) for rule, values in rule_scores(seen).items()}

@@ -81,6 +81,7 @@ def rank(
     queries: TableSource | None = None,
     out: FilePath | None = None,
     zip: FilePath | None = None,
+    scores: FilePath | None = None,
     features: str = "temporal",
     name: str = "rank",
     model: str | None = None,
@@ -100,6 +101,7 @@ def rank(
     """Learn from timed events of (source, destination, time), and rank each query's candidates.
 
     Without `queries`, evaluate on the latest events instead; without `events`, use the store's timed reads.
+    An evaluation writes each test query's scores of all destinations to `scores`, a Parquet file.
     `out` gets the answer, which `zip` then holds too, beside any others. The first `keep` ranked lists are stored
     with their features as the pair set `ranked`. With `model`, that stored ranker, NAME or NAME@N, answers the queries
     on the events as they are now, and nothing is trained.
@@ -130,7 +132,8 @@ def rank(
         )
     out, archive = _check_outputs(out, zip, queries)
     answers = [path for path in (out, archive) if path is not None]
-    guard_outputs(store, *answers, *map(manifest_path, answers), inputs=(events, queries), config=config)
+    sheets = _check_scores(scores, queries)
+    guard_outputs(store, *answers, *map(manifest_path, answers), sheets, inputs=(events, queries), config=config)
     with writing_job(store, threads, create=events is not None) as opened:
         if model is None:
             check_model_name(opened.manifest, name, "ranker")
@@ -164,16 +167,16 @@ def rank(
         watch.lap("read")
         shared: dict[str, Any] = {"name": name, "feature_set": features, "keep": keep, "watch": watch}
         if queries is None:
-            scores, figures = None, evaluate_on_latest(event_log, chosen, tuned, **shared)
+            scored, figures = None, evaluate_on_latest(event_log, chosen, tuned, scores=sheets, **shared)
         else:
             if stored is None:
-                scores, figures = answer(event_log, chosen, tuned, shards, survey, **shared)
+                scored, figures = answer(event_log, chosen, tuned, shards, survey, **shared)
             else:
-                scores, figures = answer_as_stored(chosen, name, shards, survey, keep=keep, watch=watch), {}
+                scored, figures = answer_as_stored(chosen, name, shards, survey, keep=keep, watch=watch), {}
             figures["answer"] = {"rows": survey.queries, "columns": survey.lists.shape[1]}
         record = opened.manifest.model(name)
-        if scores and out:
-            written = write_answer(out, scores.texts(), **figures["answer"], model=record.fingerprint)
+        if scored and out:
+            written = write_answer(out, scored.texts(), **figures["answer"], model=record.fingerprint)
             if archive:
                 add_to_archive(archive, out, written)
             with opened.editing() as draft:
@@ -189,7 +192,7 @@ def rank(
         "views": list(record.columns),
         "label_free_views": [view for view in chosen.of_kind("offers") if view in record.columns],
     }
-    return Ranked(RankSummary({**summary, **figures, "seconds": watch.laps}), scores, to)
+    return Ranked(RankSummary({**summary, **figures, "seconds": watch.laps}), scored, to)
 
 
 def _stored_ranker(store: Store, name: str) -> Model:
@@ -221,6 +224,12 @@ def _check_outputs(
         raise ConfigError("--out is the answer to queries. Give them with --queries, or leave --out out to evaluate.")
     path = check_output(out, (".csv",))
     return path, None if archive is None else check_archive(archive)
+
+
+def _check_scores(scores: FilePath | None, queries: Tabular | None) -> Path | None:
+    if scores is not None and queries is not None:
+        raise ConfigError("--scores holds the scores of an evaluation. The answer to --queries goes to --out.")
+    return None if scores is None else check_output(scores, (".parquet",))
 
 
 def _config(catalog: Catalog, features: str, settings: Mapping[str, Any]) -> RankConfig:

@@ -203,3 +203,21 @@ def test_a_stored_version_answers_on_newer_events_without_training(answered, tas
         jobs.rank(queries=queries.assign(time=stream["time"][2000]), model="rank", store=store)
     with pytest.raises(ConfigError, match="no setting of training"):
         jobs.rank(queries=queries, model="rank", trees=5, store=store)
+
+
+@pytest.mark.parametrize("one_kind", [False, True])
+def test_the_written_scores_give_the_test_figure(stream, tmp_path, one_kind):
+    # Coarse times make ties, repeats and several true destinations at once. The shortlist misses many.
+    events = stream.assign(time=stream.time.rank() // 8, dst=stream.dst - 250 * one_kind)
+    path = tmp_path / "scores.parquet"
+    ranked = jobs.rank(events, scores=path, one_kind=one_kind, shortlist=8, store=tmp_path / "store", **SMALL)
+    sheet = pd.read_parquet(path)
+    tested = events[events.time > events.time.quantile(0.85)]
+    assert sorted(zip(sheet.source, sheet.destination, sheet.time, strict=True)) == sorted(map(tuple, tested.values))
+
+    true_then = tested.groupby(["src", "time"]).dst.agg(set)
+    ranks = []
+    for row in sheet.itertuples():
+        assert set(row.rivals) == set(events.dst) - true_then[row.source, row.time]
+        ranks.append(1 + ((row.rival_scores > row.score).sum() + (row.rival_scores >= row.score).sum()) / 2)
+    assert np.mean(1 / np.array(ranks)) == pytest.approx(ranked.summary["test"]["mrr"], abs=1e-9)
