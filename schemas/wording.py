@@ -30,7 +30,17 @@ _FLAG = rf"(?<![\w-])(?P<flag>--[a-z][a-z0-9-]*)(?: (?P<value>(?:{'|'.join(_VALU
 TERM = re.compile(f"{_COMMAND}|{_FLAG}")
 
 # Any other flag is its keyword with dashes.
-_SWITCHES = ("--all", "--allow-unknown", "--header", "--one-kind", "--replace", "--retrain", "--stale", "--supersede")
+_SWITCHES = (
+    "--all",
+    "--allow-unknown",
+    "--header",
+    "--one-kind",
+    "--replace",
+    "--retrain",
+    "--stale",
+    "--supersede",
+    "--training",
+)
 _IN_PYTHON = {
     **{flag: f"{flag[2:].replace('-', '_')}=True" for flag in _SWITCHES},
     "--no-header": "header=False",

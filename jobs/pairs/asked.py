@@ -65,7 +65,7 @@ def asked_pairs(
         if layout != Layout() or period is not None:
             raise ConfigError(
                 f"The pair set {pairs!r} is stored already. --period and the options that say how to read a file "
-                "belong to `citehop pairs add`."
+                "belong to `citehop pairs add NAME FILE`."
             )
         yield AskedPairs(store, pairs)
         return
