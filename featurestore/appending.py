@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from citehop.featurestore.attributes import hash_attributes
 from citehop.featurestore.dataset import collapse, collect_ids, have_years, input_hashes, keep_table, open_sources
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
@@ -49,7 +50,7 @@ def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset |
             elif name in old.tables:
                 tables[name] = files.read_table(old.tables[name], ["time"])
     dataset.times = survey_times(files, sources, tables)
-    dataset.inputs = input_hashes(dataset, tables)
+    dataset.inputs, dataset.attributes = input_hashes(dataset, tables), hash_attributes(files, dataset)
     return dataset
 
 

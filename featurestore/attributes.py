@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import xxhash
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.cells import parse_times
 from citehop.featurestore.scratch import Connection
 from citehop.schemas.errors import LimitError
-from citehop.schemas.manifest import Source
+from citehop.schemas.manifest import Dataset, Source
 from citehop.schemas.tables import LIST_PREFIX, MAX_ATTRIBUTES, TEXT_PREFIX
 
 _ALWAYS_TEXT = ("venue",)
@@ -47,9 +48,7 @@ def with_attributes(
     for name in _names(side, parts):
         values = _latest(_cells(parts, name), positions, owners, len(described))
         if values.null_count < len(values):
-            columns[name] = (
-                values if name in _ALWAYS_TEXT or pa.types.is_large_list(values.type) else _typed(name, values)
-            )
+            columns[name] = values if pa.types.is_large_list(values.type) else _typed(name, values)
     del parts
     first = 0
     for piece in pieces:
@@ -59,8 +58,23 @@ def with_attributes(
         taken = pa.array(held_at, mask=held_at < 0)
         first += len(piece)
         for name, values in columns.items():
-            piece = piece.append_column(name, values.take(taken).cast(_narrow(values.type)))
+            piece = piece.append_column(name, _plain(values.take(taken)))
         yield piece
+
+
+def hash_attributes(files: Files, dataset: Dataset) -> dict[str, str]:
+    """A hash of each column but the ids, as `paper.venue`. It is of the stored bytes, so nothing is decoded."""
+    hashes = {}
+    for side in ("author", "paper"):
+        with pa.OSFile(str(files.root / dataset.tables[f"{side}s"])) as file:
+            layout = pq.read_metadata(file)
+            for position, field in list(enumerate(layout.schema.to_arrow_schema()))[1:]:
+                digest = xxhash.xxh3_64(str(field.type).encode())
+                for group in range(layout.num_row_groups):
+                    chunk = layout.row_group(group).column(position)
+                    digest.update(file.read_at(chunk.total_compressed_size, chunk.data_page_offset))
+                hashes[f"{side}.{field.name}"] = digest.hexdigest()
+    return hashes
 
 
 def _names(side: str, parts: list[pq.ParquetFile]) -> list[str]:
@@ -87,6 +101,9 @@ def _cells(parts: list[pq.ParquetFile], name: str) -> pa.Array:
             if are_lists and column == as_text:
                 own = pa.ListArray.from_arrays(np.arange(len(own) + 1, dtype=np.int32), own, mask=own.is_null())
             cells = pc.coalesce(own.cast(kind), cells)
+        if are_lists:  # their entries mostly repeat, and as plain text would take most of a build's memory
+            entries = cells.values.dictionary_encode()
+            cells = pa.LargeListArray.from_arrays(cells.offsets, entries, mask=cells.is_null())
         chunks.append(cells)
     cells = pa.concat_arrays(chunks)
     return cells if are_lists else without_missing(cells)
@@ -112,15 +129,15 @@ def _latest(cells: pa.Array, positions: np.ndarray, owners: np.ndarray, count: i
 
 
 def _typed(name: str, texts: pa.Array) -> pa.Array:
-    """In the narrowest type that holds every value without loss."""
+    """In the narrowest type that holds every value without loss. Text is held once for each spelling."""
     distinct = texts.dictionary_encode()
     spellings = distinct.dictionary
-    for convert in (_as_booleans, _as_integers, _as_decimals, _as_dates):
+    for convert in (_as_booleans, _as_integers, _as_decimals, _as_dates) if name not in _ALWAYS_TEXT else ():
         if convert is _as_decimals and _IDENTIFIER.fullmatch(name):
             continue
         if (values := convert(spellings)) is not None:
             return values.take(distinct.indices)
-    return texts
+    return distinct
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:
@@ -158,8 +175,8 @@ def _as_dates(texts: pa.Array) -> pa.Array | None:
     return pa.array(np.round(seconds * 1e6).astype(np.int64), pa.timestamp("us"))
 
 
-def _narrow(kind: pa.DataType) -> pa.DataType:
-    """A whole column may need 64-bit offsets, but a piece of it does not."""
-    if pa.types.is_large_list(kind):
-        return pa.list_(pa.string())
-    return pa.string() if pa.types.is_large_string(kind) else kind
+def _plain(values: pa.Array) -> pa.Array:
+    """Some values of a column, in the type that is stored."""
+    if pa.types.is_large_list(values.type):
+        return pa.ListArray.from_arrays(values.offsets.cast(pa.int32()), _plain(values.values), mask=values.is_null())
+    return values.dictionary_decode().cast(pa.string()) if pa.types.is_dictionary(values.type) else values

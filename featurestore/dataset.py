@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from citehop.featurestore.attributes import with_attributes
+from citehop.featurestore.attributes import hash_attributes, with_attributes
 from citehop.featurestore.describing import match_rows
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
@@ -76,7 +76,7 @@ def build_dataset(
     dataset.times = survey_times(files, sources, tables)
     _keep_relations(files, dataset, tables)
     # Texts and relations are each large, so they are not held together.
-    dataset.inputs = input_hashes(dataset, tables)
+    dataset.inputs, dataset.attributes = input_hashes(dataset, tables), hash_attributes(files, dataset)
     tables.clear()
     pa.default_memory_pool().release_unused()
     if "content" not in present:

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import binary, column_degrees, linked
+from citehop.engine.sparse.csr import binary, column_degrees
 from citehop.featurestore.files import Files
+from citehop.featurestore.shown import shown_nodes
 from citehop.featurestore.timeaxis import load_axis
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.graph import Graph, Relation
@@ -80,21 +81,14 @@ class SnapshotRelations:
     @cached_property
     def _shown(self) -> dict[str, ndarray]:
         """For authors and for papers, a mask of those whose edges the snapshot shows."""
-        before = self.snapshot.before
-        if before is None and not self.snapshot.without:
-            return {side: np.ones(len(vocabulary), bool) for side, vocabulary in self.ids.items()}
-        authors, papers = linked(self.graph)
-        if before is None:
-            papers |= self.described()
-        elif (this_year := load_axis(self.files, self.dataset).year_at(before)) is not None:
-            years = np.r_[np.nan, self._read("papers", "year")["year"].to_numpy()]
-            # One of this year, or of none, exists if it has an edge by now.
-            papers = (years < this_year) | (papers & ~(years > this_year))
+        shown = shown_nodes(self.files, self.dataset, self.snapshot, self.graph, self.described)
+        if self.snapshot.before is None and not self.snapshot.without:
+            return shown
         if "wrote" in self.dataset.tables:
             # A paper that has lost its authors is hidden, or is not written yet.
             written = self.ids["paper"].encode(pc.unique(self._read("wrote", "paper")["paper"]))
-            papers[written] &= column_degrees(self.graph.wrote)[written] > 0
-        return {"author": authors, "paper": papers}
+            shown["paper"][written] &= column_degrees(self.graph.wrote)[written] > 0
+        return shown
 
     def _read(self, table: str, *columns: str) -> pa.Table:
         return self.files.read_table(self.dataset.tables[table], list(columns) or None)

@@ -41,6 +41,11 @@ class Vocabulary:
         return self.ids.take(indices)
 
     @cached_property
+    def objects(self) -> np.ndarray:
+        """By index, the id as a Python object, so that large integers stay exact beside None."""
+        return np.array(self.ids.to_pylist(), object)
+
+    @cached_property
     def hashes(self) -> np.ndarray:
         """By index, a hash of the id as text, which stays when other ids come and go."""
         texts = self.ids.cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist()

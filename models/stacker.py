@@ -10,6 +10,7 @@ from numpy import ndarray
 from citehop.engine.threads import map_in_threads, thread_count
 from citehop.models.boosters import Boosters
 from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.models.categories import Categories
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import progress_counter
@@ -86,6 +87,8 @@ def train_stacker(
     if lessons is not None:
         features = np.concatenate([features, lessons.features])
         labels, weights = labels[origin], np.r_[weights, lessons.weights]
+    categories = Categories.seen_in(features, names)
+    features = categories.coded(features)
     params = lightgbm_parameters(config, objective="binary")
     threads, stopped = thread_count(), threading.Event()
 
@@ -103,7 +106,12 @@ def train_stacker(
     with naming_refusals():
         # Folds share one set of bins, so the tree kernel codes each feature once for all of them.
         binned = lightgbm.Dataset(
-            features, labels, weight=weights, feature_name=names, params={**params, "num_threads": threads}
+            features,
+            labels,
+            weight=weights,
+            feature_name=names,
+            categorical_feature=list(categories.values) or "auto",
+            params={**params, "num_threads": threads},
         ).construct()
         kept = weights > 0
         if config.easy_share < 1 and len(labels) > PILOT_ROWS:
@@ -127,7 +135,8 @@ def train_stacker(
 
     of_folds, of_slices = boosters[: config.folds], dict(zip(pasts, boosters[config.folds :], strict=True))
     fold_scores = scored(folds, dict(enumerate(of_folds)))
-    return Stacker(of_folds, folds, fold_scores, fold_scores if slices is None else scored(slices, of_slices))
+    texts = list(map(categories.added_to, of_folds))
+    return Stacker(texts, folds, fold_scores, fold_scores if slices is None else scored(slices, of_slices))
 
 
 def _slices_with_a_past(labels: ndarray, slices: ndarray, usable: ndarray) -> list[int]:

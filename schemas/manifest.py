@@ -8,13 +8,13 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, NotFoundError
-from citehop.schemas.graph import GRAPH_INPUTS, is_symbol
+from citehop.schemas.graph import GRAPH_INPUTS, is_attribute, is_symbol
 from citehop.schemas.relations import RelationSettings
 
 FORMAT = 2
 # Raise these with any fix that changes what comes out, so that the next ingest does that step again.
-READER_VERSION = 2  # from a file to a source or a pair set
-BUILD_VERSION = 2  # from the sources to the dataset's tables
+READER_VERSION = 3  # from a file to a source or a pair set
+BUILD_VERSION = 3  # from the sources to the dataset's tables
 KEY_COLUMNS = ("author", "paper", "time", "query")
 RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
 MODEL_VERSION = re.compile(r"(?P<name>.+)@(?P<number>[0-9]+)")  # as users write it: NAME@3
@@ -71,6 +71,7 @@ class Dataset(Record):
     tables: dict[str, str] = {}  # authors, papers, the relations and content, where not empty
     rows: dict[str, int] = {}
     inputs: dict[str, str] = {}  # a hash of `ids` and of each graph input that the data has
+    attributes: dict[str, str] = {}  # a hash of each column of `papers` and `authors`, as `paper.venue`
     derived: tuple[str, ...] = ()  # relations that follow from `wrote` and `cites`, beside any edges given as such
     relations: dict[str, StoredRelation] = {}  # the declared ones, by symbol; in `inputs` too if they have edges
     shared_ids: bool = False
@@ -79,6 +80,13 @@ class Dataset(Record):
     text_space: dict[str, str] = {}  # the files of the fitted TF-IDF model, if that made the vectors
     is_folded: bool = False  # that model was fitted on other texts, and the new ones were folded into its space
     build_version: int = 1
+
+    def attribute_hashes(self) -> dict[str, str]:
+        """A dataset of format 1 has only the fixed columns, and the hash of its table stands for each."""
+        if self.attributes or not self.tables:
+            return self.attributes
+        fixed = {"author": ["name"], "paper": ["title", "year", "doi", "abstract"]}
+        return {f"{side}.{name}": content_hash(self.tables[f"{side}s"]) for side in fixed for name in fixed[side]}
 
 
 class Snapshot(Record):
@@ -341,18 +349,20 @@ class Manifest(Record):
             settings["times"] = dataset.times
         if snapshot != Snapshot():
             settings |= {"group": snapshot.group, "version": _HIDING_VERSION}
-        # No view sees names and texts, but the indexes of their words are fitted on those tables.
+        # No view sees these tables whole, but the indexes of their words are fitted on them.
         described = {name: content_hash(dataset.tables.get(name, "")) for name in ("authors", "papers")}
+        hashes = described | dataset.inputs | dataset.attribute_hashes()
         return fingerprint(
-            {name: (described | dataset.inputs).get(name) for name in seen},
+            {name: hashes.get(name) for name in seen},
             dataset.derived,
             sorted(content_hash(part) for name in snapshot.without for part in self.pairs[name].parts),
             settings,
         )
 
     def graph_inputs(self) -> str:
-        """A hash of the whole graph, with its content, times and declared relations."""
-        return self.snapshot_inputs(Snapshot(), (*GRAPH_INPUTS, *self.dataset.relations)) or ""
+        """A hash of the whole graph, with its content, times, declared relations and the attributes that views use."""
+        attributes = (name for view in self.views.values() for name in view.uses if is_attribute(name))
+        return self.snapshot_inputs(Snapshot(), (*GRAPH_INPUTS, *self.dataset.relations, *attributes)) or ""
 
     def feature_fingerprint(self, pairs: str, view: str) -> str:
         """What decides caching: the definition and the inputs."""

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block, Graph, is_symbol
+from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block, Graph, is_attribute, is_symbol
 from citehop.schemas.manifest import RESERVED_COLUMNS, ViewRecord
 
 Columns = Mapping[str, ndarray]
@@ -73,8 +73,8 @@ class View:
             taken.add(column.lower())
         if not self.columns:
             raise ConfigError(f"View {self.name!r} declares no columns.")
-        if unknown := {*self.uses, *self.needs} - {*GRAPH_INPUTS, *filter(is_symbol, (*self.uses, *self.needs))}:
-            known = f"{', '.join(GRAPH_INPUTS)} and the symbols of relations, such as V"
+        if unknown := {name for name in (*self.uses, *self.needs) if not _is_users(name)} - set(GRAPH_INPUTS):
+            known = f"{', '.join(GRAPH_INPUTS)}, attributes such as paper.venue, and symbols of relations such as V"
             raise ConfigError(f"View {self.name!r} uses {min(unknown)!r}; the inputs are {known}.")
 
     def columns_for(self, wanted: Collection[str]) -> list[str]:
@@ -87,7 +87,7 @@ class View:
             code=fingerprint(self.params, self.version, list(self.columns), sorted(self.uses)),
             columns=dict(self.columns),
             uses=self.uses,
-            needs=tuple(dict.fromkeys((*self.needs, *filter(is_symbol, self.uses)))),
+            needs=tuple(dict.fromkeys((*self.needs, *filter(_is_users, self.uses)))),
             depends=self.depends,
         )
 
@@ -103,3 +103,8 @@ def selective_view(
     return View(
         name, columns, lambda context: prepare_some(context, columns), params, prepare_some=prepare_some, **declared
     )
+
+
+def _is_users(name: str) -> bool:
+    """Whether this input is one that only some stores have, under a name of the user's."""
+    return is_symbol(name) or is_attribute(name)

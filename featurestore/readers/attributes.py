@@ -7,7 +7,7 @@ import html
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -45,7 +45,8 @@ _NAME_FIELDS = ("display_name", "name", "descriptor_name", "funder_display_name"
 _OF_AUTHORS = ("institutions", "affiliations", "affiliation", "org")
 _MAX_NAME_LENGTH = 48
 _MAX_SUBFIELDS = 16  # a record with more is keyed by data, as an abstract's index is
-_BLANK = pa.array(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "N/A", "n/a", "null", "NULL", "\\N"])
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+_BLANK = pa.array(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "N/A", "n/a", "null", "NULL", "\\N", *_SPREADSHEET_ERRORS])
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
 _TEXTS = pa.list_(pa.string())
 
@@ -143,6 +144,12 @@ def _converted(field: str, cells: Sequence[Any] | pa.Array) -> Iterator[tuple[st
         cells = cells.to_pylist()
     if not isinstance(cells, pa.Array):
         kinds = set(map(type, cells)) - {type(None)}
+        if not kinds:
+            return
+        if kinds in ({int}, {bool}, {float}):
+            with suppress(OverflowError):  # too long for 64 bits
+                yield field, pa.array(cells, from_pandas=True).cast(pa.string())
+                return
         if dict in kinds and not any(isinstance(cell, dict) and _name_of(cell) for cell in cells):
             subfields = by_field([cell if isinstance(cell, dict) else {} for cell in cells])
             for subfield, inner in subfields.items() if len(subfields) <= _MAX_SUBFIELDS else ():
@@ -193,7 +200,10 @@ def _entries(cell: Any) -> list[str]:
     return _names_in(cell if isinstance(cell, list) else [cell])
 
 
-def _names_in(entries: Iterable[Any]) -> list[str]:
+def _names_in(entries: list[Any]) -> list[str]:
+    with suppress(TypeError, KeyError):  # OpenAlex's long lists of topics, without a call for each
+        if all(names := [entry["display_name"] for entry in entries]) and set(map(type, names)) <= {str}:
+            return names
     return [text for entry in entries if (text := entry if isinstance(entry, str) else _text_of(entry))]
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from citehop.featurestore import Store
 from citehop.featurestore.readers.inputs import digest_files
+from citehop.featurestore.shown import require_attributes
 from citehop.featurestore.sql import RESERVED_TABLES
 from citehop.jobs.runtime.relations import edited_relations
 from citehop.jobs.views import declare_view
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
-from citehop.schemas.graph import is_symbol
+from citehop.schemas.graph import is_attribute, is_symbol
 from citehop.schemas.manifest import Manifest, ViewRecord, check_name
 from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
 from citehop.schemas.relations import RelationSettings
@@ -155,7 +156,16 @@ class Catalog:
     def lacking(self, view: str) -> str | None:
         """An input that the view cannot do without and the data does not have."""
         needs = (need for name in self.with_dependencies([view]) for need in self.record(name).needs)
-        return next((need for need in needs if need not in self._manifest.dataset.inputs), None)
+        dataset = self._manifest.dataset
+        return next(
+            (need for need in needs if need not in dataset.inputs and need not in dataset.attribute_hashes()), None
+        )
+
+    def check_attributes(self, view: str) -> None:
+        """An attribute that the data lacks is most likely misspelt, so a set does not just leave its view out."""
+        for name in self.with_dependencies([view]):
+            used = list(filter(is_attribute, self.record(name).uses))
+            require_attributes(self._manifest.dataset, used, f"Correct view {name!r}, or ingest it:")
 
     def select(self, name: str) -> dict[str, list[str]]:
         """The columns, by view, of a feature set, a view or `view.column`.
@@ -168,6 +178,7 @@ class Catalog:
         lacking_of = cache(self.lacking)  # asked once for each column
         for view, column in self._expand(name, ()):
             if need := lacking_of(view):
+                self.check_attributes(view)
                 self.left_out[view] = lacking = need
             elif (owner := owners.setdefault(column.lower(), view)) != view:
                 raise ConfigError(

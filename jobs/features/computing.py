@@ -12,10 +12,11 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.featurestore.pairsets import read_part
+from citehop.featurestore.shown import load_attributes
 from citehop.jobs.features.catalog import Catalog
 from citehop.models.strangers import Nodes, known_nodes
 from citehop.schemas.errors import ViewError, require_extra
-from citehop.schemas.graph import RELATIONS, Block, Graph, is_symbol
+from citehop.schemas.graph import RELATIONS, Block, Graph, is_attribute, is_symbol
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress
 from citehop.schemas.view import Columns, Producer, View
@@ -69,7 +70,7 @@ class ViewRunner:
         return cls(store, snapshot or pair_set.snapshot, device, keys)
 
     def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
-        uses = [name for name in uses if not is_symbol(name)]  # `Graph.only` loads those
+        uses = [name for name in uses if not (is_symbol(name) or is_attribute(name))]  # `context` loads those
         if self._loaded is None or not set(uses) <= self._loaded[0]:
             wanted = {*RELATIONS, *uses, "described"} if self._snapshot.without else {*RELATIONS, *uses}
             self._loaded = (wanted, self._store.graph(self._snapshot, wanted))
@@ -77,7 +78,13 @@ class ViewRunner:
 
     def context(self, uses: tuple[str, ...], version: str = "1") -> SnapshotContext:
         # A view sees only what it declares, so its fingerprint covers all that it can see.
-        graph = replace(self.graph(uses).only(uses), described=None)
+        store, whole = self._store, self.graph(uses)
+        named = list(filter(is_attribute, uses))
+        attributes = load_attributes(store.files, store.manifest.dataset, self._snapshot, whole, named)
+        ids = store.ids
+        graph = replace(
+            whole.only(uses), described=None, attributes=attributes, users_ids=lambda side: ids[side].objects
+        )
         return SnapshotContext(self._store, self._snapshot, uses, graph, self._device, self._keys, version)
 
     def prepare(self, view: View, wanted: Collection[str]) -> Producer:

@@ -81,6 +81,8 @@ def define(
         for feature_set in sets:
             check_name("feature set", feature_set, [*catalog.sets, *catalog.view_names], RESERVED_TABLES)
             catalog.select(feature_set)
+        for view in views:
+            catalog.check_attributes(view)
         catalog.publish(draft, views)
     return [*declared_relations, *dict.fromkeys(views), *sets]
 

@@ -1,0 +1,60 @@
+"""The attributes that a snapshot shows: those of the nodes that it knows by other means.
+
+Else a node that exists only through a hidden or later edge would differ from a made-up id.
+"""
+
+from collections.abc import Callable, Collection
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy import ndarray
+
+from citehop.engine.sparse.csr import linked
+from citehop.featurestore.files import Files
+from citehop.featurestore.timeaxis import load_axis
+from citehop.schemas.errors import NotFoundError
+from citehop.schemas.graph import SIDES, Attribute, Graph
+from citehop.schemas.manifest import Dataset, Snapshot
+
+
+def shown_nodes(
+    files: Files, dataset: Dataset, snapshot: Snapshot, graph: Graph, described: Callable[[], ndarray]
+) -> dict[str, ndarray]:
+    """For authors and for papers, a mask of those that the snapshot's `graph` knows."""
+    if snapshot.before is None and not snapshot.without:
+        return {"author": np.ones(graph.n_authors, bool), "paper": np.ones(graph.n_papers, bool)}
+    authors, papers = linked(graph)
+    stored = papers[: dataset.rows["papers"] + 1]  # a graph may have newcomers after these
+    if snapshot.before is None:
+        stored |= described()[: len(stored)]
+    elif (this_year := load_axis(files, dataset).year_at(snapshot.before)) is not None:
+        years = np.r_[np.nan, files.read_table(dataset.tables["papers"], ["year"])["year"].to_numpy()]
+        # One of this year, or of none, exists if it has an edge by now.
+        stored[:] = (years < this_year) | (stored & ~(years > this_year))
+    return {"author": authors, "paper": papers}
+
+
+def load_attributes(
+    files: Files, dataset: Dataset, snapshot: Snapshot, graph: Graph, names: Collection[str]
+) -> dict[str, Attribute]:
+    """These attributes, such as `paper.venue`, by the indices of the snapshot's `graph`."""
+    if not names:
+        return {}
+    require_attributes(dataset, names)
+    shown = shown_nodes(files, dataset, snapshot, graph, partial(np.asarray, graph.described))
+    attributes: dict[str, Attribute] = {}
+    for side in SIDES:
+        columns = [name.partition(".")[2] for name in names if name.startswith(f"{side}.")]
+        if columns:
+            table = files.read_table(dataset.tables[f"{side}s"], columns)
+            rows = np.arange(len(shown[side])) - 1
+            taken = pa.array(rows, mask=~shown[side] | (rows < 0) | (rows >= len(table)))
+            attributes |= {f"{side}.{name}": Attribute(table[name].take(taken).combine_chunks()) for name in columns}
+    return attributes
+
+
+def require_attributes(dataset: Dataset, names: Collection[str], remedy: str = "Ingest it:") -> None:
+    known = dataset.attribute_hashes()
+    if unknown := [name for name in names if name not in known]:
+        raise NotFoundError("attribute", unknown[0], known, f"{remedy} --papers and --authors add attributes.")

@@ -1,0 +1,59 @@
+"""Attributes that are no amounts, as features: as categories, and as shares of the author's reads."""
+
+from collections.abc import Callable, Collection
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator
+
+from citehop.models.categories import SUFFIX, hashed
+from citehop.models.shares import Shares
+from citehop.schemas.config import Config
+from citehop.schemas.errors import ConfigError
+from citehop.schemas.graph import Block, Graph, is_attribute
+from citehop.schemas.view import Context, Producer, View
+
+Column = Callable[[Block], np.ndarray]
+
+# A bare name is an attribute of the papers.
+_Name = Annotated[str, AfterValidator(lambda name: name.lower() if is_attribute(name) else f"paper.{name.lower()}")]
+
+
+class Params(Config):
+    categories: tuple[_Name, ...] = ()
+    shares: tuple[_Name, ...] = ()
+
+
+def declare(name: str, params: Params) -> View:
+    if of_authors := [attribute for attribute in params.shares if attribute.startswith("author.")]:
+        raise ConfigError(f"View {name!r}: shares are of papers' attributes, and {of_authors[0]} is the authors'.")
+    categories = {attribute.replace(".", "_") + SUFFIX: attribute for attribute in params.categories}
+    shares = {f"{attribute.removeprefix('paper.')}_read_share": attribute for attribute in params.shares}
+    columns = {column: f"{attribute} as a category" for column, attribute in categories.items()}
+    columns |= {column: f"Share of the author's reads with this {attribute}" for column, attribute in shares.items()}
+
+    def prepare_some(context: Context, wanted: Collection[str]) -> Producer:
+        graph, made = context.graph, {}
+        for column in wanted:
+            if column in categories:
+                made[column] = _category(name, graph, categories[column])
+            else:
+                made[column] = Shares(graph.reads, graph.attributes[shares[column]].cells)
+        return lambda block: {column: compute(block) for column, compute in made.items()}
+
+    uses = tuple(dict.fromkeys([*params.categories, *params.shares, *(["reads"] if shares else [])]))
+    return View(
+        name, columns, lambda context: prepare_some(context, columns), params, uses=uses, prepare_some=prepare_some
+    )
+
+
+def _category(view: str, graph: Graph, attribute: str) -> Column:
+    cells = graph.attributes[attribute].cells
+    if pa.types.is_list(cells.type):
+        raise ConfigError(f"View {view!r}: {attribute} holds lists, and a category is one value. Put it under shares.")
+    coded = pc.utf8_lower(cells.cast(pa.string())).dictionary_encode()
+    hashes = np.r_[hashed(coded.dictionary.to_pylist()), np.nan]
+    by_index, side = hashes[coded.indices.fill_null(-1).to_numpy()], attribute.partition(".")[0]
+    return lambda block: by_index[getattr(block, side)]
