@@ -4,7 +4,7 @@ That start follows from the row's time, the period and the dataset, and never fr
 Nothing here reads a label. All times are places on the dataset's axis.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -60,6 +60,7 @@ class Timeline:
     axis: TimeAxis
     edge_times: ndarray  # distinct and ascending
     paper_years: ndarray  # likewise
+    declared: Sequence["Timeline"] = ()  # of each declared relation that has times, which has no say in the period
 
     def as_of(self, times: ndarray, period: Period | None) -> ndarray:
         """For each time, the start of its period. Its row sees the edges that are strictly earlier."""
@@ -73,6 +74,8 @@ class Timeline:
     def snapshot_bounds(self, starts: ndarray, name: str) -> ndarray:
         """Of the distinct, ascending `starts`, those from which the graph is another than from the one before."""
         edges_seen = self.edge_times.searchsorted(starts)
+        for relation in self.declared:
+            edges_seen += relation.edge_times.searchsorted(relation.axis.of_keys(starts))
         # Which papers exist yet changes when a year of theirs begins, and when it ends.
         years = self.axis.years_at(starts)
         papers_seen = self.paper_years.searchsorted(years, "left") + self.paper_years.searchsorted(years, "right")

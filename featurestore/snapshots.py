@@ -23,7 +23,7 @@ from citehop.featurestore.timeaxis import PLAIN, TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs, load_vocabularies
 from citehop.schemas.errors import StoreError
 from citehop.schemas.graph import RELATIONS, Block, Events, Graph, is_symbol
-from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table
+from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, given_table, relation_table
 from citehop.schemas.tables import ENDS
 
 _TYPICAL_SHARE = 0.1
@@ -192,7 +192,7 @@ def _by_period(
     pair_set, dataset = manifest.pairs[name], manifest.dataset
     timeline, time_of_row = _timeline(files, dataset, axis, edges), axis.of_keys(times_of_rows(files, pair_set))
     times = np.unique(time_of_row)
-    as_of = timeline.as_of(times, pair_set.period)
+    as_of = timeline.as_of(timeline.axis.of_keys(times), pair_set.period)
     bounds = timeline.snapshot_bounds(np.unique(as_of), name)
     snapshots = [
         snapshot.model_copy(update={"before": float(bound)}) for bound in bounds[::-1] for snapshot in groups.snapshots
@@ -221,7 +221,8 @@ def snapshots_table(files: Files, manifest: Manifest, name: str) -> pa.Table:
     pair_set, dataset = manifest.pairs[name], manifest.dataset
     axis, times = load_axis(files, dataset), np.unique(times_of_rows(files, pair_set))
     edges = _load_edges(files, dataset, load_vocabularies(files, dataset), axis)
-    as_of = _timeline(files, dataset, axis, edges).as_of(axis.of_keys(times), pair_set.period)
+    timeline = _timeline(files, dataset, axis, edges)
+    axis, as_of = timeline.axis, timeline.as_of(timeline.axis.of_keys(times), pair_set.period)
     dates = pa.nulls(len(times), pa.timestamp("us"))
     if axis.unit != PLAIN:
         dates = pa.array(np.round(axis.as_seconds(as_of) * 1e6).astype("datetime64[us]"))
@@ -233,8 +234,19 @@ def _timeline(files: Files, dataset: Dataset, axis: TimeAxis, edges: Mapping[str
         values = np.unique(np.concatenate([np.zeros(0), *arrays]))
         return values[~np.isnan(values)]
 
-    years = [_years(files, dataset)] if "years" in dataset.inputs else []
-    return Timeline(axis, distinct([some.time for some in edges.values()]), distinct(years))
+    years = distinct([_years(files, dataset)] if "years" in dataset.inputs else [])
+    edge_times = distinct([some.time for some in edges.values()])
+    dated = {symbol: own.times for symbol, own in dataset.relations.items() if own.times and symbol in dataset.inputs}
+
+    def times_of(symbol: str, own_axis: TimeAxis) -> ndarray:
+        return own_axis.of_edges(files.read_table(dataset.tables[relation_table(symbol)], ["time"])["time"].to_numpy())
+
+    if dated and not len(edge_times):  # then these alone give the times a meaning
+        axis = axis.joined(trait for traits in dated.values() for trait in traits)
+        return Timeline(axis, distinct([times_of(symbol, axis) for symbol in dated]), years)
+    axes = {symbol: axis.joined(traits) for symbol, traits in dated.items()}
+    declared = [Timeline(own, distinct([times_of(symbol, own)]), years) for symbol, own in axes.items()]
+    return Timeline(axis, edge_times, years, declared)
 
 
 def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, Iterator[pa.Table]]:

@@ -14,6 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy import ndarray
 
@@ -88,13 +89,15 @@ class TimeAxis:
         """The places of pairs' or queries' times. A time that is on the axis already stays where it is."""
         if self.unit == PLAIN or (self.unit == SECONDS and _AT_EPOCH in self.traits and YEARS not in self.traits):
             return times
-        placed = times.astype(np.float64)
-        for spelling, found in _spelt(times):
+        # Many rows share a time, and telling its spelling is slow.
+        time_of_key, distinct = pd.factorize(times, use_na_sentinel=False)
+        placed = distinct.astype(np.float64)
+        for spelling, found in _spelt(distinct):
             if spelling == PLAIN and _CALENDAR in self.traits:
                 spelling = SECONDS  # `check_keys` lets such numbers pass only as dates, around 1970
             if spelling not in (PLAIN, self.unit):
-                placed[found] = _from_seconds(_to_seconds(times[found], spelling), self.unit)
-        return placed
+                placed[found] = _from_seconds(_to_seconds(distinct[found], spelling), self.unit)
+        return placed[time_of_key]
 
     def of_key(self, time: float) -> float:
         """The place of a snapshot's bound."""
@@ -117,7 +120,7 @@ class TimeAxis:
             )
         if are_dates or _CALENDAR not in self.traits or _AT_EPOCH in self.traits:
             return
-        if len(odd := _plain_among(times)):
+        if len(odd := _plain_among(pd.unique(times))):
             raise InputError(
                 f"{name} has the time {odd[0]:.15g}, which cannot be placed beside the data's years or dates. {_REMEDY}"
             )

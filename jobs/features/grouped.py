@@ -38,13 +38,14 @@ class GroupedFeatures:
     def write_pieces(self, columns: Mapping[str, list[str]], folders: Mapping[str, str]) -> None:
         """Compute these columns of each view, under its folder. Pieces that exist are not made again."""
         snapshots = self._store.groups(self._pairs).snapshots
+        dealing = fingerprint(snapshots)
         uses = {use for view in columns for use in self._catalog.record(view).uses}
         self.pieces |= {view: [{} for _ in self._dealt] for view in columns}
         for group, snapshot in enumerate(progress(snapshots, "snapshots", unit="groups")):
             runner = ViewRunner.for_pairs(self._store, self._pairs, self._device, snapshot)
             numbers = [number for number, (_, group_of_key) in enumerate(self._dealt) if group in group_of_key]
             for view, names in columns.items():
-                folder = f"{folders[view]}/{_PIECES}/{fingerprint(names)}-{group}"
+                folder = f"{folders[view]}/{_PIECES}/{fingerprint(names, dealing)}-{group}"
                 make_task = partial(self._piece_task, runner, uses, view, names, group, numbers)
                 files = write_parts(self._store.files, folder, len(numbers), make_task, view, self._executor)
                 for number, file in zip(numbers, files, strict=True):

@@ -159,6 +159,21 @@ def test_undated_reads_are_cross_fitted_within_each_period(events, tmp_path):
     assert (found[:, 3] == np.where(rows.time == 2005, 1, 2) * (rows.paper == 0)).all()
 
 
+@pytest.mark.parametrize("are_reads_dated", [False, True])
+def test_a_declared_relations_own_dates_make_snapshots_too(tmp_path, are_reads_dated):
+    reads = pd.DataFrame({"author": [1, 2], "paper": [5, 6]})
+    jobs.ingest(reads=reads.assign(time="2000-01-01") if are_reads_dated else reads, store=tmp_path / "store")
+    (tmp_path / "tags.csv").write_text("paper,tag,time\n5,x,2001-02-10\n6,x,2001-02-10\n")
+    (tmp_path / "own.toml").write_text(
+        '[relations.T]\nfrom = "paper"\nto = "tag"\nfile = "tags.csv"\n'
+        '[views.tagged]\nkind = "paths"\nnormalisation = "none"\npaths.tagged = "R T T.T"\n'
+    )
+    jobs.define(tmp_path / "own.toml", store=tmp_path / "store")
+    rows = pd.DataFrame({"author": 1, "paper": 6, "time": ["2001-02-01", "2001-02-20", "2001-03-01"]})
+    assert features(tmp_path / "store", rows, "tagged").ravel().tolist() == [0, 1, 1]
+    assert features(tmp_path / "store", rows, "tagged", period="month").ravel().tolist() == [0, 0, 1]
+
+
 def test_training_holds_out_by_time_only_for_pairs_that_follow_the_data(events, tmp_path):
     past, store = events[events.time < "2021-07"], Store(tmp_path)
     jobs.ingest(reads=past, test=past[::9], store=store)
