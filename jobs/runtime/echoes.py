@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from citehop.featurestore.relationgraphs import folded
 from citehop.featurestore.vocabulary import Vocabularies
@@ -19,27 +19,36 @@ from citehop.schemas.manifest import StoredRelation
 def refuse_echoes(
     graph: Graph, ids: Vocabularies, stored: Mapping[str, StoredRelation], changed: Collection[str]
 ) -> None:
-    """Compare each relation with its nodes' neighbours and with their relations, where one of the two has `changed`."""
-    # A relation that goes through papers is derived again in each snapshot, so it is neither suspect nor witness.
-    relations = {symbol: own for symbol, own in graph.relations.items() if not stored[symbol].through}
-    relations = {symbol: own for symbol, own in relations.items() if not stored[symbol].trusted}
-    suspects = [symbol for symbol in relations if not stored[symbol].built_in]
+    """Compare each relation with what the graph gives its nodes, where it or the other relation has `changed`."""
+    relations = {symbol: own for symbol, own in graph.relations.items() if not stored[symbol].trusted}
+    # One that goes through papers is derived again in each snapshot.
+    derived = {symbol for symbol in relations if stored[symbol].through}
+    suspects = [symbol for symbol in relations if symbol not in derived and not stored[symbol].built_in]
     for symbol in sorted(suspects, key=lambda symbol: relations[symbol].source):
         own = relations[symbol]
-        for path, neighbours, side in _neighbourhoods(graph, own.source):
-            witnesses = {}
+        others = {
+            other: theirs.edges @ _as_nodes(pa.array(theirs.names), own.names)
+            for other, theirs in relations.items()
+            if other != symbol and {symbol, other} & set(changed)
+        }
+        # By path, its first step and the rest.
+        witnesses: dict[str, tuple[csr_array, csr_array]] = {}
+        if own.source == "author":
+            staying = eye_array(graph.n_authors, format="csr")
+            witnesses |= {other: (staying, edges) for other, edges in others.items() if other in derived}
+        for step, neighbours, side in _neighbourhoods(graph, own.source):
             if symbol in changed:
-                witnesses[path] = _as_nodes(folded(ids[side].ids.cast(pa.string())), own.names)
-            for other, theirs in relations.items():
-                if theirs.source == side != own.source and {symbol, other} & set(changed):
-                    witnesses[f"{path} {other}"] = theirs.edges @ _as_nodes(pa.array(theirs.names), own.names)
-            for echoed, edges in witnesses.items():
-                if edges.nnz and is_echo(own.edges, neighbours, edges):
-                    raise InputError(
-                        f"Relation {symbol} seems to be made from the graph: nearly all of its edges follow from the "
-                        f"path {echoed}. No snapshot could hide a label from it. Write {echoed} in its place, which is "
-                        f"derived anew in each snapshot. If it has another origin, give {symbol} `trusted = true`."
-                    )
+                witnesses[step] = neighbours, _as_nodes(folded(ids[side].ids.cast(pa.string())), own.names)
+            for other, edges in others.items():
+                if other not in derived and relations[other].source == side != own.source:
+                    witnesses[f"{step} {other}"] = neighbours, edges
+        for path, (neighbours, edges) in witnesses.items():
+            if edges.nnz and is_echo(own.edges, neighbours, edges):
+                raise InputError(
+                    f"Relation {symbol} seems to be made from the graph: nearly all of its edges follow from the path "
+                    f"{path}. No snapshot could hide a label from it. Write {path} in its place, which is derived "
+                    f"anew in each snapshot. If it has another origin, give {symbol} `trusted = true`."
+                )
 
 
 def _neighbourhoods(graph: Graph, source: str) -> Iterator[tuple[str, csr_array, str]]:

@@ -108,6 +108,13 @@ def test_it_is_refused_whichever_list_comes_first(store, tagged):
         jobs.define(relations={"T": {"from": "paper", "to": "tag", "file": tagged[["paper", "tag"]]}}, store=store)
 
 
+def test_institutions_that_were_taken_from_the_papers_are_refused(tmp_path):
+    table = telling_bibliography(np.random.default_rng(0), count=200, works=100)
+    latest = table.dropna().drop_duplicates("authors", keep="last")
+    with pytest.raises(InputError, match="Write I in its place"):
+        declare(prepared(tmp_path, table), pd.DataFrame({"author": latest.authors, "school": latest.institutions}))
+
+
 def test_interests_that_merely_agree_with_the_reads_are_taken(store, tagged):
     stated = tagged[["author", "tag"]].drop_duplicates().groupby("author").head(5).reset_index(drop=True)
     is_unread = stated.index % 5 == 0
