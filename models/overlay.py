@@ -38,6 +38,7 @@ SEEDS = {
     "circle": "the papers of the known authors' co-authors",
     "kindred": "the papers whose references are like the given papers",
     "peers": "what those with like reads have read",
+    "likely": "a first guess at the list itself",
 }
 PATHS = {
     "itself": "the seed's papers",
@@ -67,9 +68,15 @@ _BLEND = {
     ("own_near", "cited"): 0.4,
     ("circle", "itself"): 0.15,
     ("circle", "cited"): 0.15,
+    ("likely", "cocited"): 0.3,
+    ("near", "cocited"): 0.2,
+    ("own", "by_authors"): 0.15,
 }
-_BLEND_OF_READS = 1.0
-_NEAR, _NEAREST, _WIDEST = 300, 40, 150  # papers of a seed by words, and of any other
+_BLEND_OF_READS = 1.5  # of the retriever's own blend, times the root of the number of reads, up to 16
+_GUESS = (1.0, 1.0, 0.6, 1.0)  # the weights of `nearest`, and of what `near`, `own_near` and `kindred` cite
+_FRESHNESS = 0.15  # the power of a paper's recency by which its blend is scaled
+_LIKELY, _LEAST_COSINE = 20, 0.02
+_NEAR, _NEAREST, _WIDEST = 500, 40, 150  # papers of a seed by words, and of any other
 _QUOTED = 12  # of a reader's papers, those whose words stand for the reader
 _COMPARED = 64  # of the given papers, those whose content is compared one by one
 _HALF_LIFE, _SHORT_HALF_LIFE = 3.0, 1.0  # in years
@@ -80,10 +87,12 @@ COLUMNS = (
     *(f"{seed}_{path}" for path in PATHS for seed in SEEDS),
     *(f"{seed}_{path}_of_best" for path in PATHS for seed in SEEDS),
     *(f"{seed}_cited_{pooling}" for pooling in ("peak", "share") for seed in SEEDS),
+    *(f"{seed}_{strength}" for strength in ("mass", "peak") for seed in SEEDS),
     *(f"{seed}_content" for seed in SEEDS),
     *("content_top1", "content_top3", "blend", "blend_rank"),
     *("words_cosine", "words_of_best", "words_bm25", "words_best", "words_count"),
-    *("authors_shared", "authors_share", "coauthors_shared", "age_gap", "given_taste", "given", "reads", "team", "own"),
+    *("authors_shared", "authors_share", "coauthors_shared", "age_gap", "least_age_gap"),
+    *("given_taste", "given", "reads", "team", "own"),
     *(f"paper_{name}" for name in _OF_PAPER),
     *(f"reads_{name}" for name in SOURCES),
     *(f"ease_{name}" for name in ("score", "peak", "fit", "cite1", "cite2")),
@@ -101,6 +110,7 @@ class Placed(NamedTuple):
     sources: list[Frontier]  # the retriever's, each over its best unread paper; none without reads
     blend: Frontier
     best_cosine: float
+    strengths: ndarray  # each seed's sum and then its largest weight, before it was scaled to a sum of 1
 
     @property
     def nearest(self) -> ndarray:
@@ -126,6 +136,7 @@ class Overlay:
 
         careers = Careers(replace(graph, content=None), _HALF_LIFE)
         self._recency = recency = careers.recency
+        self._freshness = np.maximum(recency, 1 / 32) ** _FRESHNESS
         self._cites, self._cited_by = matrix_of(graph, "C:0.25,0"), matrix_of(graph, "C.T:0.5,0")
         self._cites_lately = matrix_of(graph, "C:0.5,0").scaled(recency)
         self._writers, self._wrote = matrix_of(graph, "W.T:0.5,0"), matrix_of(graph, "W:0.5,0").scaled(columns=recency)
@@ -151,13 +162,16 @@ class Overlay:
         query = self._query(profile)
         near = self._tfidf.nearest(query, _NEAR + len(profile.wrote))
         seeds = self._seeds(profile, query, Vector(near.indices, near.data), sources)
+        masses, peaks = seeds.reduce(np.add), seeds.reduce(np.maximum)
+        seeds = seeds.with_values(ratio(seeds.values, seeds.each(masses)))
         reached = self._follow(seeds)
         for (seed, path), weight in _BLEND.items():
             parts.append(_row(reached[list(PATHS).index(path)], list(SEEDS).index(seed)))
             weights.append(weight)
         blend, _ = fuse(parts, np.array(weights), banned)
+        blend = blend.with_values(blend.values * self._freshness[blend.nodes])
         best_cosine = near.data[~np.isin(near.indices, banned)].max(initial=0)
-        return Placed(profile, query, seeds, reached, sources, blend, float(best_cosine))
+        return Placed(profile, query, seeds, reached, sources, blend, float(best_cosine), np.r_[masses, peaks])
 
     def candidates(self, placed: Placed, count: int, allowed: ndarray | None = None) -> Vector:
         """The best `count` papers by the blend where the mask `allowed` holds, best first.
@@ -185,6 +199,7 @@ class Overlay:
         blended, leading = placed.blend.at(asked), np.sort(placed.blend.top(1000).values)
         parts = [
             *self._by_paths(placed, papers),
+            placed.strengths[:, None],
             self._by_content(placed, papers),
             blended,
             1 + len(leading) - np.searchsorted(leading, blended, "right"),
@@ -238,23 +253,33 @@ class Overlay:
         own = papers_of(profile.team)
         if not len(profile.team) and not profile.text:
             # Whoever has read all of a paper's references may well have written it.
-            own = citing.coverage(given, _NEAREST)
-            own = own.with_values(circles.cubed(own.values) ** 2 * self._recency[own.nodes])
+            covered = citing.coverage(given)
+            sizes = citing.members.degrees[covered.nodes]
+            is_whole = covered.values * (sizes + 1) > sizes - 0.5
+            chances = is_whole * circles.cubed(np.square(covered.values)) * self._recency[covered.nodes]
+            own = Frontier.of(covered.nodes[is_whole], chances[is_whole], width).top(_WIDEST)
         cosines = self._tfidf.at(query, np.zeros(len(own.nodes), int), own.nodes)
+        nearest = by_words.top(_NEAREST).map(lambda cosine: np.square(np.square(cosine)))
+        near_lately = by_words.with_values(by_words.values**2 * self._recency[by_words.nodes] ** 0.5)
+        own_near = own.with_values(own.values * (cosines + _LEAST_COSINE) ** 2)
+        kindred = citing.alike(given, _WIDEST).map(np.square) if len(given.nodes) else nothing
+        guesses = [nearest, *(seed.hop(self._cites, 0) for seed in (near_lately, own_near, kindred))]
+        likely = fuse(guesses, np.array(_GUESS), self.retriever.banned(profile))[0].top(_LIKELY)
         rows = [
             given,
-            by_words.top(_NEAREST).map(lambda cosine: np.square(np.square(cosine))),
-            by_words.with_values(by_words.values**2 * self._recency[by_words.nodes] ** 0.5),
+            nearest,
+            near_lately,
             own,
-            own.with_values(own.values * cosines**2),
+            own_near,
             papers_of(profile.coauthors),
-            citing.alike(given, _WIDEST).map(np.square) if len(given.nodes) else nothing,
+            kindred,
             sources[0].top(_WIDEST + len(profile.reads)) if sources else nothing,
+            likely.map(circles.cubed),
         ]
         starts = np.cumsum([0, *(len(seed.nodes) for seed in rows)])
         nodes, values = np.concatenate([seed.nodes for seed in rows]), np.concatenate([seed.values for seed in rows])
         seeds = Frontier(starts, nodes, values * ~np.isin(nodes, itself), width, 0, bounded=True)
-        return seeds.with_values(ratio(seeds.values, seeds.each(seeds.reduce(np.add))))
+        return seeds
 
     def _follow(self, seeds: Frontier) -> list[Frontier]:
         """Where each of the `PATHS` leads."""
@@ -306,10 +331,19 @@ class Overlay:
         ages = self._age[profile.recent]
         ages = ages[~np.isnan(ages)]
         age_gap = self._age[papers] - (ages.mean() if len(ages) else np.nan)
+        least_age_gap = self._age[papers] - (ages.min() if len(ages) else np.nan)
         taste = np.log1p(self.retriever.readers[profile.recent]).sum() / max(len(profile.recent), 1)
         own = self._wrote.degrees[profile.team].sum()
         sizes = len(profile.recent), len(profile.reads), len(profile.team), own
-        return [shared, shared / np.maximum(self._writers.degrees[papers], 1), near, age_gap, taste, *sizes]
+        return [
+            shared,
+            shared / np.maximum(self._writers.degrees[papers], 1),
+            near,
+            age_gap,
+            least_age_gap,
+            taste,
+            *sizes,
+        ]
 
     def _by_reads(self, placed: Placed, asked: Asked) -> list[ndarray]:
         """What the views `retrieval`, `ease` and `circles` say of an author with these reads."""

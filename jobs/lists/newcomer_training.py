@@ -55,7 +55,11 @@ class NewcomerConfig(ListConfig):
 
     features: Literal[""] = ""  # a newcomer has no index, so no view can describe it
     lists: int = Field(default=5000, ge=1)
-    negative_share: float = Field(default=0.2, gt=0, le=1)
+    negative_share: float = Field(default=0.07, gt=0, le=1)
+    trees: int = Field(default=200, ge=1, le=100_000)
+    learning_rate: float = Field(default=0.08, gt=0, le=1)
+    leaves: int = Field(default=15, ge=2, le=131_072)
+    feature_share: float = Field(default=0.15, gt=0, le=1)
     min_leaf_rows: int = Field(default=100, ge=1)
 
 
@@ -85,6 +89,8 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
     """A ranker, learnt from the snapshot `base` alone. By time if that gives enough lists, else at random."""
     rehearse = draft_rehearsals if whom == "new_drafts" else reader_rehearsals
     needed = min(_LISTS_NEEDED, config.lists / 2)
+    # With few false rows to a list, exact thresholds beat the random ones of a known author's ranker.
+    config = config.model_copy(update={"lightgbm": {"extra_trees": False, **config.lightgbm}})
     pinned = {"features": FEATURES}
     if whom == "new_readers":  # more lists would only repeat the same people
         config = config.model_copy(update={"lists": min(config.lists, _LISTS_PER_AUTHOR * len(store.ids["author"]))})
