@@ -34,6 +34,7 @@ class Conditions:
         self._stored = files.open_table(dataset.tables[f"{side}s"])
         self._names: list[str] = self._stored.schema_arrow.names
         self._column = cache(self._read_column)
+        self._shown: dict[str, pa.Array | pa.ChunkedArray] | None = None
         self._lock = threading.RLock()
         self._mask_of_sql = lru_cache(_MASKS_KEPT)(self._evaluate)
 
@@ -62,14 +63,20 @@ class Conditions:
         connection.execute("SET python_enable_replacements = false; SET lock_configuration = true")
         return connection
 
+    def _show(self, names: list[str]) -> None:
+        """Give SQL's table these columns too."""
+        if self._shown is None or not self._shown.keys() >= set(names):
+            self._shown = self._shown or {_INDEX: pa.array(np.arange(1, self._size, dtype=np.int32))}
+            self._shown |= {name: self._column(name) for name in names}
+            self._connection.register(f"{self._side}s", pa.table(self._shown))
+
     def _evaluate(self, where: str) -> ndarray:
         table, shown = f"{self._side}s", repr(where[:_SHOWN])
         expression = where.strip().removesuffix(";")
         with self._lock:
             db = self._connection
             named = _columns_named(db, expression, shown)
-            columns = {name: self._column(name) for name in self._names if name in map(str.lower, named)}
-            db.register(table, pa.table({_INDEX: np.arange(1, self._size), **columns}))
+            self._show([name for name in self._names if name in map(str.lower, named)])
             try:
                 # The line break ends a comment.
                 rows = db.sql(f'SELECT "{_INDEX}", ({expression}\n) FROM {table}').to_arrow_table()
