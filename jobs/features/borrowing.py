@@ -15,13 +15,8 @@ from typing import Any
 from citehop.featurestore import Store
 from citehop.featurestore.files import MANIFEST
 from citehop.featurestore.store import Arrays, StoreVersion
-from citehop.jobs.features.catalog import _OBJECTS, forget_view, remember_view
+from citehop.jobs.features.catalog import forget_view, remember_view, views_in_memory
 from citehop.schemas.manifest import Manifest, Snapshot
-from citehop.schemas.view import View
-
-
-def views_in_memory(store: Store) -> dict[str, View]:
-    return dict(_OBJECTS.get(store.path, {}))
 
 
 def is_trained(params: Any) -> bool:

@@ -28,10 +28,14 @@ def remember_view(store: Store, view: View) -> None:
     _OBJECTS.setdefault(store.path, {})[view.name] = view
 
 
+def views_in_memory(store: Store) -> dict[str, View]:
+    return dict(_OBJECTS.get(store.path, {}))
+
+
 @contextmanager
 def forgetting_on_error(store: Store) -> Iterator[None]:
     """If the body fails, the store's views in memory are again those that it had before."""
-    before = dict(_OBJECTS.get(store.path, {}))
+    before = views_in_memory(store)
     try:
         yield
     except BaseException:
@@ -65,7 +69,7 @@ class Catalog:
         for name, overrides in declarations.overrides.items():
             if name in self.settings:
                 self.settings[name] = {**self.settings[name], **overrides}
-        self._views = dict(_OBJECTS.get(store.path, {}))
+        self._views = views_in_memory(store)
         self._digest = cache(lambda file: digest_files([Path(file)]))  # once, so that a job sees one version of each
         self.view_names = {*self.settings, *self._views, *self._manifest.views}
         self.left_out: dict[str, str] = {}  # view → the input that the data lacks
