@@ -13,8 +13,7 @@ from citehop.featurestore.functions import PairSource
 from citehop.featurestore.protection import view_files
 from citehop.featurestore.sql import Database
 from citehop.featurestore.store import StoreVersion
-from citehop.jobs.features.borrowing import views_in_memory
-from citehop.jobs.features.catalog import current_manifest
+from citehop.jobs.features.catalog import current_manifest, views_in_memory
 from citehop.schemas.manifest import Manifest
 
 Stamps = dict[str, object]
