@@ -16,7 +16,7 @@ from citehop.featurestore.readers.citations import parse_citations
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.libraries import Entry, read_library
 from citehop.featurestore.spellings import Spellings
-from citehop.schemas.errors import InputError, LimitError
+from citehop.schemas.errors import InputError, LimitError, UnknownNodeError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.progress import as_details, log
@@ -75,7 +75,10 @@ class Libraries:
                 names.append(item)
         for name in names:
             if isinstance(name, str) and name.lower().endswith(_SUFFIXES) and self._papers.fitting([name]) == [[]]:
-                raise InputError(f"No paper is known as {name[:200]!r}. Give a library's file as a pathlib.Path.")
+                raise UnknownNodeError(
+                    f"No paper is known as {name[:200]!r}. A text opens no file here: give a pathlib.Path in Python, "
+                    "or the file's text as `library` to the server."
+                )
         return np.concatenate([*found, self._papers.find_all(names)])
 
     def read(self, source: Tabular, most: int = MAX_ENTRIES) -> Library:

@@ -11,7 +11,9 @@ import pyarrow as pa
 from numpy import ndarray
 
 from citehop.featurestore.features import Selection
+from citehop.featurestore.libraries import Library
 from citehop.featurestore.queries import Queries
+from citehop.jobs.datasets.searching import Searcher
 from citehop.jobs.events.inputs import load_events
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.judging.explaining import Names, explanation, placed_time
@@ -21,6 +23,7 @@ from citehop.jobs.lists.recommender import Recommender, Shared
 from citehop.jobs.lists.training import DEFAULT_NAME
 from citehop.jobs.pairs.prepared import Prepared
 from citehop.jobs.server.frozen import FrozenStore
+from citehop.jobs.server.newcomers import NewcomerAnswers
 from citehop.jobs.server.requests import MAX_AUTHORS, ListRequest, PairsRequest, WhyRequest
 from citehop.jobs.training.trained import load_boosters, scoring_threads
 from citehop.models.reasons import Reasons
@@ -53,16 +56,18 @@ class Answers:
         # Only what succeeds is kept, so the names that requests make up cost no memory.
         self._recommender = cache(self._load_recommender)
         self._boosters = cache(lambda name: load_boosters(store, self._prepared.model(name)))
+        self.searcher = Searcher(store, self.names.directories)
+        self.newcomers = NewcomerAnswers(store, self.names.directories, self._any_recommender)
 
     def warm_up(self, sets: Sequence[str]) -> None:
         """Prepare the models in use and these sets, and run their kernels, so that no request has to wait for it."""
-        for directory in self.names.directories.values():
-            directory.index_labels()
+        self.searcher.search("warm up", 1)
         reader = int(np.diff(self._graph.reads.indptr).argmax())
         key = Block(np.array([reader], np.int32), np.array([1], np.int32))
         for name in sets:
             self._prepared.set_features((name,))(key)
-        for name, model in self.store.manifest.models.items():
+        # Recommenders come first, since newcomers are served by one of them if it can answer.
+        for name, model in sorted(self.store.manifest.models.items(), key=lambda own: own[1].kind != "recommender"):
             try:
                 self._warm_up_model(name, model, key)
             except DamagedFileError:
@@ -70,6 +75,7 @@ class Answers:
             except CitehopError as error:
                 self.unserved[name] = str(error)
                 log.warning("The model %s cannot answer. %s", name, error)
+        self._any_recommender().newcomers.draft_reader.spellings.index_all()
         with suppress(CitehopError):  # there are no papers to like
             self.recommend(ListRequest(like=[str(self.store.ids["paper"].ids[-1])]))
 
@@ -78,13 +84,21 @@ class Answers:
         manifest = self.store.manifest
         return f"{manifest.model_name(name)}@{manifest.model(name).version}"
 
-    def recommend(self, request: ListRequest) -> tuple[str | None, pa.Table]:
+    def recommend(self, request: ListRequest, library: Library | None = None) -> tuple[str | None, pa.Table]:
         """The model that ordered the lists, if one did, and the lists."""
-        if bool(request.author) == bool(request.like):
-            raise ConfigError("Say whom the list is for, in one way: give `author` or `like`.")
+        liked = [*request.like] if library is None else [*request.like, library]
+        if not (request.author or liked):
+            raise ConfigError("Say whom the list is for: give `author` or `like`, or both.")
         options: dict[str, Any] = {"top": request.top, "to": "arrow", **request.filters}
-        if request.like:
-            return None, self._any_recommender().like(request.like, **options)
+        if liked:
+            if request.model != DEFAULT_NAME:
+                raise ConfigError("Liked papers have a model of their own. Leave out `model`.")
+            loaded = self._any_recommender()
+            if request.author:
+                lists = loaded.recommend(request.author, like=liked, allow_unknown=request.allow_unknown, **options)
+            else:
+                lists = loaded.like(liked, **options)
+            return loaded.newcomers.ready("new_readers")[0].label, lists
         lists = self._recommender(self._own_name(request.model)).recommend(
             request.author, allow_unknown=request.allow_unknown, **options
         )
@@ -134,6 +148,7 @@ class Answers:
 
     def _warm_up_model(self, name: str, model: Model, key: Block) -> None:
         self._prepared.model(name)
+        self.newcomers.warm_up(name)
         if model.kind == "recommender" and key.author[0]:
             self._recommender(name).recommend(self.store.ids["author"].decode(key.author).to_pylist(), to="arrow")
         # A ranker's features, and those of a model of timed pairs, depend on the request's time.
@@ -157,7 +172,7 @@ class Answers:
         return Recommender(self.store, model, shared=self._shared)
 
     def _any_recommender(self) -> Recommender:
-        """A guest's list needs no model, so one that is loaded anyway will do."""
+        """Newcomers have models of their own, so a recommender that is loaded anyway will do."""
         usual = self.store.manifest.models.get(DEFAULT_NAME)
         is_loaded = usual is not None and usual.kind == "recommender" and DEFAULT_NAME not in self.unserved
         return self._recommender(DEFAULT_NAME if is_loaded else None)

@@ -7,8 +7,9 @@ import orjson
 from fastapi import FastAPI, Query, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from citehop.jobs.server import requests
+from citehop.jobs.server import newcomer_requests, requests
 from citehop.jobs.server.answers import Answers, Row
+from citehop.jobs.server.newcomers import NEWCOMER_MODELS
 from citehop.jobs.server.service import Service
 
 
@@ -21,13 +22,49 @@ def add_endpoints(app: FastAPI, service: Service) -> None:
 
     @app.get("/recommend", response_model=requests.Lists)
     async def recommend(request: Annotated[requests.ListRequest, Query()]) -> Response:
-        """Papers to read, with reasons, for authors or for someone who likes some papers."""
+        """Papers to read, with reasons, for authors, for someone who likes some papers, or for both at once."""
 
         def lists(answers: Answers) -> Row:
             model, table = answers.recommend(request)
             return {"model": model, "rows": table.to_pylist()}
 
         return await respond("lists", lists)
+
+    @app.post("/recommend", response_model=newcomer_requests.LibraryLists)
+    async def recommend_for_library(request: newcomer_requests.LibraryRequest) -> Response:
+        """As GET, and also for a whole library."""
+
+        def lists(answers: Answers) -> Row:
+            text = request.library
+            library = None if text is None else answers.newcomers.library(text.encode(errors="replace"))
+            model, table = answers.recommend(request, library)
+            return {"model": model, "rows": table.to_pylist(), "missing": [] if library is None else library.missing}
+
+        return await respond("lists" if request.library is None else "newcomers", lists)
+
+    @app.get("/search", response_model=newcomer_requests.Matches)
+    async def search(request: Annotated[newcomer_requests.SearchRequest, Query()]) -> Response:
+        """Authors by name, and papers by their words."""
+
+        def matches(answers: Answers) -> Row:
+            return {"rows": answers.searcher.search(request.q, request.top, request.kind).to_pylist()}
+
+        return await respond("pages", matches)
+
+    @app.post("/drafts", response_model=newcomer_requests.References)
+    async def drafts(request: newcomer_requests.DraftsRequest) -> Response:
+        """References for papers that are being written. Nothing is kept of them."""
+        return await respond("newcomers", lambda answers: answers.newcomers.references(request))
+
+    @app.get("/audience", response_model=newcomer_requests.Audiences)
+    async def audience(request: Annotated[newcomer_requests.AudienceRequest, Query()]) -> Response:
+        """Readers or reviewers for some papers."""
+        return await respond("newcomers", lambda answers: answers.newcomers.audience(request))
+
+    @app.post("/audience", response_model=newcomer_requests.Audiences)
+    async def audience_of_drafts(request: newcomer_requests.DraftAudienceRequest) -> Response:
+        """As GET, and also for drafts."""
+        return await respond("newcomers", lambda answers: answers.newcomers.audience(request, request.drafts))
 
     @app.post("/features", response_model=requests.Features)
     async def features(request: requests.FeaturesRequest) -> Response:
@@ -68,6 +105,7 @@ def add_endpoints(app: FastAPI, service: Service) -> None:
             "status": "stale" if problem else "ok",
             "problem": problem,
             "models": [answers.label(name) for name in answers.store.manifest.models],
+            "untrained": [name for name in NEWCOMER_MODELS if name not in answers.store.manifest.models],
             "unserved": answers.unserved,
         }
         return Response(_json(state), media_type="application/json")

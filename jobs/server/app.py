@@ -59,7 +59,7 @@ def _status_and_cause(error: Exception) -> tuple[int, str]:
         mistakes = []
         for mistake in error.errors()[:_MISTAKES_SHOWN]:
             part, *path = mistake["loc"]
-            where = path[0] if path and isinstance(path[0], str) else part
+            where = ".".join(map(str, path)) if path and isinstance(path[0], str) else part
             what = "There is no such parameter" if mistake["type"] == "extra_forbidden" else mistake["msg"]
             mistakes.append(f"{where[:100]}: {what}.")
         return 422, " ".join(mistakes)

@@ -12,7 +12,18 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-PATHS = ("/recommend", "/features", "/score", "/explain", "/health", "/metrics", "other")
+PATHS = (
+    "/recommend",
+    "/search",
+    "/drafts",
+    "/audience",
+    "/features",
+    "/score",
+    "/explain",
+    "/health",
+    "/metrics",
+    "other",
+)
 _STATUSES = (200, 400, 401, 404, 405, 409, 413, 414, 422, 500, 503)
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1.0, 5.0)  # seconds
 _EVENTS = {

@@ -59,6 +59,7 @@ class FrozenStore(StoreVersion):
         super().__init__(store)
         self._version = self._frozen = manifest
         self.files = HeldFiles(self.path, needed_files(manifest))
+        self._indexes: dict[str, Arrays] = {}
         self._ids = load_vocabularies(self.files, manifest.dataset)
         self._whole = super().graph(Snapshot(), (*GRAPH_INPUTS, "described"))
 
@@ -77,6 +78,10 @@ class FrozenStore(StoreVersion):
                 "Score or materialize an unlabelled pair set with these features, which stores it."
             )
 
+        if uses == ("papers",):  # an index of their words, which search, drafts and audiences share
+            if name not in self._indexes:
+                self._indexes[name] = super().fitted(name, params, version, snapshot, uses, fit)
+            return self._indexes[name]
         return super().fitted(name, params, version, snapshot, uses, refuse if is_trained(params) else fit)
 
     def _keep_fitted(self, key: str, record: Fitted, arrays: Arrays) -> None:

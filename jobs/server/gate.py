@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from citehop.jobs.server.service import Service
 
 MAX_BODY_BYTES = 1 << 20
+MAX_LIBRARY_BYTES = 1 << 23  # the body of a request that may hold a library
 MAX_QUERY_BYTES = 1 << 15
 
 _HEADERS = [
@@ -26,7 +27,7 @@ _HEADERS = [
     (b"referrer-policy", b"no-referrer"),
     (b"cache-control", b"no-store"),
 ]
-_TOO_LARGE = f"A request's body holds {MAX_BODY_BYTES:,} bytes at most. Ask for fewer pairs at a time."
+_TOO_LARGE = "This request's body holds {:,} bytes at most. Send less at a time."
 
 
 def is_loopback(host: str) -> bool:
@@ -51,8 +52,8 @@ class Gate:
             nonlocal received  # a body that is sent in chunks does not declare its size
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+            if received > _most_bytes(scope):
+                raise HTTPException(413, _TOO_LARGE.format(_most_bytes(scope)))
             return message
 
         async def send_counted(message: Message) -> None:
@@ -79,9 +80,13 @@ class Gate:
             return refusal(401, cause, {"WWW-Authenticate": 'Basic realm="citehop", charset="UTF-8"'})
         if len(scope["query_string"]) > MAX_QUERY_BYTES:
             return refusal(414, f"A query holds {MAX_QUERY_BYTES:,} bytes at most. Send many pairs with POST.")
-        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            return refusal(413, _TOO_LARGE)
+        if int(headers.get(b"content-length", 0)) > _most_bytes(scope):
+            return refusal(413, _TOO_LARGE.format(_most_bytes(scope)))
         return None
+
+
+def _most_bytes(scope: Scope) -> int:
+    return MAX_LIBRARY_BYTES if scope["path"] in ("/recommend", "/library") else MAX_BODY_BYTES
 
 
 def _host_name(header: bytes) -> str:

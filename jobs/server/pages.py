@@ -3,30 +3,61 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlencode
 
 import jinja2
+import numpy as np
 import pyarrow as pa
-from fastapi import FastAPI, Query, Response
+import python_multipart  # noqa: F401 - FastAPI reads forms with it, and `serve` names a missing import
+from fastapi import FastAPI, Form, Query, Response
+from fastapi import Request as HttpRequest
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from pydantic import Field
+from pydantic import Field, ValidationError
+from starlette.datastructures import UploadFile
 
 from citehop.featurestore import Store
 from citehop.featurestore.bibtex import bibtex
+from citehop.featurestore.libraries import Library
 from citehop.jobs.server.answers import Answers, Row
-from citehop.jobs.server.requests import ListRequest, WhyRequest
+from citehop.jobs.server.gate import MAX_LIBRARY_BYTES
+from citehop.jobs.server.newcomer_requests import AudienceRequest, Draft, DraftsRequest
+from citehop.jobs.server.requests import ListRequest, Name, Request, WhyRequest
 from citehop.jobs.server.service import Service
+from citehop.schemas.errors import ConfigError
 
 StatusOf = Callable[[Store], pa.Table]
 """The table of the verb `status`."""
 
-PAGE_PATHS = ("/", "/why", "/store", "/list.bib")
+PAGE_PATHS = ("/", "/why", "/store", "/list.bib", "/library", "/draft", "/readers")
 _MATCHES_SHOWN = 15
+_ROWS_SHOWN = 20  # for a library, a draft or an audience
+_MOST_LINKED = 100  # liked papers that a link repeats
 
 
 class PageRequest(ListRequest):
     q: str = Field(default="", max_length=1000)
+
+
+class DraftForm(Request):
+    title: str = Field(default="", max_length=1000)
+    abstract: str = Field(default="", max_length=25_000)  # a browser counts a line's end once, and sends two characters
+    authors: str = ""
+    references: str = ""
+    wanted: Literal["references", "reviewers"] = "references"
+
+    def as_draft(self) -> Draft:
+        authors, references = _parted(self.authors, r"[\n;]"), _parted(self.references, r"\n")
+        abstract = " ".join(self.abstract.split())
+        try:
+            return Draft(id="draft", title=self.title, abstract=abstract, authors=authors, references=references)
+        except ValidationError as error:
+            raise RequestValidationError([{**own, "loc": ("body", *own["loc"])} for own in error.errors()]) from None
+
+
+def _parted(text: str, separator: str) -> list[str]:
+    return [part.strip() for part in re.split(separator, text) if part.strip()]
 
 
 def _link(path: str, **parameters: Any) -> str:
@@ -53,18 +84,61 @@ def error_page(status: int, cause: str, headers: dict[str, str] | None = None) -
 
 
 def add_pages(app: FastAPI, service: Service, status_of: StatusOf) -> None:
-    async def page(template: str, contents: Callable[[Answers], Row]) -> Response:
+    async def page(template: str, contents: Callable[[Answers], Row], lane: str = "pages") -> Response:
         def render(answers: Answers) -> str:
             frame = {"version": answers.version, "problem": service.board.problem}
             return _TEMPLATES.get_template(template).render(frame | contents(answers))
 
-        return HTMLResponse(await service.ask("pages", render))
+        return HTMLResponse(await service.ask(lane, render))
 
     @app.get("/", include_in_schema=False)
     async def home(request: Annotated[PageRequest, Query()]) -> Response:
         if request.author or request.like:
             return await page("list.html", lambda answers: _list(answers, request))
         return await page("find.html", lambda answers: _matches(answers, request.q.strip()))
+
+    @app.get("/library", include_in_schema=False)
+    async def library_form() -> Response:
+        return await page("library.html", lambda answers: {})
+
+    @app.post("/library", include_in_schema=False)
+    async def library(sent: HttpRequest) -> Response:
+        async with sent.form(max_files=1, max_fields=5, max_part_size=MAX_LIBRARY_BYTES) as form:
+            file, text, author = form.get("file"), str(form.get("text", "")), str(form.get("author", "")).strip()
+            uploaded = await file.read() if isinstance(file, UploadFile) else b""
+        if bool(uploaded) == bool(text.strip()):
+            raise ConfigError("Give the library in one way: paste it, or choose its file.")
+        request = ListRequest(author=[author[:1000]] if author else [], top=_ROWS_SHOWN)
+
+        def contents(answers: Answers) -> Row:
+            return _list(answers, request, answers.newcomers.library(uploaded or text.encode()))
+
+        return await page("list.html", contents, "newcomers")
+
+    @app.get("/draft", include_in_schema=False)
+    async def draft_form() -> Response:
+        return await page("draft.html", lambda answers: {"form": DraftForm()})
+
+    @app.post("/draft", include_in_schema=False)
+    async def draft(form: Annotated[DraftForm, Form()]) -> Response:
+        drafts = [form.as_draft()]
+
+        def contents(answers: Answers) -> Row:
+            if form.wanted == "reviewers":
+                answer = answers.newcomers.audience(AudienceRequest(top=_ROWS_SHOWN, conflicts=True), drafts)
+            else:
+                answer = answers.newcomers.references(DraftsRequest(drafts=drafts, top=_ROWS_SHOWN))
+            return {"form": form, "answer": answer}
+
+        return await page("draft.html", contents, "newcomers")
+
+    @app.get("/readers", include_in_schema=False)
+    async def readers(paper: Annotated[Name, Query()], conflicts: bool = False) -> Response:
+        def contents(answers: Answers) -> Row:
+            answer = answers.newcomers.audience(AudienceRequest(paper=[paper], top=_ROWS_SHOWN, conflicts=conflicts))
+            return {"paper": _nodes(answers, "paper", [paper])[0], "conflicts": conflicts, "answer": answer}
+
+        return await page("readers.html", contents, "newcomers")
 
     @app.get("/why", include_in_schema=False)
     async def why(request: Annotated[WhyRequest, Query()]) -> Response:
@@ -107,17 +181,30 @@ def _nodes(answers: Answers, side: str, names: list[str]) -> list[Row]:
 def _matches(answers: Answers, text: str) -> Row:
     contents: Row = {"q": text, "sizes": answers.store.manifest.dataset.rows}
     if text:
-        for side, directory in answers.names.directories.items():
-            found = pa.array([match.node for match in directory.matches(text, _MATCHES_SHOWN)], pa.int32())
-            contents[f"{side}s"] = _described(answers, side, found)
+        found = answers.searcher.search(text, _MATCHES_SHOWN).to_pylist()
+        contents |= {f"{side}s": [row for row in found if row["kind"] == side] for side in ("author", "paper")}
     return contents
 
 
-def _list(answers: Answers, request: PageRequest) -> Row:
-    model, table = answers.recommend(request)
-    subjects = _nodes(answers, "paper", request.like) if request.like else _nodes(answers, "author", request.author)
+def _list(answers: Answers, request: ListRequest, library: Library | None = None) -> Row:
+    model, table = answers.recommend(request, library)
+    liked = answers.names.directories["paper"].find_all(request.like) if library is None else library.papers
+    liked = np.array(list(dict.fromkeys(liked)), np.int32)
+    described = _described(answers, "paper", liked[:_MOST_LINKED])
+    # Links ask again by the papers' ids, since a library is not kept.
     asked = request.model_dump(exclude_defaults=True, exclude={"q"})
-    return {"model": model, "rows": table.to_pylist(), "subjects": subjects, "asked": asked, "top": request.top}
+    if described:
+        asked["like"] = [paper["id"] for paper in described]
+    return {
+        "model": model,
+        "rows": table.to_pylist(),
+        "authors": _nodes(answers, "author", request.author),
+        "liked": described,
+        "liked_count": len(liked),
+        "missing": [] if library is None else library.missing,
+        "asked": asked if len(liked) <= _MOST_LINKED else None,
+        "top": request.top,
+    }
 
 
 def _holdings(answers: Answers, status: pa.Table) -> Row:

@@ -1,5 +1,6 @@
 """What a request may say, with its limits, and the shapes of the answers. The OpenAPI description is made of these."""
 
+import json
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -26,7 +27,8 @@ def _json_object(text: str) -> str:
     raise ValueError('give a JSON object, such as {"venue": "EMNLP", "year": {"gt": 2005}}. SQL is not taken')
 
 
-_Where = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(_json_object)]
+_AS_TEXT = BeforeValidator(lambda given: json.dumps(given) if isinstance(given, dict) else given)  # in a POST's body
+_Where = Annotated[str, StringConstraints(max_length=10_000), _AS_TEXT, AfterValidator(_json_object)]
 
 
 class Request(BaseModel):
@@ -34,9 +36,7 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
-class ListRequest(Request):
-    author: list[Name] = Field(default=[], max_length=MAX_AUTHORS, description="An id or a name. It may be repeated.")
-    like: list[Name] = Field(default=[], max_length=MAX_LIKED, description="In place of an author: papers liked.")
+class ListOptions(Request):
     top: int = Field(default=10, ge=1, le=MAX_TOP, description="Papers in each list.")
     since: _Year | None = Field(default=None, description="Only papers of this year or later.")
     until: _Year | None = Field(default=None, description="Only papers of this year or earlier.")
@@ -48,16 +48,21 @@ class ListRequest(Request):
     exclude: list[Name] = Field(
         default=[], max_length=MAX_LIKED, description="A paper to leave out. It may be repeated."
     )
-    model: Name = Field(default=DEFAULT_NAME, description="A recommender, as NAME or NAME@N.")
-    allow_unknown: bool = Field(
-        default=False, description="An author who is not in the data gets the most-read papers."
-    )
 
     @property
     def filters(self) -> dict[str, Any]:
         """As keywords of a recommender. A mapping is never read as SQL, nor a list as a file's name."""
         where = None if self.where is None else orjson.loads(self.where)
         return {"since": self.since, "until": self.until, "where": where, "exclude": self.exclude or None}
+
+
+class ListRequest(ListOptions):
+    author: list[Name] = Field(default=[], max_length=MAX_AUTHORS, description="An id or a name. It may be repeated.")
+    like: list[Name] = Field(default=[], max_length=MAX_LIKED, description="Papers liked, or just read by the author.")
+    model: Name = Field(default=DEFAULT_NAME, description="A recommender, as NAME or NAME@N.")
+    allow_unknown: bool = Field(
+        default=False, description="An author who is not in the data gets the most-read papers."
+    )
 
 
 class PairsRequest(Request):
@@ -105,7 +110,7 @@ class ListRow(BaseModel):
 
 
 class Lists(Answer):
-    model: str | None = Field(description="NAME@N; null for `like`, which needs no model.")
+    model: str | None = Field(description="NAME@N; null if none is trained for `like`, and retrieval gave the order.")
     rows: list[ListRow]
 
 
@@ -152,6 +157,7 @@ class Health(Answer):
     status: str = Field(description="`ok`, or `stale` if a newer version of the store could not be loaded.")
     problem: str | None
     models: list[str]
+    untrained: list[str] = Field(description="The models for newcomers that the store lacks. A fixed rule stands in.")
     unserved: dict[str, str] = Field(description="Each model that cannot answer, and why.")
 
 

@@ -76,6 +76,6 @@ def test_the_command_names_what_it_lacks_and_spares_the_file(papers, libraries, 
     assert file.read_text() == LIBRARIES["a.bib"]
     assert "no such file" in cli("recommend", "--like", "gone.ris", "--store", papers.path, status=2).stderr
     # A loaded recommender gets its texts from other people.
-    with pytest.raises(CitehopError, match=r"as a pathlib\.Path"):
+    with pytest.raises(CitehopError, match=r"give a pathlib\.Path"):
         libraries.find(str(file))
     assert libraries.find([Path(file), "10.1000/e"]).tolist() == [1, 2, 3, 5]

@@ -28,7 +28,9 @@ def test_lists_equal_the_command_lines(server, own_library, cli):
     assert (answer["model"], answer["version"]) == ("recommender@1", server.get("/health")["version"])
     year = answer["rows"][0]["year"]
     assert server.get("/recommend", author="Author 3", until=year)["rows"] == printed("Author 3", "--until", year)
-    assert server.get("/recommend", like="10.1000/5")["rows"] == printed("--like", "10.1000/5")
+    # The command would train a model for new readers, and the server says that it has none.
+    assert server.get("/recommend", like="10.1000/5")["model"] is None
+    assert "new_readers" in server.get("/health")["untrained"]
     assert server.get("/recommend", author="Nobody", allow_unknown=1)["rows"] == printed("Nobody", "--allow-unknown")
 
 
@@ -152,6 +154,9 @@ def test_headers_cannot_go_on_for_ever(server):
 def test_the_description_and_the_metrics(server):
     assert set(server.get("/openapi.json")["paths"]) == {
         "/recommend",
+        "/search",
+        "/drafts",
+        "/audience",
         "/features",
         "/score",
         "/explain",

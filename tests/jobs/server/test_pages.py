@@ -84,7 +84,37 @@ def test_users_text_stays_text(page, server, tmp_path):
     page.get_by_role("link", name="<img src=x").click()
     assert page.locator("h1").inner_text().startswith('For someone who likes <img src=x onerror="document.title=1">')
     look(page, tmp_path / "like")
-    for number, query in enumerate(["/?author=<b>Bold, B.", '/?q="><b>x', "/?author=<b>nobody", "/?<b>x=1"]):
+    for number, query in enumerate(["/?author=<b>Bolt, B.", '/?q="><b>x', "/?author=<b>nobody", "/?<b>x=1"]):
         page.goto(server.url + query)
         assert "<b>" in page.locator("main").inner_text()
         look(page, tmp_path / f"text{number}")
+
+
+def test_a_library_a_draft_and_their_readers(page, server, tmp_path):
+    liked = "10.1000/5\n10.1000/9\n<b>Another field"
+    rows = server.get("/recommend", {"library": liked, "top": 20})["rows"]
+    page.goto(server.url)
+    page.get_by_role("link", name="A library").click()
+    look(page, tmp_path / "library")
+    page.get_by_label("choose its file").set_input_files({"name": "../a.gz", "mimeType": "", "buffer": liked.encode()})
+    page.get_by_role("button", name="Recommend").click()
+    assert page.locator("details li").all_text_contents() == ["<b>Another field"]
+    assert page.locator("ol strong").all_text_contents() == [row["title"] for row in rows]
+    look(page, tmp_path / "library-list")
+    page.get_by_role("link", name="I like it too").first.click()
+    assert rows[0]["title"] in page.locator("h1").inner_text()
+
+    page.get_by_role("link", name="More like it").first.click()
+    page.get_by_role("link", name="Who will read it").click()
+    assert page.locator("ol li").count() == 20
+    look(page, tmp_path / "readers")
+
+    page.get_by_role("link", name="A draft").click()
+    page.get_by_label("Title").fill(f"<b>{rows[0]['title']}")
+    page.get_by_label("Authors").fill("Heer, J.\n</textarea><img src=x>Nobody")
+    for wanted in ("references", "reviewers"):
+        page.get_by_role("button", name=f"Find {wanted}").click()
+        playwright.expect(page.locator("h1")).to_contain_text(f"{wanted} for <b>", ignore_case=True)
+        assert page.locator("ol li").count() == 20
+        assert page.locator("details li").all_text_contents() == ["</textarea><img src=x>Nobody"]
+        look(page, tmp_path / wanted)

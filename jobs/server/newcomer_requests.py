@@ -1,0 +1,111 @@
+"""What may be asked for a search, a library, drafts and an audience, with its limits, and the shapes of the answers."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from citehop.featurestore.readers.fields import ids_and_texts
+from citehop.featurestore.readers.works import Work
+from citehop.jobs.server.requests import MAX_TOP, Answer, Id, ListOptions, ListRequest, Lists, Name, Request
+
+MAX_DRAFTS = 100
+MAX_NAMES = 1000  # a draft's authors, its references, or a pool
+
+_Names = Annotated[list[Name], Field(max_length=MAX_NAMES)]
+
+
+class SearchRequest(Request):
+    q: Name = Field(description="A name in any order and with initials, some words, a DOI or an id.")
+    top: int = Field(default=10, ge=1, le=MAX_TOP, description="Matches of each kind.")
+    kind: Literal["author", "paper"] | None = None
+
+
+class LibraryRequest(ListRequest):
+    library: str | None = Field(
+        default=None, description="The text of a file of liked papers: BibTeX, RIS, CSV, or a DOI or title a line."
+    )
+
+
+class Draft(Request):
+    id: Name
+    title: Annotated[str, StringConstraints(max_length=1000)]
+    abstract: Annotated[str, StringConstraints(max_length=20_000)] = ""
+    authors: _Names = Field(default=[], description="Ids or names.")
+    references: _Names = Field(default=[], description="Those so far: ids, DOIs or references in text.")
+    institutions: _Names = Field(default=[], description="Its authors', for conflicts.")
+    year: int | None = Field(default=None, ge=1000, le=2999)
+
+    def as_work(self) -> Work:
+        authors = [("", name) for name in self.authors]
+        described = (self.id, "", self.title, self.year, self.abstract, authors, *ids_and_texts(self.references))
+        return Work(*described, attributes={"institutions": self.institutions} if self.institutions else {})
+
+
+class DraftsRequest(ListOptions):
+    drafts: list[Draft] = Field(min_length=1, max_length=MAX_DRAFTS)
+
+
+class AudienceRequest(Request):
+    paper: list[Name] = Field(default=[], max_length=MAX_DRAFTS, description="An id, DOI or title. It may be repeated.")
+    top: int = Field(default=10, ge=1, le=MAX_TOP, description="Authors for each paper.")
+    pool: _Names = Field(default=[], description="The only authors to rank, by id or name.")
+    conflicts: bool = Field(default=False, description="Leave out recent co-authors, and those at its institutions.")
+    conflict_years: int | None = Field(default=None, ge=1, le=1000, description="How recent; by default 4.")
+    keep_readers: bool = Field(default=False, description="Keep those who have read the paper already.")
+
+
+class DraftAudienceRequest(AudienceRequest):
+    drafts: list[Draft] = Field(default=[], max_length=MAX_DRAFTS, description="In place of papers.")
+
+
+class MatchRow(BaseModel):
+    kind: Literal["author", "paper"]
+    rank: int
+    id: str
+    name: str | None = Field(description="Of a paper, its title.")
+    year: int | None
+    doi: str | None
+    match: Literal["exact", "words", "near", "text"]
+
+
+class Matches(Answer):
+    rows: list[MatchRow]
+
+
+class LibraryLists(Lists):
+    missing: list[str] = Field(description="The entries of the library that the data lacks.")
+
+
+class OfDrafts(Answer):
+    model: str | None = Field(description="NAME@N; null if none is trained, and a fixed rule gave the order.")
+    unanswered: list[Id] = Field(description="Those that got no rows, as when the data knows nothing of them.")
+    unknown_authors: list[str]
+    unknown_references: list[str]
+
+
+class ReferenceRow(BaseModel):
+    draft: str
+    rank: int
+    paper: Id
+    score: float
+    title: str | None
+    year: int | None
+    doi: str | None
+    reason: str
+
+
+class References(OfDrafts):
+    rows: list[ReferenceRow]
+
+
+class AudienceRow(BaseModel):
+    paper: Id
+    rank: int
+    author: Id
+    score: float
+    name: str | None
+    reason: str
+
+
+class Audiences(OfDrafts):
+    rows: list[AudienceRow]
