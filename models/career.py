@@ -10,16 +10,28 @@ from citehop.models.embeddings.interface import unit_rows
 from citehop.schemas.graph import Block, Graph
 
 
+def recency_of(graph: Graph, half_life: float) -> ndarray:
+    """For each paper, a weight that halves every `half_life` years. An undated paper counts half."""
+    half_lives = np.nan_to_num(np.clip(_ages(graph) / half_life, 0, 20), nan=1)
+    return (0.5**half_lives).astype(np.float32)
+
+
+def _years(graph: Graph) -> ndarray:
+    return np.full(graph.n_papers, np.nan, np.float32) if graph.years is None else graph.years
+
+
+def _ages(graph: Graph) -> ndarray:
+    # The present is where the snapshot's papers end, not where the dataset's do.
+    years = _years(graph)
+    return np.fmax.reduce(years[column_degrees(graph.wrote) > 0], initial=np.nan) - years
+
+
 class Careers:
     def __init__(self, graph: Graph, half_life: float) -> None:
         wrote, self._cites = binary(graph.wrote), binary(graph.cites)
         team = column_degrees(graph.wrote)
-        self._years = np.full(graph.n_papers, np.nan, np.float32) if graph.years is None else graph.years
-        # The present is where the snapshot's papers end, not where the dataset's do.
-        present = np.fmax.reduce(self._years[team > 0], initial=np.nan)
-        age = present - self._years
-        half_lives = np.nan_to_num(np.clip(age / half_life, 0, 20), nan=1)  # an undated paper counts half
-        self.recency = (0.5**half_lives).astype(np.float32)
+        self._years, age = _years(graph), _ages(graph)
+        self.recency = recency_of(graph, half_life)
         self._recent = wrote @ diags_array(self.recency)
         self._papers, self._activity = row_degrees(wrote), wrote @ self.recency
         self._latest = np.full(graph.n_authors, np.nan, np.float32)

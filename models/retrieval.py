@@ -1,6 +1,6 @@
 """The few hundred papers of the whole catalogue that are worth ranking for a person."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from citehop.models.circles import Circles, cubed
 from citehop.models.draws import sample
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import unit_rows
+from citehop.models.filters import GraphFilter
 from citehop.models.profiles import Profile
 from citehop.schemas.graph import UNKNOWN, Graph
 
@@ -28,9 +29,13 @@ SOURCES = {
     "citing": (0.3, "Citations to the author's papers"),
     "coauthors": (0.3, "Reads by co-authors"),
     "colleagues": (0.3, "Authorship by co-authors"),
+    "filtered": (4.0, "The author's papers smoothed over co-reading and citations, recent ones weighing more"),
     "content": (0.4, "Likeness of content to the mean of the author's papers"),
 }
 _VOTERS = 200
+_HALF_LIFE = 2.0  # in years
+_COAUTHORS_SHARE = 0.5  # of the signal that is filtered, beside the author's own
+_SEARCHED_AT_ONCE = 16
 _ALIKE = 0.2  # the cosine from which content may be given as a reason
 _CONTENT_DIMENSIONS, _CONTENT_SAMPLE, _CONTENT_MATCHES = 64, 8192, 500
 # In a larger catalogue, content is compared only with papers that the graph has reached, if it has reached enough.
@@ -38,20 +43,30 @@ _CONTENT_SCANNED = 131_072
 _FEW_ALLOWED = 32_768  # if a filter leaves no more, content is compared with just those, reached or not
 
 
-_searched: ContextVar[dict[int, list[Frontier]] | None] = ContextVar("searched", default=None)  # by author
+# By author, their candidates in order of index, and what `describe` gives for those.
+_described: ContextVar[dict[int, tuple[ndarray, ndarray]] | None] = ContextVar("described", default=None)
 
 
 @contextmanager
 def searching_once() -> Iterator[None]:
-    """Within this, all retrievers must be on one snapshot, and they share each author's walk through the graph.
+    """Within this, all retrievers must be on one snapshot, and one that finds candidates describes them at once.
 
-    A list needs that walk twice: to find the candidates, and for the view that describes them.
+    A list would else need two searches: one to find the candidates, and one for the view that describes them.
     """
-    token = _searched.set({})
+    token = _described.set({})
     try:
         yield
     finally:
-        _searched.reset(token)
+        _described.reset(token)
+
+
+def described_already(author: int, asked: ndarray) -> ndarray | None:
+    """What `Retriever.describe` would give, if these are among the candidates of a search `searching_once`."""
+    papers, columns = (_described.get() or {}).get(author, (asked[:0], None))
+    if columns is None or not len(papers):
+        return None
+    places = np.minimum(papers.searchsorted(asked), len(papers) - 1)
+    return columns[:, places] if (papers[places] == asked).all() else None
 
 
 class Retrieved(NamedTuple):
@@ -65,11 +80,14 @@ class Retriever:
 
     def __init__(self, graph: Graph, selves: ndarray | None = None) -> None:
         """Where people are papers too, `selves` is each author's index among the papers."""
-        self._width = graph.n_papers
+        self._graph, self._width = graph, graph.n_papers
+        self._has_own_selves = selves is not None and not graph.shared_ids
         self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
         self._readers, self._citing, self._cited = (Circles(matrix_of(graph, symbol)) for symbol in ("R", "C", "C.T"))
         self._wrote = matrix_of(graph, "W")
+        self._filter = GraphFilter(graph, _HALF_LIFE)
         self._content = None if graph.content is None else _narrowed(graph)
+        self._lacks_content = None if self._content is None else ~self._content.any(axis=1)
         self._weights = np.array([weight for weight, _ in SOURCES.values()], np.float32)
         self.readers, self.citations = self._readers.memberships.degrees, self._citing.memberships.degrees
         # Papers of the future have content too, and must not move the others' ranks.
@@ -82,6 +100,24 @@ class Retriever:
         If the evidence reaches too few, the most-read papers follow with the score 0.
         """
         return self.best_of(self.search(profile, allowed).blend, profile, count, allowed)
+
+    def candidates_of(self, authors: ndarray, count: int, allowed: ndarray | None = None) -> list[Vector]:
+        """The `candidates` of several of the graph's authors, who share the cost of each hop."""
+        described = None if self._has_own_selves else _described.get()  # the view does not know those
+        is_narrow, is_steered_alike = self._is_narrow(allowed), self._steers_like_the_view(allowed)
+        found = []
+        for first in range(0, len(authors), _SEARCHED_AT_ONCE):
+            profiles = [Profile.of(self._graph, author) for author in authors[first : first + _SEARCHED_AT_ONCE]]
+            walks = self._walk(profiles)
+            searches = for_view = self._blend(profiles, walks, allowed, is_narrow)
+            if described is not None and (is_narrow or not is_steered_alike):
+                for_view = self._blend(profiles, walks, self._linked, is_narrow=False)
+            for profile, search, viewed in zip(profiles, searches, for_view, strict=True):
+                found.append(self.best_of(search.blend, profile, count, allowed))
+                if described is not None:
+                    papers = np.sort(found[-1].indices)
+                    described[profile.author] = papers, _columns(viewed, papers)
+        return found
 
     def best_of(self, blend: Frontier, profile: Profile, count: int, allowed: ndarray | None = None) -> Vector:
         """The `candidates` by any blend of evidence."""
@@ -118,56 +154,65 @@ class Retriever:
 
     def search(self, profile: Profile, allowed: ndarray | None = None) -> Retrieved:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
-        is_narrow = allowed is not None and int(np.count_nonzero(allowed)) <= min(_FEW_ALLOWED, self._width // 4)
-        return self._search(profile, allowed, is_narrow)
-
-    def _search(self, profile: Profile, allowed: ndarray | None, is_narrow: bool) -> Retrieved:
-        known = np.union1d(profile.reads, profile.wrote)
-        searched = _searched.get()
-        if searched is None or profile.author == UNKNOWN:  # guests all have that index
-            searched = {}
-        if profile.author not in searched:
-            searched[profile.author] = self._walk(profile, known)
-        sources = list(searched[profile.author])
-        # A draft's own words find its content, without a scan of the catalogue.
-        sources.append(self._alike(known[:0] if profile.text else known, sources, allowed, is_narrow))
-        blend, largest = fuse(sources, self._weights, self.banned(profile))
-        return Retrieved(blend, sources, largest)
+        return self._blend([profile], self._walk([profile]), allowed, self._is_narrow(allowed))[0]
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
         """Each source's score over its best unread paper's, the blend, and the blend's rank; as (columns, asked)."""
-        blend, sources, largest = self._search(profile, self._linked, is_narrow=False)
-        at = Asked.of(np.array([0, len(asked)]), asked)
-        shares = [source.at(at) / (best or 1) for source, best in zip(sources, largest, strict=True)]
-        blended, leading = blend.at(at), np.sort(blend.top(1000).values)
-        return np.stack([*shares, blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")])
+        return _columns(self._blend([profile], self._walk([profile]), self._linked, is_narrow=False)[0], asked)
 
-    def _walk(self, profile: Profile, known: ndarray) -> list[Frontier]:
-        """The scores of every source but content, from the `known` papers and the co-authors."""
-        read = Frontier.of(known, np.ones(len(known)), self._width)
-        coauthors = Frontier.of(profile.coauthors, np.ones(len(profile.coauthors)), self._wrote.shape[0])
+    def _is_narrow(self, allowed: ndarray | None) -> bool:
+        return allowed is not None and 0 < int(np.count_nonzero(allowed)) <= min(_FEW_ALLOWED, self._width // 4)
+
+    def _steers_like_the_view(self, allowed: ndarray | None) -> bool:
+        """Whether the search of content finds the same under `allowed` as among the linked papers."""
+        if self._lacks_content is None:
+            return True
+        return bool((self._lacks_content | (self._linked == (True if allowed is None else allowed))).all())
+
+    def _walk(self, profiles: Sequence[Profile]) -> list[Frontier]:
+        """The scores of every source but content, each with a row for each profile."""
+        authors = np.array([profile.author for profile in profiles])
+        signal = self._filter.signal(profiles)
+        read = signal.map(np.ones_like)
+        coauthors = Frontier.ones([profile.coauthors for profile in profiles], self._wrote.shape[0])
+        if len(coauthors.nodes):
+            signal = signal.plus(self._filter.signal_of_coauthors(profiles).map(lambda mean: _COAUTHORS_SHARE * mean))
         readers, citing, cited = self._readers, self._citing, self._cited
         # One more, since an author is their own closest reader.
-        alike = readers.alike(read, _VOTERS + 1).without(np.array([profile.author]))
+        alike = readers.alike(read, _VOTERS + 1).without(authors)
         return [
             alike.with_values(np.square(np.square(alike.values))).hop(readers.to_votes, 0),
             citing.coverage(read, _VOTERS).map(cubed).hop(citing.to_votes, 0),
             cited.coverage(read, _VOTERS).map(cubed).hop(cited.to_votes, 0),
-            read.with_values((citing.members.degrees[known] + 1) ** -0.5).hop(citing.to_votes),
-            read.with_values((cited.members.degrees[known] + 1) ** -0.5).hop(cited.to_votes),
+            read.with_values((citing.members.degrees[read.nodes] + 1) ** -0.5).hop(citing.to_votes),
+            read.with_values((cited.members.degrees[read.nodes] + 1) ** -0.5).hop(cited.to_votes),
             coauthors.hop(readers.members),
             coauthors.hop(self._wrote),
+            self._filter.scores(self._filter.lists(signal, authors)),
         ]
+
+    def _blend(
+        self, profiles: Sequence[Profile], walks: list[Frontier], allowed: ndarray | None, is_narrow: bool
+    ) -> list[Retrieved]:
+        searches = []
+        for number, profile in enumerate(profiles):
+            sources = [walk.row(number) for walk in walks]
+            sources.append(self._alike(profile, sources, allowed, is_narrow))
+            blend, largest = fuse(sources, self._weights, self.banned(profile))
+            searches.append(Retrieved(blend, sources, largest))
+        return searches
 
     def banned(self, profile: Profile) -> ndarray:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
         return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
-    def _alike(self, known: ndarray, sources: list[Frontier], allowed: ndarray | None, is_narrow: bool) -> Frontier:
-        if self._content is None or not len(known):
+    def _alike(self, profile: Profile, sources: list[Frontier], allowed: ndarray | None, is_narrow: bool) -> Frontier:
+        # A draft's own words find its content, without a scan of the catalogue.
+        if self._content is None or profile.text or not (len(profile.reads) or len(profile.wrote)):
             return Frontier.of(np.zeros(0), np.zeros(0), self._width)
+        known = np.union1d(profile.reads, profile.wrote)
         pool = None
-        if is_narrow and allowed is not None and allowed.any():
+        if is_narrow and allowed is not None:
             pool = np.flatnonzero(allowed).astype(np.uint32)
         elif self._width > _CONTENT_SCANNED:
             reached = np.unique(np.concatenate([source.nodes for source in sources]))
@@ -185,6 +230,18 @@ class Retriever:
         runner_up = np.where(cosines < best.values.min(), cosines, 0).max(initial=0)
         above = best.values > runner_up
         return Frontier.of(best.nodes[above], (best.values[above] - runner_up) ** 2, self._width)
+
+
+def _columns(search: Retrieved, asked: ndarray) -> ndarray:
+    blend, sources, largest = search
+    at = Asked.of(np.array([0, len(asked)]), asked)
+    columns = np.zeros((len(sources) + 2, len(asked)), np.float32)
+    for number, source in enumerate(sources):
+        if len(source.nodes):
+            columns[number] = source.at(at) / (largest[number] or 1)
+    blended, leading = blend.at(at), np.sort(blend.top(1000).values)
+    columns[-2:] = blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")
+    return columns
 
 
 def _narrowed(graph: Graph) -> ndarray:

@@ -3,7 +3,7 @@
 A row's values never depend on the rows beside it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +97,17 @@ class Frontier(NamedTuple):
         """A single row."""
         return cls(np.array([0, len(nodes)]), nodes.astype(np.uint32), values.astype(np.float32), width)
 
+    @classmethod
+    def ones(cls, rows: Sequence[ndarray], width: int) -> "Frontier":
+        """A 1 at each of the distinct nodes of each row."""
+        nodes = np.concatenate([np.zeros(0, np.uint32), *rows], dtype=np.uint32, casting="unsafe")
+        return cls(np.cumsum([0, *map(len, rows)]), nodes, np.ones(len(nodes), np.float32), width)
+
+    def row(self, number: int) -> "Frontier":
+        """One of the rows, without a copy."""
+        first, last = self.starts[number : number + 2].tolist()
+        return Frontier(np.array([0, last - first]), self.nodes[first:last], self.values[first:last], self.width)
+
     @property
     def rows(self) -> Rows:
         return Rows(self.starts, self.nodes, self.values)
@@ -119,6 +130,13 @@ class Frontier(NamedTuple):
 
     def map(self, function: Callable[[ndarray], ndarray]) -> "Frontier":
         return self.with_values(function(self.values))
+
+    def plus(self, other: "Frontier") -> "Frontier":
+        """Each row followed by the other's. A node may then be listed twice, which a hop adds up."""
+        rows = np.arange(len(self.starts) - 1)
+        order = np.argsort(np.r_[self.each(rows), other.each(rows)], kind="stable")
+        nodes, values = np.r_[self.nodes, other.nodes][order], np.r_[self.values, other.values][order]
+        return self._replace(starts=self.starts + other.starts, nodes=nodes, values=values)
 
     def each(self, by_row: ndarray) -> ndarray:
         """For every entry, its row's item."""

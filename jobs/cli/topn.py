@@ -9,6 +9,8 @@ from citehop.jobs.cli._printing import print_figures
 
 
 @click.command("topn")
+@click.argument("data", nargs=-1)
+@click.option("--test", metavar="FILE", help="The reads to find, instead of some that are drawn.")
 @click.option(
     "--protocol",
     type=click.Choice(["random", "year", "bfmr", "bfmr_loose"]),
@@ -19,7 +21,11 @@ from citehop.jobs.cli._printing import print_figures
 @click.option("--year", type=float, help="Test on all from this year on, instead.")
 @click.option("--validation", is_flag=True, help="Judge on a like split of what the test leaves; for tuning.")
 @click.option("--authors", type=int, help="Judge a sample of this many authors.")
+@options.together(options.layout, options.column_options("author", "paper"))
 @options.together(_lists.training, options.store, options.threads, options.as_json)
-def command(as_json: bool, **given: Any) -> None:
-    """Evaluate reading lists: precision, recall, F1 and NDCG at N over the whole catalogue."""
-    print_figures(jobs.topn(**given), as_json)
+def command(data: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Evaluate reading lists: precision, recall, F1 and NDCG at N over the whole catalogue.
+
+    DATA is ingested first, as by `run`.
+    """
+    print_figures(jobs.topn(*data, **given), as_json)

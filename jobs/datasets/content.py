@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from citehop.featurestore.dataset import keep_content
 from citehop.featurestore.files import Files
+from citehop.featurestore.vocabulary import Vocabulary
 from citehop.models.text import LatentSpace, fit_texts, sentence_vectors, text_vectors
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import log
@@ -52,6 +53,26 @@ def add_content(files: Files, old: Dataset, dataset: Dataset, words: pa.Table | 
             "words": files.write_table("dataset/text_words", pa.table({"word": made.space.words})),
             "axes": files.write_array("dataset/text_axes", made.space.axes),
         }
+
+
+def vectors_fitted_on(files: Files, dataset: Dataset, papers: Vocabulary, seen: np.ndarray) -> np.ndarray | None:
+    """Every paper's vector by index, in a TF-IDF space of the texts of the mask `seen` alone.
+
+    None if the dataset's vectors are not fitted on its texts.
+    """
+    if dataset.text_model != TFIDF or not _is_from_texts(dataset):
+        return None
+    ids, texts = _texts(files.read_pieces(dataset.tables["papers"], ["paper", "title", "abstract"]))
+    indices = papers.encode(ids)
+    space = fit_texts(texts.filter(seen[indices])) if seen[indices].any() else None
+    vectors = np.zeros((len(papers), 1 if space is None else space.axes.shape[1]), np.float32)
+    if space is not None:
+        vectors[indices] = text_vectors(texts, space)
+    return vectors
+
+
+def _is_from_texts(dataset: Dataset) -> bool:
+    return not any(source.tables.keys() & {"content", "words"} for source in dataset.sources)
 
 
 def _load_space(files: Files, dataset: Dataset) -> LatentSpace | None:
@@ -125,9 +146,8 @@ def _texts(papers: Iterable[pa.Table]) -> tuple[pa.ChunkedArray, pa.ChunkedArray
 
 def _made_before(files: Files, old: Dataset, model: str) -> tuple[pa.ChunkedArray, np.ndarray | None]:
     """The texts that this model turned into the old dataset's vectors, and those vectors."""
-    is_from_texts = not any(source.tables.keys() & {"content", "words"} for source in old.sources)
     stored = [old.tables.get(name, "") for name in ("papers", "content")]
-    if old.text_model != model or not is_from_texts or not files.are_intact(stored):
+    if old.text_model != model or not _is_from_texts(old) or not files.are_intact(stored):
         return pa.chunked_array([], pa.string()), None
     papers, content = files.read_pieces(stored[0], ["paper", "title", "abstract"]), files.read_table(stored[1])
     return _texts(papers)[1], pc.list_flatten(content["vector"]).to_numpy().reshape(len(content), -1)

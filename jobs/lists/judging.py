@@ -14,10 +14,12 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.lister import ListConfig, Lister, Ranker, in_blocks
 from citehop.jobs.lists.training import fit_lists, gather_examples
+from citehop.jobs.lists.visible_text import fitted_on_visible_text
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.boosters import Boosters, numbered_names
 from citehop.models.profiles import Profile
 from citehop.models.ranker import CandidateLists
+from citehop.models.retrieval import searching_once
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude, progress, stage
@@ -35,8 +37,9 @@ def judging_split(
     year: float | None = None,
     validation: bool = False,
     seed: int = DEFAULT_SEED,
+    given: Split | None = None,
 ) -> Split:
-    """The split on which lists are judged."""
+    """The split on which lists are judged. A `given` one is the test, and only its validation is drawn."""
     dataset = store.manifest.dataset
     if protocol not in get_args(Protocol):
         raise ConfigError(f"The protocols are {', '.join(get_args(Protocol))}, not {protocol!r}.")
@@ -55,7 +58,7 @@ def judging_split(
         if year is not None:
             axis.check_keys(np.array([year], np.float64), worded("--year"), are_dates=False)
     rng = np.random.default_rng([seed, 0])
-    split = draw_split(store, f"topn_{protocol}_test", Snapshot(), protocol, share, rng, year)
+    split = given or draw_split(store, f"topn_{protocol}_test", Snapshot(), protocol, share, rng, year)
     if split and validation:
         split = draw_split(store, f"topn_{protocol}_validation", split.snapshot, protocol, share, rng)
     if split is None:
@@ -80,19 +83,20 @@ def lists_on(
 
     With `variants`, one is trained for each, on the columns at those positions of the `selection`.
     """
+    store = store.pinned()
     catalog = Catalog(store)
     selection = selection or select_features(catalog, config.features)
     names = column_names(selection)
     variants = variants or {"recommender": list(range(len(names)))}
     # BFMR2vec's rule leaves too few papers to train on, and they are of any year.
     inner: Protocol = "year" if protocol == "year" else "random"
-    with stage("Training"):
-        training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
-        rankers = [
-            _ranker(training, names, own, config) for own in progress(variants.values(), "train", unit="variants")
-        ]
-    del training
-    lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+    with fitted_on_visible_text(store, split.snapshot):
+        with stage("Training"):
+            training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
+            each = progress(variants.values(), "train", unit="variants")
+            rankers = [_ranker(training, names, own, config) for own in each]
+        del training
+        lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
     return _ranked_lists(lister, split, authors, top, dict(zip(variants, rankers, strict=True)))
 
 
@@ -108,6 +112,7 @@ def _ranked_lists(
 ) -> dict[str, ndarray]:
     names, rankers = [*by_variant, *BASELINES], list(by_variant.values())
 
+    @searching_once()
     def every_list(some: ndarray) -> ndarray:
         found = lister.retrieve(some, split.allowed, top)
         by_name = [[own.indices for own in order] for order in lister.orders(some, found, top, rankers)]

@@ -17,7 +17,7 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.models.profiles import Profile
 from citehop.models.ranker import MAX_GROUP, CandidateLists, RankerConfig
-from citehop.models.retrieval import Retriever
+from citehop.models.retrieval import Retriever, searching_once
 from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress_counter
@@ -62,8 +62,7 @@ class Lister:
         self._size = size
 
     def retrieve(self, authors: ndarray, allowed: ndarray | None, least: int = 0) -> list[Vector]:
-        size = max(self._size, least)
-        return [self.retriever.candidates(Profile.of(self.graph, author), size, allowed) for author in authors]
+        return self.retriever.candidates_of(authors, max(self._size, least), allowed)
 
     def order(self, authors: ndarray, found: list[Vector], top: int, ranker: Ranker | None) -> list[Vector]:
         """The best of what was `found` for each of the distinct `authors`, by the ranker or else by retrieval."""
@@ -89,6 +88,7 @@ class Lister:
 
         return list(map(order_by, rankers))
 
+    @searching_once()
     def examples(self, split: Split, config: ListConfig, authors: ndarray) -> CandidateLists:
         """The lists as retrieval makes them. One that misses all of the truth is dropped, never repaired."""
         block = _block(authors, self.retrieve(authors, split.allowed))

@@ -1,7 +1,6 @@
 """A loaded recommender: from users' names for people and papers to tables of papers to read."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -251,9 +250,11 @@ class Recommender:
 
     def _lists(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
         profiles = [Profile.of(self._graph, author) for author in authors]
-        # A walk is kept until its list is ordered, which for a block of authors could take much memory.
-        with searching_once() if len(authors) == 1 else nullcontext():
-            found = [self._lister.retrieve(one, kept.allowed_for(one[0]), top)[0] for one in authors[:, None]]
+        with searching_once():
+            if kept.excluded is None:
+                found = self._lister.retrieve(authors, kept.allowed, top)
+            else:
+                found = [self._lister.retrieve(one, kept.allowed_for(one[0]), top)[0] for one in authors[:, None]]
             lists = self._lister.order(authors, found, top, self._ranker)
         return self._table(profiles, lists)
 

@@ -13,6 +13,8 @@ from citehop.featurestore import Store
 from citehop.jobs.lists.ageing import change
 from citehop.jobs.lists.judging import judging_split, lists_on
 from citehop.jobs.lists.lister import ListConfig
+from citehop.models.profiles import Profile
+from citehop.models.retrieval import Retriever, described_already, searching_once
 from citehop.schemas.errors import ConfigError, InputError
 
 QUICK = {"lists": 60, "candidates": 60, "threads": 1}
@@ -247,10 +249,11 @@ def test_the_future_cannot_change_a_list_judged_by_year(papers, tmp_path):
     rewritten = papers.copy()
     for column in ("references", "authors"):
         rewritten.loc[future, column] = papers.loc[future, column].sample(frac=1, random_state=0).to_numpy()
+    rewritten.loc[future, "title"] = "Words of another field"
     lists = []
     for name, table in (("real", papers), ("rewritten", rewritten)):
         store = Store(tmp_path / name)
-        jobs.ingest(table, store=store, text_model="none")
+        jobs.ingest(table, store=store)
         split = judging_split(store, "year", year=2022)
         lists.append(lists_on(store, split, "year", np.arange(1, 40), 10, ListConfig(lists=60, min_leaf_rows=10)))
         assert (store.graph().years[lists[-1]["recommender"]] < 2022).all()
@@ -283,6 +286,33 @@ def test_topn_beats_popularity_and_is_recorded(store, cli, monkeypatch):
     assert jobs.topn(top=10, lists=100, store=store) == figures
     with pytest.raises(NameError, match="lists_on"):
         jobs.topn(top=10, lists=100, validation=True, store=store)
+
+
+def test_a_given_test_file_is_hidden_and_all_of_it_counts(tmp_path, cli):
+    (tmp_path / "train.txt").write_text("1 10 11 12\n2 10 11 12\n3 10 11 12 13\n4 10 11\n")
+    # The lists of 1 and 4 start with 12, which the first has to lose. Nobody can find 99, and the stranger 9 gets 10.
+    (tmp_path / "test.txt").write_text("1 12\n4 12 98 99 97\n9 10 96\n")
+    asked = "topn", tmp_path / "train.txt", "--test", tmp_path / "test.txt", "--top", 1, "--store", tmp_path / "s"
+    figures = json.loads(cli(*asked, "--json").stdout)
+    assert (figures["protocol"], figures["authors"], figures["true_pairs"]) == ("given", 3, 7)
+    assert figures["recall@1"] == pytest.approx((1 + 1 / 4 + 1 / 2) / 3)
+    other = pd.DataFrame({"author": [4, 4], "paper": [13, 12], "label": [1, 0]})
+    assert jobs.topn(test=other, top=1, store=tmp_path / "s")["recall@1"] == 0
+    with pytest.raises(InputError, match="names both an author and a paper"):
+        jobs.topn(test=other.assign(author=77), store=tmp_path / "s")
+
+
+def test_candidates_are_described_as_a_search_of_their_own_would(trained):
+    store, _ = trained
+    graph = store.graph()
+    retriever, authors = Retriever(graph), np.flatnonzero(np.diff(graph.reads.indptr))[:20]
+    for allowed in (None, graph.years >= 2020):
+        with searching_once():
+            for author, (papers, _) in zip(authors, retriever.candidates_of(authors, 30, allowed), strict=True):
+                profile = Profile.of(graph, author)
+                assert_array_equal(papers, retriever.candidates(profile, 30, allowed).indices)
+                assert_array_equal(described_already(author, papers), retriever.describe(profile, papers))
+            assert described_already(author, profile.reads[:1]) is None
 
 
 @pytest.mark.parametrize("protocol", ["year", "bfmr", "other"])

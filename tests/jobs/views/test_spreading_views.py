@@ -242,6 +242,7 @@ def test_retrieval(graph, voters, matches, monkeypatch):
     content = np.pad(unit(content - content.mean(axis=0)), ((1, 0), (0, 0)))
     cosines = np.maximum(known @ content @ content.T * (r.sum(0) + w.sum(0) + c.sum(0) + c.sum(1) > 0), 0)
     best = np.r_[*(prune(row[None], matches + int(count)) for row, count in zip(cosines, known.sum(1), strict=True))]
+    signal = signals(graph, half_life=2)
     sources = {
         "readers": votes(others(prune(rare_cosines(known, r), voters + 1)) ** 4, r),
         "cocited": votes(prune(coverage(known, c), voters) ** 3, c),
@@ -250,10 +251,11 @@ def test_retrieval(graph, voters, matches, monkeypatch):
         "citing": votes(known / np.sqrt(c.sum(axis=0) + 1), c.T),
         "coauthors": s @ r,
         "colleagues": s @ w,
+        "filtered": smoothed(graph, signal + 0.5 * normalise(s) @ signal, half_life=2),
         "content": np.maximum(best - (cosines - best).max(axis=1, keepdims=True), 0) ** 2,
     }
     expected, blend = {}, 0
-    for (name, scores), weight in zip(sources.items(), (1, 0.7, 0.2, 0.4, 0.3, 0.3, 0.3, 0.4), strict=True):
+    for (name, scores), weight in zip(sources.items(), (1, 0.7, 0.2, 0.4, 0.3, 0.3, 0.3, 4, 0.4), strict=True):
         largest = (scores * (1 - known)).max(axis=1, keepdims=True)
         expected[name] = scores / np.where(largest > 0, largest, 1)
         blend = blend + weight * np.sqrt(expected[name]) * (1 - known)
@@ -261,6 +263,68 @@ def test_retrieval(graph, voters, matches, monkeypatch):
     rank, own = actual.pop("rank"), actual["blend"]
     assert_same(actual, expected | {"blend": blend}, atol=1e-4)
     assert_allclose(rank, 1 + (own[:, None, :] > own[:, :, None]).sum(axis=2))
+
+
+def faded(graph, half_life):
+    age = graph.years[ones(graph)[3].any(axis=0)].max() - graph.years
+    return np.nan_to_num(0.5 ** np.clip(age / half_life, 0, 20), nan=0.5)
+
+
+def with_owners(links):
+    return links + np.diag(links.any(axis=1))
+
+
+def signals(graph, half_life=None):
+    r, c, _, w = ones(graph)
+    known = np.maximum(r, w)
+    return known if half_life is None else known * np.sqrt(w * faded(graph, half_life) @ with_owners(c) + 0.02)
+
+
+def normalised_lists(graph):
+    """A, and D to the power of β."""
+    c = ones(graph)[1]
+    lists = np.vstack([signals(graph), with_owners(c), 0.5 * with_owners(c.T)])
+    degrees = lists.sum(axis=0) + 3
+    return lists / np.sqrt(sums(lists) + 3) / np.sqrt(degrees), degrees**0.3
+
+
+def smoothed(graph, signal, half_life=None, steps=1):
+    (lists, lift), trust = normalised_lists(graph), 1
+    if half_life is not None:
+        recent, w = faded(graph, half_life), ones(graph)[3]
+        trust = np.r_[np.where(w.any(axis=1), normalise(w) @ recent, 1), recent, recent]
+    reached = (signal / lift) @ lists.T * trust * (1 - np.eye(len(signal), len(lists)))
+    for _ in range(steps - 1):
+        reached = reached @ lists @ lists.T * trust
+    return reached @ lists * lift
+
+
+@pytest.mark.parametrize("half_life", [None, 4])
+def test_polynomial_filters(graph, half_life):
+    signal = signals(graph, half_life)
+    first, second = (smoothed(graph, signal, half_life, steps) for steps in (1, 2))
+    expected = {"step1": first, "step2": second, "step2_gain": over(second, first), "step2_edge": first - second}
+    expected["coauthors"] = smoothed(graph, normalise(ones(graph)[2]) @ signal, half_life)
+    assert_same(computed("filters", graph, degree=2, dimensions=0, half_life=half_life), expected, atol=1e-6)
+
+
+def test_the_low_pass_filter_is_that_of_an_exact_svd(graph):
+    (lists, lift), signal = normalised_lists(graph), signals(graph)
+    _, strengths, axes = np.linalg.svd(lists[np.count_nonzero(lists, axis=1) >= 8], full_matrices=False)
+    dimensions = 3 + int((strengths[2:12] / strengths[3:13]).argmax())  # the iteration ends soonest at a gap
+    papers = axes[:dimensions].T.round(12)
+    authors, cosines = signal / lift @ papers, unit(papers) @ unit(papers).T
+    score = authors @ papers.T * lift
+    expected = {
+        "score": score,
+        "share": over(score, over(sums(score * signal / lift**2), sums(signal / lift**2))),
+        "cos": unit(authors) @ unit(papers).T,
+        "grip": (papers**2).sum(axis=1) / np.maximum(np.count_nonzero(lists, axis=0), 1),
+    }
+    actual = computed("filters", graph, dimensions=dimensions, rounds=100, nearness=True)
+    to_own = np.maximum(signal[:, :, None] * cosines, 0)
+    expected |= {"max": to_own.max(axis=1), "squares": (to_own**2).sum(axis=1), "eighths": (to_own**8).sum(axis=1)}
+    assert_same({name: actual[f"{name}{dimensions}"] for name in expected}, expected, atol=2e-3)
 
 
 def test_career(graph):

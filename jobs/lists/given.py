@@ -1,0 +1,78 @@
+"""A user's own test reads, as the split on which lists are judged."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.engine.sparse.csr import binary
+from citehop.featurestore import Store
+from citehop.featurestore.vocabulary import Vocabulary
+from citehop.jobs.datasets.drawn import free_names
+from citehop.jobs.datasets.ingesting import read_pair_set
+from citehop.jobs.datasets.splits import Split
+from citehop.models.splits import catalogue
+from citehop.schemas.errors import InputError
+from citehop.schemas.frames import TableSource, as_source
+from citehop.schemas.graph import RELATIONS, UNKNOWN
+from citehop.schemas.manifest import Snapshot
+from citehop.schemas.progress import log
+from citehop.schemas.tables import Layout
+
+
+class Exam(NamedTuple):
+    """Whose lists are judged, and by what. Row i of `truth` belongs to `authors[i]`."""
+
+    split: Split
+    authors: ndarray
+    truth: csr_array
+
+    @classmethod
+    def of(cls, split: Split, most: int | None, seed: int) -> "Exam":
+        authors = split.authors(most, seed)
+        return cls(split, authors, split.truth[authors])
+
+
+def given_exam(store: Store, test: TableSource, layout: Layout, most: int | None, seed: int) -> Exam:
+    """Every author of `test` is judged, on all of their true rows, as the published protocols have it.
+
+    So a paper that the data lacks counts as missed, and an author that it lacks gets the most-read papers.
+    """
+    [name] = free_names(store.manifest, ["topn_given_test"])
+    snapshot = Snapshot(without=(name,))
+    with store.editing() as draft:
+        pair_set = read_pair_set(store.files, draft, store.ids, name, as_source(test), layout)
+        if "time" in pair_set.key_columns:
+            raise InputError("--test takes reads without times. Ingest dated reads, and divide them with --year.")
+        draft.pairs[name] = pair_set.model_copy(update={"snapshot": snapshot, "drawn": True})
+    rows = pa.concat_tables(map(store.files.read_table, pair_set.parts))
+    if pair_set.labelled:
+        rows = rows.filter(pc.field("label") == 1)
+    if not len(rows):
+        raise InputError("--test holds no true read, so there is nothing to find.")
+
+    author, paper = (_with_strangers(store.ids[side], rows[side]) for side in ("author", "paper"))
+    graph = store.graph(snapshot, (*RELATIONS, "years"))
+    is_known = (author < graph.n_authors) & (paper < graph.n_papers)
+    if not is_known.any():
+        raise InputError("No row of --test names both an author and a paper of the dataset. Check its columns.")
+    if repeated := int(store.graph(uses=()).has_read(author[is_known], paper[is_known]).sum()):
+        log.info("%s test rows are reads of the dataset too, and are hidden from it.", f"{repeated:,}")
+    shape = max(author.max() + 1, graph.n_authors), max(paper.max() + 1, graph.n_papers)
+    truth = binary(csr_array((np.ones(len(rows), np.float32), (author, paper)), shape=shape))
+    allowed = catalogue(graph, derived="reads" in store.manifest.dataset.derived, timed=False)
+    split = Split(name, snapshot, graph, truth[: graph.n_authors, : graph.n_papers], allowed)
+    judged = np.sort(np.random.default_rng(seed).permutation(np.unique(author))[:most])
+    return Exam(split, np.where(judged < graph.n_authors, judged, UNKNOWN).astype(np.int32), truth[judged])
+
+
+def _with_strangers(known: Vocabulary, ids: pa.ChunkedArray) -> ndarray:
+    """Their indices, where each id that is not `known` gets one of its own past the last."""
+    indices = known.encode(ids).astype(np.int64)
+    is_stranger = indices == UNKNOWN
+    strangers = ids.filter(is_stranger)
+    indices[is_stranger] = len(known) + pc.index_in(strangers, pc.unique(strangers)).to_numpy()
+    return indices

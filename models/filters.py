@@ -1,0 +1,115 @@
+"""Graph filters: an author's reads are a signal on the papers, and smoothing it over the graph scores the others.
+
+A *list* is a set of papers that belong together: what an author has read and written, a paper with its references,
+or a paper with its citers. With A the lists × papers matrix, normalised by the degrees on both sides, and D the papers'
+degrees, a filter f scores the papers for the signal x by
+
+    x · D^-β · f(AᵀA) · D^β
+
+where f is a polynomial, or keeps the smoothest directions. (Shen et al., "How Powerful is Graph Convolution for
+Recommendation?", 2021; Kim et al., "Graph Spectral Filtering with Chebyshev Interpolation for Recommendation", 2025.)
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array, eye_array, vstack
+
+from citehop.engine.dense.ratios import ratio
+from citehop.engine.sparse.csr import binary, row_degrees
+from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.matrix import Matrix
+from citehop.models.career import recency_of
+from citehop.models.draws import lots, scrambled
+from citehop.models.profiles import Profile
+from citehop.schemas.graph import Graph
+
+DEGREE_POWER = 0.3  # β
+_CITERS_WEIGHT = 0.5  # papers that cite the same one have less in common than those that are cited together
+_EXTRA_DEGREE = 3  # added to every degree, or an isolated pair would be the smoothest thing in the graph
+_OLDEST_READ = 0.02  # the weight, under the root, of a read that no recent paper of the author's explains
+
+
+class GraphFilter:
+    """With a `half_life` in years, old papers count for less: in the signal, and as the owners of lists."""
+
+    def __init__(self, graph: Graph, half_life: float | None = None, top_k: int = 1000) -> None:
+        self._graph, self._top_k = graph, top_k
+        known, cites = binary(graph.reads + graph.wrote), binary(graph.cites)
+        parts, weights = [known], [np.ones(graph.n_authors)]
+        if cites.nnz:
+            parts += [_with_owners(cites), _with_owners(cites.T.tocsr())]
+            weights += [np.ones(graph.n_papers), np.full(graph.n_papers, _CITERS_WEIGHT)]
+        lists, weight = Matrix(vstack(parts, format="csr")), np.concatenate(weights)
+        paper_degrees = weight @ lists.entries + _EXTRA_DEGREE
+        list_scale = weight / np.sqrt(weight * lists.degrees + _EXTRA_DEGREE)
+        self.normalised = lists.scaled(list_scale, paper_degrees**-0.5)
+        """A."""
+        self.lift = (paper_degrees**DEGREE_POWER).astype(np.float32)
+        """D^β."""
+
+        self._recency, trust = None, np.ones(len(weight))
+        if half_life is not None and graph.years is not None and graph.wrote.nnz:
+            self._recency = recency_of(graph, half_life)
+            of_authors = ratio(binary(graph.wrote) @ self._recency, row_degrees(graph.wrote))
+            of_authors[row_degrees(graph.wrote) == 0] = 1
+            trust = np.concatenate([of_authors, *[self._recency] * (len(parts) - 1)])
+            self._own_lists = Matrix(parts[1] if cites.nnz else eye_array(graph.n_papers, format="csr"))
+            recent = Matrix(graph.wrote).scaled(columns=self._recency).to_scipy() @ self._own_lists.entries
+            self._signals = Matrix(_faded(recent, known), weighted=True)
+        else:
+            self._signals = Matrix(known)
+        self._from_signal = self.normalised.scaled(trust, 1 / self.lift).T
+        self._to_lists = self.normalised.scaled(trust).T
+        self._to_scores = self.normalised.scaled(columns=self.lift)
+
+    def signal(self, profiles: Sequence[Profile]) -> Frontier:
+        """For each profile, a weight for each paper that it has read or written."""
+        known = Frontier.ones([np.union1d(own.reads, own.wrote) for own in profiles], self._graph.n_papers)
+        if self._recency is None:
+            return known
+        wrote = Frontier.ones([own.wrote for own in profiles], known.width)
+        recent = wrote.with_values(self._recency[wrote.nodes]).hop(self._own_lists)
+        just_read = Frontier.ones([own.recent for own in profiles], known.width)
+        asked = Asked(known.starts, known.nodes)
+        return known.with_values(np.sqrt(recent.at(asked) + just_read.at(asked) + np.float32(_OLDEST_READ)))
+
+    def signal_of_coauthors(self, profiles: Sequence[Profile]) -> Frontier:
+        """The mean of the signals of each profile's co-authors."""
+        coauthors = Frontier.ones([own.coauthors for own in profiles], self._graph.n_authors)
+        shares = coauthors.with_values(1 / coauthors.each(np.diff(coauthors.starts)))
+        return shares._replace(bounded=True).hop(self._signals, self._top_k)
+
+    def lists(self, signal: Frontier, authors: ndarray) -> Frontier:
+        """Half a step: the `top_k` lists that are closest to each signal. An author's own tells nothing."""
+        return signal._replace(bounded=True).hop(self._from_signal, self._top_k).without(authors)
+
+    def further(self, lists: Frontier) -> Frontier:
+        """The lists after one more step, which raises the polynomial's degree by one."""
+        return lists.hop(self.normalised, 2 * self._top_k).hop(self._to_lists, self._top_k)
+
+    def scores(self, lists: Frontier) -> Frontier:
+        """The other half of a step: the score of every paper that the lists hold."""
+        return lists.hop(self._to_scores, 0)
+
+    def scores_at(self, lists: Frontier, asked: Asked) -> ndarray:
+        """Likewise, of the asked papers alone."""
+        return lists.pull(self._to_scores, asked)
+
+    def lots_of_lists(self, seed: int) -> ndarray:
+        """For each list, a random number that follows its owner's id."""
+        of_papers = lots(self._graph, "paper", seed, "filters")
+        of_all = np.r_[lots(self._graph, "author", seed, "filters"), of_papers, scrambled(of_papers)]
+        return of_all[: self.normalised.shape[0]]
+
+
+def _with_owners(links: csr_array) -> csr_array:
+    """Each paper joins its own list, unless that is empty."""
+    owners = np.flatnonzero(row_degrees(links)).astype(links.indices.dtype)
+    return links + csr_array((np.ones(len(owners), np.float32), (owners, owners)), shape=links.shape)
+
+
+def _faded(recent: csr_array, known: csr_array) -> csr_array:
+    """What `GraphFilter.signal` gives, for all authors."""
+    return (recent.multiply(known) + np.float32(_OLDEST_READ) * known).sqrt().tocsr()
