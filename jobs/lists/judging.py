@@ -13,7 +13,7 @@ from citehop.jobs.datasets.splits import Protocol, Split, draw_split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.lister import ListConfig, Lister, Ranker, in_blocks
-from citehop.jobs.lists.training import fit_lists, gather_examples
+from citehop.jobs.lists.training import fit_recommender, gather_examples
 from citehop.jobs.lists.visible_text import fitted_on_visible_text
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.boosters import Boosters, numbered_names
@@ -133,5 +133,5 @@ def _ranked_lists(
 def _ranker(training: CandidateLists | None, names: list[str], columns: list[int], config: ListConfig) -> Ranker | None:
     if training is None:
         return None
-    boosters = Boosters([fit_lists(training.only(columns), numbered_names(names, columns), config)])
+    boosters = Boosters([fit_recommender(training.only(columns), numbered_names(names, columns), config)])
     return lambda features: boosters.predict(features[columns])

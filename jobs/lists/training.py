@@ -10,7 +10,7 @@ import pyarrow as pa
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.jobs.datasets.ingesting import refit_text_model
-from citehop.jobs.datasets.splits import Protocol, default_protocol, draw_split
+from citehop.jobs.datasets.splits import Protocol, cut_times, default_protocol, draw_split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.ageing import sample_reads
@@ -18,6 +18,7 @@ from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
 from citehop.jobs.training.settings import model_config, with_kept_settings
 from citehop.models.ranker import CandidateLists, train_ranker
+from citehop.models.splits import time_cut
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude
 
@@ -27,6 +28,7 @@ _VERSION = "5"  # changes whenever retrieval or training would give another rank
 _TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
 # With fewer lists, or fewer than this per tree, a ranker learns noise.
 _LISTS_NEEDED, _LISTS_PER_TREE = 100, 10
+_LISTS_PER_SMALL_TREE, _LISTS_PER_LEAF, _FEWEST_LEAVES = 3, 300, 6
 # On a few true papers per list, the plain log loss orders them as well as LambdaRank does, in less time.
 _LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63}
 
@@ -68,7 +70,7 @@ def ensure_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> 
         selection = select_features(catalog, config.features)
         splits = name if name == DEFAULT_NAME else f"{DEFAULT_NAME}_{name}"
         found = gather_examples(store, catalog, selection, config, splits, Snapshot(), default_protocol(store))
-        boosters = [] if found.lists is None else [fit_lists(found.lists, column_names(selection), config)]
+        boosters = [] if found.lists is None else [fit_recommender(found.lists, column_names(selection), config)]
         parts = {} if found.labelled is None else {"reads": sample_reads(store), "labelled": found.labelled}
         return Learned(boosters, found.metrics, trained_on=found.splits, parts=parts)
 
@@ -89,13 +91,18 @@ def gather_examples(
     names: list[str] = []
     pieces: list[CandidateLists] = []
     labelled: list[pa.Table] = []
-    lists = 0
+    lists, later = 0, base
     while len(names) < _MAX_SPLITS and lists < config.lists * 0.8:
-        split = draw_split(store, f"{name}_{len(names) + 1}", snapshot, protocol, _TRAINING_SHARE, rng)
+        # By year, the truth reaches two steps on: few lists are to be had, and each then holds more to learn from.
+        cut = time_cut(cut_times(store, snapshot), _TRAINING_SHARE) if protocol == "year" else None
+        if protocol == "year" and cut is None:
+            break
+        split = draw_split(store, f"{name}_{len(names) + 1}", later, protocol, _TRAINING_SHARE, rng, cut)
         if split is None:
             break
         names.append(split.name)
-        snapshot = split.snapshot if protocol == "year" else base
+        if protocol == "year":
+            later, snapshot = snapshot, split.snapshot
         authors = split.authors(config.lists - lists, config.seed + len(names))
         lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
         pieces += in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}")
@@ -115,10 +122,18 @@ def gather_examples(
     return Examples(training, names, metrics, wanted)
 
 
-def fit_lists(training: CandidateLists, names: Sequence[str], config: ListConfig) -> str:
+def fit_recommender(training: CandidateLists, names: Sequence[str], config: ListConfig) -> str:
+    """As `fit_lists`, with more and smaller trees where lists are few. Deep ones would learn single papers."""
+    leaves = min(config.leaves, max(len(training.sizes) // _LISTS_PER_LEAF, _FEWEST_LEAVES))
+    return fit_lists(training, names, config.model_copy(update={"leaves": leaves}), _LISTS_PER_SMALL_TREE)
+
+
+def fit_lists(
+    training: CandidateLists, names: Sequence[str], config: ListConfig, lists_per_tree: int = _LISTS_PER_TREE
+) -> str:
     """The ranker, as LightGBM text."""
     lists = len(training.sizes)
-    trees = min(config.trees, max(lists // _LISTS_PER_TREE, 1))
+    trees = min(config.trees, max(lists // lists_per_tree, 1))
     conclude(f"a ranker of {trees:,} trees on {lists:,} retrieved lists")
     settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
     return train_ranker(training, names, config.model_copy(update=settings)).booster

@@ -91,5 +91,5 @@ def _along_directions(
 
     fitted = context.fitted("filters", [params.dimensions, params.rounds, params.seed], fit)
     low_pass = LowPass(fitted["papers"], fitted["vectors"], params.bands, smoothing.normalised, smoothing.lift)
-    nearness = [low_pass.nearness(number + 1) for number in range(len(params.compared_bands))]
-    return [part.describe for part in (low_pass, *nearness)]
+    nearness = [low_pass.nearness(number + 1).describe for number in range(len(params.compared_bands))]
+    return [low_pass.describe, *nearness]

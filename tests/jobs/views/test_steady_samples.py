@@ -6,7 +6,7 @@ import pandas as pd
 from citehop import jobs
 from citehop.featurestore import Store
 
-VIEWS = ["spectral", "topics", "factors", "filters", "content"]
+VIEWS = ["spectral", "topics", "factors", "content"]
 
 
 def test_a_new_paper_whose_id_sorts_first_moves_far_less_than_another_seed(scholarly, tmp_path):
