@@ -95,7 +95,9 @@ def _is_heading(line: str) -> bool:
 
 
 def _lines(path: Path) -> list[str]:
-    return [line for _, line in text_lines(path, "utf-8") if not line.startswith("#") and not _is_heading(line)]
+    return [
+        line for _, line in text_lines(path, "utf-8") if not line.startswith(("#", "```")) and not _is_heading(line)
+    ]
 
 
 def _listed(lines: list[str]) -> list[Entry]:
