@@ -30,13 +30,12 @@ def nullable(values: np.ndarray) -> pa.Array:
     return pa.array(values, from_pandas=bool(len(values) and np.isnan(values.max())))
 
 
-def partly_stored(manifest: Manifest, pairs: str, view: str) -> str:
-    """The message for a column that is missing because no feature set has wanted it yet."""
-    held, declared = manifest.stored_columns(pairs, view), manifest.views[view].columns
-    return (
-        f"{pairs}.{view} holds {len(held)} of the view's {len(declared)} columns, since no others were wanted so far. "
-        f"`citehop materialize {view} --pairs {pairs}` adds the rest."
-    )
+class PartlyStoredError(StaleError):
+    """Columns are missing only because no job has wanted them yet. `Store` then adds them, and reads again."""
+
+    def __init__(self, pairs: str, view: str) -> None:
+        super().__init__(f"{pairs}.{view} lacks some columns. Run `citehop materialize {view} --pairs {pairs}`.")
+        self.pairs, self.view = pairs, view
 
 
 def stored_selection(files: Files, manifest: Manifest, pairs: str, feature_set: str) -> Selection:
@@ -86,7 +85,7 @@ class FeatureReader:
                     f"View {view!r} of {pairs!r} is stale; `Store.features` reads it as it is with stale=True. {remedy}"
                 )
             if is_fresh and not manifest.holds(pairs, {view: selection[view]}):
-                raise StaleError(partly_stored(manifest, pairs, view))
+                raise PartlyStoredError(pairs, view)
         self._files = files
         self._views = [(manifest.features[pairs][view].parts, list(names)) for view, names in selection.items()]
 

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from citehop.featurestore.features import partly_stored
+from citehop.featurestore.features import PartlyStoredError
 from citehop.featurestore.files import Files
 from citehop.featurestore.functions import MAY_CALL, Functions, PairSource
 from citehop.featurestore.inventory import models_table, sources_table, versions_table
@@ -82,9 +82,9 @@ class Database:
                 # Any later query may call them too, through a view or macro of the user's.
                 return self._functions.query(cursor, sql, parameters, execute) if self._functions else execute()
         except duckdb.Error as error:
-            notes = self._stale_notes(sql) if isinstance(error, duckdb.CatalogException) else []
             if isinstance(error, duckdb.BinderException):
-                notes = self._partial_notes(sql)
+                self._check_columns_are_stored(sql)
+            notes = self._stale_notes(sql) if isinstance(error, duckdb.CatalogException) else []
             raise QueryError("\n".join([str(error), *notes])) from None
 
     def _stale_notes(self, sql: str) -> list[str]:
@@ -96,16 +96,16 @@ class Database:
             if pairs.lower() in text and table.lower() in text
         ]
 
-    def _partial_notes(self, sql: str) -> list[str]:
-        """Why columns that the query names are missing."""
-        words, manifest = set(re.findall(r"\w+", sql.lower())), self._manifest
-        return [
-            partly_stored(manifest, pairs, view)
-            for pairs, views in manifest.features.items()
-            for view, stored in views.items()
-            if stored.columns and (pairs, view) in self._created and pairs.lower() in sql.lower()
-            if any(column.lower() in words for column in manifest.views[view].columns.keys() - stored.columns)
-        ]
+    def _check_columns_are_stored(self, sql: str) -> None:
+        """Raise if the query names a fresh view and one of its columns that has not been computed."""
+        text, manifest = sql.lower().replace('""', '"'), self._manifest
+        words = set(re.findall(r"\w+", text))
+        for pairs, views in manifest.features.items():
+            for view, stored in views.items():
+                if stored.columns and pairs.lower() in text and view.lower() in text and manifest.is_fresh(pairs, view):
+                    missing = manifest.views[view].columns.keys() - stored.columns
+                    if not words.isdisjoint(map(str.lower, missing)):
+                        raise PartlyStoredError(pairs, view)
 
     def _create_views_for(self, sql: str) -> None:
         """Creating a view opens its files, so a query pays only for the tables that it names."""

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from filelock import FileLock, Timeout
 
-from citehop.featurestore.features import FeatureReader, stored_selection
+from citehop.featurestore.features import FeatureReader, PartlyStoredError, stored_selection
 from citehop.featurestore.files import (
     FOLDERS,
     LOCK,
@@ -89,7 +89,8 @@ class Store:
         0     42
         """
         check_kind(to)
-        return convert(self.read(lambda manifest: self.session.query(manifest, query, parameters, stale=stale)), to)
+        table = self._read_columns(lambda manifest: self.session.query(manifest, query, parameters, stale=stale))
+        return convert(table, to)
 
     @public()
     def features(
@@ -124,7 +125,20 @@ class Store:
                 return convert(reader.table(), to)
             return (convert(batch, to) for batch in reader.batches(batch_rows))
 
-        return self.read(pull)
+        return self._read_columns(pull)
+
+    def _read_columns(self, reader: Callable[[Manifest], Result]) -> Result:
+        """As `read`. A view that is stored in part is completed if the reader wants its other columns."""
+        completed = set()
+        while True:
+            try:
+                return self.read(reader)
+            except PartlyStoredError as partly:
+                if (partly.pairs, partly.view) in completed:
+                    raise
+                completed.add((partly.pairs, partly.view))
+                self.session.complete(partly.pairs, partly.view)
+                self._catch_up()
 
     def read(self, reader: Callable[[Manifest], Result]) -> Result:
         """Read one whole version. If `gc` removes it meanwhile, read the version that replaced it."""

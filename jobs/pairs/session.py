@@ -13,7 +13,8 @@ from citehop.featurestore.functions import PairSource
 from citehop.featurestore.protection import view_files
 from citehop.featurestore.sql import Database
 from citehop.featurestore.store import StoreVersion
-from citehop.jobs.features.catalog import current_manifest, views_in_memory
+from citehop.jobs.features.catalog import Catalog, current_manifest, views_in_memory
+from citehop.jobs.runtime.opening import writing_job
 from citehop.schemas.manifest import Manifest
 
 Stamps = dict[str, object]
@@ -50,6 +51,14 @@ class Session:
                 self._database = (current, Database(self._store.files, current, lambda: self._pair_source(manifest)))
             database = self._database[1]
         return database.query(sql, parameters)
+
+    def complete(self, pairs: str, view: str) -> None:
+        """Store the columns that a view of a pair set still lacks."""
+        from citehop.jobs.features.materializing import materialize_views
+
+        with writing_job(self._store) as opened:
+            catalog = Catalog(opened)
+            materialize_views(opened, catalog, catalog.select(view), pairs)
 
     def _pair_source(self, manifest: Manifest) -> PairSource:
         """It outlasts the edits that cannot change a value, such as a new pair set or stored features."""

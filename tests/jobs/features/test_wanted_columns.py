@@ -11,7 +11,7 @@ from citehop import jobs
 from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
-from citehop.schemas.errors import QueryError, StaleError
+from citehop.schemas.errors import QueryError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.view import selective_view
@@ -39,14 +39,27 @@ def test_columns_are_added_without_computing_the_others_again(store, asked):
     assert np.array_equal(table.a * ord("c"), table.c * ord("a"))
 
 
-def test_a_missing_column_says_how_to_get_it(store):
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda store: store.sql("SELECT rc3_und FROM test.highorder"),
+        lambda store: jobs.sql("SELECT h.RC3_UND AS rc3_und FROM test.highorder h", store=store.path, to="pandas"),
+        lambda store: store.features("highorder", "test"),
+        lambda store: jobs.export("highorder", store=store, to="pandas"),
+    ],
+)
+def test_a_reader_gets_the_columns_that_no_job_has_wanted_yet(store, read):
     jobs.materialize("highorder.rc2_fwd", store=store)
     assert store.sql("FROM test.highorder", to="arrow").column_names == ["author", "paper", "rc2_fwd"]
-    with pytest.raises(QueryError, match=r"holds 1 of the view's 69 columns.*materialize.*highorder"):
-        store.sql("SELECT rc3_und FROM test.highorder")
-    with pytest.raises(StaleError, match="holds 1 of the view's 69 columns"):
-        store.features("highorder", "test")
-    assert jobs.export("highorder", store=store).num_columns == 2 + 69
+    assert read(store).rc3_und.any()
+    assert store.sql("FROM test.highorder", to="arrow").num_columns == 2 + 69
+
+
+def test_a_mistyped_column_computes_nothing(store):
+    jobs.materialize("highorder.rc2_fwd", store=store)
+    with pytest.raises(QueryError, match="rc9_und"):
+        store.sql("SELECT rc9_und FROM test.highorder")
+    assert store.manifest.stored_columns("test", "highorder") == ["rc2_fwd"]
 
 
 def test_a_damaged_part_is_not_carried_over(store, asked):
