@@ -39,7 +39,9 @@ def main():
             split = judging_split(store, protocol, validation=given.validation)
             authors, allowed = split.authors(given.authors), split.allowed
             known = lists_on(store, split, protocol, authors, TOP, ListConfig())["recommender"]
-            model = NewcomerModel(Boosters(learn(store, "new_readers", NewcomerConfig(), split.snapshot).boosters).predict)
+            model = NewcomerModel(
+                Boosters(learn(store, "new_readers", NewcomerConfig(), split.snapshot).boosters).predict
+            )
             graph = store.graph(split.snapshot, LIST_INPUTS)
             overlay = Overlay(graph, load_word_index(store), Retriever(graph), allowed)
 

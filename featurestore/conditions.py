@@ -23,7 +23,8 @@ Where = str | Mapping[str, Any]
 _BOUNDS = {"gt": pc.greater, "gte": pc.greater_equal, "lt": pc.less, "lte": pc.less_equal}
 _INDEX = "index of the row"  # no attribute's name has a space
 _MASKS_KEPT = 32
-_SHOWN = 200
+_FEW_TEXTS = 1024
+_SHOWN = 200  # characters of a filter, in a message
 
 
 class Conditions:
@@ -63,44 +64,54 @@ class Conditions:
         connection.execute("SET python_enable_replacements = false; SET lock_configuration = true")
         return connection
 
+    @cached_property
+    def _plain_query(self) -> dict[str, Any]:
+        return dict(_parsed(self._connection, "1")["statements"][0]["node"])
+
     def _show(self, names: list[str]) -> None:
         """Give SQL's table these columns too."""
         if self._shown is None or not self._shown.keys() >= set(names):
             self._shown = self._shown or {_INDEX: pa.array(np.arange(1, self._size, dtype=np.int32))}
-            self._shown |= {name: self._column(name) for name in names}
+            self._shown |= {name: _compact(self._column(name)) for name in names if name not in self._shown}
             self._connection.register(f"{self._side}s", pa.table(self._shown))
 
     def _evaluate(self, where: str) -> ndarray:
         table, shown = f"{self._side}s", repr(where[:_SHOWN])
-        expression = where.strip().removesuffix(";")
+        expression = where.strip().removesuffix(";").encode(errors="replace").decode()  # a shell may pass any bytes
         with self._lock:
             db = self._connection
-            named = _columns_named(db, expression, shown)
+            named = _columns_named(_parsed(db, expression), self._plain_query, shown)
             self._show([name for name in self._names if name in map(str.lower, named)])
             try:
                 # The line break ends a comment.
-                rows = db.sql(f'SELECT "{_INDEX}", ({expression}\n) FROM {table}').to_arrow_table()
+                if [str(kind) for kind in db.sql(f"SELECT ({expression}\n) FROM {table}").types] != ["BOOLEAN"]:
+                    raise QueryError(f"The filter {shown} is not true or false. Compare it with a value.")
+                rows = db.sql(f'SELECT "{_INDEX}" FROM {table} WHERE ({expression}\n)').to_arrow_table()
             except duckdb.Error as error:
                 unknown = [name for name in named if name.lower() not in self._names and f'"{name}"' in str(error)]
                 if unknown and isinstance(error, duckdb.BinderException):
                     remedy = f"Mend the filter {shown}; text goes in single quotes."
                     raise NotFoundError(f"attribute of the {table}", unknown[0], self._names, remedy) from None
                 raise QueryError(f"The filter {shown} fails. {str(error).splitlines()[0]}") from None
-        if rows.num_columns != 2 or len(rows) != self._size - 1 or rows[1].type != pa.bool_():
-            raise QueryError(f"The filter {shown} is not true or false of each {self._side}. Compare it with a value.")
         mask = np.zeros(self._size, bool)
-        mask[rows[0].to_numpy()] = _where_true(rows[1])
+        mask[rows[0].to_numpy()] = True
         mask.flags.writeable = False
         return mask
 
 
-def _columns_named(db: Connection, expression: str, shown: str) -> list[str]:
-    """The names in a lone expression. Anything more than that is refused."""
-    text = expression.encode(errors="replace").decode()
-    [(parsed, bare)] = db.execute(
-        "SELECT json_serialize_sql(?), json_serialize_sql('SELECT 1')", [f"SELECT {text}"]
-    ).fetchall()
-    tree, plain = json.loads(parsed), json.loads(bare)["statements"][0]["node"]
+def _compact(cells: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """DuckDB tests each entry of a dictionary once, which pays where a few texts repeat."""
+    is_repetitive = pa.types.is_string(cells.type) and pc.count_distinct(cells).as_py() <= _FEW_TEXTS
+    return cells.combine_chunks().dictionary_encode() if is_repetitive else cells
+
+
+def _parsed(db: Connection, expression: str) -> dict[str, Any]:
+    [(tree,)] = db.execute("SELECT json_serialize_sql(?)", [f"SELECT {expression}"]).fetchall()
+    return dict(json.loads(tree))
+
+
+def _columns_named(tree: dict[str, Any], plain: dict[str, Any], shown: str) -> list[str]:
+    """The names in the `tree` of a lone expression. Whatever it has beyond a `plain` query is refused."""
     example = "Give one SQL expression, such as \"venue = 'EMNLP' AND year > 2005\"."
     if tree["error"]:
         raise QueryError(f"The filter {shown} is not understood ({tree['error_message']}). {example}")

@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -95,19 +96,50 @@ def numbered_names(header: Sequence[str]) -> dict[str, int]:
     return positions
 
 
-def nested_attributes(fields: Mapping[str, Any], authors: Any) -> dict[str, Any]:
-    """The usual attributes that a record holds deep inside its `fields` or in the nested records of its `authors`."""
-    found: dict[str, Any] = {}
+def record_attributes(fields: Mapping[str, Any], authors: Any, left_out: Collection[str] = ()) -> dict[str, Any]:
+    """A record's `fields` without nesting, and the usual attributes that lie deep inside them or in its `authors`."""
+    flat = _flattened(fields, left_out)
     if institutions := _institutions_of(authors):
-        found["institutions"] = institutions
+        flat["institutions"] = institutions
     # OpenAlex's journal is the source of the primary location, and Lens's the source itself.
     location = fields.get("primary_location")
     with suppress(ValueError):
         location = unpacked(location)
     source = (location if isinstance(location, dict) else fields).get("source")
-    if isinstance(source, dict) and not fields.get("venue"):
-        found["venue"] = first_of(source, ("display_name", "title"))
-    return found
+    if isinstance(source, dict) and "venue" not in flat:
+        flat["venue"] = first_of(source, ("display_name", "title"))
+    return flat
+
+
+def _flattened(fields: Mapping[str, Any], left_out: Collection[str] = ()) -> dict[str, Any]:
+    """A nested record becomes its name, or else a field for each of its own. A list becomes its entries' names.
+
+    This is done record by record, since holding a batch of nested ones costs more than parsing them does.
+    """
+    flat: dict[str, Any] = {}
+    for field, value in fields.items():
+        kind = type(value)
+        if value is None or field in left_out:
+            continue
+        if kind is list:
+            flat[field] = _names_in(value) if value else None
+        elif kind is not dict:
+            flat[field] = value
+        elif name := _name_of(value):
+            flat[field] = name
+        else:
+            for subfield, inner in zip(_subfields(field, tuple(value)), value.values(), strict=True):
+                if subfield and inner is not None:
+                    kind = type(inner)
+                    flat[subfield] = _names_in(inner) if kind is list else _name_of(inner) if kind is dict else inner
+    return flat
+
+
+@lru_cache(maxsize=1024)
+def _subfields(field: str, keys: tuple[Any, ...]) -> list[str | None]:
+    """None for a key that is data, as the words of an abstract's index are, or years."""
+    is_few = len(keys) <= _MAX_SUBFIELDS
+    return [f"{field}.{key}" if is_few and re.fullmatch(r"\D+", str(key)) else None for key in keys]
 
 
 def _institutions_of(authors: Any) -> list[str]:
@@ -139,31 +171,32 @@ def _free_name(name: str, side: str, own: Collection[str], taken: Collection[str
 
 
 def _converted(field: str, cells: Sequence[Any] | pa.Array) -> Iterator[tuple[str, pa.Array]]:
-    """A field's column. One that holds records without a name gives a column for each of their fields instead."""
-    if isinstance(cells, pa.Array) and (pa.types.is_nested(cells.type) or not _has_text_form(cells.type)):
-        cells = cells.to_pylist()
-    if not isinstance(cells, pa.Array):
+    """The column of a field's Arrow array or flattened cells; or several, if it turns out to hold nested records."""
+    if isinstance(cells, pa.Array):
+        if pa.types.is_nested(cells.type) or not _has_text_form(cells.type):
+            yield from _converted_nested(field, cells.to_pylist())
+            return
+    else:
         kinds = set(map(type, cells)) - {type(None)}
-        if not kinds:
+        if list in kinds:
+            lists = cells if kinds == {list} else [_names_in(c if isinstance(c, list) else [c]) for c in cells]
+            yield field, _cleaned_lists(pa.array(lists, _TEXTS))
             return
         if kinds in ({int}, {bool}, {float}):
             with suppress(OverflowError):  # too long for 64 bits
                 yield field, pa.array(cells, from_pandas=True).cast(pa.string())
                 return
-        if dict in kinds and not any(isinstance(cell, dict) and _name_of(cell) for cell in cells):
-            subfields = by_field([cell if isinstance(cell, dict) else {} for cell in cells])
-            for subfield, inner in subfields.items() if len(subfields) <= _MAX_SUBFIELDS else ():
-                yield from _converted(f"{field} {_snake_case(str(subfield))}", inner)
-            return
-        if list in kinds:
-            yield field, _cleaned_lists(pa.array(map(_entries, cells), _TEXTS))
-            return
         cells = pa.array(cells if kinds <= {str} else map(_text_of, cells), pa.string())
     texts = cleaned_texts(cells.cast(pa.string()))
     if (nested := _unpacked(texts)) is not None:
-        yield from _converted(field, nested)
+        yield from _converted_nested(field, nested)
     else:
         yield field, texts
+
+
+def _converted_nested(field: str, cells: list[Any]) -> Iterator[tuple[str, pa.Array]]:
+    for name, flat in by_field([_flattened({field: cell}) for cell in cells]).items():
+        yield from _converted(name, flat)
 
 
 def _has_text_form(kind: pa.DataType) -> bool:
@@ -184,7 +217,7 @@ def _unpacked(texts: pa.Array) -> list[Any] | None:
 
 
 def _name_of(record: Mapping[str, Any]) -> str | None:
-    name = first_of(record, _NAME_FIELDS)
+    name = None if record.keys().isdisjoint(_NAME_FIELDS) else first_of(record, _NAME_FIELDS)
     return name if isinstance(name, str) else None
 
 
@@ -196,14 +229,10 @@ def _text_of(cell: Any) -> str | None:
     return None if cell is None or isinstance(cell, list | tuple) else str(cell)
 
 
-def _entries(cell: Any) -> list[str]:
-    return _names_in(cell if isinstance(cell, list) else [cell])
-
-
 def _names_in(entries: list[Any]) -> list[str]:
-    with suppress(TypeError, KeyError):  # OpenAlex's long lists of topics, without a call for each
-        if all(names := [entry["display_name"] for entry in entries]) and set(map(type, names)) <= {str}:
-            return names
+    if entries and type(entries[0]) is dict:
+        with suppress(TypeError, KeyError):  # OpenAlex's long lists of topics, without a call for each
+            return [entry["display_name"] + "" for entry in entries]
     return [text for entry in entries if (text := entry if isinstance(entry, str) else _text_of(entry))]
 
 

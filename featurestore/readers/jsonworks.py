@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from citehop.engine.processes import map_in_processes
 from citehop.featurestore.readers import fields
-from citehop.featurestore.readers.attributes import nested_attributes
+from citehop.featurestore.readers.attributes import record_attributes
 from citehop.featurestore.readers.fields import first_of, text_of
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.works import OPENALEX_URL, Work
@@ -122,7 +122,6 @@ def _work(record: Mapping[str, Any]) -> Work:
     ids, texts = fields.references_of(found["references"])
     has_authors, has_references = (not record.keys().isdisjoint(_FIELDS[role]) for role in ("authors", "references"))
     biblio = record.get("biblio") or record
-    attributes = {name: value for name, value in record.items() if name not in _NO_ATTRIBUTES}
     return Work(
         paper,
         fields.doi_of(found["doi"]),
@@ -136,7 +135,7 @@ def _work(record: Mapping[str, Any]) -> Work:
         pages=str(first_of(biblio, ("first_page", "page", "page_start", "start_page")) or ""),
         updated=str(record.get("updated_date") or ""),
         corrects=is_openalex,
-        attributes=attributes | nested_attributes(attributes, found["authors"]),
+        attributes=record_attributes(record, found["authors"], _NO_ATTRIBUTES),
     )
 
 

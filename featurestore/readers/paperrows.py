@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from citehop.featurestore.readers import fields
-from citehop.featurestore.readers.attributes import nested_attributes, numbered_names
+from citehop.featurestore.readers.attributes import numbered_names, record_attributes
 from citehop.featurestore.readers.bibliography import USUAL_NAMES, WORDS, Reading
 from citehop.featurestore.readers.cells import ROUNDED_ID
 from citehop.featurestore.readers.citations import split_citations
@@ -60,7 +60,7 @@ def _work(cells: dict[str, Any], attributes: dict[str, Any], reading: Reading) -
     nested_authors = next((role for role in ("authors", "names") if is_nested(cells.get(role))), None)
     if nested_authors:
         cells[nested_authors] = unpacked(cells[nested_authors])
-    attributes |= nested_attributes(attributes, cells[nested_authors] if nested_authors else None)
+    attributes = record_attributes(attributes, cells[nested_authors] if nested_authors else None)
     paper, doi = cell_text(cells.get("paper")), fields.doi_of(unpacked(cells.get("doi")))
     title = fields.text_of(cells.get("title"))
     if not (paper or doi or title):
