@@ -141,7 +141,7 @@ def _note(library: Library, origin: str) -> None:
     if not missing:
         log.info("%s: every entry was found, %s in all.", origin, found)
         return
-    more = f" And {len(missing) - _NAMED:,} more, which --verbose names." if missing[_NAMED:] else ""
+    more = f" And {len(missing) - _NAMED:,} more, which the verbose log names." if missing[_NAMED:] else ""
     named = "; ".join(map(repr, missing[:_NAMED]))
     log.warning("%s: %s found, and %s not in the data: %s.%s", origin, found, f"{len(missing):,}", named, more)
     for entry in missing[_NAMED:]:
