@@ -32,7 +32,7 @@ class Drafts:
 
     papers: pa.Table  # as the source table `papers`: paper (the draft's id, as text), title, abstract, year, doi, …
     authors: csr_array  # those whom the store knows
-    namesakes: csr_array  # all who may be an author: those, and everyone who bears a name that fits several
+    namesakes: csr_array  # all who may be an author: those, namesakes, and those whose initials fit
     references: csr_array
     stored: ndarray  # the store's paper that is this very draft, by DOI or title; `UNKNOWN` if there is none
     institutions: list[list[str]]
@@ -79,11 +79,16 @@ class DraftReader:
 
         wrote = tables["wrote"]
         names = tables["authors"]["name"].take(pc.index_in(wrote["author"], tables["authors"]["author"]))
-        fitting = self.spellings.authors(wrote["author"].to_pylist(), names.to_pylist())
+        keys, called = wrote["author"].to_pylist(), names.to_pylist()
+        fitting = self.spellings.authors(keys, called)
+        is_known = np.array([len(authors) == 1 for authors in fitting], bool)
+        fitting = [
+            some or self.spellings.abridged_alike(name or "") for some, name in zip(fitting, called, strict=True)
+        ]
         counts = np.array([len(authors) for authors in fitting], np.int64)
         drafts = pc.index_in(wrote["paper"], ids).to_numpy().repeat(counts)
         authors = np.array([author for some in fitting for author in some], np.int32)
-        is_certain = (counts == 1).repeat(counts)
+        is_certain = is_known.repeat(counts)
 
         cites = tables["cites"]
         cited = self.spellings.papers(cites["cited"].combine_chunks(), tables["citations"], tables["aliases"])
@@ -101,7 +106,7 @@ class DraftReader:
             references=matrix(citing[is_found], cited[is_found], "paper"),
             stored=self.spellings.records(papers),
             institutions=_institutions(tables["paper_attributes"], ids),
-            unknown_authors=pc.unique(wrote["author"].filter(pa.array(counts != 1))).to_pylist(),
+            unknown_authors=pc.unique(wrote["author"].filter(pa.array(~is_known))).to_pylist(),
             unknown_references=pc.unique(cites["cited"].filter(pa.array(~is_found))).to_pylist(),
         )
 

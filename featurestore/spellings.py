@@ -12,18 +12,20 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.featurestore.files import Files
-from citehop.featurestore.readers.citations import folded
+from citehop.featurestore.labels import in_spoken_order, plain
 from citehop.featurestore.readers.works import bare_doi
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import as_details
 from citehop.schemas.tables import SOURCE_TABLES
+from citehop.schemas.words import folded
 
 if TYPE_CHECKING:
     from citehop.featurestore.matching import Matcher
 
-_WORD = re.compile(r"[^\W_]+")
+_TRAILING_INITIALS = re.compile(r" (?:[A-Z][.-]*){1,3}$")  # as in `Hale EF`
+_RUN_ON_INITIALS = re.compile(r"\b[A-Z]{2,3}\b(?=.*[a-z])")
 _CITED_AS = ("author", "second_author", "volume", "locator")
 _TELLING_WORDS = 3  # a shorter title, such as `Editorial`, names no one paper
 
@@ -46,6 +48,11 @@ class Spellings:
             [index] if index != UNKNOWN else self._by_name.get(name, [])
             for index, name in zip(by_id, called, strict=True)
         ]
+
+    def abridged_alike(self, name: str) -> list[int]:
+        """Those who may be this person, if either name has initials for given names: `Hale, E.` for `Ed Hale`."""
+        surname, given = _surname_and_given(name)
+        return [index for index, other in self._by_surname.get(surname, ()) if _may_be_same(given, other)]
 
     def papers(self, references: pa.Array, citations: pa.Table, aliases: pa.Table) -> ndarray:
         """The index of each reference: an id, a DOI, or a text that the source table `citations` describes.
@@ -95,9 +102,20 @@ class Spellings:
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
+        return _positions(_name_keys(self._names))
+
+    @cached_property
+    def _by_surname(self) -> dict[str, list[tuple[int, list[str]]]]:
+        found = defaultdict(list)
+        for index, name in enumerate(self._names, start=1):
+            surname, given = _surname_and_given(name)
+            found[surname].append((index, given))
+        return dict(found)
+
+    @cached_property
+    def _names(self) -> list[str]:
         authors = self._files.read_table(self._dataset.tables["authors"], ["author", "name"])
-        names = pc.coalesce(authors["name"], authors["author"].cast(pa.string()))
-        return _positions(_name_keys(names.to_pylist()))
+        return list(pc.coalesce(authors["name"], authors["author"].cast(pa.string())).to_pylist())
 
     @cached_property
     def _by_title(self) -> dict[str, list[int]]:
@@ -152,18 +170,26 @@ def _key(text: str) -> str:
     return bare_doi(text).lower() or text
 
 
-def _words(texts: pa.Array) -> list[list[str]]:
-    return [_WORD.findall(text) for text in pc.utf8_lower(folded(texts.fill_null(""))).to_pylist()]
+def _surname_and_given(name: str) -> tuple[str, list[str]]:
+    """The last word of the surname, and the other words in spoken order, with each initial a word."""
+    if "," not in name:
+        name = _TRAILING_INITIALS.sub(r",\g<0>", name)
+    words = folded(_RUN_ON_INITIALS.sub(lambda found: " ".join(found[0]), in_spoken_order(name))).split()
+    return (words[-1], words[:-1]) if words else ("", [])
+
+
+def _may_be_same(given: list[str], other: list[str]) -> bool:
+    """Whether given names are equal or stand as initials for each other, as far as both go."""
+    pairs = list(zip(given, other, strict=False))
+    return bool(pairs) and all(own in (its, its[0]) or its == own[0] for own, its in pairs)
 
 
 def _name_keys(names: Sequence[str]) -> list[str]:
-    """`Hale, Ed` and `Ed Hale` are one name."""
-    surname_last = [" ".join(name.split(",", 1)[::-1]) for name in names]
-    return [" ".join(words) for words in _words(pa.array(surname_last, pa.string()))]
+    return [plain(in_spoken_order(name)) for name in names]
 
 
 def _title_keys(titles: pa.Array) -> list[str]:
-    return [" ".join(words) for words in _words(titles)]
+    return [plain(title or "") for title in titles.to_pylist()]
 
 
 def _positions(keys: Sequence[str]) -> dict[str, list[int]]:

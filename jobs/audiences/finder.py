@@ -22,8 +22,8 @@ from citehop.jobs.audiences.training import AUDIENCE_INPUTS, AudienceConfig
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.lister import in_blocks
 from citehop.jobs.lists.recommender import Names, listed
-from citehop.jobs.training.trained import load_boosters
-from citehop.models.audience.evidence import Evidence, Found, stacked
+from citehop.models.audience.evidence import Evidence, Found
+from citehop.models.audience.odds import Odds
 from citehop.models.audience.papers import Papers, asking
 from citehop.models.audience.reasons import reasons
 from citehop.models.audience.rule import expertise
@@ -99,9 +99,6 @@ class Lookup:
         is_table = isinstance(pool, str | PathLike | pd.DataFrame | ArrowStream) and not isinstance(pool, pd.Series)
         names = read_pool(as_source(pool)) if is_table else list(pool)  # type: ignore[arg-type]
         members = self.authors.find_all(names, allow_unknown=True)
-        for position in np.flatnonzero(members == UNKNOWN):  # as a draft's authors are found
-            [fitting] = self.drafts.spellings.authors([str(names[position])], [None])
-            members[position] = fitting[0] if len(fitting) == 1 else UNKNOWN
         missing = [name for name, member in zip(names, members, strict=True) if member == UNKNOWN]
         if len(missing) == len(names):
             example = f", such as {missing[0]!r}" if missing else ""
@@ -115,16 +112,17 @@ class AudienceFinder:
     """Answers from the dataset as it was when loaded. Calls may come from several threads."""
 
     def __init__(self, store: StoreVersion, model: Model | None = None, lookup: Lookup | None = None) -> None:
-        """Without a model, or with one that has no trees, it scores by the rule of `models/audience/rule.py`."""
+        """Without a model, or with one that had too little data, it scores by the rule of `models/audience/rule.py`."""
         self.model, self.lookup, self._store = model, lookup or Lookup(store), store
         self._ids, self._config = store.ids, AudienceConfig(**(model.config if model else {}))
         self._evidence = Evidence(store.graph(uses=AUDIENCE_INPUTS), load_word_index(store))
-        self._trees = load_boosters(store, model) if model and model.boosters else None
+        weights = model.files.get("odds") if model else None
+        self.odds = Odds.of_table(store.files.read_table(weights)) if weights else None
         dataset = store.manifest.dataset
         self._are_citations = "reads" in dataset.derived and "given_reads" not in dataset.tables
         if "reads" not in dataset.tables:
             log.info("The data has no references, so scores rest on text and co-authors, and are no probabilities.")
-        elif self._trees is None:
+        elif self.odds is None:
             log.info("The data is too small to train on, so scores rest on a fixed rule, and are no probabilities.")
 
     def __repr__(self) -> str:
@@ -224,13 +222,10 @@ class AudienceFinder:
         return np.concatenate(banned)
 
     def _scores(self, found: Found, asked: Asked) -> ndarray:
-        if self._trees is None:
+        if self.odds is None:
             scores = expertise(self._evidence, found, asked)
         else:
-            drawn = self._trees.predict(stacked(self._evidence.features(found, asked)))
-            # Training saw only a share of those who did not read a paper, which raised the odds by as much.
-            share = self._config.negative_share
-            scores = drawn * share / (drawn * share + 1 - drawn)
+            scores = self.odds.chances(self._evidence.features(found, asked))
         return np.where(found.readers.at(asked) > 0, 1.0, scores)
 
     def _table(self, found: Found, best: Asked, scores: ndarray, numbers: ndarray) -> pa.Table:

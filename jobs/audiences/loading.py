@@ -39,7 +39,7 @@ def stored_model(store: StoreVersion, name: str) -> Model:
     model = store.manifest.model(name)
     if model.kind != "finder":
         raise ConfigError(f"{name} is a {model.kind}, and audiences need a finder.")
-    if model.boosters and model.decision["evidence"] != VERSION:
+    if model.files and model.decision["evidence"] != VERSION:
         raise FeatureMismatchError(f"{name} was trained on an earlier citehop's features. Train it with --retrain.")
     log.info("%s", describe_age(store, name, model))
     return model

@@ -20,41 +20,47 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.lists.ageing import sample_reads
 from citehop.jobs.lists.lister import in_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
-from citehop.jobs.training.settings import with_kept_settings
 from citehop.models.audience.activity import Activity
-from citehop.models.audience.evidence import Evidence, stacked
+from citehop.models.audience.evidence import Evidence
+from citehop.models.audience.odds import Odds, stacked
 from citehop.models.audience.papers import Papers, asking
 from citehop.models.positives import reads_outside
 from citehop.models.profiles import Profile
-from citehop.models.ranker import CandidateLists, RankerConfig, train_ranker
 from citehop.models.splits import time_cut
-from citehop.models.tree_settings import tree_config
+from citehop.schemas.config import Config, given_settings
 from citehop.schemas.graph import RELATIONS, Graph
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude
+from citehop.schemas.training import DEFAULT_SEED, Seed
 
 DEFAULT_NAME = "audience"
 AUDIENCE_INPUTS = (*RELATIONS, "years", "events")
 
-VERSION = "1"  # changes whenever the evidence or training would give other trees
+VERSION = "2"  # changes whenever the evidence or training would give another model
 _HORIZON = 3  # periods; a score is the chance of a read within them. In most bibliographies, a period is a year
 _PERIOD_SHARE = 0.05  # of the dated reads, or the nearest that their dates allow
 _HIDDEN_SHARE = 0.1  # of undated reads
-_FEWEST_PASTS, _MOST_PASTS = 5, 10
-_READS_NEEDED, _READS_PER_TREE = 200, 5  # to be found; with fewer, trees learn noise
+_MOST_PASTS, _MOST_SPLITS = 10, 5  # snapshots by time, and at random
+_READS_NEEDED = 50  # to be found, in each half of the papers
 _NO_AUTHORS, _NO_REFERENCES, _NO_ABSTRACT = 0.25, 0.35, 0.15  # the chance that a draft comes without
-_LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63}
 
 
-class AudienceConfig(RankerConfig):
+class AudienceConfig(Config):
     """Every setting of the audience model's training."""
 
     candidates: int = Field(default=500, ge=10, le=10_000)  # authors retrieved for each paper
     lists: int = Field(default=6000, ge=1)  # papers to train on, at most
     negative_share: float = Field(default=0.08, gt=0, le=1)  # of a paper's false candidates, drawn to train on
-    trees: int = Field(default=300, ge=1, le=100_000)  # at most
-    min_leaf_rows: int = Field(default=100, ge=1)
-    feature_share: float = Field(default=0.3, gt=0, le=1)
+    l2: float = Field(default=2000.0, gt=0)  # the penalty on the weights of standardised features
+    seed: Seed = DEFAULT_SEED
+
+
+class Examples(NamedTuple):
+    """A row for each of some pairs of a paper and an author."""
+
+    columns: dict[str, ndarray]
+    labels: ndarray
+    papers: ndarray
 
 
 class Past(NamedTuple):
@@ -71,8 +77,9 @@ class Past(NamedTuple):
 def plan_audience(store: StoreVersion, name: str, settings: Mapping[str, Any]) -> Plan[AudienceConfig]:
     """The model `name`, with these settings over those that it was last given. It has no views."""
     check_model_name(store.manifest, name, "finder")
-    given = with_kept_settings(store.manifest.models.get(name), AudienceConfig, settings, "audience")
-    config = tree_config(AudienceConfig, "audience", given)
+    stored = store.manifest.models.get(name)
+    given = {**((stored and stored.kept_settings) or {}), **given_settings(settings)}
+    config = AudienceConfig.parse(given, "audience")
     return Plan("finder", Catalog(store), "", {}, config, (VERSION, store.manifest.graph_inputs()), given)
 
 
@@ -85,51 +92,51 @@ def ensure_audience(store: StoreVersion, name: str, settings: Mapping[str, Any])
 def _train(store: StoreVersion, name: str, config: AudienceConfig) -> Learned:
     protocol = default_protocol(store)
     pasts = _by_time(store) if protocol == "year" else _at_random(store, name, config)
-    lists, names, wanted = gather_examples(store, pasts, config)
-    found = int(lists.labels.sum())
-    metrics: dict[str, Any] = {"protocol": protocol, "lists": len(lists.sizes), "rows": len(lists.labels)}
-    if found < _READS_NEEDED:
-        conclude(f"no model, since {found:,} later reads are too few to learn from")
+    pieces, asked, wanted = _gather(store, pasts, _MOST_PASTS if protocol == "year" else _MOST_SPLITS, config)
+    labels = np.concatenate([np.zeros(0, bool), *(piece.labels for piece in pieces)])
+    # The same read is in several snapshots' futures, so all of a paper's rows stay together.
+    halves = np.concatenate([np.zeros(0, int), *(piece.papers for piece in pieces)]) % 2 == 0
+    metrics: dict[str, Any] = {"protocol": protocol, "lists": asked, "rows": len(labels)}
+    if np.bincount(2 * halves + labels, minlength=4).min() < _READS_NEEDED:
+        conclude(f"no model, since {labels.sum():,} later reads are too few to learn from")
         return Learned([], metrics)
-    trees = min(config.trees, found // _READS_PER_TREE)
-    settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
-    booster = train_ranker(lists, names, config.model_copy(update=settings)).booster
-    conclude(f"an audience model of {trees:,} trees on {len(lists.sizes):,} papers")
-    metrics["retrieved_share"] = found / wanted
-    return Learned([booster], metrics, parts={"reads": sample_reads(store)}, decision={"evidence": VERSION})
+    names = list(pieces[0].columns)
+    features = stacked([np.concatenate([piece.columns[name] for piece in pieces]) for name in names])
+    odds = Odds.fit(names, features, labels, halves, config.negative_share, config.l2)
+    conclude(f"an audience model, on {labels.sum():,} later reads of {asked:,} papers")
+    metrics["retrieved_share"] = float(labels.sum() / wanted)
+    parts = {"odds": odds.table(), "reads": sample_reads(store)}
+    return Learned([], metrics, parts=parts, decision={"evidence": VERSION})
 
 
-def gather_examples(
-    store: StoreVersion, pasts: Iterator[Past], config: AudienceConfig
-) -> tuple[CandidateLists, list[str], int]:
-    """The rows to train on, the names of their columns, and how many later reads their papers have.
+def _gather(
+    store: StoreVersion, pasts: Iterator[Past], most: int, config: AudienceConfig
+) -> tuple[list[Examples], int, int]:
+    """From `most` snapshots, the rows to train on, the number of their papers, and how many later reads those have.
 
     Papers are chosen without regard to who reads them later, or the scores would be no probabilities.
     """
     index, rng = load_word_index(store), np.random.default_rng([config.seed, 2])
-    titles = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
-    pieces: list[CandidateLists] = []
-    names: list[str] = []
-    asked = wanted = 0
-    for number, past in zip(range(1, _MOST_PASTS + 1), pasts, strict=False):
+    records = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
+    pieces: list[Examples] = []
+    count, asked, wanted = -(-config.lists // most), 0, 0
+    for number, past in enumerate(islice(pasts, most), start=1):
         evidence = Evidence(past.graph, index)
-        count = min(-(-config.lists // _FEWEST_PASTS), config.lists - asked)
         drafts = rng.permutation(past.drafts)[: count * 2 // 3]
-        stored = _some_stored(past.graph, evidence.activity, max(len(drafts) // 2, count * (not len(drafts))), rng)
-        texts = [(text["title"] or "", text["abstract"] or "") for text in titles.take(drafts - 1).to_pylist()]
-        profiles = [*_as_drafts(past, drafts, texts, rng), *map(evidence.profile, stored)]
-        readers = reads_outside(past.later.reads, past.graph.reads).T.tocsr()[np.r_[drafts, stored]]
+        stored = _some_stored(past.graph, evidence.activity, count - len(drafts), rng)
+        texts = [(text["title"] or "", text["abstract"] or "") for text in records.take(drafts - 1).to_pylist()]
+        papers, profiles = (
+            np.r_[drafts, stored],
+            [*_as_drafts(past, drafts, texts, rng), *map(evidence.profile, stored)],
+        )
+        readers = reads_outside(past.later.reads, past.graph.reads).T.tocsr()[papers]
         # Where only a share of the readers is known, as much fewer of the others keep the odds right.
         seen = np.repeat([past.seen_of_drafts, past.seen_of_stored], [len(drafts), len(stored)])
-        work = partial(_examples, evidence, profiles, readers, config.negative_share * seen, config)
-        for piece, names in in_blocks(work, np.arange(len(profiles)), f"past {number}") if profiles else ():  # noqa: B007
-            pieces.append(piece)
-        asked, wanted = asked + len(profiles), wanted + readers[:, evidence.activity.busiest].nnz
-        if asked >= config.lists:
-            break
-    if not pieces:
-        return CandidateLists(np.zeros((0, 0), np.float32), np.zeros(0, bool), np.zeros(0, int)), names, wanted
-    return CandidateLists(*map(np.concatenate, zip(*pieces, strict=True))), names, wanted
+        work = partial(_examples, evidence, papers, profiles, readers, config.negative_share * seen, config)
+        if len(papers):
+            pieces += in_blocks(work, np.arange(len(papers)), f"past {number}")
+        asked, wanted = asked + len(papers), wanted + readers[:, evidence.activity.busiest].nnz
+    return pieces, asked, wanted
 
 
 def _by_time(store: StoreVersion) -> Iterator[Past]:
@@ -163,7 +170,7 @@ def _appearing(graph: Graph, following: Graph) -> ndarray:
 def _at_random(store: StoreVersion, name: str, config: AudienceConfig) -> Iterator[Past]:
     """Each snapshot lacks another random share of the reads. A paper that is left with no link stands for a draft."""
     whole, rng = store.graph(uses=AUDIENCE_INPUTS), np.random.default_rng([config.seed, 3])
-    for number in range(1, _FEWEST_PASTS + 1):
+    for number in range(1, _MOST_SPLITS + 1):
         split = draw_split(store, f"{name}_{number}", Snapshot(), "random", _HIDDEN_SHARE, rng)
         if split is not None:
             yield Past(split.graph, whole, _appearing(split.graph, whole))
@@ -198,12 +205,13 @@ def _as_drafts(past: Past, papers: ndarray, texts: list[tuple[str, str]], rng: G
 
 def _examples(
     evidence: Evidence,
+    papers: ndarray,
     profiles: list[Profile],
     readers: csr_array,
     negative_shares: ndarray,
     config: AudienceConfig,
     numbers: ndarray,
-) -> tuple[CandidateLists, list[str]]:
+) -> Examples:
     """Each paper's candidates as retrieval finds them: all who read it later, and a share of the others."""
     found = evidence.search(Papers.of([profiles[number] for number in numbers], evidence.graph, evidence.index))
     banned = [np.r_[profile.team, evidence.readers_of(profile)] for profile in found.papers.profiles]
@@ -214,4 +222,4 @@ def _examples(
     kept = (is_true | is_drawn) & found.has_evidence[rows]
     sizes = np.bincount(rows[kept], minlength=len(numbers))
     columns = evidence.features(found, Asked.of(np.r_[0, sizes.cumsum()], asked.targets[kept]))
-    return CandidateLists(stacked(columns).T, is_true[kept], sizes[sizes > 0]), list(columns)
+    return Examples(columns, is_true[kept], papers[numbers[rows[kept]]])

@@ -18,7 +18,6 @@ from citehop.jobs.cli._printing import print_table
 @click.option("--model", default="audience", show_default=True, metavar="NAME[@N]", help="Which audience model.")
 @click.option("--retrain", is_flag=True, help="Train on the data as it is now, however little has changed.")
 @click.option("--lists", type=int, help="Papers to train on, at most.  [default: 6000]")
-@click.option("--trees", type=int, help="Of the model, at most.  [default: 300]")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), help="On stdout.  [default: table]")
 @click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet, .json or .jsonl instead.")
 @options.together(options.seed, options.store, options.threads)

@@ -187,7 +187,7 @@ def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> Non
                 f"{name} has rows for the papers 0 to {len(given) - 1}, but the data has the paper {stranger}. "
                 "Give a row for every id from 0, or a Parquet table with the columns paper and vector."
             )
-        read = files.read_table(dataset.tables["reads"], ["paper"])["paper"]
+        read = files.read_table(dataset.tables.get("reads") or dataset.tables["wrote"], ["paper"])["paper"]
         if not pc.any(pc.is_in(read, files.read_table(dataset.tables["content"], ["paper"])["paper"])).as_py():
             raise InputError(f"{name} names papers such as {given[0]}, but the data's are such as {read[0]}.")
 

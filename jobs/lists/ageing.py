@@ -75,7 +75,7 @@ def reason_to_train(store: Store, name: str, plan: Plan, *, has_settings: bool) 
         return "its settings or features have changed"
     if model.graph == manifest.graph_inputs() or name in manifest.rolled_back:
         return None
-    if not model.boosters:
+    if not (model.boosters or "odds" in model.files):
         return "it had too little data to learn from"
     changed = change(store, model)
     if changed is None:

@@ -73,7 +73,9 @@ class Recommender:
         self._graph = self._lister.graph
         self.newcomers = Newcomers(store.pinned(), self._graph, self._lister.retriever, load)
         self.libraries = Libraries(self._papers, self.newcomers.draft_reader.spellings)
-        if model and not model.boosters:
+        if model and "reads" not in store.manifest.dataset.tables:
+            log.info("The data has no references, so lists rest on text and co-authors.")
+        elif model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
 
     def __repr__(self) -> str:

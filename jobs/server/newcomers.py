@@ -69,7 +69,7 @@ class NewcomerAnswers:
         # The pool is a list, and so never a file's name.
         options = request.pool or None, request.conflicts, request.conflict_years, request.keep_readers
         lists = finder.answer(wanted, finder.lookup.request(request.top, *options))
-        label = f"{AUDIENCE}@{finder.model.version}" if finder.model and finder.model.boosters else None
+        label = f"{AUDIENCE}@{finder.model.version}" if finder.model and finder.odds else None
         ids = wanted.ids if isinstance(wanted, Drafts) else self._store.ids["paper"].decode(wanted)
         return _answer(label, lists, ids, drafts)
 

@@ -15,14 +15,13 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.runtime.runs import Stopwatch, record_run
-from citehop.schemas.config import fingerprint
+from citehop.schemas.config import Config, fingerprint
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import MODEL_VERSION, Manifest, Model, check_name
 from citehop.schemas.progress import conclude, log, stage
-from citehop.schemas.training import TreeConfig
 
 Kind = Literal["stacker", "recommender", "ranker", "newcomer", "finder"]
-Settings = TypeVar("Settings", bound=TreeConfig)
+Settings = TypeVar("Settings", bound=Config)
 
 
 @dataclass(frozen=True)

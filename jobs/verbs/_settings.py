@@ -74,11 +74,12 @@ class RecommenderSettings(ListSettings, _DepthSettings, total=False):
     pass
 
 
-class AudienceSettings(TreeSettings, total=False):
-    feature_share: Annotated[float | None, "Of the columns, the share drawn for each tree."]
+class AudienceSettings(TypedDict, total=False):
     candidates: Annotated[int | None, "Authors retrieved for each paper."]
     negative_share: Annotated[float | None, "Of a paper's false candidates, the share to train on."]
     lists: Annotated[int | None, "Papers to train on, at most."]
+    l2: Annotated[float | None, "The penalty on the weights of the features."]
+    seed: Annotated[int | None, "For everything random."]
 
 
 class RankSettings(_EventSettings, total=False):

@@ -5,7 +5,7 @@ to authors by several *routes*, such as who wrote those papers and who has cited
 neighbourhood by one route. All are sparse hops, so a paper costs the same in a catalogue of any size.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from citehop.models.audience.activity import Activity
 from citehop.models.audience.papers import Papers
 from citehop.models.profiles import Profile
 from citehop.models.wordindex import WordIndex
-from citehop.schemas.graph import Graph
+from citehop.schemas.graph import UNKNOWN, Graph
 
 _NEIGHBOURS = 100  # papers in a neighbourhood
 _BUSY_SHARE = 8  # one candidate in this many is there for being active
@@ -29,6 +29,7 @@ _BUSY_SHARE = 8  # one candidate in this many is there for being active
 RETRIEVING = {
     "text_wrote_lately": 1.0,
     "text_read_lately": 1.0,
+    "cited_read_lately": 1.0,
     "references_wrote_lately": 0.5,
     "coupled_wrote_lately": 1.0,
     "coupled_read": 0.5,
@@ -75,6 +76,7 @@ class Evidence:
         self._to_coupled = cites.T.scaled(rows=(cites.T.degrees + 1) ** -0.25, columns=(cites.degrees + 1) ** -0.5)
         self._to_coread = reads.scaled(rows=(reads.degrees + 1) ** -0.5, columns=rarity)
         self._to_references = cites.normalised(0.5, 0.25)
+        self._to_citers = cites.T.normalised(0.5, 0.25)
         self._to_coauthors = self._coauthors.normalised(0.5, 0.5)
 
     def profile(self, paper: int) -> Profile:
@@ -120,7 +122,6 @@ class Evidence:
         sizes = {"wrote": "papers", "wrote_lately": "late_papers", "read": "reads", "read_lately": "late_reads"}
         for name, signal in found.signals.items():
             values = columns[name] = signal.at(asked)
-            columns[f"{name}_of_best"] = values / np.maximum(signal.reduce(np.maximum), 1e-20)[rows]
             if size := sizes.get(name.partition("_")[2]):
                 columns[f"{name}_share"] = values / (columns[size] + 1)
         closest = self.closest_papers(found.papers, asked)
@@ -140,16 +141,21 @@ class Evidence:
         text = Frontier(starts, nodes, np.square(nearest.data), self.graph.n_papers, 0, True).without(papers.indices)
         references = papers.references
         sizes = references.each(np.diff(references.starts))
-        coupled = references.with_values(sizes**-0.5).hop(self._to_coupled, _NEIGHBOURS).without(papers.indices)
+        coupled = references.with_values(sizes**-0.5).hop(self._to_coupled, _NEIGHBOURS)
+        coupled = coupled.without(papers.indices).map(np.square)
         own = papers.teams.hop(self._to_late_papers, _NEIGHBOURS).without(papers.indices)
         coread = readers.with_values(readers.each(self._rarity[papers.indices])).hop(self._to_coread, _NEIGHBOURS)
+        citers = papers.selves.hop(self._cites.T, _NEIGHBOURS)
+        # What these cite, and what cites them, marks out the field more widely than any one of them does.
+        kin = _joined([(text, 1), (references, 1), (coupled, 1), (own, 0.5), (citers, 1)])
         return {
             "text": text,
-            "cited_by_text": text.hop(self._to_references, _NEIGHBOURS).without(papers.indices),
+            "cited": kin.hop(self._to_references, 3 * _NEIGHBOURS).without(papers.indices),
+            "citing": kin.hop(self._to_citers, 3 * _NEIGHBOURS).without(papers.indices),
             "references": references,
-            "coupled": coupled.map(np.square),
+            "coupled": coupled,
             "own": own,
-            "citers": papers.selves.hop(self._cites.T, _NEIGHBOURS),
+            "citers": citers,
             "coread": coread.without(papers.indices).map(np.square),
         }
 
@@ -162,14 +168,14 @@ class Evidence:
         """What makes a paper likely to be read by anybody."""
         papers, activity = found.papers, self.activity
         teams, references = papers.teams, papers.references
-        is_draft = papers.indices == 0
         citers = found.near["citers"]
 
         def over_team(column: str) -> ndarray:
             return teams.with_values(activity.columns[column][teams.nodes]).reduce(np.maximum)
 
         return {
-            "paper_age": np.where(is_draft, -1, activity.ages[papers.indices]),
+            "paper_is_draft": papers.indices == UNKNOWN,
+            "paper_age": activity.ages[papers.indices],
             "paper_readers": self._reads.T.degrees[papers.indices],
             "paper_late_citers": citers.with_values(activity.recency[citers.nodes]).reduce(np.add),
             "paper_words": np.diff(papers.words.indptr),
@@ -182,9 +188,14 @@ class Evidence:
         }
 
 
-def stacked(columns: Mapping[str, ndarray]) -> ndarray:
-    """Features as trees take them: float32, shaped (features, rows)."""
-    return np.stack(list(columns.values()), dtype=np.float32, casting="unsafe")
+def _joined(weighted: Sequence[tuple[Frontier, float]]) -> Frontier:
+    """Each row with the entries of all the frontiers, those of each summing to its weight. A node may repeat."""
+    fronts = [front for front, _ in weighted]
+    shares = [weight * front.values / np.maximum(front.each(front.reduce(np.add)), 1e-20) for front, weight in weighted]
+    rows = np.concatenate([front.each(np.arange(len(front.starts) - 1)) for front in fronts])
+    order = np.argsort(rows, kind="stable")
+    starts, nodes = np.sum([front.starts for front in fronts], axis=0), np.concatenate([f.nodes for f in fronts])
+    return Frontier(starts, nodes[order], np.concatenate(shares)[order], fronts[0].width, 0, True)
 
 
 def _of(matrix: Matrix, node: int) -> ndarray:

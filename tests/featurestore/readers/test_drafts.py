@@ -49,6 +49,13 @@ def test_authors_are_found_and_namesakes_are_not_guessed(ingest, reader, write):
     assert (ingest.store.path / "manifest.json").read_bytes() == before
 
 
+@pytest.mark.parametrize(("name", "fitting"), [("Quill, A.", ["a1"]), ("Quill AB", ["a1"]), ("Abe Quill", [])])
+def test_initials_only_tell_who_may_be_an_author(ingest, reader, name, fitting):
+    drafts = reader.of_works([Work("d", "", "Waves", None, "", [("", name)], None)])
+    assert named(ingest, "author", drafts.namesakes) == [fitting]
+    assert not drafts.authors.nnz
+
+
 def test_a_draft_is_a_stored_paper_by_its_doi_or_title_but_not_by_its_id(ingest, reader):
     described = [("x", "10.9999/tide", "Other"), ("y", "", "Lantern Fish of the Deep Water."), ("p3", "", "Waves")]
     drafts = reader.of_works(Work(*fields, None, "", None, None) for fields in described)

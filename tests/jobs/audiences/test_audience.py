@@ -67,6 +67,13 @@ def test_without_references_a_score_is_the_mean_of_the_three_closest_papers(libr
     assert table.reason[0] == "wrote “Pebbles and gravel on tidal beaches” and 2 more, close in text"
 
 
+def test_without_references_a_reading_list_rests_on_text_and_says_so(library, caplog):
+    with caplog.at_level("INFO", "citehop"):
+        table = citehop.recommend("Lund, Jo", top=2, store=library, to="pandas")
+    assert set(table.paper) == {"p1", "p2"}  # the others on pebbles
+    assert "lists rest on text and co-authors" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("options", "left"),
     [
@@ -123,7 +130,7 @@ def test_scores_are_the_chances_of_a_later_citation(tmp_path):
     finder = citehop.audience_finder(store=tmp_path / "store")
     assert finder.model.version == 1
     alone = finder.audience(drafts=papers[papers.id == table.paper[3]], pool=[table.author[3]])
-    assert list(alone.score) == [table.score[3]]
+    assert list(alone.score) == pytest.approx([table.score[3]], rel=1e-9)
     with pytest.raises(ConfigError, match="ranks authors"):
         citehop.explain("a00", "p0", model="audience", store=tmp_path / "store")
 
@@ -139,7 +146,7 @@ def test_an_edge_list_gives_those_who_read_alike_and_have_not_read_it(tmp_path):
     rng = np.random.default_rng(0)
     reads = [(reader, 30 * (reader % 4) + paper) for reader in range(120) for paper in rng.choice(30, 12, False)]
     citehop.ingest(reads=pd.DataFrame(reads, columns=["author", "paper"]), store=tmp_path / "store")
-    finder, readers = citehop.audience_finder(store=tmp_path / "store", trees=30), {r for r, p in reads if p == 31}
+    finder, readers = citehop.audience_finder(store=tmp_path / "store"), {r for r, p in reads if p == 31}
     table = finder.audience(31)
     assert set(table.author % 4) == {1}
     assert readers.isdisjoint(table.author)

@@ -15,7 +15,7 @@ def trained(library, tmp_path_factory):
     path = shutil.copytree(library, tmp_path_factory.mktemp("newcomers") / "store")
     citehop.recommend(like="10.1000/5", trees=5, lists=100, store=path)
     citehop.recommend(drafts=pd.DataFrame({"id": ["d"], "title": ["Rivers"]}), trees=5, lists=100, store=path)
-    citehop.audience("10.1000/5", trees=5, store=path)
+    citehop.audience("10.1000/5", lists=1000, store=path)
     return path
 
 
