@@ -82,8 +82,15 @@ class Libraries:
         return np.concatenate([*found, self._papers.find_all(names)])
 
     def read(self, source: Tabular, most: int = MAX_ENTRIES) -> Library:
-        with as_details():
-            entries = read_library(source)
+        try:
+            with as_details():
+                entries = read_library(source)
+        except InputError as error:
+            # The readers offer an option that only ingesting has.
+            cause, offer, _ = error.args[0].partition(", or name its encoding")
+            if not offer:
+                raise
+            raise InputError(f"{cause}.") from None
         origin = source_name(source)
         if not entries:
             raise InputError(f"{origin} lists no papers. Give BibTeX, RIS, a table, or a DOI or title on each line.")

@@ -52,7 +52,7 @@ class NewcomerAnswers:
             try:
                 return self._recommender().libraries.read(file, MAX_LIBRARY_ENTRIES)
             except CitehopError as error:
-                cause = str(error).replace(str(file), "the library").partition(", or name its encoding")[0]
+                cause = str(error).replace(str(file), "the library")
                 raise InputError(cause[0].upper() + cause[1:]) from None
 
     def references(self, request: DraftsRequest) -> dict[str, Any]:

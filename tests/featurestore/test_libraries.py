@@ -79,3 +79,9 @@ def test_the_command_names_what_it_lacks_and_spares_the_file(papers, libraries, 
     with pytest.raises(CitehopError, match=r"give a pathlib\.Path"):
         libraries.find(str(file))
     assert libraries.find([Path(file), "10.1000/e"]).tolist() == [1, 2, 3, 5]
+
+
+def test_another_encoding_is_refused_with_advice_that_works(libraries, tmp_path):
+    (tmp_path / "old.txt").write_text("Müller's bounds on sparse graphs", "cp1252")
+    with pytest.raises(InputError, match=r"Save it as UTF-8\.$"):
+        libraries.read(tmp_path / "old.txt")
