@@ -28,11 +28,12 @@ from citehop.schemas.graph import Graph
 DEGREE_POWER = 0.3  # β
 _CITERS_WEIGHT = 0.5  # papers that cite the same one have less in common than those that are cited together
 _EXTRA_DEGREE = 3  # added to every degree, or an isolated pair would be the smoothest thing in the graph
+_FRESHNESS_POWER = 0.25  # an old paper's own score fades too, but four times as slowly
 _OLDEST_READ = 0.02  # the weight, under the root, of a read that no recent paper of the author's explains
 
 
 class GraphFilter:
-    """With a `half_life` in years, old papers count for less: in the signal, and as the owners of lists."""
+    """With a `half_life` in years, old papers count for less: in the signal, as owners of lists, and as results."""
 
     def __init__(self, graph: Graph, half_life: float | None = None, top_k: int = 1000) -> None:
         self._graph, self._top_k = graph, top_k
@@ -62,7 +63,8 @@ class GraphFilter:
             self._signals = Matrix(known)
         self._from_signal = self.normalised.scaled(trust, 1 / self.lift).T
         self._to_lists = self.normalised.scaled(trust).T
-        self._to_scores = self.normalised.scaled(columns=self.lift)
+        freshness = 1 if self._recency is None else self._recency**_FRESHNESS_POWER
+        self._to_scores = self.normalised.scaled(columns=self.lift * freshness)
 
     def signal(self, profiles: Sequence[Profile]) -> Frontier:
         """For each profile, a weight for each paper that it has read or written."""

@@ -9,9 +9,9 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import column_degrees
-from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.frontier import Frontier
 from citehop.engine.sparse.paths import matrix_of
-from citehop.engine.sparse.retrieval import Vector, fuse
+from citehop.engine.sparse.retrieval import Vector, fuse, values_at
 from citehop.models.circles import Circles, cubed
 from citehop.models.draws import sample
 from citehop.models.embeddings.content import unit_content
@@ -32,7 +32,7 @@ SOURCES = {
     "filtered": (4.0, "The author's papers smoothed over co-reading and citations, recent ones weighing more"),
     "content": (0.4, "Likeness of content to the mean of the author's papers"),
 }
-_VOTERS = 200
+_VOTERS, _FILTERED_LISTS = 200, 500
 _HALF_LIFE = 2.0  # in years
 _COAUTHORS_SHARE = 0.5  # of the signal that is filtered, beside the author's own
 _SEARCHED_AT_ONCE = 16
@@ -85,7 +85,7 @@ class Retriever:
         self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
         self._readers, self._citing, self._cited = (Circles(matrix_of(graph, symbol)) for symbol in ("R", "C", "C.T"))
         self._wrote = matrix_of(graph, "W")
-        self._filter = GraphFilter(graph, _HALF_LIFE)
+        self._filter = GraphFilter(graph, _HALF_LIFE, _FILTERED_LISTS)
         self._content = None if graph.content is None else _narrowed(graph)
         self._lacks_content = None if self._content is None else ~self._content.any(axis=1)
         self._weights = np.array([weight for weight, _ in SOURCES.values()], np.float32)
@@ -234,14 +234,11 @@ class Retriever:
 
 def _columns(search: Retrieved, asked: ndarray) -> ndarray:
     blend, sources, largest = search
-    at = Asked.of(np.array([0, len(asked)]), asked)
-    columns = np.zeros((len(sources) + 2, len(asked)), np.float32)
-    for number, source in enumerate(sources):
-        if len(source.nodes):
-            columns[number] = source.at(at) / (largest[number] or 1)
-    blended, leading = blend.at(at), np.sort(blend.top(1000).values)
-    columns[-2:] = blended, 1 + len(leading) - np.searchsorted(leading, blended, "right")
-    return columns
+    values = values_at([*sources, blend], asked)
+    values[:-1] /= np.where(largest > 0, largest, 1)[:, None]
+    leading = np.sort(blend.top(1000).values)
+    ranks = 1 + len(leading) - np.searchsorted(leading, values[-1], "right")
+    return np.concatenate([values, ranks[None]], dtype=np.float32)
 
 
 def _narrowed(graph: Graph) -> ndarray:

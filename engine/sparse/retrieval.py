@@ -14,7 +14,7 @@ from citehop.engine.sparse.matrix import Matrix
 CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_max")
 """The rows that `closest` returns."""
 
-_sums, _touched = Scratch(np.float64), Scratch(np.uint32)
+_sums, _touched, _slots = Scratch(np.float64), Scratch(np.uint32), Scratch(np.uint32)
 
 
 class Vector(NamedTuple):
@@ -32,6 +32,19 @@ def fuse(rows: Sequence[Frontier], weights: ndarray, banned: ndarray) -> tuple[F
         nodes, values, starts, weights.astype(np.float32), banned.astype(np.uint32), *_work(width)
     )
     return Frontier.of(nodes, values, width), largest
+
+
+def values_at(rows: Sequence[Frontier], asked: ndarray) -> ndarray:
+    """Single rows at a few nodes, as (rows, asked). The nodes are marked once, so a long row is only read."""
+    distinct, place = np.unique(asked, return_inverse=True)
+    found, slots = np.zeros((len(rows), len(distinct) + 1), np.float32), _slots(rows[0].width)
+    slots[distinct] = np.arange(1, len(distinct) + 1)
+    try:
+        for row, own in zip(rows, found, strict=True):
+            _pick(row.nodes, row.values, slots, own)
+    finally:
+        slots[distinct] = 0
+    return found[:, place + 1]
 
 
 def pool_lanes(front: Frontier, values: ndarray, matrix: Matrix, asked: Asked, skipped: ndarray) -> ndarray:
@@ -59,6 +72,13 @@ def closest(among: Frontier, matrix: Matrix, asked: Asked, skipped: ndarray) -> 
 def _work(width: int) -> tuple[ndarray, ndarray]:
     """A dense accumulator, and room to list what was touched."""
     return _sums(width), _touched(width + 1)
+
+
+@kernel
+def _pick(nodes: ndarray, values: ndarray, slots: ndarray, found: ndarray) -> None:
+    """Nodes that nobody asked for all land in the slot 0, which spares a branch."""
+    for i in range(len(nodes)):
+        found[slots[nodes[i]]] = values[i]
 
 
 @kernel

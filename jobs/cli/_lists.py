@@ -10,10 +10,14 @@ filters = options.together(
 )
 
 training = options.together(
-    click.option("--features", metavar="SET", help="What the ranker sees.  [default: recommend]"),
-    click.option("--candidates", type=int, help="Papers retrieved for each author.  [default: 300]"),
-    click.option("--lists", type=int, help="Retrieved lists to train on, at most.  [default: 6000]"),
-    click.option("--trees", type=int, help="Of the ranker, at most.  [default: 400]"),
+    click.option(
+        "--features",
+        metavar="SET",
+        help="What the ranker sees; recommend_best is slower and better.  [default: recommend]",
+    ),
+    click.option("--candidates", type=int, help="Papers retrieved for each author.  [default: 250]"),
+    click.option("--lists", type=int, help="Retrieved lists to train on, at most.  [default: 12000]"),
+    click.option("--trees", type=int, help="Of the ranker, at most.  [default: 350]"),
     options.seed,
     options.declarations,
 )

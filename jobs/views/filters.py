@@ -76,7 +76,7 @@ def declare(name: str, params: Params) -> View:
 
     if params.half_life is None:
         return View(name, columns, prepare, params, uses=RELATIONS)
-    return View(name, columns, prepare, params, uses=(*RELATIONS, "years"), needs=("wrote", "years"))
+    return View(name, columns, prepare, params, version="2", uses=(*RELATIONS, "years"), needs=("wrote", "years"))
 
 
 def _along_directions(

@@ -21,7 +21,7 @@ Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:
-    return View(name, _COLUMNS, _prepare, params, version="4", uses=(*RELATIONS, "content", "years"))
+    return View(name, _COLUMNS, _prepare, params, version="5", uses=(*RELATIONS, "content", "years"))
 
 
 def _prepare(context: Context) -> Producer:

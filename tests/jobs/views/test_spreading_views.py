@@ -296,7 +296,7 @@ def smoothed(graph, signal, half_life=None, steps=1):
     reached = (signal / lift) @ lists.T * trust * (1 - np.eye(len(signal), len(lists)))
     for _ in range(steps - 1):
         reached = reached @ lists @ lists.T * trust
-    return reached @ lists * lift
+    return reached @ lists * lift * (1 if half_life is None else faded(graph, 4 * half_life))
 
 
 @pytest.mark.parametrize("half_life", [None, 4])
