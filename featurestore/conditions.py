@@ -92,7 +92,9 @@ class Conditions:
                 if unknown and isinstance(error, duckdb.BinderException):
                     remedy = f"Mend the filter {shown}; text goes in single quotes."
                     raise NotFoundError(f"attribute of the {table}", unknown[0], self._names, remedy) from None
-                raise QueryError(f"The filter {shown} fails. {str(error).splitlines()[0]}") from None
+                problem = str(error).splitlines()[0]
+                hint = "\nFor a list, write list_contains(keywords, 'parsing')." if "VARCHAR[]" in problem else ""
+                raise QueryError(f"The filter {shown} fails. {problem}{hint}") from None
         mask = np.zeros(self._size, bool)
         mask[rows[0].to_numpy()] = True
         mask.flags.writeable = False
