@@ -57,7 +57,8 @@ def pairs(store: Path, variants: list[str], threads: int) -> None:
     models = [f"default_{name}" for name in variants]
     trained = [jobs.train(name, hide=outer, seed=INNER_SEED, store=store, threads=threads) for name in models]
     show([{"inner holdouts": name, "AUC": own["auc"]} for name, own in zip(models, trained, strict=True)])
-    show(jobs.compare(*models, pairs=outer, store=store, threads=threads).to_pylist())
+    compared = jobs.compare(*models, pairs=outer, store=store, threads=threads)
+    show(compared.select(["name", "f1", "auc", "gain", "gain_low", "gain_high"]).to_pylist()[: len(models)])
 
 
 def lists(store: Path, variants: list[str], threads: int, validation: bool) -> None:
