@@ -18,6 +18,7 @@ from sklearn.preprocessing import normalize
 import citehop
 
 TOP = 20
+POOL = 300  # authors, each scored for every draft
 RECORDS = """
 SELECT paper::TEXT AS id, title, coalesce(abstract, '') AS abstract, year,
     (SELECT list(author::TEXT) FROM wrote WHERE wrote.paper = papers.paper) AS authors,
@@ -46,6 +47,7 @@ class Task:
         before, ever = citations(self.past), citations(records)
         self.banned = self.marks(teams.id, teams.authors) | self.marks(before.references, before.authors)
         self.truth = self.marks(ever.references, ever.authors) & ~self.banned
+        self.pool = np.random.default_rng(0).permutation(np.flatnonzero(self.truth.any(axis=0)))[:POOL]
 
     def marks(self, papers, authors, values=True, empty=False):
         rows, columns = pd.Index(self.papers.id).get_indexer(papers), self.authors.get_indexer(authors)
@@ -68,8 +70,7 @@ class Task:
 
     def judge_by_author(self, scores):
         """How often a paper that an author cites scores above one that they do not: what an assignment needs."""
-        citing = np.flatnonzero(self.truth.any(axis=0))
-        lists = ((self.truth[~self.banned[:, own], own], scores[~self.banned[:, own], own]) for own in citing)
+        lists = ((self.truth[~self.banned[:, own], own], scores[~self.banned[:, own], own]) for own in self.pool)
         return {"auc by author": np.mean([roc_auc_score(*own) for own in lists])}
 
     def rules(self):
@@ -127,7 +128,7 @@ def speed(finder, stored, drafts):
     requests = {
         "a stored paper": (finder.audience, list(stored.id[:100])),
         "a draft": (lambda draft: finder.audience(drafts=draft), one_by_one),
-        "a draft, without conflicts": (lambda draft: finder.audience(drafts=draft, conflicts=True), one_by_one),
+        "a draft, leaving out conflicts": (lambda draft: finder.audience(drafts=draft, conflicts=True), one_by_one),
         "1,000 drafts": (lambda some: finder.audience(drafts=some), [many]),
     }
     show([{"request": name, **milliseconds(*request)} for name, request in requests.items()])
@@ -168,7 +169,7 @@ def main():
             forms = {"citehop": bare, "citehop, text alone": anonymous}
             tables = {name: finder.audience(drafts=some, **ask) for name, some in forms.items()}
             scores = compare("Drafts, with no references in the store", task, tables)
-            pool = {"pool": list(task.authors[task.truth.any(axis=0)]), "top": len(task.authors)}
+            pool = {"pool": list(task.authors[task.pool]), "top": POOL}
             pooled = {name: task.scores_of(finder.audience(drafts=some, **pool)) for name, some in forms.items()}
             pooled = {"mean of 3 closest papers": scores["mean of 3 closest papers"], **pooled}
             show([{"a pool, scored in full": name, **task.judge_by_author(own)} for name, own in pooled.items()])

@@ -214,6 +214,8 @@ class AudienceFinder:
 
     def _banned(self, subject: Subject, request: Request) -> ndarray:
         profile, banned = subject.profile, [subject.authors]
+        if self._evidence.graph.shared_ids:  # where people are papers too, nobody is in their own audience
+            banned.append(profile.wrote)
         if not request.keep_readers:
             banned.append(self._evidence.readers_of(profile))
         if request.conflict_years is not None:

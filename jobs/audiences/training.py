@@ -36,7 +36,7 @@ from citehop.schemas.training import DEFAULT_SEED, Seed
 DEFAULT_NAME = "audience"
 AUDIENCE_INPUTS = (*RELATIONS, "years", "events")
 
-VERSION = "2"  # changes whenever the evidence or training would give another model
+VERSION = "3"  # changes whenever the evidence or training would give another model
 _HORIZON = 3  # periods; a score is the chance of a read within them. In most bibliographies, a period is a year
 _PERIOD_SHARE = 0.05  # of the dated reads, or the nearest that their dates allow
 _HIDDEN_SHARE = 0.1  # of undated reads

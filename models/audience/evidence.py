@@ -111,7 +111,7 @@ class Evidence:
             _, authors, scores = blend.top(count).rows
             authors = authors[np.lexsort((authors, -scores))[: count - count // _BUSY_SHARE]]
             busy = self.activity.busiest[: count + len(left_out)]
-            busy = busy[~np.isin(busy, np.r_[authors, left_out], kind="table")]
+            busy = busy[~np.isin(busy, np.r_[authors, left_out])]
             lists.append(np.r_[authors, busy[: count - len(authors)]])
         return lists
 

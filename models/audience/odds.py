@@ -2,8 +2,11 @@
 
     log odds = intercept + Σ weight · ln(1 + feature / scale)
 
-A feature's scale is its median above 0. Later reads are few and noisy, and the odds are close to a product of the
-author's activity and closeness, so this orders authors at least as well as boosted trees did on the same rows.
+A feature's scale is its median above 0. Above a knee the log odds rise by another slope, since many strong signals
+are largely the same evidence counted again.
+
+Later reads are few and noisy, and the odds are close to a product of the author's activity and closeness. So this
+orders authors at least as well as boosted trees do on the same rows.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +19,8 @@ from numpy import ndarray
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-_INTERCEPT = "intercept"
+_CONSTANTS = ("intercept", "knee", "upper_slope")
+_BELOW_KNEE = 0.75  # of the true rows
 _LEAST_SLOPE = 0.01  # so that the order stays where nothing can be foreseen
 
 
@@ -26,6 +30,8 @@ class Odds:
     scales: ndarray
     weights: ndarray
     intercept: float
+    knee: float
+    upper_slope: float
 
     @classmethod
     def fit(
@@ -49,23 +55,29 @@ class Odds:
                 own = fitted.coef_[0] / spread
                 unseen[~half] = (logs[~half] - mean) @ own
                 weights += own / 2
-            stretch = LogisticRegression(solver="newton-cholesky").fit(unseen[:, None], labels)
-        weights *= max(stretch.coef_[0, 0], _LEAST_SLOPE)
-        return cls(names, scales, weights, float(stretch.intercept_[0] - mean @ weights + np.log(negative_share)))
+            knee = np.quantile(unseen[labels], _BELOW_KNEE)
+            parts = np.column_stack([np.minimum(unseen - knee, 0), np.maximum(unseen - knee, 0)])
+            stretch = LogisticRegression(solver="newton-cholesky").fit(parts, labels)
+        lower, upper = np.maximum(stretch.coef_[0], _LEAST_SLOPE)
+        at_knee = stretch.intercept_[0] + np.log(negative_share)
+        return cls(names, scales, lower * weights, at_knee - lower * (knee + mean @ weights), at_knee, upper / lower)
 
     def chances(self, columns: Mapping[str, ndarray]) -> ndarray:
         logs = _logarithms(stacked([columns[name] for name in self.names]), self.scales)
-        return expit(self.intercept + np.einsum("f,fr->r", self.weights, logs))  # BLAS's threads would fight ours
+        log_odds = self.intercept + np.einsum("f,fr->r", self.weights, logs)  # BLAS's threads would fight ours
+        return expit(log_odds + (self.upper_slope - 1) * np.maximum(log_odds - self.knee, 0))
 
     def table(self) -> pa.Table:
-        """What the store keeps. The last row is the intercept's."""
-        scales, weights = np.append(self.scales, np.float32(1)), np.append(self.weights, self.intercept)
-        return pa.table({"feature": [*self.names, _INTERCEPT], "scale": scales, "weight": weights})
+        """What the store keeps: a row for each feature, and then one for each of the constants."""
+        constants = [getattr(self, name) for name in _CONSTANTS]
+        scales = np.pad(self.scales, (0, len(constants)))
+        return pa.table({"name": [*self.names, *_CONSTANTS], "scale": scales, "value": [*self.weights, *constants]})
 
     @classmethod
     def of_table(cls, table: pa.Table) -> Self:
-        scales, weights = table["scale"].to_numpy(), table["weight"].to_numpy()
-        return cls(table["feature"].to_pylist()[:-1], scales[:-1], weights[:-1], float(weights[-1]))
+        features, constants = table[: -len(_CONSTANTS)], table[-len(_CONSTANTS) :]
+        scales, weights = features["scale"].to_numpy(), features["value"].to_numpy()
+        return cls(features["name"].to_pylist(), scales, weights, *constants["value"].to_pylist())
 
 
 def stacked(columns: Sequence[ndarray]) -> ndarray:

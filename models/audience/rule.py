@@ -6,7 +6,7 @@ from numpy import ndarray
 from citehop.engine.sparse.frontier import Asked
 from citehop.models.audience.evidence import RETRIEVING, Evidence, Found
 
-_LINK_WEIGHT = 0.1
+_LINK_WEIGHT = 0.03
 
 
 def expertise(evidence: Evidence, found: Found, asked: Asked) -> ndarray:
