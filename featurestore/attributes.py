@@ -167,7 +167,10 @@ def _as_decimals(texts: pa.Array) -> pa.Array | None:
 def _as_dates(texts: pa.Array) -> pa.Array | None:
     if not _all_match(texts, _DATE):
         return None
-    seconds = parse_times(texts)
+    try:  # the usual spelling, without trying every other
+        seconds = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6
+    except pa.ArrowInvalid:
+        seconds = parse_times(texts)
     if not np.isfinite(seconds).all():
         return None
     if not (seconds % _DAY).any():

@@ -125,5 +125,5 @@ def test_a_wrong_filter_is_named_and_nothing_is_trained(store, tmp_path, monkeyp
 
 
 def test_exclusions_that_match_nothing_are_refused(loaded):
-    with pytest.raises(InputError, match="None of the papers in the table.*'x1'"):
+    with pytest.raises(InputError, match=r"None of the papers in the table.*'x1'"):
         loaded.recommend(ANN, exclude=pd.DataFrame({"paper": ["x1", "x2"]}))

@@ -95,7 +95,7 @@ def test_a_python_view_sees_the_ids_and_just_the_attributes_that_it_uses(small):
     jobs.define(labelled, params={"wanted": "paper.pages"}, **settings)
     assert_allclose(exported(small, "labelled", pairs("ann-p4 ann-p5 ann-new"))["x"], [103, 4, np.nan])
     jobs.define(labelled, params={"wanted": "paper.venue"}, **settings)
-    with pytest.raises(ViewError, match="Add 'paper.venue'"):
+    with pytest.raises(ViewError, match=r"Add 'paper\.venue'"):
         jobs.export("labelled", pairs="rows", store=small)
 
 
