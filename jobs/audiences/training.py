@@ -1,6 +1,7 @@
 """Training the audience model, on papers as they were before some of their readers came."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,10 +12,10 @@ from numpy.random import Generator
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import column_degrees, row, row_degrees
+from citehop.engine.sparse.csr import column_degrees, only_columns, row, row_degrees
 from citehop.engine.sparse.frontier import Asked
 from citehop.featurestore.store import StoreVersion
-from citehop.jobs.datasets.splits import default_protocol, draw_split, read_cuts
+from citehop.jobs.datasets.splits import default_protocol, read_cuts
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.lists.ageing import sample_reads
@@ -26,6 +27,7 @@ from citehop.models.audience.odds import Odds, stacked
 from citehop.models.audience.papers import Papers, asking
 from citehop.models.positives import reads_outside
 from citehop.models.profiles import Profile
+from citehop.models.rehearsals import without_papers
 from citehop.models.splits import time_cut
 from citehop.schemas.config import Config, given_settings
 from citehop.schemas.graph import RELATIONS, Graph
@@ -36,10 +38,10 @@ from citehop.schemas.training import DEFAULT_SEED, Seed
 DEFAULT_NAME = "audience"
 AUDIENCE_INPUTS = (*RELATIONS, "years", "events")
 
-VERSION = "3"  # changes whenever the evidence or training would give another model
+VERSION = "4"  # changes whenever the evidence or training would give another model
 _HORIZON = 3  # periods; a score is the chance of a read within them. In most bibliographies, a period is a year
 _PERIOD_SHARE = 0.05  # of the dated reads, or the nearest that their dates allow
-_HIDDEN_SHARE = 0.1  # of undated reads
+_HIDDEN_SHARE, _DRAFT_SHARE = 0.1, 0.02  # of undated reads, and of their papers
 _MOST_PASTS, _MOST_SPLITS = 10, 5  # snapshots by time, and at random
 _READS_NEEDED = 50  # to be found, in each half of the papers
 _NO_AUTHORS, _NO_REFERENCES, _NO_ABSTRACT = 0.25, 0.35, 0.15  # the chance that a draft comes without
@@ -86,12 +88,12 @@ def plan_audience(store: StoreVersion, name: str, settings: Mapping[str, Any]) -
 def ensure_audience(store: StoreVersion, name: str, settings: Mapping[str, Any]) -> Model:
     """The model `name` on today's data, trained now unless the store holds it."""
     plan = plan_audience(store, name, settings)
-    return ensure_model(store, name, plan, partial(_train, store, name, plan.config))
+    return ensure_model(store, name, plan, partial(_train, store, plan.config))
 
 
-def _train(store: StoreVersion, name: str, config: AudienceConfig) -> Learned:
+def _train(store: StoreVersion, config: AudienceConfig) -> Learned:
     protocol = default_protocol(store)
-    pasts = _by_time(store) if protocol == "year" else _at_random(store, name, config)
+    pasts = _by_time(store) if protocol == "year" else _at_random(store, config)
     pieces, asked, wanted = _gather(store, pasts, _MOST_PASTS if protocol == "year" else _MOST_SPLITS, config)
     labels = np.concatenate([np.zeros(0, bool), *(piece.labels for piece in pieces)])
     # The same read is in several snapshots' futures, so all of a paper's rows stay together.
@@ -167,13 +169,24 @@ def _appearing(graph: Graph, following: Graph) -> ndarray:
     return np.flatnonzero(_is_out(following) & ~_is_out(graph))
 
 
-def _at_random(store: StoreVersion, name: str, config: AudienceConfig) -> Iterator[Past]:
-    """Each snapshot lacks another random share of the reads. A paper that is left with no link stands for a draft."""
+def _at_random(store: StoreVersion, config: AudienceConfig) -> Iterator[Past]:
+    """Each snapshot lacks a random share of the reads, and all trace of a few papers, which stand for drafts."""
     whole, rng = store.graph(uses=AUDIENCE_INPUTS), np.random.default_rng([config.seed, 3])
-    for number in range(1, _MOST_SPLITS + 1):
-        split = draw_split(store, f"{name}_{number}", Snapshot(), "random", _HIDDEN_SHARE, rng)
-        if split is not None:
-            yield Past(split.graph, whole, _appearing(split.graph, whole))
+    derived = "reads" in store.manifest.dataset.derived
+    for _ in range(_MOST_SPLITS):
+        is_draft = _is_out(whole) & (rng.random(whole.n_papers) < _DRAFT_SHARE)
+        is_hidden = is_draft
+        if derived:  # a read is hidden only with the paper that makes it
+            is_drawn = (row_degrees(whole.cites) > 0) & (rng.random(whole.n_papers) < _HIDDEN_SHARE)
+            is_hidden = is_draft | is_drawn | (whole.cites @ is_draft > 0)
+        graph = without_papers(whole, is_hidden)
+        reads, cites = (only_columns(edges, ~is_draft) for edges in (graph.reads, graph.cites))
+        if not derived:
+            reads.data *= rng.random(reads.nnz) >= _HIDDEN_SHARE
+        for edges in (reads, cites):
+            edges.eliminate_zeros()
+            edges.sort_indices()
+        yield Past(replace(graph, reads=reads, cites=cites, events=None), whole, np.flatnonzero(is_draft))
 
 
 def _is_out(graph: Graph) -> ndarray:

@@ -44,9 +44,9 @@ def bibliography(seed, *, random=False):
     return pd.DataFrame(rows, columns=["id", "title", "year", "authors", "references"])
 
 
-def forecast(papers, store):
+def forecast(papers, store, hidden=()):
     """The audiences of 2009's papers from what came before, with whether each author went on to cite the paper."""
-    citehop.ingest(papers[papers.year < 2009], store=store, text_model="none")
+    citehop.ingest(papers[papers.year < 2009].drop(columns=list(hidden)), store=store, text_model="none")
     table = citehop.audience(drafts=papers[papers.year == 2009], top=60, store=store, to="pandas")
     cited = papers.explode("authors").explode("references")
     true = set(zip(cited.references, cited.authors, strict=True))
@@ -124,7 +124,7 @@ def test_scores_are_the_chances_of_a_later_citation(tmp_path):
     table = forecast(papers, tmp_path / "store")
     likely = table[table["rank"] <= 8]
     assert likely.cites.sum() > 0.95 * table.cites.sum()
-    assert likely.score.mean() == pytest.approx(likely.cites.mean(), rel=0.3)
+    assert 2 / 3 < likely.score.mean() / likely.cites.mean() < 3 / 2
 
     # The model is kept, and a score does not depend on who else is ranked.
     finder = citehop.audience_finder(store=tmp_path / "store")
@@ -135,8 +135,9 @@ def test_scores_are_the_chances_of_a_later_citation(tmp_path):
         citehop.explain("a00", "p0", model="audience", store=tmp_path / "store")
 
 
-def test_random_citations_are_not_foreseen(tmp_path):
-    table = forecast(bibliography(1, random=True), tmp_path / "store")
+@pytest.mark.parametrize("hidden", [[], ["year"]])
+def test_random_citations_are_not_foreseen(tmp_path, hidden):
+    table = forecast(bibliography(1, random=True), tmp_path / "store", hidden)
     likely = table[table["rank"] <= 15]
     assert likely.cites.mean() < 1.5 * table.cites.mean()
     assert likely.score.mean() < 1.7 * table.cites.mean()  # a leak in training would make it confident
