@@ -17,19 +17,35 @@ _ERA_ROUNDS = 60
 _SAMPLED_LINKS = 256
 
 
+def describe_papers(graph: Graph) -> Columns:
+    """Those columns of the view `habits` that belong to a paper and take no more than a pass over the edges."""
+    reads, cites, links = (matrix_of(graph, symbol) for symbol in ("R", "C", "C.und"))
+    n_readers = reads.T.degrees
+    over_readers, over_citers, over_links = (matrix.normalised().to_scipy() for matrix in (reads.T, cites.T, links))
+    return {
+        "paper_excess": (n_readers + 1) / (cites.T.degrees + 1),
+        "paper_linked_readers": over_links @ np.log1p(n_readers),
+        "paper_citer_readers": over_citers @ np.log1p(n_readers),
+        "paper_citer_references": over_citers @ np.log1p(cites.degrees),
+        "paper_reader_reads": over_readers @ np.log1p(reads.degrees),
+        "paper_era": _eras(binary(graph.cites)),
+    }
+
+
 def describe_nodes(graph: Graph) -> Columns:
     """The columns of the view `habits` that belong to one node, and `era_spread` and `readers_era`."""
     reads, cites, coauthors, links = (matrix_of(graph, symbol) for symbol in ("R", "C", "S", "C.und"))
     n_reads, n_readers, n_links, n_cited = reads.degrees, reads.T.degrees, links.degrees, cites.T.degrees
     # Each of these takes a mean over a node's neighbours.
-    over_reads, over_readers, over_citers, over_coauthors, over_links = (
-        matrix.normalised().to_scipy() for matrix in (reads, reads.T, cites.T, coauthors, links)
+    over_reads, over_readers, over_coauthors = (
+        matrix.normalised().to_scipy() for matrix in (reads, reads.T, coauthors)
     )
     some_links = Matrix(thinned(links.to_scipy(), _SAMPLED_LINKS, lots(graph, "paper", 0, "habits")))
     linked = _product_at(reads, reads, some_links.T).sign()  # the reads that are linked to another of the author's
     shared = _product_at(reads, coauthors, reads).sign()  # those that a co-author has read
     triangles = _product_at(some_links, some_links, some_links.T).sum(axis=1)
-    era = _eras(binary(graph.cites))
+    of_papers = describe_papers(graph)
+    era = of_papers["paper_era"]
     author_era = over_reads @ era
     described = {
         "author_taste": over_reads @ np.log1p(n_readers),
@@ -41,17 +57,12 @@ def describe_nodes(graph: Graph) -> Columns:
         "author_era": author_era,
         "era_spread": np.sqrt(np.maximum(over_reads @ era**2 - author_era**2, 0)),
         "paper_degree": n_readers + n_links,
-        "paper_excess": (n_readers + 1) / (n_cited + 1),
-        "paper_linked_readers": over_links @ np.log1p(n_readers),
-        "paper_citer_readers": over_citers @ np.log1p(n_readers),
-        "paper_citer_references": over_citers @ np.log1p(cites.degrees),
-        "paper_reader_reads": over_readers @ np.log1p(n_reads),
+        **of_papers,
         "paper_reader_coauthors": over_readers @ np.log1p(coauthors.degrees),
         "paper_linked": (linked.sum(axis=0) + 0.5) / (n_readers + 1),
         "paper_shared": (shared.sum(axis=0) + 0.5) / (n_readers + 1),
         "paper_clustering": (triangles + 0.3) / (some_links.degrees * (some_links.degrees - 1) + 3),
         "paper_repeats": ratio(graph.reads.sum(axis=0), n_readers),
-        "paper_era": era,
         "readers_era": over_readers @ author_era,
     }
     return {name: values.astype(np.float32) for name, values in described.items()}

@@ -24,6 +24,7 @@ from citehop.models.career import Careers
 from citehop.models.ease import LocalEase
 from citehop.models.embeddings.content import unit_content
 from citehop.models.embeddings.interface import unit_rows
+from citehop.models.habits import describe_papers
 from citehop.models.profiles import Profile
 from citehop.models.retrieval import SOURCES, Retriever
 from citehop.models.wordindex import WordIndex
@@ -82,6 +83,7 @@ _COMPARED = 64  # of the given papers, those whose content is compared one by on
 _HALF_LIFE, _SHORT_HALF_LIFE = 3.0, 1.0  # in years
 
 _CIRCLES = ("by_readers", "by_citers", "by_references")
+_HABITS = ("excess", "linked_readers", "citer_readers", "citer_references", "reader_reads", "era")
 _OF_PAPER = ("age", "momentum", "momentum_share", "team", "team_momentum", "rush", "readers", "citations", "references")
 COLUMNS = (
     *(f"{seed}_{path}" for path in PATHS for seed in SEEDS),
@@ -93,7 +95,7 @@ COLUMNS = (
     *("words_cosine", "words_of_best", "words_bm25", "words_best", "words_count"),
     *("authors_shared", "authors_share", "coauthors_shared", "age_gap", "least_age_gap"),
     *("given_taste", "given", "reads", "team", "own"),
-    *(f"paper_{name}" for name in _OF_PAPER),
+    *(f"paper_{name}" for name in (*_OF_PAPER, *_HABITS)),
     *(f"reads_{name}" for name in SOURCES),
     *(f"ease_{name}" for name in ("score", "peak", "fit", "cite1", "cite2")),
     *(name for prefix in _CIRCLES for name in circles.columns(prefix, "")),
@@ -142,10 +144,14 @@ class Overlay:
         self._writers, self._wrote = matrix_of(graph, "W.T:0.5,0"), matrix_of(graph, "W:0.5,0").scaled(columns=recency)
         self._read = matrix_of(graph, "R:0.5,0")
         self._writers_of = graph.wrote.T.tocsr()
-        self._age = careers.of_paper["paper_age"]
+        habits = describe_papers(graph)
+        # Without years, the direction of citations tells which papers are older.
+        self._age = -habits["paper_era"] if graph.years is None else careers.of_paper["paper_age"]
         rush = recency ** (_HALF_LIFE / _SHORT_HALF_LIFE) @ graph.cites
         degrees = retriever.readers, retriever.citations, self._cites.degrees
-        self._of_paper = np.stack([*careers.of_paper.values(), rush, *degrees], axis=1, dtype=np.float32)
+        self._of_paper = np.stack(
+            [*careers.of_paper.values(), rush, *degrees, *habits.values()], axis=1, dtype=np.float32
+        )
 
     def place(self, profile: Profile, allowed: ndarray | None = None) -> Placed:
         """Follow every path from the newcomer. `allowed` only steers the search of content."""

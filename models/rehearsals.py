@@ -104,7 +104,7 @@ def reader_request(past: Graph, author: int, later: ndarray, rng: Generator, *, 
     known, later = Profile.of(past, author), rng.permutation(later)
     history, new = known.reads, later[~np.isin(later, np.r_[known.reads, known.wrote])]
     if has_left:
-        new, history = np.split(later, [max(round(len(later) * rng.uniform(0.1, 0.3)), 1)])
+        new, history = np.split(later, [max(round(len(later) * rng.uniform(0.04, 0.14)), 1)])
         known = known._replace(reads=np.sort(history))
     kind, likes = rng.random(), int(np.exp(rng.uniform(0, np.log(_MOST_LIKES + 1))))
 

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from numpy.random import Generator
 from pydantic import Field
 from scipy.sparse import csr_array
 
@@ -54,12 +53,13 @@ class NewcomerConfig(ListConfig):
     """The settings of a recommender, where their defaults differ."""
 
     features: Literal[""] = ""  # a newcomer has no index, so no view can describe it
-    lists: int = Field(default=5000, ge=1)
-    negative_share: float = Field(default=0.07, gt=0, le=1)
-    trees: int = Field(default=200, ge=1, le=100_000)
-    learning_rate: float = Field(default=0.08, gt=0, le=1)
-    leaves: int = Field(default=15, ge=2, le=131_072)
-    feature_share: float = Field(default=0.15, gt=0, le=1)
+    lists: int = Field(default=8000, ge=1)
+    negative_share: float = Field(default=0.1, gt=0, le=1)
+    trees: int = Field(default=350, ge=1, le=100_000)
+    learning_rate: float = Field(default=0.06, gt=0, le=1)
+    leaves: int = Field(default=24, ge=2, le=131_072)
+    feature_share: float = Field(default=0.1, gt=0, le=1)
+    l2: float = Field(default=50.0, ge=0)
     min_leaf_rows: int = Field(default=100, ge=1)
 
 
@@ -95,7 +95,7 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
     if whom == "new_readers":  # more lists would only repeat the same people
         config = config.model_copy(update={"lists": min(config.lists, _LISTS_PER_AUTHOR * len(store.ids["author"]))})
     for by_time in (True, False):
-        training = gather(store, rehearse(store, base, np.random.default_rng(config.seed), by_time), config)
+        training = gather(store, rehearse(store, base, config, by_time), config)
         metrics = {"protocol": "year" if by_time else "random", "lists": len(training.sizes)}
         if len(training.sizes) >= needed:
             parts = {"reads": sample_reads(store)} if "reads" in store.manifest.dataset.tables else {}
@@ -105,10 +105,11 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
 
 
 def gather(store: StoreVersion, rehearsed: Iterator[Rehearsal], config: NewcomerConfig) -> CandidateLists:
+    """The lists of the requests, from the latest graph backwards until there are enough."""
     words, pieces, asked = load_word_index(store), [_NO_LISTS], 0
     for number, (graph, exists, requests) in enumerate(islice(rehearsed, _MOST_GRAPHS), 1):
         overlay = Overlay(graph, words, Retriever(graph, own_papers(graph, store.ids)), exists)
-        chosen = np.random.default_rng([config.seed, number]).permutation(len(requests))[: config.lists - asked]
+        chosen = np.arange(min(len(requests), config.lists - asked))
         work = partial(_examples, overlay, exists, requests, config)
         pieces += [piece for block in in_blocks(work, chosen, f"past {number}", "lists") for piece in block]
         asked += len(chosen)
@@ -136,14 +137,15 @@ def _examples(
     return lists
 
 
-def draft_rehearsals(store: StoreVersion, base: Snapshot, rng: Generator, by_time: bool) -> Iterator[Rehearsal]:
-    graph = store.graph(base, LIST_INPUTS)
+def draft_rehearsals(store: StoreVersion, base: Snapshot, config: NewcomerConfig, by_time: bool) -> Iterator[Rehearsal]:
+    """Past papers as drafts, in random order."""
+    graph, rng = store.graph(base, LIST_INPUTS), np.random.default_rng(config.seed)
     if by_time and not rehearsals.has_years(graph):
         return
     texts = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
     writers = graph.wrote.T.tocsr()
-    for past, exists, papers in rehearsals.past_drafts(graph, rng, by_year=by_time):
-        requests = []
+    for past, exists, later in rehearsals.past_drafts(graph, rng, by_year=by_time):
+        papers, requests = rng.permutation(later)[: config.lists], []
         for paper, text in zip(papers, texts.take(papers - 1).to_pylist(), strict=True):
             references = row(graph.cites, paper)
             parts = [text["title"] or "", text["abstract"] or ""]
@@ -152,8 +154,11 @@ def draft_rehearsals(store: StoreVersion, base: Snapshot, rng: Generator, by_tim
         yield Rehearsal(past, exists, requests)
 
 
-def reader_rehearsals(store: StoreVersion, base: Snapshot, rng: Generator, by_time: bool) -> Iterator[Rehearsal]:
-    derived = "reads" in store.manifest.dataset.derived
+def reader_rehearsals(
+    store: StoreVersion, base: Snapshot, config: NewcomerConfig, by_time: bool
+) -> Iterator[Rehearsal]:
+    """The data's authors as new readers, in random order."""
+    derived, rng = "reads" in store.manifest.dataset.derived, np.random.default_rng(config.seed)
     if not by_time:
         pasts = rehearsals.past_readers(store.graph(base, LIST_INPUTS), rng, derived=derived)
     elif default_protocol(store) == "year":
@@ -167,7 +172,8 @@ def reader_rehearsals(store: StoreVersion, base: Snapshot, rng: Generator, by_ti
         counts, has_history = row_degrees(later), row_degrees(past.reads) > 0
         # A request needs a paper to give and one to find. Whoever has a history can make more kinds of request.
         can_ask = (counts > 1) | (has_history & (counts > 0))
-        authors = np.repeat(np.arange(past.n_authors), can_ask * (1 + (has_history | has_left))).tolist()
+        authors = np.repeat(np.arange(past.n_authors), can_ask * (1 + (has_history | has_left)))
+        authors = rng.permutation(authors)[: config.lists].tolist()
         requests = [rehearsals.reader_request(past, one, row(later, one), rng, has_left=has_left) for one in authors]
         yield Rehearsal(past, exists, requests)
 

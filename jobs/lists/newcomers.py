@@ -1,7 +1,8 @@
 """Lists for newcomers, on one version of a store. What they need is loaded, or trained, when it is first needed."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from citehop.models.draft_reasons import DraftReasons
 from citehop.models.overlay import Overlay, Placed
 from citehop.models.profiles import Profile
 from citehop.models.retrieval import Retriever
-from citehop.schemas.errors import StoreError
+from citehop.schemas.errors import DamagedFileError, StaleError, StoreError
 from citehop.schemas.graph import Graph
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import counted, log
@@ -104,12 +105,23 @@ class Newcomers:
 
     def ready(self, whom: Whom) -> tuple[NewcomerModel, Overlay]:
         """All that their lists need, loaded now unless it was before."""
-        with self._loading:
+        with self._loading, self._explaining_loss():
             if self._overlay is None:
                 self._overlay = Overlay(self._graph, load_word_index(self._store), self._retriever)
             if whom not in self._models:
                 self._models[whom] = self._load(self._store, whom)
             return self._models[whom], self._overlay
+
+    @contextmanager
+    def _explaining_loss(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedFileError:
+            if self._store.newest_manifest().dataset == self._store.manifest.dataset:
+                raise
+            raise StaleError(
+                "The data has changed since this recommender was loaded, and the older files are gone. Load it again."
+            ) from None
 
     @cached_property
     def draft_reader(self) -> DraftReader:

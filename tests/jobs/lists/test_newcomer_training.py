@@ -55,7 +55,7 @@ def noisy(noise, tmp_path_factory):
 @pytest.mark.parametrize("rehearse", [draft_rehearsals, reader_rehearsals])
 def test_no_feature_tells_random_references_from_the_other_citable_papers(noisy, rehearse, by_time):
     config = NewcomerConfig(lists=100, negative_share=1)
-    lists = gather(noisy, rehearse(noisy, Snapshot(), np.random.default_rng(0), by_time), config)
+    lists = gather(noisy, rehearse(noisy, Snapshot(), config, by_time), config)
     table = pd.DataFrame(lists.features, columns=COLUMNS)
     is_citable = (table.paper_references == 0).to_numpy()
     of_list = np.arange(len(lists.sizes)).repeat(lists.sizes)[is_citable]
