@@ -117,7 +117,7 @@ class Placed(NamedTuple):
     @property
     def nearest(self) -> ndarray:
         """The papers that are closest to it in words."""
-        return _row(self.seeds, list(SEEDS).index("nearest")).nodes
+        return self.seeds.row(list(SEEDS).index("nearest")).nodes
 
     @property
     def is_lost(self) -> bool:
@@ -172,7 +172,7 @@ class Overlay:
         seeds = seeds.with_values(ratio(seeds.values, seeds.each(masses)))
         reached = self._follow(seeds)
         for (seed, path), weight in _BLEND.items():
-            parts.append(_row(reached[list(PATHS).index(path)], list(SEEDS).index(seed)))
+            parts.append(reached[list(PATHS).index(path)].row(list(SEEDS).index(seed)))
             weights.append(weight)
         blend, _ = fuse(parts, np.array(weights), banned)
         blend = blend.with_values(blend.values * self._freshness[blend.nodes])
@@ -363,11 +363,6 @@ class Overlay:
             *self._ease.describe_reads(profile.reads, profile.author, asked),
             *(kind.describe(read, asked, np.array([own])) for kind, own in zip(self._circles, left_out, strict=True)),
         ]
-
-
-def _row(rows: Frontier, number: int) -> Frontier:
-    span = slice(*rows.starts[number : number + 2])
-    return Frontier(np.array([0, span.stop - span.start]), rows.nodes[span], rows.values[span], rows.width)
 
 
 def _some(papers: ndarray, most: int) -> ndarray:

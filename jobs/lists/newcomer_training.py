@@ -27,7 +27,7 @@ from citehop.jobs.training.settings import with_kept_settings
 from citehop.models import rehearsals, splits
 from citehop.models.overlay import COLUMNS, Overlay
 from citehop.models.positives import reads_outside
-from citehop.models.ranker import CandidateLists
+from citehop.models.ranker import MAX_GROUP, CandidateLists
 from citehop.models.rehearsals import Request
 from citehop.models.retrieval import Retriever
 from citehop.schemas.config import fingerprint
@@ -53,6 +53,7 @@ class NewcomerConfig(ListConfig):
     """The settings of a recommender, where their defaults differ."""
 
     features: Literal[""] = ""  # a newcomer has no index, so no view can describe it
+    candidates: int = Field(default=300, ge=10, le=MAX_GROUP)
     lists: int = Field(default=8000, ge=1)
     negative_share: float = Field(default=0.1, gt=0, le=1)
     trees: int = Field(default=350, ge=1, le=100_000)
