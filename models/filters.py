@@ -56,7 +56,9 @@ class GraphFilter:
             of_authors = ratio(binary(graph.wrote) @ self._recency, row_degrees(graph.wrote))
             of_authors[row_degrees(graph.wrote) == 0] = 1
             trust = np.concatenate([of_authors, *[self._recency] * (len(parts) - 1)])
-            self._own_lists = Matrix(parts[1] if cites.nnz else eye_array(graph.n_papers, format="csr"))
+            self._own_lists = Matrix(
+                parts[1] if cites.nnz else eye_array(graph.n_papers, dtype=np.float32, format="csr")
+            )
             recent = Matrix(graph.wrote).scaled(columns=self._recency).to_scipy() @ self._own_lists.entries
             self._signals = Matrix(_faded(recent, known), weighted=True)
         else:
