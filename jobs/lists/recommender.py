@@ -15,6 +15,7 @@ from citehop.featurestore.directory import Directory
 from citehop.featurestore.drafts import Drafts
 from citehop.featurestore.filters import Exclude, Filter, Filters
 from citehop.featurestore.libraries import Libraries, Like, liked_items
+from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
@@ -23,6 +24,7 @@ from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
 from citehop.models.retrieval import searching_once
+from citehop.models.text_lists import TextLists
 from citehop.schemas.errors import ConfigError, LimitError
 from citehop.schemas.frames import Table, TableKind, TableSource, as_source, convert
 from citehop.schemas.graph import UNKNOWN, Block, Graph
@@ -73,7 +75,10 @@ class Recommender:
         self._graph = self._lister.graph
         self.newcomers = Newcomers(store.pinned(), self._graph, self._lister.retriever, load)
         self.libraries = Libraries(self._papers, self.newcomers.draft_reader.spellings)
+        self._by_text = None
         if model and "reads" not in store.manifest.dataset.tables:
+            words = load_word_index(store.pinned())
+            self._by_text = TextLists(self._graph, words) if len(words.words) else None
             log.info("The data has no references, so lists rest on text and co-authors.")
         elif model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
@@ -214,7 +219,10 @@ class Recommender:
     def standing(self, key: Block) -> tuple[Graph, ndarray | None, dict[str, Any]]:
         """For `explain`: the graph, the ranker's features of one pair of indices, and its place in its list."""
         profile, lister = Profile.of(self._graph, key.author[0]), self._lister
-        [(papers, scores)] = lister.order(key.author, lister.retrieve(key.author, None), MAX_TOP, self._ranker)
+        if self._by_text is None:
+            [(papers, scores)] = lister.order(key.author, lister.retrieve(key.author, None), MAX_TOP, self._ranker)
+        else:
+            [(papers, scores)] = self._ordered(key.author, ListConfig().candidates, Filter())
         [reason] = self._why(profile, key.paper)
         figures: dict[str, Any] = {"score": None, "rank": None, "candidates": len(papers), "reason": reason}
         features = None
@@ -252,13 +260,22 @@ class Recommender:
 
     def _lists(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
         profiles = [Profile.of(self._graph, author) for author in authors]
+        return self._table(profiles, self._ordered(authors, top, kept))
+
+    def _ordered(self, authors: ndarray, top: int, kept: Filter) -> list[Vector]:
+        if self._by_text is not None:
+            lists = []
+            for author in authors:
+                profile, allowed = Profile.of(self._graph, author), kept.allowed_for(author)
+                scores = self._by_text.scores(profile, top, allowed)
+                lists.append(self._lister.retriever.best_of(scores, profile, top, allowed))
+            return lists
         with searching_once():
             if kept.excluded is None:
                 found = self._lister.retrieve(authors, kept.allowed, top)
             else:
                 found = [self._lister.retrieve(one, kept.allowed_for(one[0]), top)[0] for one in authors[:, None]]
-            lists = self._lister.order(authors, found, top, self._ranker)
-        return self._table(profiles, lists)
+            return self._lister.order(authors, found, top, self._ranker)
 
     def _for_readers(self, profiles: list[Profile], top: int, kept: Filter) -> pa.Table:
         lists = [self.newcomers.for_reader(profile, top, kept.allowed_for(profile.author)) for profile in profiles]
@@ -291,7 +308,8 @@ class Recommender:
         retriever = self._lister.retriever
         lines = self._reasons.summaries(profile, papers)
         if pathless := [number for number, line in enumerate(lines) if not line]:
-            for number, alike in zip(pathless, retriever.are_alike(profile, papers[pathless]), strict=True):
+            are_alike = (self._by_text if self._by_text and len(profile.wrote) else retriever).are_alike
+            for number, alike in zip(pathless, are_alike(profile, papers[pathless]), strict=True):
                 readers = int(retriever.readers[papers[number]])
                 cause = "no history, so chosen by popularity:" if profile.is_empty else "no close link to your papers;"
                 popular = f"{cause} {readers:,} reader{'s' * (readers != 1)}"

@@ -72,6 +72,11 @@ def test_without_references_a_reading_list_rests_on_text_and_says_so(library, ca
         table = citehop.recommend("Lund, Jo", top=2, store=library, to="pandas")
     assert set(table.paper) == {"p1", "p2"}  # the others on pebbles
     assert "lists rest on text and co-authors" in caplog.text
+    vectors = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(LIBRARY.title).toarray()
+    assert list(table.score) == pytest.approx(vectors[:2] @ vectors[5] / 3)
+    lists = citehop.recommend(["Marsh, Ben", "Nobody"], allow_unknown=True, since=2019, top=1, store=library)
+    assert (lists["paper"][0].as_py(), lists["reason"][0].as_py()) == ("p2", "written by 1 co-author")
+    assert len(lists) == 2
 
 
 @pytest.mark.parametrize(
