@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from citehop.featurestore.attributes import hash_attributes, with_attributes
-from citehop.featurestore.describing import match_rows
+from citehop.featurestore.describing import match_rows, unrecorded_papers
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
@@ -65,6 +65,8 @@ def build_dataset(
             name = dataset.tables[f"{side}s"] = files.write_pieces(f"dataset/{side}s", pieces)
             tables[f"{side}s"] = pa.concat_tables(files.read_pieces(name, kept))
             dataset.rows[f"{side}s"] = len(tables[f"{side}s"])
+        if any(source.kind == "paper_attributes" for source in sources):
+            keep_table(files, dataset, "unrecorded", [unrecorded_papers(db, types["paper"])])
         db.register("years", tables["papers"])
         for name in RELATIONS:
             if name in present:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from citehop.featurestore.readers.citations import DOI_PREFIX
 from citehop.featurestore.scratch import Connection, literal
 from citehop.schemas.errors import InputError
@@ -43,6 +45,15 @@ def match_rows(db: Connection, side: str, id_type: str, sources: Sequence[Source
     for batch, source in enumerate(sources):
         if source.kind == table and source.tables and source.digest not in digests:
             _account_for(db, side, batch, source)
+
+
+def unrecorded_papers(db: Connection, id_type: str) -> pa.Table:
+    """The papers whose title, year or abstract comes from a table of attributes, and which only their edges bring."""
+    recorded = " UNION ALL ".join(f"SELECT paper FROM {table}" for table in ("papers", "content", "words"))
+    return db.sql(
+        f"SELECT DISTINCT paper::{id_type} AS paper FROM paper_rows ANTI JOIN ({recorded}) USING (paper) "
+        "WHERE title IS NOT NULL OR year IS NOT NULL OR abstract IS NOT NULL ORDER BY 1"
+    ).to_arrow_table()
 
 
 def _find_owners(db: Connection, side: str, id_type: str) -> None:

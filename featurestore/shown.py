@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import linked
@@ -32,7 +33,23 @@ def shown_nodes(
         years = np.r_[np.nan, files.read_table(dataset.tables["papers"], ["year"])["year"].to_numpy()]
         # One of this year, or of none, exists if it has an edge by now.
         stored[:] = (years < this_year) | (stored & ~(years > this_year))
+    stored &= ~not_yet_arrived(files, dataset, snapshot, graph)
     return {"author": authors, "paper": papers}
+
+
+def not_yet_arrived(files: Files, dataset: Dataset, snapshot: Snapshot, graph: Graph) -> ndarray:
+    """A mask of the papers that a table of attributes describes, but that have no edge in the snapshot.
+
+    Such a table adds no papers. So a title on a paper with no edges would tell that a hidden or later edge leads to it.
+    """
+    if "unrecorded" not in dataset.tables or (snapshot.before is None and not snapshot.without):
+        return np.zeros(dataset.rows["papers"] + 1, bool)
+    every, unrecorded = (
+        files.read_table(dataset.tables[name], ["paper"])["paper"] for name in ("papers", "unrecorded")
+    )
+    is_unrecorded = np.r_[False, pc.is_in(every, unrecorded.combine_chunks()).to_numpy()]
+    authors, papers = (mask[: len(is_unrecorded)] for mask in linked(graph))
+    return is_unrecorded & ~(papers | authors if dataset.shared_ids else papers)
 
 
 def load_attributes(

@@ -19,6 +19,7 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.periods import Timeline
 from citehop.featurestore.relationgraphs import SnapshotRelations
 from citehop.featurestore.relations import Relations
+from citehop.featurestore.shown import not_yet_arrived
 from citehop.featurestore.timeaxis import PLAIN, TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs, load_vocabularies
 from citehop.schemas.errors import StoreError
@@ -149,11 +150,14 @@ def load_graph(
         extras["events"] = _events(events, _placed(snapshot.events_before, axis))
     if "described" in uses:
         extras["described"] = _described(files, dataset, ids["paper"])
-    if snapshot.before is not None and "years" in dataset.inputs and extras.keys() & _OF_NO_PAPER.keys():
-        unborn = _unborn(_years(files, dataset), axis.year_at(snapshot.before), visible.get("reads"))
-        for name in extras.keys() & _OF_NO_PAPER.keys():
-            extras[name][unborn] = _OF_NO_PAPER[name]
-    graph = replace(relations.graph(shared_ids=dataset.shared_ids), id_hashes=lambda side: ids[side].hashes, **extras)
+    graph = relations.graph(shared_ids=dataset.shared_ids)
+    if of_papers := extras.keys() & _OF_NO_PAPER.keys():
+        is_absent = not_yet_arrived(files, dataset, snapshot, graph)
+        if snapshot.before is not None and "years" in dataset.inputs:
+            is_absent |= _unborn(_years(files, dataset), axis.year_at(snapshot.before), visible.get("reads"))
+        for name in of_papers:
+            extras[name][is_absent] = _OF_NO_PAPER[name]
+    graph = replace(graph, id_hashes=lambda side: ids[side].hashes, **extras)
     if not dataset.relations:
         return graph
     described = partial(_described, files, dataset, ids["paper"])

@@ -133,3 +133,18 @@ def test_a_model_of_categories_scores_the_same_after_an_ingest_adds_values(tmp_p
     jobs.ingest(papers=pd.DataFrame({"paper": [0, 399], "venue": ["a first", "v1 again"]}), store=store)
     after = jobs.score("kinds", store=store).table["score"].to_numpy()
     assert_allclose(after[1:], before[1:])
+
+
+@pytest.mark.parametrize("hiding", [{"label": 1}, {"time": 2005}])
+def test_a_title_from_a_table_of_attributes_does_not_give_away_a_hidden_read(tmp_path, hiding):
+    """Nobody has read p6, so it is not in the data. p5 is there only through the read that is asked about."""
+    titles = ["sparse graphs", "sparse trees", "dense trees", "dense graphs", "sparse graphs", "sparse graphs"]
+    papers = pd.DataFrame({"paper": [*PAPERS["paper"], "p6"], "title": titles, "year": 2000, "venue": "ACL"})
+    reads = pd.DataFrame(READS, columns=["author", "paper", "time"])
+    jobs.ingest(reads=reads, papers=papers, store=tmp_path / "store")
+    views = '[views.text]\nkind = "attributes"\ncategories = ["venue"]\n'
+    define(tmp_path / "store", f'{views}[sets]\nall = ["text", "venue_affinity", "content_rich"]', tmp_path)
+    values = exported(tmp_path / "store", "all", pairs("bo-p5 bo-p6 bo-p1", **hiding))
+    hidden, unread, known = values.drop(columns=["author", "paper", *hiding]).to_numpy(float)
+    assert_allclose(hidden, unread)
+    assert not np.allclose(known, unread, equal_nan=True)
