@@ -11,7 +11,7 @@ from citehop.engine.simd.lanes import aligned_empty, padded
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix, thinned
 from citehop.engine.sparse.spmm import spmm
-from citehop.models.draws import fill_with_noise
+from citehop.models.draws import fill_with_noise, largest
 from citehop.models.embeddings.interface import unit_rows
 
 BAND_COLUMNS = {
@@ -37,9 +37,9 @@ def fit_directions(
     lists: Matrix, dimensions: int, rounds: int, list_lots: ndarray, paper_lots: ndarray
 ) -> dict[str, ndarray]:
     """The leading right singular `vectors` of the core of `lists`, as a row for each of its `papers`."""
-    rows = _largest(np.where(lists.degrees >= _SHORTEST_LIST, lists.degrees, 0), _MOST_LISTS, list_lots)
+    rows = largest(np.where(lists.degrees >= _SHORTEST_LIST, lists.degrees, 0), _MOST_LISTS, list_lots)
     core = thinned(lists.to_scipy()[rows], _LONGEST_LIST, paper_lots)
-    papers = _largest(np.bincount(core.indices, minlength=core.shape[1]), _MOST_PAPERS, paper_lots)
+    papers = largest(np.bincount(core.indices, minlength=core.shape[1]), _MOST_PAPERS, paper_lots)
     found = min(dimensions, len(rows), len(papers))
     vectors = np.zeros((len(papers), 0), np.float32)
     if found:
@@ -48,12 +48,6 @@ def fit_directions(
     if found < dimensions:
         vectors = np.pad(vectors, ((0, 0), (0, dimensions - found)))
     return {"papers": papers, "vectors": vectors}
-
-
-def _largest(sizes: ndarray, most: int, lots: ndarray) -> ndarray:
-    """The positions of the `most` largest sizes above 0, in order."""
-    some = np.flatnonzero(sizes)
-    return some if len(some) <= most else np.sort(some[np.lexsort((lots[some], -sizes[some]))[:most]])
 
 
 def _singular_vectors(matrix: csr_array, count: int, rounds: int, lots: ndarray) -> ndarray:

@@ -40,6 +40,12 @@ def sample(graph: Graph, side: str, count: int, seed: int, purpose: str, among: 
     return np.sort(nodes if len(nodes) else [UNKNOWN]).astype(np.int32)
 
 
+def largest(sizes: ndarray, most: int, keys: ndarray) -> ndarray:
+    """The positions of the `most` largest sizes above 0, in order. The lowest `keys` win a tie."""
+    some = np.flatnonzero(sizes)
+    return some if len(some) <= most else np.sort(some[np.lexsort((keys[some], -sizes[some]))[:most]])
+
+
 def fill_with_noise(out: ndarray, keys: ndarray) -> None:
     """Give row i values from −1 to 1 that depend on `keys[i]` alone."""
     for first in range(0, out.shape[1], _BYTES):

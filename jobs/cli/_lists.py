@@ -16,7 +16,7 @@ training = options.together(
         help="What the ranker sees; recommend_best is slower and better.  [default: recommend]",
     ),
     click.option("--candidates", type=int, help="Papers retrieved for each author.  [default: 250]"),
-    click.option("--lists", type=int, help="Retrieved lists to train on, at most.  [default: 12000]"),
+    click.option("--lists", type=int, help="Retrieved lists to train on, at most.  [default: 20000]"),
     click.option("--trees", type=int, help="Of the ranker, at most.  [default: 350]"),
     options.seed,
     options.declarations,

@@ -35,7 +35,7 @@ class ListConfig(RankerConfig):
 
     features: str = "recommend"
     candidates: int = Field(default=250, ge=10, le=MAX_GROUP)  # retrieved for each author
-    lists: int = Field(default=12_000, ge=1)  # to train on, at most
+    lists: int = Field(default=20_000, ge=1)  # to train on, at most
     negative_share: float = Field(default=0.12, gt=0, le=1)  # of a list's false candidates, drawn to train on
     trees: int = Field(default=350, ge=1, le=100_000)  # at most
     learning_rate: float = Field(default=0.06, gt=0, le=1)

@@ -24,12 +24,13 @@ from citehop.schemas.progress import conclude
 
 DEFAULT_NAME = "recommender"
 
-_VERSION = "6"  # changes whenever retrieval or training would give another ranker
+_VERSION = "7"  # changes whenever retrieval or training would give another ranker
 _TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
 # With fewer lists, or fewer than this per tree, a ranker learns noise.
 _LISTS_NEEDED, _LISTS_PER_TREE = 100, 10
 _LISTS_PER_LEAF, _FEWEST_LEAVES = 300, 6
 _LISTS_PER_UNIT_OF_RATE = 60  # of small trees: with the learning rate 0.05, one for every three lists
+_LISTS_FOR_EXACT_SPLITS = 10_000  # with fewer, random thresholds generalise better than the best ones
 _AMPLE_LISTS = 4000  # a further split fits its views anew, and past this many lists that gains little
 # On a few true papers per list, the plain log loss orders them as well as LambdaRank does, in less time.
 _LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63, "bin_construct_sample_cnt": 20_000}
@@ -94,7 +95,7 @@ def gather_examples(
     pieces: list[CandidateLists] = []
     labelled: list[pa.Table] = []
     lists, later = 0, base
-    enough = max(min(config.lists * 0.8, _AMPLE_LISTS), config.lists / 3)
+    enough = max(min(config.lists * 0.8, _AMPLE_LISTS), config.lists / 5)
     while len(names) < _MAX_SPLITS and lists < enough:
         # By year, the truth reaches two steps on: few lists are to be had, and each then holds more to learn from.
         cut = time_cut(cut_times(store, snapshot), _TRAINING_SHARE) if protocol == "year" else None
@@ -129,7 +130,9 @@ def fit_recommender(training: CandidateLists, names: Sequence[str], config: List
     """As `fit_lists`, with more and smaller trees where lists are few. Deep ones would learn single papers."""
     leaves = min(config.leaves, max(len(training.sizes) // _LISTS_PER_LEAF, _FEWEST_LEAVES))
     lists_per_tree = _LISTS_PER_UNIT_OF_RATE * config.learning_rate
-    return fit_lists(training, names, config.model_copy(update={"leaves": leaves}), lists_per_tree)
+    own = {"extra_trees": False, "max_bin": 127} if len(training.sizes) >= _LISTS_FOR_EXACT_SPLITS else {}
+    settings = {"leaves": leaves, "lightgbm": {**own, **config.lightgbm}}
+    return fit_lists(training, names, config.model_copy(update=settings), lists_per_tree)
 
 
 def fit_lists(

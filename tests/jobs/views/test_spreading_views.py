@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from citehop.engine.sparse.frontier import HUB_DEGREE
 from citehop.jobs.features.catalog import declare_view
 from citehop.models import retrieval
+from citehop.models.neighbours import fit_neighbours
 from citehop.schemas.graph import Block, Graph
 
 
@@ -325,6 +326,31 @@ def test_the_low_pass_filter_is_that_of_an_exact_svd(graph):
     to_own = np.maximum(signal[:, :, None] * cosines, 0)
     expected |= {"max": to_own.max(axis=1), "squares": (to_own**2).sum(axis=1), "eighths": (to_own**8).sum(axis=1)}
     assert_same({name: actual[f"{name}{dimensions}"] for name in expected}, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("count", [10, 60])
+def test_neighbours(graph, count):
+    r = ones(graph)[0]
+    weights = (r.sum(axis=1) + 5) ** -0.5
+    lengths = weights @ r + weights[r.any(axis=1)].mean()
+    cosines = others(r.T * weights @ r / np.sqrt(np.outer(lengths, lengths))) * (r.sum(axis=0) >= 3)[:, None]
+    # Rounding decides between equal cosines, so the order is the table's, once that is shown to be a right one.
+    table, order = fit_neighbours(graph, count, seed=0), np.zeros((graph.n_papers, count), int)
+    order[table["papers"]] = table["nodes"]
+    near = np.take_along_axis(cosines, order, axis=1)
+    assert_allclose(near, -np.sort(-np.pad(cosines, ((0, 0), (0, count))))[:, :count], 1e-5)
+    held = r[:, order] * (near > 0)
+    expected = {
+        "nearest_share": over((held * near)[..., :8].sum(axis=2), near[:, :8].sum(axis=1)),
+        "share": over((held * near).sum(axis=2), near.sum(axis=1)),
+        "sharp_share": over((held * near**4).sum(axis=2), (near**4).sum(axis=1)),
+        "by_rank": held @ (1 / (np.arange(near.shape[1]) + 3)),
+        "first": np.where(held.any(axis=2), held.argmax(axis=2), count),
+        "total": (held * near).sum(axis=2),
+        "closest": near[:, 0],
+        "crowd": near.sum(axis=1),
+    }
+    assert_same(computed("neighbours", graph, neighbours=count), expected)
 
 
 def test_career(graph):
