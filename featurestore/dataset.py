@@ -7,7 +7,6 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from citehop.featurestore.attributes import hash_attributes, with_attributes
 from citehop.featurestore.describing import match_rows, unrecorded_papers
@@ -108,10 +107,17 @@ def keep_content(files: Files, dataset: Dataset, content: pa.Table) -> None:
 
 def keep_table(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Table]) -> None:
     """Write a table of the dataset, unless it is empty."""
-    filled = filter(len, pieces)
-    if (first := next(filled, None)) is not None:
-        dataset.tables[name] = files.write_pieces(f"dataset/{name}", chain([first], filled))
-        dataset.rows[name] = pq.read_metadata(files.root / dataset.tables[name]).num_rows
+    sizes = []
+
+    def filled() -> Iterator[pa.Table]:
+        for piece in filter(len, pieces):
+            sizes.append(len(piece))
+            yield piece
+
+    remaining = filled()
+    if (first := next(remaining, None)) is not None:
+        dataset.tables[name] = files.write_pieces(f"dataset/{name}", chain([first], remaining))
+        dataset.rows[name] = sum(sizes)
 
 
 def _keep_relations(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> None:

@@ -12,9 +12,9 @@ from citehop.featurestore import Store
 from citehop.featurestore.functions import PairSource
 from citehop.featurestore.protection import view_files
 from citehop.featurestore.sql import Database
-from citehop.featurestore.store import StoreVersion
 from citehop.jobs.features.catalog import Catalog, current_manifest, views_in_memory
 from citehop.jobs.runtime.opening import writing_job
+from citehop.jobs.runtime.relations import as_declared
 from citehop.schemas.manifest import Manifest
 
 Stamps = dict[str, object]
@@ -70,7 +70,7 @@ class Session:
             _, stamps, objects, current = self._declared
             inputs = (current.dataset, current.declarations, current.every_model(), stamps, objects)
             if self._source is None or self._source[0] != inputs:
-                self._source = (inputs, AnyPairs(StoreVersion(self._store, manifest)))
+                self._source = (inputs, AnyPairs(as_declared(self._store, manifest)))
             return self._source[1]
 
 

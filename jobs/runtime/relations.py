@@ -13,12 +13,14 @@ from citehop.featurestore.readers.edges import source_name
 from citehop.featurestore.readers.relationlists import read_relation
 from citehop.featurestore.relationtables import add_relation, attributes_of, find_attribute
 from citehop.featurestore.snapshots import load_graph
+from citehop.featurestore.store import StoreVersion
 from citehop.featurestore.timeaxis import are_dates, load_axis, traits_of_edges
+from citehop.featurestore.unsaved import UnsavedVersion
 from citehop.jobs.runtime.echoes import refuse_echoes
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError, NotFoundError
 from citehop.schemas.manifest import Dataset, Manifest, Snapshot, StoredRelation, check_name, relation_table
-from citehop.schemas.progress import counted, log
+from citehop.schemas.progress import as_details, counted, log
 from citehop.schemas.recipes import read_recipe
 from citehop.schemas.relations import RelationSettings
 
@@ -61,6 +63,16 @@ def follow_edits(store: Store, draft: Manifest, anyway: Declared | None = None) 
     edited = edited_relations(draft)
     declare_relations(store, draft, {symbol: settings for symbol, (settings, _) in edited.items()} | {**(anyway or {})})
     draft.declarations.relations |= {symbol: digest for symbol, (_, digest) in edited.items()}
+
+
+def as_declared(store: Store, manifest: Manifest) -> StoreVersion:
+    """That version of the store for a reader, which cannot store an edited relation and so holds it in memory."""
+    if not (manifest.dataset.tables and edited_relations(manifest)):
+        return StoreVersion(store, manifest)
+    preview = UnsavedVersion(store, manifest)
+    with as_details():
+        follow_edits(preview, preview.manifest)
+    return preview
 
 
 def _digest(settings: Mapping[str, Any]) -> str:

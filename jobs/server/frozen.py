@@ -1,7 +1,6 @@
 """A version of the store that never moves on and never writes, with the files that answers need in memory."""
 
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -33,11 +32,10 @@ def needed_files(manifest: Manifest) -> list[str]:
 class HeldFiles(Files):
     """Files that are read and checked once, so that neither `gc` nor later damage can take them away."""
 
-    def __init__(self, root: Path, names: list[str]) -> None:
-        super().__init__(root)
-        on_disk = Files(root)
-        self._arrays = {name: on_disk.read_array(name) for name in names if name.endswith(".npy")}
-        self._bytes = {name: on_disk.read_bytes(name) for name in names if name not in self._arrays}
+    def __init__(self, source: Files, names: list[str]) -> None:
+        super().__init__(source.root)
+        self._arrays = {name: source.read_array(name) for name in names if name.endswith(".npy")}
+        self._bytes = {name: source.read_bytes(name) for name in names if name not in self._arrays}
 
     def read_bytes(self, name: str) -> bytes:
         return self._bytes[name] if name in self._bytes else super().read_bytes(name)
@@ -58,7 +56,7 @@ class FrozenStore(StoreVersion):
     def __init__(self, store: Store, manifest: Manifest) -> None:
         super().__init__(store)
         self._version = self._frozen = manifest
-        self.files = HeldFiles(self.path, needed_files(manifest))
+        self.files = HeldFiles(store.files, needed_files(manifest))
         self._indexes: dict[str, Arrays] = {}
         self._ids = load_vocabularies(self.files, manifest.dataset)
         self._whole = super().graph(Snapshot(), (*GRAPH_INPUTS, "described"))

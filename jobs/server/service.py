@@ -13,6 +13,7 @@ from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.featurestore.files import hash_file
 from citehop.featurestore.protection import view_files
+from citehop.jobs.runtime.relations import as_declared
 from citehop.jobs.server.answers import Answers
 from citehop.jobs.server.board import Board
 from citehop.jobs.server.frozen import FrozenStore, needed_files
@@ -98,7 +99,8 @@ class Service:
         if not manifest.dataset.tables:
             raise StoreError(f"{self.store.path} holds no data yet. Run `citehop ingest` first.")
         with use_threads(1), as_details():
-            answers = Answers(FrozenStore(self.store, manifest), _version(manifest))
+            declared = as_declared(self.store, manifest)
+            answers = Answers(FrozenStore(declared, declared.manifest), _version(declared.manifest))
             answers.warm_up(self._sets)
         return answers
 

@@ -9,6 +9,7 @@ from citehop.jobs.lists.newcomers import Load, trained_model
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.lists.training import DEFAULT_NAME, ensure_recommender, plan_recommender
 from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
+from citehop.jobs.runtime.relations import edited_relations
 from citehop.jobs.training.trained import check_features
 from citehop.jobs.verbs._settings import RecommenderSettings
 from citehop.schemas.config import given_settings
@@ -41,6 +42,10 @@ def recommender(
     """
     opened, load_newcomers = open_store(store), partial(trained_model, threads=threads)
 
+    if _needs_edited_relation(opened.manifest, model):
+        with writing_job(opened, threads):
+            pass  # every job that writes starts by reading those again
+
     def load(manifest: Manifest) -> Recommender:
         given = given_settings(settings)
         if manifest.model_name(model) != model:
@@ -61,6 +66,13 @@ def recommender(
         return Recommender(opened, trained, load=load_newcomers)
 
     return opened.read(load)
+
+
+def _needs_edited_relation(manifest: Manifest, name: str) -> bool:
+    """Whether the model uses a relation that was edited, or may use one that is new. Other edits can wait."""
+    model, edited = manifest.find_model(name), edited_relations(manifest)
+    views = [manifest.views[view] for view in (model.definitions if model else ()) if view in manifest.views]
+    return any(symbol not in manifest.dataset.inputs or any(symbol in view.uses for view in views) for symbol in edited)
 
 
 def _stored(store: Store, name: str, load_newcomers: Load) -> Recommender:

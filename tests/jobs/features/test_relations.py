@@ -9,6 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.jobs.server.board import Board
+from citehop.jobs.server.requests import PairsRequest
+from citehop.jobs.server.service import Service
 from citehop.schemas.errors import CitehopError
 from citehop.schemas.manifest import Snapshot
 
@@ -115,6 +118,36 @@ def test_an_edit_makes_stale_only_the_views_that_use_the_relation(project):
         store.features("tagged", "test")
     assert values(project, "tagged")["tagged"][1].tolist() == [0.5, 0, 0, 0.5]
     assert {name for name, state in states(project).items() if state == "stale"} == {"held.tagged"}
+
+
+def test_readers_see_an_edited_relation_at_once_and_write_nothing(project):
+    store = Store(project / "store")
+    service, request = Service(store, ["tagged"], Board(1)), PairsRequest(author=["Bo B"], paper=["p4"])
+
+    def answers():
+        [[in_sql]] = store.sql("SELECT features('tagged', 'Bo B', 'p4')['tagged']").to_numpy()
+        service.refresh()
+        return in_sql, service.answers.features(["tagged"], request)[0]["features"]["tagged"]
+
+    assert answers() == (0, 0)
+    files = {path: path.stat().st_mtime_ns for path in store.path.rglob("*")}
+    (project / "tags.csv").write_text("paper,tag\np1,x\np4,x\n")
+    assert answers() == (0.5, 0.5)
+    assert {path: path.stat().st_mtime_ns for path in store.path.rglob("*")} == files
+    (project / "tags.csv").write_text("paper,tag,weight\np1,x,heavy\n")
+    with pytest.raises(CitehopError, match="line 2"):
+        answers()
+    assert not service.refresh()
+    assert "line 2" in service.board.problem
+
+
+def test_a_recommender_sees_an_edited_relation(project):
+    def tagged(**settings):
+        return jobs.recommender(store=project / "store", **settings).features("Bo B", ["p4"])["tagged"].item()
+
+    assert tagged(features="tagged") == 0
+    (project / "tags.csv").write_text("paper,tag\np1,x\np4,x\n")
+    assert tagged() == 0.5
 
 
 def test_a_relation_outlasts_its_file_and_follows_the_dataset(project):
