@@ -123,6 +123,8 @@ class Directory:
     def _by_id(self, texts: list[str]) -> ndarray:
         if pa.types.is_integer(self._vocabulary.ids.type):  # 007 is then typed for 7
             texts = [str(int(text)) if re.fullmatch(r"-?[0-9]{1,19}", text) else text for text in texts]
+        elif self._digits:  # and 7 for 007, once pandas or a spreadsheet has read it
+            texts = [text.zfill(self._digits) if text.isdecimal() else text for text in texts]
         valid = [text.encode(errors="replace").decode() for text in texts]  # a shell may pass any bytes
         return self._vocabulary.encode(pa.array(valid, pa.string()))
 
@@ -149,6 +151,14 @@ class Directory:
 
     def _spoken(self, label: str) -> str:
         return plain(in_spoken_order(label) if self._side == "author" else label)
+
+    @cached_property
+    def _digits(self) -> int:
+        """The length of the ids that are numbers, if zeros pad them all to one length. Otherwise 0."""
+        ids = self._vocabulary.ids
+        numbers = ids.filter(pc.ascii_is_decimal(ids))
+        lengths = pc.binary_length(numbers).unique()
+        return lengths[0].as_py() if len(lengths) == 1 and pc.any(pc.starts_with(numbers, "0")).as_py() else 0
 
     @cached_property
     def _labels(self) -> pa.ChunkedArray:

@@ -24,8 +24,8 @@ from numpy import ndarray
 from citehop.featurestore.budgets import spare_bytes
 from citehop.featurestore.features import nullable
 from citehop.featurestore.scratch import Connection, literal
-from citehop.featurestore.statements import repeatable_part
-from citehop.schemas.errors import ConfigError
+from citehop.featurestore.statements import columns_taken, repeatable_part
+from citehop.schemas.errors import ConfigError, NotFoundError
 
 MAY_CALL = re.compile(r'\b(features|score)"?\s*\(', re.IGNORECASE)
 
@@ -198,6 +198,9 @@ class Functions:
 
     def query(self, cursor: Connection, sql: str, parameters: Any, execute: Callable[[], pa.Table]) -> pa.Table:
         """Call `execute`, which runs `sql` on `cursor`, and rehearse the query if that pays."""
+        for name, column in columns_taken(sql):  # a map gives NULL for a key that it lacks
+            if column not in (columns := self._source.features(name).columns):
+                raise NotFoundError("column", column, columns)
         number = next(self._numbers)
         cursor.execute(f"SET VARIABLE citehop_run = {number}")
         repeatable = repeatable_part(sql)
@@ -261,6 +264,16 @@ class Functions:
             return runs[number[0].as_py()].call(answer, kind, *columns)
 
         connection.create_function(name, function, _PARAMETERS, sql_kind, type="arrow", null_handling="special")
+
+
+def usage_notes(error: duckdb.Error) -> list[str]:
+    """DuckDB tells of a wrong call in the terms of the macros and of what lies behind them."""
+    if not re.search(r"'citehop_features|Macro (features|score)\(", str(error)):
+        return []
+    return [
+        "Write features(SET, author, paper) or score(MODEL, author, paper). Both see the whole graph; for values as of "
+        "a date, give a table with a column `time` to `citehop export` or `citehop score`."
+    ]
 
 
 def _features_macro(own_functions: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from citehop.featurestore.features import PartlyStoredError
 from citehop.featurestore.files import Files
-from citehop.featurestore.functions import MAY_CALL, Functions, PairSource
+from citehop.featurestore.functions import MAY_CALL, Functions, PairSource, usage_notes
 from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
@@ -40,6 +40,7 @@ class Database:
         self._lock = threading.Lock()
         self._created: set[tuple[str, str]] = set()
         self._stale: dict[tuple[str, str], str] = {}  # (pair set, table) → the verb that renews it
+        self._partly_stored: dict[tuple[str, str], str] = {}  # (pair set, feature set) → a view that lacks columns
         self._definitions: dict[tuple[str, str], str] = {}
         for name, file in manifest.dataset.tables.items():
             self._definitions["main", name] = f"FROM {self._source([file])}"
@@ -82,9 +83,12 @@ class Database:
                 # Any later query may call them too, through a view or macro of the user's.
                 return self._functions.query(cursor, sql, parameters, execute) if self._functions else execute()
         except duckdb.Error as error:
+            notes = usage_notes(error)
             if isinstance(error, duckdb.BinderException):
                 self._check_columns_are_stored(sql)
-            notes = self._stale_notes(sql) if isinstance(error, duckdb.CatalogException) else []
+            if isinstance(error, duckdb.CatalogException):
+                self._check_sets_are_stored(sql)
+                notes += self._stale_notes(sql)
             raise QueryError("\n".join([str(error), *notes])) from None
 
     def _stale_notes(self, sql: str) -> list[str]:
@@ -106,6 +110,13 @@ class Database:
                     missing = manifest.views[view].columns.keys() - stored.columns
                     if not words.isdisjoint(map(str.lower, missing)):
                         raise PartlyStoredError(pairs, view)
+
+    def _check_sets_are_stored(self, sql: str) -> None:
+        """Raise if the query names a set that has no table only because a view lacks some of its columns."""
+        text = sql.lower().replace('""', '"')
+        for (pairs, name), view in self._partly_stored.items():
+            if re.search(rf'{re.escape(pairs.lower())}"?\s*\.\s*"?{re.escape(name.lower())}(?!\w)', text):
+                raise PartlyStoredError(pairs, view)
 
     def _create_views_for(self, sql: str) -> None:
         """Creating a view opens its files, so a query pays only for the tables that it names."""
@@ -161,9 +172,11 @@ class Database:
                 self._stale[pairs, view] = "materialize"
         keys = ", ".join(pair_set.key_columns)
         for name, selection in manifest.sets.items():
-            if not all(set(own) <= set(manifest.stored_columns(pairs, view)) for view, own in selection.items()):
-                continue
-            if selection.keys() <= shown.keys():
+            lacking = [view for view, own in selection.items() if set(own) - set(manifest.stored_columns(pairs, view))]
+            if lacking:
+                if all(manifest.is_fresh(pairs, view) for view in selection):
+                    self._partly_stored[pairs, name] = lacking[0]
+            elif selection.keys() <= shown.keys():
                 pieces = [
                     f"(SELECT {keys}, {', '.join(map(identifier, columns))} FROM {shown[view]})"
                     for view, columns in selection.items()

@@ -70,6 +70,21 @@ def repeatable_part(sql: str) -> str | None:
     return "\n".join(token.text for token in statement[words.index("as") + 1 :]) if "as" in words else None
 
 
+def columns_taken(sql: str) -> Iterator[tuple[str, str]]:
+    """The set and the column of each `features('SET', …)['COLUMN']` or `features('SET', …).COLUMN`."""
+    tokens = [token for statement in _statements(sql) for token in statement] + [_END] * 3
+    for at, call in enumerate(tokens[:-3]):
+        bracket, name, comma = tokens[at + 1 : at + 4]
+        if (call.word, bracket.word, comma.word) != ("features", "(", ",") or name.plain_string is None:
+            continue
+        end = next(after for after in range(at + 2, len(tokens)) if tokens[after].depth <= bracket.depth)
+        mark, column, following = [*tokens[end + 1 : end + 4], _END, _END][:3]
+        if (mark.word, following.word) == ("[", "]") and column.plain_string is not None:
+            yield name.plain_string, column.plain_string
+        elif mark.word == "." and following.word != "(":
+            yield name.plain_string, column.text.strip('"')
+
+
 def _statements(sql: str) -> list[list[Token]]:
     encoded = sql.encode(errors="replace")  # DuckDB counts positions in bytes
     found = duckdb.tokenize(encoded.decode())

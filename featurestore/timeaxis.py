@@ -5,7 +5,8 @@ ways. The axis counts in the dataset's own unit if it has only one, and otherwis
 
 An *edge* of 1997 may have come about on that year's last day, so it is visible from 1998-01-01 on.
 A *key* (a pair, a query or a snapshot's bound) dated 1998 means that year's start. An edge is visible to a key
-if its place on the axis is strictly lower.
+if its place on the axis is strictly lower. Likewise, where edges are known by their day alone, a key with a clock
+means that day's start.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,6 +31,7 @@ _PER_SECOND = {"milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 # What else is known of a dataset's times.
 _CALENDAR = "calendar"  # they are surely years or dates, and do not merely look so
 _AT_EPOCH = "at epoch"  # dates begin in the first hour of 1970, so small numbers are seconds and not years
+_WHOLE_DAYS = "whole days"  # every edge is dated by its day or its year, with no clock
 _CLASH = "clash"  # plain numbers stand beside years or dates, which only a store of format 1 can hold
 
 _FIRST_YEAR, _LAST_YEAR = 1000, 2999
@@ -53,7 +55,7 @@ class TimeAxis:
     @property
     def unit(self) -> str:
         """`PLAIN` also where the dataset has no times."""
-        spellings = self.traits - {_CALENDAR, _AT_EPOCH, _CLASH}
+        spellings = self.traits - {_CALENDAR, _AT_EPOCH, _WHOLE_DAYS, _CLASH}
         if not spellings or PLAIN in spellings:
             return PLAIN
         return SECONDS if len(spellings) > 1 else min(spellings)
@@ -87,6 +89,15 @@ class TimeAxis:
 
     def of_keys(self, times: ndarray) -> ndarray:
         """The places of pairs' or queries' times. A time that is on the axis already stays where it is."""
+        placed = self._in_own_unit(times)
+        if _WHOLE_DAYS not in self.traits:
+            return placed
+        day = _DAY * _PER_SECOND.get(self.unit, 1)
+        midnight = np.floor(placed / day) * day
+        # The very next number is no time of day, but the bound by which a job shows that day's edges too.
+        return np.where(placed > np.nextafter(midnight, np.inf), midnight, placed)
+
+    def _in_own_unit(self, times: ndarray) -> ndarray:
         if self.unit == PLAIN or (self.unit == SECONDS and _AT_EPOCH in self.traits and YEARS not in self.traits):
             return times
         # Many rows share a time, and telling its spelling is slow.
@@ -96,7 +107,11 @@ class TimeAxis:
             if spelling == PLAIN and _CALENDAR in self.traits:
                 spelling = SECONDS  # `check_keys` lets such numbers pass only as dates, around 1970
             if spelling not in (PLAIN, self.unit):
-                placed[found] = _from_seconds(_to_seconds(distinct[found], spelling), self.unit)
+                seconds = _to_seconds(distinct[found], spelling)
+                if "nanoseconds" in (spelling, self.unit):
+                    # A float cannot hold them exactly, and a key that is rounded up would see the edge of its own time.
+                    seconds = np.where(seconds % 1, seconds - 1e-6, seconds)
+                placed[found] = _from_seconds(seconds, self.unit)
         return placed[time_of_key]
 
     def of_key(self, time: float) -> float:
@@ -221,7 +236,21 @@ def survey_times(files: Files, sources: list[Source], tables: Mapping[str, pa.Ta
             f"{origin} has the time {time:.15g}, which cannot be placed beside the years or dates of the other data. "
             + _REMEDY
         )
-    return tuple(sorted(traits))
+    dated = (_known(tables[relation]["time"]) for relation in RELATIONS if relation in tables)
+    return tuple(sorted(traits | _whole_days(traits, dated)))
+
+
+def _whole_days(traits: set[str], times_by_relation: Iterable[ndarray]) -> set[str]:
+    """The trait of edges with no clock. An axis that counts in years or days has no need of it."""
+    axis = TimeAxis(frozenset(traits))
+    if axis.unit in (PLAIN, YEARS, DAYS) or _CALENDAR not in traits:
+        return set()
+    for times in times_by_relation:
+        places = axis.of_edges(pd.unique(times))
+        ends_year = np.nextafter(places, np.inf) % _DAY == 0
+        if (axis.as_seconds(places[~ends_year]) % _DAY).any():
+            return set()
+    return {_WHOLE_DAYS}
 
 
 @lru_cache(maxsize=8)
@@ -236,6 +265,7 @@ def _unmarked_axis(root: Path, relations: tuple[str, ...], papers: str) -> TimeA
             traits |= {YEARS, _CALENDAR}
         else:
             traits |= _traits_of(times)
+    traits |= _whole_days(traits, (_known(files.read_table(file, ["time"])["time"]) for file in relations))
     return TimeAxis(frozenset(traits | {_CLASH} if {PLAIN, _CALENDAR} <= traits else traits))
 
 

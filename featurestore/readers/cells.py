@@ -116,7 +116,12 @@ def parse_numbers(cells: pa.Array) -> np.ndarray:
 
 def holds_dates(cells: pa.Array) -> bool:
     """Whether a column of times is written as dates, not as numbers."""
-    return pa.types.is_temporal(cells.type) or not np.isfinite(parse_numbers(cells[:1])).all()
+    return pa.types.is_temporal(cells.type) or _holds_periods(cells) or not np.isfinite(parse_numbers(cells[:1])).all()
+
+
+def _holds_periods(cells: pa.Array) -> bool:
+    """pandas hands over `to_period("W")` as the weeks since 1970, which would pass for years."""
+    return isinstance(cells.type, pa.ExtensionType) and cells.type.extension_name == "pandas.period"
 
 
 def parse_times(cells: pa.Array) -> np.ndarray:
@@ -126,7 +131,7 @@ def parse_times(cells: pa.Array) -> np.ndarray:
     """
     if not holds_dates(cells):
         return parse_numbers(cells)
-    dates = cells.to_pandas()
+    dates = cells.to_pandas().dt.start_time if _holds_periods(cells) else cells.to_pandas()
     forms = ["ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)]
     readings = [_seconds(dates, form) for form in forms if not np.isnan(_seconds(dates[:1], form)).any()]
     readings.sort(key=lambda times: np.isnan(times).sum())
@@ -140,6 +145,8 @@ def _seconds(cells: pd.Series, form: str) -> np.ndarray:
 
 
 def _times(cells: pa.Array) -> pa.Array:
+    is_empty = pc.equal(cells, "").fill_null(True) if pa.types.is_string(cells.type) else cells.is_null()
+    _refuse(is_empty, "is empty. Fill it in, or read the rows without times by giving --time-column none.")
     times = parse_times(cells)
     _refuse(
         ~np.isfinite(times),
@@ -181,7 +188,8 @@ def _labels(cells: pa.Array) -> pa.Array:
     _refuse(
         found.is_null(),
         "is neither 0 nor 1. "
-        "If this column is not a label, name the ones to read with --author-column and --paper-column.",
+        "If this column is not a label, give --label-column none, "
+        "or name the ones to read with --author-column and --paper-column.",
     )
     is_zero, is_minus = (found.to_numpy() == list(_LABELS).index(spelling) for spelling in ("0", "-1"))
     _refuse(is_minus & is_zero.any(), "stands beside labels of 0, so it may mean unknown. Write each as 0 or 1.")

@@ -1,7 +1,7 @@
 """Edge lists and tables of pairs: which column plays which role, and whether its cells are valid."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from citehop.featurestore.readers.cells import checked_cells, holds_dates, holds_labels, parse_numbers, says_no
+from citehop.featurestore.readers.cells import (
+    checked_cells,
+    holds_dates,
+    holds_labels,
+    parse_numbers,
+    parse_times,
+    says_no,
+)
+from citehop.featurestore.readers.datecolumns import date_columns, varies_within
 from citehop.featurestore.readers.delimited import TextRows, plain_name, read_delimited
 from citehop.featurestore.readers.graphfiles import open_graph_file
 from citehop.schemas.errors import InputError
@@ -45,7 +53,7 @@ _USUAL = {
     "citing": ("citing", "citingpaper", "citer", "citedby", "paper1", "paper", *_FROM),
     "cited": ("cited", "citedpaper", "reference", "ref", "paper2", *_TO),
     "coauthor": ("coauthor", "author2", "authorb", *_TO),
-    "time": ("time", "timestamp", "ts", "date", "datetime"),
+    "time": ("time", "timestamp", "ts", "date", "datetime", "eventtimestamp", "eventtime", "eventdate", "asof"),
     "label": ("label", "y", "truth", "class", *_YES_OR_NO, *(f"is{name}" for name in (*_YES_OR_NO, "link", "edge"))),
     "weight": ("weight", "sampleweight"),
     "query": ("query", "qid"),
@@ -55,9 +63,10 @@ _ALL_USUAL_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in 
 _NO_IDS = ("name", "year", "count", "score", "rating", "label", "weight", "affiliation")
 _GRADES = ("label", "target", "clicked", "click", "weight", "rating")  # a 0 under these names is no edge
 _MAX_GRADE = 10
-_NO_LABEL = "none"  # as `--label-column`, it makes every row an edge
+NO_COLUMN = "none"  # as `--time-column` and its like: the table has none, whatever its columns are called
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH_ROWS = 1 << 19
+PAIR_ENDS, PAIR_EXTRAS = ("author", "paper"), ("time", "query", "label", "weight")
 
 
 def source_name(source: Tabular) -> str:
@@ -118,12 +127,14 @@ def read_edges(
     third: str | None = None,
     numbered: bool = False,
     only_edges: bool = False,
+    check_others: Callable[[pa.Table, dict[str, pa.Array]], None] | None = None,
 ) -> Iterator[pa.Table]:
     """Stream the columns that play the roles `ends`, as text, and those of `optional` that the table has.
 
     `third` is the role of the last of three unnamed columns; without it such a file is ambiguous.
     Where ids are `numbered`, a few words among them are faults.
     With `only_edges`, rows whose label, weight or rating says that there is no edge are left out.
+    `check_others` gets the first rows as they are yielded, and their named columns that play no role.
     """
     layout, name = layout or Layout(), source_name(source)
     header, chunks, unit = open_edges(source, layout)
@@ -138,7 +149,9 @@ def read_edges(
                 log.info("%s: the columns are taken for MovieLens's: %s.", Path(name).name, ", ".join(header))
             if only_edges and not third and len(rows.columns) == 3 and holds_labels(rows.columns[2]):
                 third = "label"
-            positions = _assign_roles(where, header, rows, ends, optional, layout, third)
+            positions = assign_roles(where, header, rows, ends, optional, layout, third)
+            if only_edges and "time" not in positions and "time" not in layout.columns:
+                positions |= _time_of_edges(name, header, rows, positions)
             if header or len(rows.columns) > len(ends):
                 columns = "; ".join(f"{role} ← {header[i] if header else i + 1}" for role, i in positions.items())
                 log.info("%s: %s.", Path(name).name, columns)
@@ -164,6 +177,9 @@ def read_edges(
                     f"{place} {rows.lines[row]}: the {role} {table[role][row].as_py()[:60]!r} is not a whole number "
                     "as the others are. Mend or remove the line."
                 )
+        if check_others:
+            check_others(table, _other_columns(header, rows, positions))
+            check_others = None
         is_dated = "time" in positions and holds_dates(rows.columns[positions["time"]])
         yield table.replace_schema_metadata(DATES) if is_dated else table
     if left_out:
@@ -191,6 +207,27 @@ def open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Itera
         return graph.header, graph.rows, "line"
     header, _, chunks, unit = open_table(source, layout)
     return header, chunks, unit
+
+
+def _other_columns(header: list[str] | None, rows: TextRows, positions: dict[str, int]) -> dict[str, pa.Array]:
+    named = [] if _is_unnamed(header) else list(enumerate(header or ()))
+    return {name: rows.columns[position] for position, name in named if position not in positions.values()}
+
+
+def _time_of_edges(name: str, header: list[str] | None, rows: TextRows, positions: dict[str, int]) -> dict[str, int]:
+    """The one column of dates that describes neither end, such as `created_at` and unlike `signup_date`."""
+    others = _other_columns(header, rows, positions)
+    dates, ends = date_columns(others), [rows.columns[position] for position in positions.values()]
+    of_edges = [column for column in dates if all(varies_within(others[column], ids) for ids in ends)]
+    if header and len(of_edges) == 1 and np.isfinite(parse_times(others[of_edges[0]])).all():
+        return {"time": header.index(of_edges[0])}
+    if dates:
+        log.warning(
+            "%s: the edges are read without times. If the column %r dates them, name it with --time-column.",
+            Path(name).name,
+            (of_edges or dates)[0],
+        )
+    return {}
 
 
 def _is_movielens(rows: TextRows) -> bool:
@@ -230,7 +267,7 @@ def _verdict_columns(
 ) -> dict[int, bool]:
     """The columns that say whether a row is an edge, by position, and whether each holds only yes and no."""
     width, chosen = len(rows.columns), layout.columns.get("label")
-    if chosen and chosen.lower() == _NO_LABEL:
+    if chosen and chosen.lower() == NO_COLUMN:
         return {}
     if chosen:
         with suppress(InputError):  # the option may be meant for the pairs that come with these edges
@@ -264,7 +301,7 @@ def _is_target_a_label(names: list[str], rows: TextRows, ends: Sequence[str]) ->
     return varied >= len(ends) and bool((np.abs(parse_numbers(target)) <= _MAX_GRADE).all())
 
 
-def _assign_roles(
+def assign_roles(
     where: str,
     header: list[str] | None,
     rows: TextRows,
@@ -273,14 +310,14 @@ def _assign_roles(
     layout: Layout,
     third: str | None,
 ) -> dict[str, int]:
+    """The position of the column that plays each role."""
     width = len(rows.columns)
     names = [plain_name(name) for name in header or ()]
     if "target" in names and _is_target_a_label(names, rows, ends):
         target = names.index("target")
         names[target] = "label" if holds_labels(rows.columns[target]) else "rating"
-    chosen = {role: layout.columns[role] for role in (*ends, *optional) if role in layout.columns}
-    if chosen.get("label", "").lower() == _NO_LABEL:
-        del chosen["label"]
+    unwanted = {role for role in optional if layout.columns.get(role, "").lower() == NO_COLUMN}
+    chosen = {role: layout.columns[role] for role in (*ends, *optional) if role in layout.columns.keys() - unwanted}
     positions = {role: named_column(where, header, width, role, name) for role, name in chosen.items()}
     for role in (*ends, *optional):
         fits = (names.index(name) for name in USUAL_NAMES[role] if name in names)
@@ -317,4 +354,4 @@ def _assign_roles(
     positions |= dict(zip(missing, spare, strict=False))
     if len(set(positions.values())) < len(positions):
         raise InputError(f"{where}: two options name the same column.")
-    return {role: positions[role] for role in (*ends, *optional) if role in positions}
+    return {role: positions[role] for role in (*ends, *optional) if role in positions.keys() - unwanted}

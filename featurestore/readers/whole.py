@@ -5,7 +5,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.featurestore.readers.edges import Tabular, is_text_file, open_edges
+from citehop.featurestore.readers.delimited import plain_name
+from citehop.featurestore.readers.edges import PAIR_ENDS, PAIR_EXTRAS, Tabular, assign_roles, is_text_file, open_edges
 from citehop.schemas.progress import as_details
 from citehop.schemas.tables import Layout
 
@@ -18,12 +19,17 @@ def read_whole(source: Tabular, layout: Layout) -> pa.Table | None:
         header, chunks, _ = open_edges(source, layout)
     if header is None:
         return None
-    table = pa.concat_tables(pa.table(rows.columns, header) for rows in chunks)
-    table = table.select([position for position, name in enumerate(header) if name])  # pandas's row numbers have none
-    return pa.table(list(map(_typed, table.columns)), table.column_names) if is_text_file(source) else table
+    pieces = list(chunks)
+    table = pa.concat_tables(pa.table(rows.columns, header) for rows in pieces)
+    if is_text_file(source):
+        roles = assign_roles("", header, pieces[0], PAIR_ENDS, PAIR_EXTRAS, layout, "label")
+        ends = [roles[end] for end in PAIR_ENDS]
+        are_ids = [position in ends or plain_name(name).endswith("id") for position, name in enumerate(header)]
+        table = pa.table(list(map(_typed, table.columns, are_ids)), header)
+    return table.select([position for position, name in enumerate(header) if name])  # pandas's row numbers have none
 
 
-def _typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def _typed(cells: pa.ChunkedArray, are_ids: bool) -> pa.ChunkedArray:
     if not pa.types.is_string(cells.type):
         return cells
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
@@ -31,6 +37,8 @@ def _typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         integers = cells.cast(pa.int64())
         if integers.cast(pa.string()).equals(cells):
             return integers
+    if are_ids:  # arXiv's 2101.00010 and the article 12E3 only look like numbers
+        return cells
     with suppress(pa.ArrowInvalid):
         numbers = cells.cast(pa.float64())
         if not pc.any(pc.match_substring_regex(cells, _LOOKS_LIKE_AN_ID)).as_py():

@@ -16,7 +16,7 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.finder import Finder
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
-from citehop.featurestore.readers.edges import Tabular, read_edges, source_name
+from citehop.featurestore.readers.edges import NO_COLUMN, PAIR_ENDS, PAIR_EXTRAS, Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
 from citehop.featurestore.relationtables import own_relations, remove_relation, set_relations
 from citehop.featurestore.snapshots import Periods, load_groups
@@ -25,6 +25,7 @@ from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.jobs.datasets.accounts import give_account
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF, add_content
+from citehop.jobs.datasets.unread_columns import UnreadColumns
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
@@ -88,7 +89,9 @@ def ingest_inputs(
             _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
-            draft.pairs["test"] = read_pair_set(files, draft, ids, "test", test, layout or Layout(), period)
+            draft.pairs["test"] = read_pair_set(
+                files, draft, ids, "test", test, _of_the_pairs(layout or Layout()), period
+            )
         elif period is not None:
             if "test" not in draft.pairs:
                 raise ConfigError("--period is that of the pairs to score, and there are none. Give --test FILE.")
@@ -203,6 +206,14 @@ def _stale(manifest: Manifest) -> list[str]:
     return [f"{pairs}.{view}" for pairs, view in stale]
 
 
+def _of_the_pairs(layout: Layout) -> Layout:
+    """To an ingest, `--label-column none` says that every row is an edge. The pairs to score keep their labels."""
+    if layout.columns.get("label", "").lower() != NO_COLUMN:
+        return layout
+    columns = {role: column for role, column in layout.columns.items() if role != "label"}
+    return layout.model_copy(update={"columns": columns})
+
+
 def read_pair_set(
     files: Files,
     manifest: Manifest,
@@ -228,6 +239,8 @@ def with_period(
     groups = load_groups(files, manifest.model_copy(update={"pairs": {**manifest.pairs, name: pair_set}}), ids, name)
     if isinstance(groups, Periods):
         log.info("Its rows see the graph as it was at %s different times.", f"{len(groups.starts):,}")
+    elif manifest.dataset.times == () and not any(own.times for own in manifest.dataset.relations.values()):
+        log.warning("The pairs have times but the data has none, so no edge is hidden for coming after a row.")
     return pair_set
 
 
@@ -248,9 +261,8 @@ def _read_rows(
 
     def surveyed() -> Iterator[pa.Table]:
         nonlocal strangers
-        for rows in read_edges(
-            source, ("author", "paper"), ("time", "query", "label", "weight"), layout, third="label"
-        ):
+        unread = UnreadColumns(files, manifest, ids, finders, source, layout)
+        for rows in read_edges(source, PAIR_ENDS, PAIR_EXTRAS, layout, third="label", check_others=unread.check):
             is_stranger = np.zeros(len(rows), bool)
             for side, finder in finders.items():
                 # Stored under the dataset's own ids, a labelled pair leaves the snapshot however it was spelt.

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from numpy import ndarray
 
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.whole import read_whole
@@ -27,6 +28,7 @@ class AskedPairs:
     name: str  # of the pair set in that store
     source: Tabular | None = None
     layout: Layout | None = None
+    _returned_as: dict[str, str] = field(default_factory=dict)  # the name of each of the user's columns in the results
 
     def with_own_columns(self, pieces: Iterable[pa.Table], replaced: Iterable[str]) -> Iterator[pa.Table]:
         """Results in row order, with all of the user's columns, as given, where the pair set's `replaced` ones were.
@@ -42,17 +44,23 @@ class AskedPairs:
             position, results = piece.column_names.index(replaced[0]), piece.drop_columns(replaced)
             columns, names = results.columns, results.column_names
             columns[position:position] = own[start : start + len(piece)].columns
-            names[position:position] = [_unlike(name, results.column_names, own) for name in own.column_names]
+            self._returned_as.update({name: _unlike(name, results.column_names, own) for name in own.column_names})
+            names[position:position] = [self._returned_as[name] for name in own.column_names]
             start += len(piece)
             yield pa.table(columns, names)
 
-    def convert(self, table: pa.Table, to: TableKind, kept: object = slice(None)) -> Table:
-        """From pandas to pandas, the `kept` rows have their index, so that results line up with the user's frame."""
+    def convert(self, table: pa.Table, to: TableKind, kept: ndarray | slice = slice(None)) -> Table:
+        """From pandas to pandas, the `kept` rows have their index and types, so they line up with the user's frame."""
         result = convert(table, to)
-        if to == "pandas" and isinstance(self.source, pd.DataFrame) and table.num_columns:
-            is_among_columns = set(self.source.index.names) & set(table.column_names)
-            if not is_among_columns:
-                result.index = self.source.index[kept]
+        if not (to == "pandas" and isinstance(self.source, pd.DataFrame) and table.num_columns):
+            return result
+        given = self.source.rename(columns=str).iloc[kept]
+        result.index = given.index
+        for name, returned in self._returned_as.items():
+            if name in given.columns:
+                result[returned] = given[name]
+            else:  # it was read from the index
+                del result[returned]
         return result
 
 

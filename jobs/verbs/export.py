@@ -11,6 +11,7 @@ from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.jobs.pairs.asked import AskedPairs, asked_pairs
 from citehop.jobs.pairs.labelled import training_table
 from citehop.jobs.pairs.lessons import Standing, standing_of
+from citehop.jobs.pairs.scoring import known_rows
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.materialize import materialize
@@ -18,7 +19,7 @@ from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.frames import Table, TableKind, TableSource, check_kind
 from citehop.schemas.keywords import public
-from citehop.schemas.manifest import Manifest
+from citehop.schemas.manifest import Manifest, Snapshot
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 
@@ -93,6 +94,7 @@ def _deliver(
     else:
         kept = np.ones(reader.pair_set.rows, bool)
         _warn_of_strangers(asked.store, asked.name, selection)
+        _warn_of_reads(asked)
         pieces = asked.with_own_columns(pieces, keys)
     if out is None:
         return asked.convert(pa.concat_tables(pieces), to, kept)
@@ -125,3 +127,16 @@ def _warn_of_strangers(store: Store, pairs: str, selection: Selection) -> None:
                 "To train on these features, export them with --training.",
                 f"{strangers:,}",
             )
+
+
+def _warn_of_reads(asked: AskedPairs) -> None:
+    sees_whole_graph = asked.store.manifest.pairs[asked.name].snapshot == Snapshot()
+    is_heard = log.isEnabledFor(logging.INFO)
+    if not (is_heard and sees_whole_graph) or asked.source is None:
+        return
+    if reads := known_rows(asked.store, asked.name).sum():
+        log.warning(
+            "In %s rows the author has already read the paper, and the features show it. "
+            "To train on these pairs, give them a column `label`, which hides them from the graph.",
+            f"{reads:,}",
+        )

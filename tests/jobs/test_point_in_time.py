@@ -220,3 +220,57 @@ def test_a_split_by_time_needs_times(store):
     jobs.add_pairs("mine", pd.DataFrame({"author": [1, 2], "paper": 3, "label": [0, 1]}), store=store)
     with pytest.raises(ConfigError, match="no column `time`"):
         jobs.train("counts", pairs="mine", split="time", store=store)
+
+
+def readers_seen(store, rows, **more):
+    return jobs.export("counts.paper_readers", pairs=rows, store=store, **more)["paper_readers"].to_pylist()
+
+
+def one_paper(times, name="time"):
+    """Author i is the paper's reader number i, so as of their own time it has i readers."""
+    return pd.DataFrame({"author": range(len(times)), "paper": 7, name: times})
+
+
+@pytest.mark.parametrize("period", [None, "exact", "hour"])
+@pytest.mark.parametrize("spell", [lambda days: days.astype(str), lambda days: days.as_unit("ms").astype("int64")])
+def test_a_row_with_a_clock_does_not_see_reads_that_are_dated_by_its_day(tmp_path, period, spell):
+    days = pd.date_range("2024-01-01", periods=3)
+    jobs.ingest(reads=one_paper(spell(days)), store=tmp_path)
+    assert readers_seen(tmp_path, one_paper(days + pd.Timedelta(hours=15)).assign(label=1), period=period) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("are_reads_numbers", [False, True])
+def test_nanoseconds_beside_dates_never_show_a_row_its_own_read(tmp_path, are_reads_numbers):
+    dates = pd.date_range("2024-01-01", periods=30, freq="1234567ms", unit="ns")
+    reads, rows = (dates.astype("int64"), dates) if are_reads_numbers else (dates, dates.astype("int64"))
+    jobs.ingest(reads=one_paper(reads), store=tmp_path)
+    assert readers_seen(tmp_path, one_paper(rows), period="exact") == list(range(30))
+
+
+def test_a_column_of_dates_is_the_rows_time_or_is_asked_about(tmp_path):
+    days = pd.date_range("2024-01-01", periods=3, freq="7D")
+    jobs.ingest(reads=one_paper(days, "event_timestamp"), store=tmp_path)
+    for rows in (one_paper(days, "As of"), one_paper(days.to_period("W"))):
+        assert readers_seen(tmp_path, rows) == [0, 1, 2]
+    for name, times in {"seen": days, "day": days.strftime("%d/%m/%Y"), "year": days.year}.items():
+        with pytest.raises(InputError, match=f"{name!r} holds dates"):
+            readers_seen(tmp_path, one_paper(times, name))
+    with pytest.raises(InputError, match="index holds dates"):
+        readers_seen(tmp_path, one_paper(days, "seen").set_index("seen"))
+    assert readers_seen(tmp_path, one_paper(days, "seen"), columns={"time": "seen"}) == [0, 1, 2]
+    assert readers_seen(tmp_path, one_paper(days, "seen"), columns={"time": "none"}) == [3, 3, 3]
+    of_papers = pd.DataFrame({"author": [0, 0, 1, 1], "paper": [7, 8, 7, 8], "year": [1999, 2003] * 2})
+    assert readers_seen(tmp_path, of_papers) == [3, 0, 3, 0]
+
+
+def test_edges_are_dated_by_the_column_that_describes_neither_end(tmp_path, events, caplog):
+    signup = pd.Timestamp("2018-01-01") + pd.to_timedelta(events.author, "D")
+    reads = events.rename(columns={"time": "created_at"}).assign(signup_date=signup)
+    jobs.ingest(reads=reads, store=tmp_path / "dated")
+    times = Store(tmp_path / "dated").sql("SELECT time FROM reads ORDER BY time").time
+    assert pd.to_datetime(times, unit="s").tolist() == events.time.tolist()
+    with caplog.at_level("INFO", "citehop"):
+        jobs.ingest(reads=reads.drop(columns="created_at"), test=events[:5], store=tmp_path / "undated")
+    assert Store(tmp_path / "undated").sql("SELECT time FROM reads").time.isna().all()
+    assert "If the column 'signup_date' dates them" in caplog.text
+    assert "The pairs have times but the data has none" in caplog.text

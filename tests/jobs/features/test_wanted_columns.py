@@ -95,3 +95,10 @@ def test_each_column_alone_equals_the_whole_view(ingested, view):
     whole = OnDemand(runner, catalog, {view: columns})(block)
     for column, values in zip(columns, whole, strict=True):
         assert np.array_equal(OnDemand(runner, catalog, {view: [column]})(block)[0], values), column
+
+
+def test_a_query_gets_a_set_whose_views_are_stored_in_part(store, tmp_path):
+    (tmp_path / "sets.toml").write_text('[sets]\nfew = ["counts.aap"]\nother = ["counts.apap"]\n')
+    jobs.define(tmp_path / "sets.toml", store=store)
+    jobs.materialize("few", store=store)
+    assert store.sql("FROM test.other").apap.any()

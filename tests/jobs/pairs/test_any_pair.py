@@ -254,3 +254,49 @@ def test_a_file_is_read_again_once_a_name_in_it_can_be_found(library, tmp_path):
     assert stored(library, "counts", file).author_reads[0] == 0
     citehop.ingest(reads=pd.DataFrame({"author": ["Card, S."], "paper": ["W30"]}), store=library)
     assert stored(library, "counts", file).author_reads[0] == 1
+
+
+def test_ids_that_lost_their_zeros_are_found_and_none_comes_back_as_a_float(tmp_path):
+    file, store = tmp_path / "reads.csv", tmp_path / "s"
+    file.write_text("user,paper,source_id\n007,2101.00010,1.10\n007,2101.00200,1.20\n120,2101.00200,1.30\n")
+    citehop.ingest(reads=file, store=store)
+    found = citehop.export("counts.author_reads", pairs=file, store=store).to_pylist()[0]
+    assert found == {"user": "007", "paper": "2101.00010", "source_id": "1.10", "author_reads": 2}
+    stripped = pd.DataFrame({"user": [7, 120, 12], "paper": "2101.00200"})
+    assert citehop.export("counts.author_reads", pairs=stripped, store=store)["author_reads"].to_pylist() == [2, 1, 0]
+
+
+@pytest.mark.parametrize("drop", [True, False])
+def test_a_frame_keeps_its_types_and_an_index_of_its_own_ids(store, drop):
+    rows = pd.DataFrame({"author": [2, 0, 1], "paper": [5, 6, 7], "order": pd.array([2**60 + 1, None, 3], "Int64")})
+    mine = rows.set_index("author", drop=drop)
+    found = citehop.export("counts.author_reads", pairs=mine, store=store, to="pandas")
+    pd.testing.assert_frame_equal(found, mine.assign(author_reads=stored(store, "counts", rows).author_reads.values))
+
+
+def test_a_label_under_another_name_is_not_left_in_the_graph(store, caplog):
+    reads = store.sql("SELECT author, paper FROM reads LIMIT 20")
+    rows = pd.concat([reads.assign(bought=True), reads.assign(paper=-1, bought=False)])
+    with pytest.raises(InputError, match="'bought' tells which pairs are reads"):
+        citehop.export("counts", pairs=rows, store=store)
+    named = citehop.export("counts", pairs=rows, columns={"label": "bought"}, store=store, to="pandas")
+    assert named.apap.tolist() == stored(store, "counts", rows.rename(columns={"bought": "label"})).apap.tolist()
+    with caplog.at_level("INFO", "citehop"):  # yes and no that tell nothing are just a column
+        citehop.export("counts.aap", pairs=rows.assign(bought=[0, 1] * 20), store=store)
+    assert "In 20 rows the author has already read the paper" in caplog.text
+
+
+def test_a_column_that_only_has_the_name_of_a_role_can_be_passed_over(store):
+    rows = pd.DataFrame({"author": [1, 2], "paper": 5, "class": ["toys", "food"], "date": [None, "soon"]})
+    found = citehop.export("counts", pairs=rows, columns={"label": "none", "time": "none"}, store=store, to="pandas")
+    assert found.drop(columns=["class", "date"]).equals(stored(store, "counts", rows[["author", "paper"]]))
+
+
+def test_sql_names_a_mistyped_column_and_a_date_that_it_cannot_take(store):
+    for taken in ("['apapp']", ".apapp"):
+        with pytest.raises(NotFoundError, match=r"'apapp'\. Did you mean apap"):
+            store.sql(f"SELECT features('counts', abs(1), 5, true){taken}")
+    assert store.sql("SELECT features('counts', 1, 5, true).cardinality() AS n").n[0] == 18
+    for call in ("features", "score"):
+        with pytest.raises(QueryError, match="a table with a column `time`"):
+            store.sql(f"SELECT {call}('counts', 1, 5, 2015)")
