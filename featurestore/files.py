@@ -31,7 +31,7 @@ _IS_WINDOWS = sys.platform == "win32"
 _PAUSES = [0.001 * 2**attempt for attempt in range(12)]  # seconds; four in all
 
 unfinished: set[Path] = set()
-"""Temporary files being written, for a process that is about to end at once to remove."""
+"""Temporary files and folders being written, for a process that is about to end at once to remove."""
 
 
 def when_free(action: Callable[[], Result]) -> Result:

@@ -53,7 +53,8 @@ class UnreadColumns:
         if dates:
             raise InputError(
                 f"{source_name(self.source)}: the column {dates[0]!r} holds dates. If each row is to see the graph as "
-                "of that date, name it with --time-column. For the whole graph, give --time-column none."
+                "of that date, call it `time` or name it with --time-column. "
+                "For the whole graph, leave it out or give --time-column none."
             )
         raise InputError(
             "The table's index holds dates. If each row is to see the graph as of that date, name the index `time`. "

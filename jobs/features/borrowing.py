@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from citehop.featurestore import Store
-from citehop.featurestore.files import MANIFEST
+from citehop.featurestore.files import MANIFEST, unfinished
 from citehop.featurestore.store import Arrays, StoreVersion
 from citehop.jobs.features.catalog import forget_view, remember_view, views_in_memory
 from citehop.schemas.manifest import Manifest, Snapshot
@@ -43,8 +43,7 @@ class _Copy(StoreVersion):
 
 @contextmanager
 def borrowed(store: StoreVersion) -> Iterator[StoreVersion]:
-    with tempfile.TemporaryDirectory(prefix="citehop-", ignore_cleanup_errors=True) as temporary:
-        folder = Path(temporary).resolve()
+    with _temporary_folder() as folder:
         _link_files(store.path, folder, store.manifest)
         manifest = store.manifest.model_copy(update={"location": str(folder), "earlier": []})
         (folder / MANIFEST).write_text(manifest.model_dump_json(), "utf-8")
@@ -56,6 +55,18 @@ def borrowed(store: StoreVersion) -> Iterator[StoreVersion]:
         finally:
             for name in views:
                 forget_view(copy, name)
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """Ctrl-C on the command line unwinds nothing, and removes only what is listed as unfinished."""
+    with tempfile.TemporaryDirectory(prefix="citehop-", ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary).resolve()
+        unfinished.add(folder)
+        try:
+            yield folder
+        finally:
+            unfinished.discard(folder)
 
 
 def _link_files(root: Path, folder: Path, manifest: Manifest) -> None:

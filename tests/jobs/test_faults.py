@@ -41,6 +41,17 @@ def test_ctrl_c_ends_a_busy_job_without_a_traceback(store):
     assert jobs.materialize("counts", pairs="holdout", store=store)["computed"] == {}
 
 
+def test_ctrl_c_leaves_no_copy_of_the_store_in_the_temporary_folder(store, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    (pairs := tmp_path / "pairs.csv").write_text("author,paper\n1,2\n")
+    command = [CITEHOP, "export", "default", "--pairs", pairs, "--out", tmp_path / "out.csv", "--store", store.path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": temporary}) as job:
+        assert any(line.startswith("Pair set") for line in job.stderr)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(20) == 130
+    assert not list(temporary.glob("citehop-*"))
+
+
 def test_a_write_that_the_disk_refuses_loses_nothing(store, ingested, tmp_path):
     jobs.materialize("counts", store=store)
     before = store.manifest
