@@ -99,6 +99,7 @@ def _cells(parts: list[pq.ParquetFile], name: str) -> pa.Array:
         for column in names & {as_text, as_list}:
             own = part.read([column], use_threads=False)[column].combine_chunks()
             if are_lists and column == as_text:
+                own = without_missing(own.cast(pa.large_string()))
                 own = pa.ListArray.from_arrays(np.arange(len(own) + 1, dtype=np.int32), own, mask=own.is_null())
             cells = pc.coalesce(own.cast(kind), cells)
         if are_lists:  # their entries mostly repeat, and as plain text would take most of a build's memory

@@ -2,8 +2,8 @@
 
 import json
 import threading
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import duckdb
@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
+from pandas import isna
+from pandas.api.types import is_list_like, is_scalar
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.scratch import Connection, connect
@@ -137,28 +139,51 @@ def nodes_of(tree: Any) -> Iterator[dict[str, Any]]:
 
 
 def _passes(name: str, cells: pa.ChunkedArray, test: str | None, value: Any) -> ndarray:
-    """A mask of the cells that pass one test. A list passes if any of its entries does."""
+    """A mask of the cells that pass one test."""
     if test == "not":
         return ~_passes(name, cells, None, value)
     if test is not None and test not in _BOUNDS:
         raise NotFoundError("comparison", str(test)[:_SHOWN], [*_BOUNDS, "not"], f"Mend the filter on {name}.")
-    if test is None and value is None:
-        return _where_true(cells.is_null())
-    if pa.types.is_list(cells.type):
-        passed = np.zeros(len(cells), bool)
-        passed[pc.list_parent_indices(cells).to_numpy()[_passes(name, pc.list_flatten(cells), test, value)]] = True
-        return passed
-    values = list(value) if test is None and isinstance(value, list | tuple | set) else [value]
     try:
-        # By way of text, so that 2005 finds '2005' and '2024-01-31' finds that day, but 1.5 is not taken for 1.
-        typed = pa.array([_as_text(one) for one in values], pa.string()).cast(cells.type)
+        if test is not None:
+            return _any_entry(cells, partial(_within, test, value))
+        values = list(value) if is_list_like(value) and not isinstance(value, Mapping) else [value]
+        filled = [one for one in values if not (is_scalar(one) and isna(one))]
+        passed = _any_entry(cells, partial(_among, filled))
     except (TypeError, ValueError, pa.ArrowException):
         raise ConfigError(f"The filter on {name} has {value!r:.200}, and {name} is of type {cells.type}.") from None
-    return _where_true(pc.is_in(cells, typed) if test is None else _BOUNDS[test](cells, typed[0]))
+    return passed if len(filled) == len(values) else passed | _where_true(cells.is_null())
+
+
+def _any_entry(cells: pa.ChunkedArray, test: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> ndarray:
+    """A list passes if any of its entries does."""
+    if not pa.types.is_list(cells.type):
+        return _where_true(test(cells))
+    passed = np.zeros(len(cells), bool)
+    passed[pc.list_parent_indices(cells).to_numpy()[_where_true(test(pc.list_flatten(cells)))]] = True
+    return passed
+
+
+def _among(values: list[Any], cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.is_in(cells, _typed(values, cells.type))
+
+
+def _within(test: str, bound: Any, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_integer(cells.type) and isinstance(bound, float) and not bound.is_integer():
+        cells = cells.cast(pa.float64(), safe=False)
+    return _BOUNDS[test](cells, _typed([bound], cells.type)[0])
+
+
+def _typed(values: list[Any], kind: pa.DataType) -> pa.Array:
+    """By way of text, so that 2005 finds '2005' and '2024-01-31' finds that day, but 1.5 is not taken for 1."""
+    texts = [_as_text(value) for value in values]
+    if pa.types.is_date(kind):  # pandas holds a day as its midnight
+        texts = [text.removesuffix(" 00:00:00") for text in texts]
+    return pa.array(texts, pa.string()).cast(kind)
 
 
 def _as_text(value: Any) -> str:
-    if value is None or isinstance(value, Mapping | list | tuple | set):
+    if is_list_like(value) or isna(value):
         raise TypeError
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 

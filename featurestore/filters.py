@@ -25,6 +25,8 @@ from citehop.schemas.progress import log
 Exclude = TableSource | Iterable[Any]
 """A file or table of papers, or of authors with papers; or a collection of papers."""
 
+_NOT_IN_DATA = "%s: %s of the %ss are not in the data, such as %.80r."
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -74,7 +76,11 @@ class Filters:
     def _excluded(self, exclude: Tabular | list[Any]) -> tuple[ndarray, csr_array | None]:
         """What no list may hold, and what only some may not."""
         if isinstance(exclude, list):
-            return self._directories[self._side].find_all(exclude, allow_unknown=True), None
+            # What a user has just seen may be newer than the data, so a list is not refused.
+            listed = self._directories[self._side].find_all(exclude, allow_unknown=True)
+            if len(unknown := np.flatnonzero(listed == UNKNOWN)):
+                log.info(_NOT_IN_DATA, "The list to exclude", f"{len(unknown):,}", self._side, exclude[unknown[0]])
+            return listed, None
         rows = read_exclusions(exclude, self._side)
         found = {side: self._indices(rows[side], side, source_name(exclude)) for side in rows.column_names}
         if self._owners not in found:
@@ -96,7 +102,7 @@ class Filters:
                     f"None of the {side}s in {origin} is in the data, such as {example!r}. "
                     "For --exclude, name the columns author and paper, and fill them with the data's ids."
                 )
-            log.info("%s: %s of the %ss are not in the data, such as %r.", origin, f"{unknown:,}", side, example)
+            log.info(_NOT_IN_DATA, origin, f"{unknown:,}", side, example)
         return np.r_[UNKNOWN, found][names.indices.fill_null(-1).to_numpy() + 1]
 
 

@@ -13,6 +13,7 @@ from citehop.featurestore.dataset import keep_table
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.relationlists import one_node_a_row
+from citehop.featurestore.relationgraphs import folded
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
@@ -114,5 +115,15 @@ def _collapsed(rows: pa.Table) -> pa.Table:
             rows = rows.append_column(column, pa.nulls(len(rows), pa.float64()))
     keys = ["id", "node", "time"]
     edges = rows.filter(pc.not_equal(rows["weight"], 0).fill_null(True))
+    edges = edges.drop_columns("node").append_column("node", _in_one_spelling(edges["node"]))
     summed = edges.group_by(keys, use_threads=False).aggregate([("weight", "sum")])
     return summed.sort_by([(key, "ascending") for key in keys]).select(["id", "node", "weight_sum", "time"])
+
+
+def _in_one_spelling(nodes: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each node in its commonest spelling, so that SQL groups them as paths do."""
+    counted = pa.Table.from_struct_array(pc.value_counts(nodes))
+    spellings = counted.sort_by([("counts", "descending"), ("values", "ascending")])["values"].combine_chunks()
+    plain = folded(spellings)
+    commonest = spellings.take(pc.index_in(plain, plain))  # which finds the first
+    return pa.chunked_array(commonest.take(pc.index_in(nodes, spellings)))

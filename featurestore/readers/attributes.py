@@ -40,6 +40,8 @@ _USUAL = {
     ),
 }
 _LISTS = re.compile(r"(?:\w+_)?(?:keywords(?:_plus)?|tags|topics|categories|genres|subjects)")
+_BETWEEN_TERMS = r"[;|\n]"
+_FEW_COMMAS = 0.25  # cells with commas alone, for each cell with a clearer mark, are taken for single terms
 # Row numbers as pandas and R save them, and Scopus's funding texts, whose cells do not line up with the header.
 _NO_ATTRIBUTE = re.compile(r"\W*|Unnamed: \d+|\.\.\.\d+|(?i:funding.?text.?\d+)")
 _NAME_FIELDS = ("display_name", "name", "descriptor_name", "funder_display_name", "category", "raw")
@@ -63,12 +65,9 @@ def attribute_columns(
             columns[_free_name(_snake_case(name), side, own, columns)] = column
     if len(columns) > MAX_ATTRIBUTES:
         raise LimitError(f"The {side}s have over {MAX_ATTRIBUTES:,} columns, which is the limit. Remove some.")
+    columns |= {name: _split_terms(own, list_separator) for name, own in columns.items() if _LISTS.fullmatch(name)}
     usual = _usual(columns) if side == "paper" else {}
-    for name, column in columns.items():
-        if column.type == pa.string() and _LISTS.fullmatch(name):
-            columns[name] = _split_terms(column)
-        elif column.type == pa.string() and list_separator and _any_holds(column, list_separator):
-            columns[name] = _cleaned_lists(pc.split_pattern(column, list_separator))
+    columns = {name: _split_at(list_separator, column) for name, column in columns.items()}
     # The usual ones come first, and take the place of a field that has their very name.
     columns = usual | {name: column for name, column in columns.items() if name not in usual}
     return {
@@ -259,8 +258,11 @@ def _cleaned_lists(lists: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(starts, entries.filter(is_filled), mask=pc.equal(starts[1:], starts[:-1]))
 
 
-def _any_holds(texts: pa.Array, part: str) -> bool:
-    return bool(pc.any(pc.match_substring(texts, part)).as_py())
+def _split_at(separator: str | None, cells: pa.Array) -> pa.Array:
+    """As lists, if any cell holds the user's separator."""
+    if separator and cells.type != _TEXTS and pc.match_substring(cells, separator).true_count:
+        return _cleaned_lists(pc.split_pattern(cells, separator))
+    return cells
 
 
 def _usual(columns: Columns) -> Columns:
@@ -284,14 +286,19 @@ def _first_entries(cells: pa.Array) -> pa.Array:
     return pc.list_element(cells, 0) if cells.type == _TEXTS else cells
 
 
-def _split_terms(cells: pa.Array) -> pa.Array:
-    """Commas part the terms only in a cell that has nothing else to part them."""
+def _split_terms(cells: pa.Array, separator: str | None = None) -> pa.Array:
+    """Commas part the terms of a cell that has nothing else to part them, unless the column shows that they do not."""
+    cells = _split_at(separator, _without_na(cells))
     if cells.type == _TEXTS:
         return cells
-    cells = _without_na(cells)
-    is_parted = pc.match_substring_regex(cells, r"[;|\n]")
-    parted = pc.if_else(is_parted, cells, pc.replace_substring(cells, ",", ";"))
-    return _cleaned_lists(pc.split_pattern_regex(parted, r"[;|\n]"))
+    lists = _cleaned_lists(pc.split_pattern_regex(cells, _BETWEEN_TERMS))
+    is_parted = pc.match_substring_regex(cells, _BETWEEN_TERMS)
+    has_commas = pc.and_not(pc.match_substring(cells, ","), is_parted)
+    if has_commas.true_count <= _FEW_COMMAS * is_parted.true_count:
+        return lists
+    # `Business, Finance` is one term if another cell lists it beside others.
+    is_one_term = pc.is_in(cells, lists.filter(is_parted).flatten())
+    return pc.if_else(pc.and_not(has_commas, is_one_term), _cleaned_lists(pc.split_pattern(cells, ",")), lists)
 
 
 def _split_addresses(cells: pa.Array) -> pa.Array:
@@ -299,5 +306,5 @@ def _split_addresses(cells: pa.Array) -> pa.Array:
         return cells
     # Web of Science puts the authors before an address in brackets, and IEEE marks the corresponding one with |c|.
     bare = pc.replace_substring_regex(cells, r"\[[^\]]*\]|\|c\|", "")
-    lists = _cleaned_lists(pc.split_pattern_regex(bare, r"[;|\n]")).to_pylist()
+    lists = _cleaned_lists(pc.split_pattern_regex(bare, _BETWEEN_TERMS)).to_pylist()
     return pa.array([names and list(dict.fromkeys(names)) for names in lists], _TEXTS)

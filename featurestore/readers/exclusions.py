@@ -1,8 +1,10 @@
 """Lists of papers, or of authors with papers, that a reading list is to leave out."""
 
+import json
 import os
 import re
 from pathlib import Path
+from typing import TypeGuard
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,8 +21,9 @@ _ALL_NAMES = frozenset(name for names in _NAMES.values() for name in names)
 
 def read_exclusions(source: Tabular, side: str = "paper") -> pa.Table:
     """The columns `author` and `paper` as text, or only that of `side`. An empty cell is null."""
-    layout = Layout(separator="\t") if _has_one_column(source) else Layout()
-    header, width, chunks, _ = open_table(source, layout, _ALL_NAMES, announce=False)
+    table = _from_json(Path(source)) if _is_json(source) else source
+    layout = Layout(separator="\t") if _has_one_column(table) else Layout()
+    header, width, chunks, _ = open_table(table, layout, _ALL_NAMES, announce=False)
     pieces = [rows.columns for rows in chunks]
     if not pieces:
         return pa.table({side: pa.array([], pa.string())})
@@ -45,6 +48,22 @@ def read_exclusions(source: Tabular, side: str = "paper") -> pa.Table:
         return pa.table({role: _texts(columns[position]) for role, position in positions.items()})
     except pa.ArrowException:
         raise InputError(f"{source_name(source)}: the ids to exclude must be numbers or text.") from None
+
+
+def _is_json(source: Tabular) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in (".json", ".jsonl")
+
+
+def _from_json(path: Path) -> pa.Table:
+    """An earlier output, or a plain array of ids."""
+    with open_text(path, "utf-8") as file:
+        text = file.read()
+    try:
+        is_array = text.lstrip().startswith("[")
+        rows = json.loads(text) if is_array else [json.loads(line) for line in text.split("\n") if line.strip()]
+        return pa.Table.from_pylist([row if isinstance(row, dict) else {"id": row} for row in rows or [None]])
+    except (ValueError, OverflowError, pa.ArrowException) as error:
+        raise InputError(f"{path} holds no rows in JSON ({error}). For --exclude, give an earlier output.") from None
 
 
 def _has_one_column(source: Tabular) -> bool:

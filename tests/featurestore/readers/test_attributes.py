@@ -86,6 +86,26 @@ def test_a_column_gets_the_narrowest_type_that_loses_nothing(write, ingest):
     }
 
 
+@pytest.mark.parametrize(
+    ("cells", "terms"),
+    [
+        ([*["a|b"] * 4, "Art, Modern"], [*[["a", "b"]] * 4, ["Art, Modern"]]),
+        (["a, b", "c, d", "e; f"], [["a", "b"], ["c", "d"], ["e", "f"]]),
+        (["Art, Modern", "Art, Modern", "a; Art, Modern"], [["Art, Modern"], ["Art, Modern"], ["a", "Art, Modern"]]),
+    ],
+)
+def test_the_whole_column_tells_whether_commas_part_its_terms(write, ingest, cells, terms):
+    lines = [f'p{n},T{n},2018,Ann Lee,q,"{cell}"' for n, cell in enumerate(cells)]
+    rows = ingest(write("p.csv", "\n".join([f"{BASE},genres", *lines])))
+    assert [genres for (genres,) in rows("SELECT genres FROM papers WHERE paper < 'q' ORDER BY paper")] == terms
+
+
+def test_a_missing_value_stays_missing_when_its_column_widens_to_lists(write, ingest):
+    ingest(write("a.csv", f"{BASE},lab\np1,Tides,2018,Ann Lee,q,None\np2,Kelp,2018,Bo Yu,q,Sea\n"))
+    rows = ingest(write("b.csv", f"{BASE},lab\np3,Sand,2018,Ann Lee,q,\"['a', 'b']\"\n"))
+    assert rows("SELECT lab FROM papers WHERE paper < 'q' ORDER BY paper") == [(None,), (["Sea"],), (["a", "b"],)]
+
+
 def test_names_that_collide_are_all_kept(write, ingest):
     header = ",id,name,Title,authors,references,Note,note,note,2020 uses,batch,record"
     rows = ingest(write("p.csv", f"{header}\n0,p1,Tides,Dr,Ann Lee,p2,a,b,c,4,5,6\n"), columns={"title": "name"})

@@ -89,6 +89,11 @@ def test_paths_over_attributes_and_weighted_edges_match_dense_products(project):
     assert_allclose(values(project, "tagged")["tagged"], by_rows(READS) @ by_rows(tags) @ by_rows(tags.T), rtol=1e-6)
 
 
+def test_sql_shows_a_node_in_one_spelling(project):
+    sizes = Store(project / "store").sql("SELECT venue, count(*) FROM relation_V GROUP BY 1 ORDER BY 1")
+    assert sizes.to_numpy().tolist() == [["ACL", 2], ["EMNLP", 1], ["NAACL", 1]]
+
+
 def test_relations_to_one_kind_share_their_nodes(project):
     likes = pd.DataFrame({"user": ["ann a", "Bo B", "Bo B"], "tags": [["Y"], ["a", "x"], []]})
     (project / "more.toml").write_text('[views.liked]\nkind = "paths"\nnormalisation = "none"\npaths.liked = "L T.T"')

@@ -9,6 +9,7 @@ from citehop.schemas.errors import CitehopError, InputError
 
 QUICK = {"lists": 40, "candidates": 30, "trees": 10, "threads": 1}
 ANN, BO = "Writer3, A.", "Writer4, A."
+FIRST_DAY = pd.Timestamp("2024-01-01")
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,7 @@ def papers(scholarly):
     venues = np.where(numbers % 50 == 0, "RARE", np.where(numbers % 2, "Odd", ""))
     keywords = [f"k{n % 3}; k{n % 7}" for n in numbers]
     titles = [f"No {n} of {title}" for n, title in enumerate(scholarly.titles())]
+    table["added"] = np.where(numbers % 2, "2024-01-02", "2024-01-01")
     return table.assign(title=titles, venue=venues, keywords=keywords, pages=numbers % 10).fillna("")
 
 
@@ -48,6 +50,8 @@ def unread(store, author):
         ("pages > 7 AND pages <= 8;", {"pages": {"gt": 7, "lte": "8"}}, lambda p: p.pages == 8),
         ("list_has_any(keywords, ['k5', 'k6'])", {"keywords": ["k5", "k6"]}, lambda p: p.keywords.str.contains("[56]")),
         ("venue IS DISTINCT FROM 'Odd'", {"venue": {"not": "Odd"}}, lambda p: p.venue != "Odd"),
+        ("venue IS NULL OR venue = 'RARE'", {"venue": np.array([np.nan, "RARE"], object)}, "venue != 'Odd'"),
+        ("pages > 7.5 AND added < '2024-01-02'", {"pages": {"gt": 7.5}, "added": FIRST_DAY}, "pages == 8"),
         ("venue IS NULL AND pages = (SELECT max(pages) - 1 FROM papers)", {"venue": None, "pages": 8}, "pages == 8"),
     ],
 )
@@ -74,14 +78,15 @@ def test_comparing_content_with_the_allowed_papers_alone_finds_the_same(loaded, 
     assert narrow.equals(loaded.like(papers["id"][900], top=50, where="pages = 3"))
 
 
-def test_yesterdays_lists_are_excluded_for_their_own_authors(cli, store, loaded, tmp_path):
-    cli("recommend", ANN, "--top", 4, "--out", tmp_path / "sent.csv", "--store", store.path)
-    sent = set(pd.read_csv(tmp_path / "sent.csv")["paper"])
+@pytest.mark.parametrize("suffix", ["csv", "json", "jsonl"])
+def test_yesterdays_lists_are_excluded_for_their_own_authors(cli, store, loaded, tmp_path, suffix):
+    file, sent = tmp_path / f"sent.{suffix}", set(loaded.recommend(ANN, 4)["paper"])
+    cli("recommend", ANN, "--top", 4, "--out", file, "--store", store.path)
     before = loaded.recommend([ANN, BO], 2000)
-    after = jobs.recommend([ANN, BO], top=2000, exclude=tmp_path / "sent.csv", store=store, to="pandas")
+    after = jobs.recommend([ANN, BO], top=2000, exclude=file, store=store, to="pandas")
     lost = set(zip(before["author"], before["paper"], strict=True)) - set(after[["author", "paper"]].itertuples(False))
     assert len(sent) == 4 and lost == {(ANN, paper) for paper in sent}
-    same = ("--exclude", tmp_path / "sent.csv", "--out", tmp_path / "sent.csv")
+    same = ("--exclude", file, "--out", file)
     assert "would overwrite" in cli("recommend", ANN, *same, "--store", store.path, status=2).output
 
 
