@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -72,6 +73,8 @@ def repeatable_part(sql: str) -> str | None:
 
 def columns_taken(sql: str) -> Iterator[tuple[str, str]]:
     """The set and the column of each `features('SET', …)['COLUMN']` or `features('SET', …).COLUMN`."""
+    if not re.search(r"\)\s*[\[.]", sql):  # a long list of VALUES is slow to take apart
+        return
     tokens = [token for statement in _statements(sql) for token in statement] + [_END] * 3
     for at, call in enumerate(tokens[:-3]):
         bracket, name, comma = tokens[at + 1 : at + 4]

@@ -252,7 +252,8 @@ def test_a_column_of_dates_is_the_rows_time_or_is_asked_about(tmp_path):
     jobs.ingest(reads=one_paper(days, "event_timestamp"), store=tmp_path)
     for rows in (one_paper(days, "As of"), one_paper(days.to_period("W"))):
         assert readers_seen(tmp_path, rows) == [0, 1, 2]
-    for name, times in {"seen": days, "day": days.strftime("%d/%m/%Y"), "year": days.year}.items():
+    unclear = {"seen": days, "day": days.strftime("%d/%m/%Y"), "week": days.to_period("W"), "year": days.year}
+    for name, times in unclear.items():
         with pytest.raises(InputError, match=f"{name!r} holds dates"):
             readers_seen(tmp_path, one_paper(times, name))
     with pytest.raises(InputError, match="index holds dates"):
