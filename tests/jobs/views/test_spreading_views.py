@@ -353,6 +353,27 @@ def test_neighbours(graph, count):
     assert_same(computed("neighbours", graph, neighbours=count), expected)
 
 
+def test_trends(graph):
+    _, c, _, w = ones(graph)
+    recent, content = faded(graph, 2) * w.any(axis=0), unit(graph.content[1:].astype(float))
+    content = np.pad(unit(content - content.mean(axis=0)), ((1, 0), (0, 0)))
+    cosines = unit((w * recent + 0.3 * (w * recent) @ c) @ content) @ content.T
+    rush = recent**2 @ c
+    expected = {
+        "rush": rush,
+        "rate": rush / np.maximum(1 - recent**2, 0.2),
+        "references": c @ rush / (c.sum(axis=1) + 1),
+        "fashion": unit(recent[None] ** 2 @ content) @ content.T,
+    }
+    for name, sharpness in (("broad", 4), ("narrow", 10)):
+        pull = recent * np.exp(sharpness * cosines)
+        pull *= recent.sum() / sums(pull)
+        cited = pull @ c
+        own = {"pull": pull, "cited": cited / recent.sum(), "cited_share": cited / (recent @ c + 1)}
+        expected |= {f"{name}_{column}": values for column, values in own.items()}
+    assert_same(computed("trends", graph), expected, atol=1e-6)
+
+
 def test_career(graph):
     _, c, _, w = ones(graph)
     age = graph.years[w.any(axis=0)].max() - graph.years
