@@ -44,6 +44,7 @@ FEATURES = fingerprint("1", COLUMNS)
 _MOST_GRAPHS = 16
 _TIME_SHARE = 0.08  # of the reads, by which one graph ends earlier than the one before
 _LISTS_NEEDED = 200  # with fewer, a ranker learns noise
+_LISTS_TO_DRAW_AGAIN = 1000
 _LISTS_PER_AUTHOR = 3
 _MOST_TRUE = 12  # rows of one list, so that those who read much do not drown the others
 _NO_LISTS = CandidateLists(np.zeros((0, len(COLUMNS)), np.float32), np.zeros(0, bool), np.zeros(0, int))
@@ -90,19 +91,26 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
     """A ranker, learnt from the snapshot `base` alone. By time if that gives enough lists, else at random."""
     rehearse = draft_rehearsals if whom == "new_drafts" else reader_rehearsals
     needed = min(_LISTS_NEEDED, config.lists / 2)
-    # With few false rows to a list, exact thresholds beat the random ones of a known author's ranker.
-    config = config.model_copy(update={"lightgbm": {"extra_trees": False, **config.lightgbm}})
     pinned = {"features": FEATURES}
-    if whom == "new_readers":  # more lists would only repeat the same people
-        config = config.model_copy(update={"lists": min(config.lists, _LISTS_PER_AUTHOR * len(store.ids["author"]))})
     for by_time in (True, False):
         training = gather(store, rehearse(store, base, config, by_time), config)
-        metrics = {"protocol": "year" if by_time else "random", "lists": len(training.sizes)}
-        if len(training.sizes) >= needed:
-            parts = {"reads": sample_reads(store)} if "reads" in store.manifest.dataset.tables else {}
-            return Learned([fit_lists(training, COLUMNS, config)], metrics, parts=parts, decision=pinned)
-    conclude(f"no ranker, since {len(training.sizes):,} lists are too few")
-    return Learned([], metrics, decision=pinned)
+        lists = len(training.sizes)
+        metrics = {"protocol": "year" if by_time else "random", "lists": lists}
+        if lists >= needed:
+            break
+    else:
+        conclude(f"no ranker, since {lists:,} lists are too few")
+        return Learned([], metrics, decision=pinned)
+
+    # Trees on few papers are noisy. Random thresholds steady them, and so does a second draw of what drafts lack.
+    are_few = whom == "new_drafts" and lists <= config.lists / 2
+    config = config.model_copy(update={"lightgbm": {"extra_trees": are_few, **config.lightgbm}})
+    boosters = [fit_lists(training, COLUMNS, config)]
+    if are_few and lists >= _LISTS_TO_DRAW_AGAIN:
+        again = config.over_seeds(2)[1]
+        boosters.append(fit_lists(gather(store, rehearse(store, base, again, by_time), again), COLUMNS, again))
+    parts = {"reads": sample_reads(store)} if "reads" in store.manifest.dataset.tables else {}
+    return Learned(boosters, metrics, parts=parts, decision=pinned)
 
 
 def gather(store: StoreVersion, rehearsed: Iterator[Rehearsal], config: NewcomerConfig) -> CandidateLists:
