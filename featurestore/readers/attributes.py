@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -50,8 +51,11 @@ _MAX_NAME_LENGTH = 48
 _MAX_SUBFIELDS = 16  # a record with more is keyed by data, as an abstract's index is
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 _BLANK = pa.array(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "N/A", "n/a", "null", "NULL", "\\N", *_SPREADSHEET_ERRORS])
+_PACKED = r'^(\[|\{|c\("|character\(0\)|NA$)'
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
 _TEXTS = pa.list_(pa.string())
+_ARROW_TYPES = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}  # Arrow is slow to infer them
+_NO_TEXT = pa.scalar(None, pa.string())
 
 
 def attribute_columns(
@@ -102,8 +106,9 @@ def record_attributes(fields: Mapping[str, Any], authors: Any, left_out: Collect
         flat["institutions"] = institutions
     # OpenAlex's journal is the source of the primary location, and Lens's the source itself.
     location = fields.get("primary_location")
-    with suppress(ValueError):
-        location = unpacked(location)
+    if isinstance(location, str):
+        with suppress(ValueError):
+            location = unpacked(location)
     source = (location if isinstance(location, dict) else fields).get("source")
     if isinstance(source, dict) and "venue" not in flat:
         flat["venue"] = first_of(source, ("display_name", "title"))
@@ -149,6 +154,7 @@ def _institutions_of(authors: Any) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+@lru_cache(maxsize=4096)
 def _snake_case(field: str) -> str:
     name = unicodedata.normalize("NFC", field).partition(": ")[0]  # what follows a colon explains the column
     if " " not in name:
@@ -177,13 +183,16 @@ def _converted(field: str, cells: Sequence[Any] | pa.Array) -> Iterator[tuple[st
             return
     else:
         kinds = set(map(type, cells)) - {type(None)}
+        if not kinds:
+            yield field, pa.nulls(len(cells), pa.string())
+            return
         if list in kinds:
             lists = cells if kinds == {list} else [_names_in(c if isinstance(c, list) else [c]) for c in cells]
             yield field, _cleaned_lists(pa.array(lists, _TEXTS))
             return
         if kinds in ({int}, {bool}, {float}):
             with suppress(OverflowError):  # too long for 64 bits
-                yield field, pa.array(cells, from_pandas=True).cast(pa.string())
+                yield field, pa.array(cells, _ARROW_TYPES[next(iter(kinds))], from_pandas=True).cast(pa.string())
                 return
         cells = pa.array(cells if kinds <= {str} else map(_text_of, cells), pa.string())
     texts = cleaned_texts(cells.cast(pa.string()))
@@ -204,7 +213,8 @@ def _has_text_form(kind: pa.DataType) -> bool:
 
 def _unpacked(texts: pa.Array) -> list[Any] | None:
     """The lists or records that the cells spell, as pandas, R and JSON save them; None unless all of them do."""
-    if not pc.all(pc.match_substring_regex(texts, r'^(\[|\{|c\("|character\(0\)|NA$)')).as_py():
+    first = next((cell.as_py() for cell in texts if cell.is_valid), "")  # which spares most columns the search
+    if not re.match(_PACKED, first) or pc.match_substring_regex(texts, _PACKED).false_count:
         return None
     cells = [None if cell == "NA" else cell for cell in texts.to_pylist()]
     if not any(cells) or not all(is_nested(cell) or is_list(cell) for cell in filter(None, cells)):
@@ -213,6 +223,11 @@ def _unpacked(texts: pa.Array) -> list[Any] | None:
         return [cell and (unpacked(cell) if is_nested(cell) else split_cell(cell, re.compile(","))) for cell in cells]
     except ValueError:  # a spreadsheet has cut a long cell short, so the column stays text
         return None
+
+
+@lru_cache(maxsize=1024)
+def _name_field(keys: tuple[Any, ...]) -> str | None:
+    return next((field for field in _NAME_FIELDS if field in keys), None)
 
 
 def _name_of(record: Mapping[str, Any]) -> str | None:
@@ -229,19 +244,28 @@ def _text_of(cell: Any) -> str | None:
 
 
 def _names_in(entries: list[Any]) -> list[str]:
-    if entries and type(entries[0]) is dict:
-        with suppress(TypeError, KeyError):  # OpenAlex's long lists of topics, without a call for each
-            return [entry["display_name"] + "" for entry in entries]
+    try:  # the entries of a long list, such as of topics, nearly always have their names in one place
+        first = entries[0]
+        names = entries if type(first) is str else list(map(itemgetter(_name_field(tuple(first))), entries))
+        if "".join(names) and all(names):  # only texts can be joined
+            return names
+    except (IndexError, KeyError, TypeError):
+        pass
     return [text for entry in entries if (text := entry if isinstance(entry, str) else _text_of(entry))]
 
 
 def cleaned_texts(texts: pa.Array) -> pa.Array:
     """Trimmed, with entities as their characters and one spelling of each accent; null where blank."""
-    is_odd = pc.or_(pc.invert(pc.string_is_ascii(texts)), pc.match_substring(texts, "&")).fill_null(False)
-    if mended := [_mended(text) for text in texts.filter(is_odd).to_pylist()]:
-        texts = pc.replace_with_mask(texts, is_odd, pa.array(mended, pa.string()))
+    # Most columns need no mending, and one look at their bytes shows it sooner than a test of each cell.
+    characters = bytes(texts.buffers()[2] or b"")
+    if b"&" in characters or not characters.isascii():
+        is_odd = pc.or_(pc.invert(pc.string_is_ascii(texts)), pc.match_substring(texts, "&")).fill_null(False)
+        odd = texts.filter(is_odd).dictionary_encode()
+        mended = pa.array(map(_mended, odd.dictionary.to_pylist()), pa.string())
+        texts = pc.replace_with_mask(texts, is_odd, mended.take(odd.indices))
     texts = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(texts, _BLANK), None, texts)
+    is_blank = pc.is_in(texts, _BLANK)
+    return pc.if_else(is_blank, _NO_TEXT, texts) if is_blank.true_count else texts
 
 
 def _mended(text: str) -> str:

@@ -1,5 +1,6 @@
 """Works in JSON: from OpenAlex, Semantic Scholar, Crossref, Lens and AMiner, as arrays, lines or API pages."""
 
+import gc
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -98,7 +99,14 @@ def read_json_works(path: Path, start: str, layout: Layout) -> Iterator[Piece]:
 
 
 def _read_lines(path: Path, chunk: tuple[int, str]) -> Piece:
-    return tabulate(list(_works(path, _lines(path, *chunk))))
+    # Records hold no cycles, and the collector would search the chunk's lists for some again and again.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return tabulate(list(_works(path, _lines(path, *chunk))))
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _works(path: Path, records: Records) -> Iterator[Work]:
@@ -154,7 +162,7 @@ def _numbered_chunks(path: Path, layout: Layout) -> Iterator[tuple[int, str]]:
 def _lines(path: Path, first: int, text: str) -> Records:
     for number, line in enumerate(text.split("\n"), first):
         try:
-            item = from_json(line.strip("\ufeff\x1a \t") or "[]", cache_strings=False)
+            item = from_json(line.strip("\ufeff\x1a \t") or "[]", cache_strings=True)
         except ValueError as error:
             problem = str(error).replace("line 1 ", "")
             raise InputError(f"{path}, line {number}: not valid JSON ({problem}). Mend or remove it.") from None
