@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.directory import Directory
-from citehop.featurestore.files import Files
+from citehop.featurestore.store import Store
+from citehop.featurestore.unsaved import UnsavedVersion
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import Dataset
@@ -22,11 +23,19 @@ _LAST_NUMBER = r"(?:^|[^0-9])0*(?P<number>[0-9]+)[^0-9]*$"
 _WHOLE_FLOAT = re.compile(r"(?<=[0-9])\.0$")
 
 
+def directory_of(store: Store, dataset: Dataset, side: str, vocabulary: Vocabulary) -> Directory:
+    """Of the store's dataset or of a draft of it. It uses the store's index of names where that fits, and adds none."""
+    table = f"{side}s"
+    if store.manifest.dataset.tables.get(table) == dataset.tables[table]:
+        return Directory.of(UnsavedVersion(store, store.manifest), side)
+    return Directory(store.files, dataset, side, vocabulary)
+
+
 class Finder:
     """The authors or the papers of a dataset. Only what is no id as it stands is looked up in the directory."""
 
-    def __init__(self, files: Files, dataset: Dataset, side: str, vocabulary: Vocabulary) -> None:
-        self._files, self._dataset, self._side, self._vocabulary = files, dataset, side, vocabulary
+    def __init__(self, store: Store, dataset: Dataset, side: str, vocabulary: Vocabulary) -> None:
+        self._store, self._dataset, self._side, self._vocabulary = store, dataset, side, vocabulary
         self._has_integer_ids = pa.types.is_integer(vocabulary.ids.type)
         self.has_met_names = False  # whether any answer so far could change with the dataset's ids or names
 
@@ -71,7 +80,7 @@ class Finder:
 
     @cached_property
     def _directory(self) -> Directory:
-        return Directory(self._files, self._dataset, self._side, self._vocabulary)
+        return directory_of(self._store, self._dataset, self._side, self._vocabulary)
 
     @cached_property
     def _known_numbers(self) -> pa.Array:

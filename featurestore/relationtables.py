@@ -1,7 +1,6 @@
 """Building the dataset's tables of declared relations, from its attributes and from the edge lists that it keeps."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +11,12 @@ from citehop.featurestore.attributes import without_missing
 from citehop.featurestore.dataset import keep_table
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import Files
+from citehop.featurestore.finder import directory_of
 from citehop.featurestore.readers.relationlists import one_node_a_row
 from citehop.featurestore.relationgraphs import folded
+from citehop.featurestore.store import Store
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import InputError
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import Dataset, StoredRelation, content_hash, relation_table
 from citehop.schemas.recipes import built_in_recipes
@@ -52,8 +52,13 @@ def remove_relation(dataset: Dataset, symbol: str) -> None:
     dataset.relations.pop(symbol, None)
 
 
-def add_relation(files: Files, dataset: Dataset, symbol: str, relation: StoredRelation) -> pa.Array:
-    """Add or replace a relation, and return the ids of its edge list that the dataset lacks."""
+def add_relation(
+    files: Files, dataset: Dataset, symbol: str, relation: StoredRelation, store: Store | None = None
+) -> pa.Array:
+    """Add or replace a relation, and return the ids of its edge list that the dataset lacks.
+
+    The `store` may have an index of the dataset's names. None has one for a dataset that was just built.
+    """
     remove_relation(dataset, symbol)
     side, table, unmatched = relation.described, relation_table(symbol), pa.array([], pa.string())
     rows = None
@@ -61,7 +66,8 @@ def add_relation(files: Files, dataset: Dataset, symbol: str, relation: StoredRe
         pass  # nobody is known to have written anything
     elif relation.given:
         given = files.read_table(relation.given)
-        rows, unmatched = _matched(files, dataset, side, given.filter(without_missing(given["node"]).is_valid()))
+        given = given.filter(without_missing(given["node"]).is_valid())
+        rows, unmatched = _matched(files, dataset, side, given, store)
     elif column := find_attribute(files, dataset, side, relation.attribute):
         described = files.read_table(dataset.tables[f"{side}s"], list(dict.fromkeys([side, column])))
         cells = pa.table({"id": described[side], "node": described[column]})
@@ -85,27 +91,23 @@ def find_attribute(files: Files, dataset: Dataset, side: str, attribute: str) ->
     return next((name for name in attributes_of(files, dataset, side) if name.lower() == attribute.lower()), None)
 
 
-def _matched(files: Files, dataset: Dataset, side: str, given: pa.Table) -> tuple[pa.Table, pa.Array]:
+def _matched(
+    files: Files, dataset: Dataset, side: str, given: pa.Table, store: Store | None
+) -> tuple[pa.Table, pa.Array]:
     """The rows whose author or paper the dataset has, under its own ids, and the ids of the others."""
     vocabulary = Vocabulary(files.read_table(dataset.tables[f"{side}s"], [side])[side])
     spelt = given["id"].combine_chunks().dictionary_encode()
     indices = vocabulary.encode(spelt.dictionary)
     if len(others := np.flatnonzero(indices == UNKNOWN)):
-        directory = Directory(files, dataset, side, vocabulary)
-        indices[others] = _found(directory, spelt.dictionary.take(others).to_pylist())
+        names = spelt.dictionary.take(others).to_pylist()
+        directory = (
+            directory_of(store, dataset, side, vocabulary) if store else Directory(files, dataset, side, vocabulary)
+        )
+        # A name that fits several stands for none, so that it cannot stop a later ingest.
+        indices[others] = [fitting[0] if len(fitting) == 1 else UNKNOWN for fitting in directory.fitting(names)]
     index_of_row = indices[spelt.indices.to_numpy()]
     rows = given.set_column(given.column_names.index("id"), "id", vocabulary.decode(index_of_row))
     return rows.filter(index_of_row != UNKNOWN), spelt.dictionary.filter(indices == UNKNOWN)
-
-
-def _found(directory: Directory, names: list[str]) -> np.ndarray:
-    """By name, DOI or title. One that fits several nodes stands for none, so that it cannot stop a later ingest."""
-    with suppress(InputError):
-        return directory.find_all(names, allow_unknown=True)
-    if len(names) == 1:
-        return np.array([UNKNOWN])
-    middle = len(names) // 2
-    return np.r_[_found(directory, names[:middle]), _found(directory, names[middle:])]
 
 
 def _collapsed(rows: pa.Table) -> pa.Table:

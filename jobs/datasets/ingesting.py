@@ -90,7 +90,7 @@ def ingest_inputs(
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = read_pair_set(
-                files, draft, ids, "test", test, _of_the_pairs(layout or Layout()), period
+                opened, draft, ids, "test", test, _of_the_pairs(layout or Layout()), period
             )
         elif period is not None:
             if "test" not in draft.pairs:
@@ -215,7 +215,7 @@ def _of_the_pairs(layout: Layout) -> Layout:
 
 
 def read_pair_set(
-    files: Files,
+    store: Store,
     manifest: Manifest,
     ids: Vocabularies,
     name: str,
@@ -224,7 +224,7 @@ def read_pair_set(
     period: Period | None = None,
 ) -> PairSet:
     period = parse_period(period)
-    return with_period(files, manifest, ids, name, _read_rows(files, manifest, ids, name, source, layout), period)
+    return with_period(store.files, manifest, ids, name, _read_rows(store, manifest, ids, name, source, layout), period)
 
 
 def with_period(
@@ -245,9 +245,10 @@ def with_period(
 
 
 def _read_rows(
-    files: Files, manifest: Manifest, ids: Vocabularies, name: str, source: Tabular, layout: Layout
+    store: Store, manifest: Manifest, ids: Vocabularies, name: str, source: Tabular, layout: Layout
 ) -> PairSet:
     check_name("pair set", name, manifest.pairs, RESERVED_SCHEMAS)
+    files = store.files
     origin = file = ""
     if isinstance(source, str | os.PathLike):
         file = str(Path(source).resolve())
@@ -256,7 +257,7 @@ def _read_rows(
         unchanged = (origin, _with_names(origin, manifest.dataset))
         if stored and stored.origin in unchanged and files.are_intact(stored.parts):
             return stored.model_copy(update={"file": file})
-    finders = {side: Finder(files, manifest.dataset, side, ids[side]) for side in ("author", "paper")}
+    finders = {side: Finder(store, manifest.dataset, side, ids[side]) for side in ("author", "paper")}
     strangers = 0
 
     def surveyed() -> Iterator[pa.Table]:

@@ -44,7 +44,7 @@ def given_exam(store: Store, test: TableSource, layout: Layout, most: int | None
     [name] = free_names(store.manifest, ["topn_given_test"])
     snapshot = Snapshot(without=(name,))
     with store.editing() as draft:
-        pair_set = read_pair_set(store.files, draft, store.ids, name, as_source(test), layout)
+        pair_set = read_pair_set(store, draft, store.ids, name, as_source(test), layout)
         if "time" in pair_set.key_columns:
             raise InputError("--test takes reads without times. Ingest dated reads, and divide them with --year.")
         draft.pairs[name] = pair_set.model_copy(update={"snapshot": snapshot, "drawn": True})

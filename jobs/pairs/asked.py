@@ -87,7 +87,7 @@ def asked_pairs(
     ids = store.ids
     with borrowed(store) as copy:
         with copy.editing() as draft:
-            draft.pairs[name] = read_pair_set(copy.files, draft, ids, name, source, layout, period)
+            draft.pairs[name] = read_pair_set(copy, draft, ids, name, source, layout, period)
         yield AskedPairs(copy, name, source, layout)
 
 

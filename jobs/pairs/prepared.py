@@ -113,7 +113,7 @@ class AnyPairs:
     @cached_property
     def _finders(self) -> dict[str, Finder]:
         store = self._store
-        return {side: Finder(store.files, store.manifest.dataset, side, ids) for side, ids in store.ids.items()}
+        return {side: Finder(store, store.manifest.dataset, side, ids) for side, ids in store.ids.items()}
 
 
 def _in_blocks(compute: Callable[[Block], ndarray], author: ndarray, paper: ndarray) -> ndarray:

@@ -105,7 +105,7 @@ def _add(store: Store, dataset: Dataset, symbol: str, settings: RelationSettings
     else:
         _require_attribute(files, dataset, symbol, side, settings.attribute)
 
-    unmatched = add_relation(files, dataset, symbol, relation)
+    unmatched = add_relation(files, dataset, symbol, relation, store)
     if symbol not in dataset.inputs and len(unmatched):
         raise InputError(
             f"Relation {symbol}: none of the ids in {source_name(settings.file)} is one of the data's {side}s. It has "

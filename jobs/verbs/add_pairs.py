@@ -38,6 +38,6 @@ def add_pairs(
     """
     layout = Layout.of(header, separator, encoding, columns)
     with writing_job(store, threads) as opened, opened.editing() as draft, opened.files.undoing_on_error():
-        added = read_pair_set(opened.files, draft, opened.ids, name, as_source(source), layout, period)
+        added = read_pair_set(opened, draft, opened.ids, name, as_source(source), layout, period)
         draft.pairs[name] = added
     return AddedPairs({"pairs": name, "rows": added.rows, "distinct": added.distinct, "labelled": added.labelled})

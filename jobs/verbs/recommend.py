@@ -10,6 +10,7 @@ from citehop.featurestore.conditions import Where
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import replacing
 from citehop.featurestore.filters import Exclude, Filters, reusable
+from citehop.featurestore.finder import directory_of
 from citehop.featurestore.libraries import Like, liked_items, with_files
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs.lists.lister import ListConfig
@@ -113,7 +114,7 @@ def _check_filter(store: Store, where: Where | None, exclude: Exclude | None) ->
     """A training may move on to newer data, so the filter that is used is made after it."""
     if where is not None or exclude is not None:
         dataset = store.manifest.dataset
-        directories = {side: Directory(store.files, dataset, side, ids) for side, ids in store.ids.items()}
+        directories = {side: directory_of(store, dataset, side, ids) for side, ids in store.ids.items()}
         with as_details():
             Filters(store.files, dataset, directories)(where, exclude)
 

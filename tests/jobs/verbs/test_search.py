@@ -99,3 +99,21 @@ def test_a_large_directory_is_stored_and_follows_the_data(tmp_path, monkeypatch)
             assert Directory.of(store, "paper").matches(f"sparse {word}", 1) == [(31, "words")]
     fitted = citehop.status(store=store, to="pandas").query("name == 'paper labels'")
     assert list(fitted["state"]) == ["fresh"]
+
+
+def test_pairs_sql_and_relations_find_names_in_the_stored_index(tmp_path, monkeypatch):
+    monkeypatch.setattr(directory, "_STORED_FROM", 1)
+    store = Store(tmp_path / "store")
+    table = pd.DataFrame({"id": [1, 2], "title": ["Tides", "Kelp"], "authors": "Ann Hale", "references": ["", "1"]})
+    citehop.ingest(table, store=store, text_model="none")
+    assert [Directory.of(store, side).find(name) for side, name in (("author", "ann hale"), ("paper", "kelp"))] == [
+        1,
+        2,
+    ]
+    monkeypatch.delattr(directory, "hash_spellings")
+    citehop.add_pairs("named", pd.DataFrame({"author": ["hale, ann"], "paper": ["KELP"]}), store=store)
+    tags = pd.DataFrame({"paper": ["kelp"], "tag": ["sea"]})
+    citehop.define(relations={"T": {"from": "paper", "to": "tag", "file": tags}}, store=store)
+    reads = "features('counts', 'ann hale', 'kelp')['author_reads']"
+    found = store.sql(f"SELECT author, tag, {reads} FROM named.pairs JOIN relation_T USING (paper)")
+    assert found.to_numpy().tolist() == [["Ann Hale", "sea", 1]]
