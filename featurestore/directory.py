@@ -14,7 +14,15 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.featurestore.files import Files
-from citehop.featurestore.labels import LabelWords, Spelt, hash_spellings, in_spoken_order, index_words, plain
+from citehop.featurestore.labels import (
+    LabelWords,
+    Spelt,
+    hash_spellings,
+    in_spoken_order,
+    index_words,
+    is_telling,
+    plain,
+)
 from citehop.featurestore.store import Store
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.errors import InputError, UnknownNodeError
@@ -26,7 +34,7 @@ _SUGGESTIONS = 5
 _LEAST_SCORE, _BEHIND_BEST = 0.45, 0.12  # of a near miss
 _REORDERED = 50  # matches beyond those asked for, which the order of their words may lift
 _STORED_FROM = 50_000  # labels. Fewer are indexed in a moment
-_INDEX_VERSION = "1"
+_INDEX_VERSION = "2"
 
 Fit = Callable[[], Mapping[str, ndarray]]
 
@@ -83,6 +91,10 @@ class Directory:
         by_id = self._by_id(texts).tolist()
         by_spelling = iter(self._by_spelling([text for text, index in zip(texts, by_id, strict=True) if not index]))
         return [[index] if index else next(by_spelling) for index in by_id]
+
+    def titled_alike(self, titles: list[str | None]) -> list[list[int]]:
+        """For each title, all the papers that have it, such as a preprint and its final form."""
+        return self._spelt.like([title if title and is_telling(title) else "" for title in titles])
 
     def matches(self, text: str, limit: int) -> list[Match]:
         """What someone who types this may mean, best first. Near misses count only where they beat all the others."""

@@ -32,7 +32,7 @@ class Drafts:
 
     papers: pa.Table  # as the source table `papers`: paper (the draft's id, as text), title, abstract, year, doi, …
     authors: csr_array  # those whom the store knows
-    namesakes: csr_array  # all who may be an author: those, namesakes, and those whose initials fit
+    namesakes: csr_array  # all who may be an author: those, and all others whom the names may mean
     references: csr_array
     stored: ndarray  # the store's paper that is this very draft, by DOI or title; `UNKNOWN` if there is none
     institutions: list[list[str]]
@@ -45,6 +45,12 @@ class Drafts:
     @property
     def ids(self) -> pa.Array:
         return self.papers["paper"].combine_chunks()
+
+    @property
+    def texts(self) -> list[str]:
+        """Each draft's title and abstract."""
+        texts = pc.binary_join_element_wise(self.papers["title"], self.papers["abstract"], " ", null_handling="replace")
+        return [text.strip() for text in texts.to_pylist()]
 
     def note_unknown(self) -> None:
         """Tell the user which authors and references count for nothing."""
@@ -82,13 +88,13 @@ class DraftReader:
         keys, called = wrote["author"].to_pylist(), names.to_pylist()
         fitting = self.spellings.authors(keys, called)
         is_known = np.array([len(authors) == 1 for authors in fitting], bool)
-        fitting = [
-            some or self.spellings.abridged_alike(name or "") for some, name in zip(fitting, called, strict=True)
+        known = np.array([authors[0] for authors in fitting if len(authors) == 1], np.int32)
+        possible = [
+            [*exact, *self.spellings.namesakes(name or "", loosely=not exact)]
+            for exact, name in zip(fitting, called, strict=True)
         ]
-        counts = np.array([len(authors) for authors in fitting], np.int64)
-        drafts = pc.index_in(wrote["paper"], ids).to_numpy().repeat(counts)
-        authors = np.array([author for some in fitting for author in some], np.int32)
-        is_certain = is_known.repeat(counts)
+        drafts = pc.index_in(wrote["paper"], ids).to_numpy()
+        namesakes = np.array([author for authors in possible for author in authors], np.int32)
 
         cites = tables["cites"]
         cited = self.spellings.papers(cites["cited"].combine_chunks(), tables["citations"], tables["aliases"])
@@ -101,8 +107,8 @@ class DraftReader:
 
         return Drafts(
             papers=papers,
-            authors=matrix(drafts[is_certain], authors[is_certain], "author"),
-            namesakes=matrix(drafts, authors, "author"),
+            authors=matrix(drafts[is_known], known, "author"),
+            namesakes=matrix(drafts.repeat(list(map(len, possible))), namesakes, "author"),
             references=matrix(citing[is_found], cited[is_found], "paper"),
             stored=self.spellings.records(papers),
             institutions=_institutions(tables["paper_attributes"], ids),

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse.csr import row
 from citehop.featurestore.conditions import Conditions, Where
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import Files
@@ -36,15 +38,19 @@ class Filter:
     excluded: csr_array | None = None  # row i: what the list for i must not hold besides
 
     def allowed_for(self, owner: int) -> ndarray | None:
-        """In the list for one author, or where the lists hold authors, for one paper."""
-        if self.excluded is None or owner >= self.excluded.shape[0]:
-            return self.allowed
-        own = self.excluded.indices[self.excluded.indptr[owner] : self.excluded.indptr[owner + 1]]
-        if not len(own):
+        """In the list for one author."""
+        own = self.excluded_for(owner)
+        if self.excluded is None or not len(own):
             return self.allowed
         allowed = np.ones(self.excluded.shape[1], bool) if self.allowed is None else self.allowed.copy()
         allowed[own] = False
         return allowed
+
+    def excluded_for(self, owner: int) -> ndarray:
+        """What that one list must not hold, besides what no list may."""
+        if self.excluded is None or owner >= self.excluded.shape[0]:
+            return np.zeros(0, np.int32)
+        return row(self.excluded, owner)
 
 
 class Filters:
@@ -56,8 +62,17 @@ class Filters:
         self._conditions, self._directories = Conditions(files, dataset, side), directories
         self._side, self._owners = side, "author" if side == "paper" else "paper"
 
-    def __call__(self, where: Where | None, exclude: Exclude | None, within: ndarray | None = None) -> Filter:
-        """`within` is a further mask, such as that of some years."""
+    def __call__(
+        self,
+        where: Where | None,
+        exclude: Exclude | None,
+        within: ndarray | None = None,
+        drafts: pa.Array | None = None,
+    ) -> Filter:
+        """`within` is a further mask, such as that of some years.
+
+        If the lists are for `drafts`, pairs to exclude name those ids, and the first draft is the owner 1.
+        """
         allowed, excluded = within, None
         if where is not None:
             meets = self._conditions.mask(where)
@@ -65,7 +80,7 @@ class Filters:
                 log.info("No %s meets the filter %.200r.", self._side, where)
             allowed = meets if allowed is None else allowed & meets
         if exclude is not None:
-            for_all, excluded = self._excluded(reusable(exclude))
+            for_all, excluded = self._excluded(reusable(exclude), drafts)
             allowed = np.ones(self._size(self._side), bool) if allowed is None else allowed.copy()
             allowed[for_all] = False
         return Filter(allowed, excluded)
@@ -73,7 +88,7 @@ class Filters:
     def _size(self, side: str) -> int:
         return len(self._directories[side].details)
 
-    def _excluded(self, exclude: Tabular | list[Any]) -> tuple[ndarray, csr_array | None]:
+    def _excluded(self, exclude: Tabular | list[Any], drafts: pa.Array | None) -> tuple[ndarray, csr_array | None]:
         """What no list may hold, and what only some may not."""
         if isinstance(exclude, list):
             # What a user has just seen may be newer than the data, so a list is not refused.
@@ -82,12 +97,16 @@ class Filters:
                 log.info(_NOT_IN_DATA, "The list to exclude", f"{len(unknown):,}", self._side, exclude[unknown[0]])
             return listed, None
         rows = read_exclusions(exclude, self._side)
-        found = {side: self._indices(rows[side], side, source_name(exclude)) for side in rows.column_names}
-        if self._owners not in found:
-            return found[self._side], None
-        owners, items = found[self._owners], found[self._side]
+        origin = source_name(exclude)
+        items = self._indices(rows[self._side], self._side, origin)
+        if self._owners not in rows.column_names:
+            return items, None
+        if drafts is None:
+            owners, n_owners = self._indices(rows[self._owners], self._owners, origin), self._size(self._owners)
+        else:
+            owners, n_owners = _draft_numbers(rows[self._owners], drafts, origin), len(drafts) + 1
         is_own = owners != UNKNOWN
-        shape = self._size(self._owners), self._size(self._side)
+        shape = n_owners, self._size(self._side)
         pairs = csr_array((np.ones(is_own.sum(), bool), (owners[is_own], items[is_own])), shape=shape)
         # The list of a guest has no author, and what it held is then left out of every list.
         return items[rows[self._owners].is_null().to_numpy()], pairs
@@ -106,13 +125,23 @@ class Filters:
         return np.r_[UNKNOWN, found][names.indices.fill_null(-1).to_numpy() + 1]
 
 
+def _draft_numbers(texts: pa.ChunkedArray, drafts: pa.Array, origin: str) -> ndarray:
+    """From 1 on. One file may serve several batches of drafts, so another id is no error."""
+    numbers = pc.index_in(texts, drafts)
+    if others := pc.unique(texts.filter(numbers.is_null())).drop_null().to_pylist():
+        log.warning(
+            "%s: %s of its papers are none of the drafts, such as %.80r.", origin, f"{len(others):,}", others[0]
+        )
+    return np.asarray(numbers.fill_null(-1)) + 1
+
+
 def reusable(exclude: Exclude) -> Tabular | list[Any]:
     """In a form that can be read more than once, as a stream or a generator cannot."""
     is_column = len(getattr(exclude, "shape", ())) == 1 or isinstance(exclude, pa.ChunkedArray | pa.Array)
     if isinstance(exclude, str | os.PathLike | ArrowStream) and not is_column:
         return as_source(exclude)
     if not isinstance(exclude, Iterable):
-        raise InputError(f"--exclude takes a file, a table or a list of papers, not {exclude!r:.200}.")
+        raise InputError(f"--exclude takes a file, a table or a list, not {exclude!r:.200}.")
     entries = list(exclude)
     if entries and all(isinstance(entry, tuple | list) and len(entry) == 2 for entry in entries):
         return pd.DataFrame(entries, columns=["author", "paper"]).astype(str)

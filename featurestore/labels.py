@@ -20,12 +20,19 @@ _MOST_CANDIDATES = 10_000  # so that a query costs the same on any number of lab
 _NEIGHBOURS = 1000  # words on either side in the vocabulary, among which a badly misspelt one is looked for
 _USUAL_NAME, _LONGEST_NAME = 4, 8  # in words
 _SEVERAL = 3
+_TELLING_WORDS = 3
 _BATCH_LABELS = 100_000
+_ELISION = re.compile(r"\w['\u2019]\w")
 
 
 def plain(text: str) -> str:
     """Without regard to case, accents, spacing and punctuation, or to a URL before an id."""
     return " ".join(folded(short_id(text)).split())
+
+
+def is_telling(title: str) -> bool:
+    """Whether a title is long enough to name one work, as `Editorial` is not."""
+    return len(plain(title).split()) >= _TELLING_WORDS
 
 
 def in_spoken_order(name: str) -> str:
@@ -79,11 +86,12 @@ def index_words(labels: pa.ChunkedArray, *, are_names: bool) -> dict[str, ndarra
 
 
 def _words_of_name(part: str) -> list[str]:
-    """`KL` may be two initials, and `Kwan-Liu` may be typed as one word."""
+    """`KL` may be two initials, and `Kwan-Liu` or `O'Brien` may be typed as one word."""
     words = words_of(part)
     if len(words) == 1 and len(words[0]) <= 3 and part.isupper():
         return [*words, *words[0]]
-    return [*words, "".join(words)] if "-" in part and min(map(len, words), default=0) > 1 else words
+    is_compound = "-" in part and min(map(len, words), default=0) > 1
+    return [*words, "".join(words)] if is_compound or _ELISION.search(part) else words
 
 
 class Scored(NamedTuple):

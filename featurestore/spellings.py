@@ -1,6 +1,5 @@
 """Which of a dataset's authors and papers a record from outside means, in any spelling that `ingest` would join."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,22 +11,19 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.featurestore.files import Files
-from citehop.featurestore.labels import in_spoken_order, plain
+from citehop.featurestore.labels import in_spoken_order, is_telling, plain
+from citehop.featurestore.namesakes import Namesakes
 from citehop.featurestore.readers.works import bare_doi
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import as_details
 from citehop.schemas.tables import SOURCE_TABLES
-from citehop.schemas.words import folded
 
 if TYPE_CHECKING:
     from citehop.featurestore.matching import Matcher
 
-_TRAILING_INITIALS = re.compile(r" (?:[A-Z][.-]*){1,3}$")  # as in `Hale EF`
-_RUN_ON_INITIALS = re.compile(r"\b[A-Z]{2,3}\b(?=.*[a-z])")
 _CITED_AS = ("author", "second_author", "volume", "locator")
-_TELLING_WORDS = 3  # a shorter title, such as `Editorial`, names no one paper
 
 
 class Spellings:
@@ -35,10 +31,11 @@ class Spellings:
 
     def __init__(self, files: Files, dataset: Dataset, ids: Vocabularies) -> None:
         self._files, self._dataset, self._ids = files, dataset, ids
+        self._doubles: dict[int, list[int]] = {}
 
     def index_all(self) -> None:
         """Build them now, so that no later call waits, or reads a file."""
-        _ = self._by_name, self._by_title, self._other_keys, self._matcher, self._outside_works
+        _ = self._by_name, self._namesakes, self._by_title, self._other_keys, self._matcher, self._outside_works
 
     def authors(self, keys: Sequence[str], names: Sequence[str | None]) -> list[list[int]]:
         """For each id or name, all who fit it. Letter case, accents and the order of a name's parts do not matter."""
@@ -49,10 +46,16 @@ class Spellings:
             for index, name in zip(by_id, called, strict=True)
         ]
 
-    def abridged_alike(self, name: str) -> list[int]:
-        """Those who may be this person, if either name has initials for given names: `Hale, E.` for `Ed Hale`."""
-        surname, given = _surname_and_given(name)
-        return [index for index, other in self._by_surname.get(surname, ()) if _may_be_same(given, other)]
+    def namesakes(self, name: str, *, loosely: bool) -> list[int]:
+        """All who may be the person of this name: `Hale, E.` for `Ed Hale`, and `loosely` also `Hale, Edward`."""
+        return self._namesakes.of(name, loosely=loosely)
+
+    def doubles(self, author: int) -> list[int]:
+        """The author, and all who may be the same person: data without ids holds `Hale, E.` beside `Hale, Ed`."""
+        if author not in self._doubles:
+            alike = self._namesakes.of(self._names[author - 1]) if self._is_known_by_name[author - 1] else []
+            self._doubles[author] = [author, *alike]
+        return self._doubles[author]
 
     def papers(self, references: pa.Array, citations: pa.Table, aliases: pa.Table) -> ndarray:
         """The index of each reference: an id, a DOI, or a text that the source table `citations` describes.
@@ -78,7 +81,7 @@ class Spellings:
             fitting = self._by_title.get(title, [])
             if by_id[row] in fitting:
                 found[row] = by_id[row]
-            elif found[row] == UNKNOWN and len(fitting) == 1 and title.count(" ") >= _TELLING_WORDS - 1:
+            elif found[row] == UNKNOWN and len(fitting) == 1 and is_telling(title):
                 found[row] = fitting[0]
         return found
 
@@ -105,17 +108,24 @@ class Spellings:
         return _positions(_name_keys(self._names))
 
     @cached_property
-    def _by_surname(self) -> dict[str, list[tuple[int, list[str]]]]:
-        found = defaultdict(list)
-        for index, name in enumerate(self._names, start=1):
-            surname, given = _surname_and_given(name)
-            found[surname].append((index, given))
-        return dict(found)
+    def _namesakes(self) -> Namesakes:
+        return Namesakes(self._names)
 
     @cached_property
     def _names(self) -> list[str]:
+        return list(pc.coalesce(self._authors["name"], self._authors["author"]).to_pylist())
+
+    @cached_property
+    def _is_known_by_name(self) -> ndarray:
+        """By row, whether an author has no id but their name. A number in it, as DBLP's, is one."""
+        names = self._authors["name"]
+        is_bare = pc.and_not(pc.equal(names, self._authors["author"]), pc.match_substring_regex(names, r"\d"))
+        return np.asarray(is_bare.fill_null(False))
+
+    @cached_property
+    def _authors(self) -> pa.Table:
         authors = self._files.read_table(self._dataset.tables["authors"], ["author", "name"])
-        return list(pc.coalesce(authors["name"], authors["author"].cast(pa.string())).to_pylist())
+        return authors.set_column(0, "author", authors["author"].cast(pa.string()))
 
     @cached_property
     def _by_title(self) -> dict[str, list[int]]:
@@ -168,20 +178,6 @@ class Spellings:
 
 def _key(text: str) -> str:
     return bare_doi(text).lower() or text
-
-
-def _surname_and_given(name: str) -> tuple[str, list[str]]:
-    """The last word of the surname, and the other words in spoken order, with each initial a word."""
-    if "," not in name:
-        name = _TRAILING_INITIALS.sub(r",\g<0>", name)
-    words = folded(_RUN_ON_INITIALS.sub(lambda found: " ".join(found[0]), in_spoken_order(name))).split()
-    return (words[-1], words[:-1]) if words else ("", [])
-
-
-def _may_be_same(given: list[str], other: list[str]) -> bool:
-    """Whether given names are equal or stand as initials for each other, as far as both go."""
-    pairs = list(zip(given, other, strict=False))
-    return bool(pairs) and all(own in (its, its[0]) or its == own[0] for own, its in pairs)
 
 
 def _name_keys(names: Sequence[str]) -> list[str]:

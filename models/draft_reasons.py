@@ -38,7 +38,8 @@ class DraftReasons:
         lines = []
         for of_paper, cited in zip(np.column_stack(list(counts.values())).tolist(), citations.tolist(), strict=True):
             found = [(phrase, count) for phrase, count in zip(counts, of_paper, strict=True) if count]
-            shown = found[:_PHRASES_SHOWN] or [("no close link to the draft; {n} citation{s}", cited)]
+            unlinked = "no close link to the draft; {n} citation{s}" if cited else "no close link to the draft"
+            shown = found[:_PHRASES_SHOWN] or [(unlinked, cited)]
             lines.append("; ".join(phrase.format(n=f"{count:,}", s="s" * (count != 1)) for phrase, count in shown))
         return lines
 

@@ -53,4 +53,5 @@ class TextLists:
         return three_largest(cosines.indptr.astype(np.int64), cosines.data.astype(np.float32))
 
     def _words_of(self, profile: Profile) -> csr_array:
-        return self._index.counts[profile.wrote[:: len(profile.wrote) // _MOST_OWN + 1]]
+        own = np.union1d(profile.wrote, profile.reads)  # only a newcomer has reads here: the papers that it likes
+        return self._index.counts[own[:: len(own) // _MOST_OWN + 1]]

@@ -1,4 +1,4 @@
-"""Lists of papers, or of authors with papers, that a reading list is to leave out."""
+"""Lists of papers, or of authors with papers, that a reading list or an audience is to leave out."""
 
 import json
 import os
@@ -15,7 +15,10 @@ from citehop.featurestore.readers.textfiles import open_text
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
-_NAMES = {"author": USUAL_NAMES["author"], "paper": [*USUAL_NAMES["paper"], "paperdoi", "id", "title"]}
+_NAMES = {
+    "author": [*USUAL_NAMES["author"], "reviewer", "reviewerid"],
+    "paper": [*USUAL_NAMES["paper"], "paperdoi", "submission", "submissionid", "id", "title", "draft"],
+}
 _ALL_NAMES = frozenset(name for names in _NAMES.values() for name in names)
 
 
@@ -43,7 +46,12 @@ def read_exclusions(source: Tabular, side: str = "paper") -> pa.Table:
                 f"{source_name(source)} has {len(filled)} columns, and none is named {side}. "
                 f"For --exclude, give one column of {side}s, or the columns author and paper."
             )
-        positions = dict(zip(("author", "paper") if len(filled) == 2 else (side,), filled or [0], strict=True))
+        if len(filled) < 2:
+            positions = {side: filled[0] if filled else 0}
+        elif positions:  # the header names the other of the two
+            positions[side] = next(position for position in filled if position not in positions.values())
+        else:
+            positions = dict(zip(("author", "paper"), filled, strict=True))
     try:
         return pa.table({role: _texts(columns[position]) for role, position in positions.items()})
     except pa.ArrowException:

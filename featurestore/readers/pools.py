@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from citehop.featurestore.readers.delimited import plain_name
@@ -12,12 +13,15 @@ from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
 _NAMES = (*USUAL_NAMES["author"], "reviewerid", "reviewer", "name", "fullname", "authorname", "reviewername", "id")
+# A conference system exports its committee with the names in two columns.
+_GIVEN_NAMES = ("firstname", "first", "givenname", "givennames")
+_SURNAMES = ("lastname", "last", "familyname", "surname")
 _FIRST_LINES = 10  # a header may stand under a title
 
 
 def read_pool(source: Tabular) -> list[str]:
     """The ids or names, without empty ones."""
-    usual_names = list(_NAMES)
+    usual_names = [*_NAMES, *_GIVEN_NAMES, *_SURNAMES]
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in PARQUET_SUFFIXES:
         columns, lines = _text_under_header(Path(source))
         if len(columns) <= 1:  # names hold commas, which then part nothing
@@ -25,11 +29,22 @@ def read_pool(source: Tabular) -> list[str]:
         usual_names += columns
     header, width, chunks, _ = open_table(source, Layout(), usual_names, announce=False)
     plain = list(map(plain_name, header or ()))
-    positions = [plain.index(name) for name in _NAMES if name in plain]
-    if not positions and width > 1:
+    cells: list[list[str]] = [[] for _ in range(width)]
+    for rows in chunks:
+        for own, column in zip(cells, rows.columns, strict=True):
+            own += map(cell_text, column.to_pylist())
+
+    def column_named(names: Iterable[str]) -> list[str] | None:
+        return next((cells[plain.index(name)] for name in names if name in plain), None)
+
+    given_names, surnames = column_named(_GIVEN_NAMES), column_named(_SURNAMES)
+    members = column_named(_NAMES)
+    # Beside names, a column `id` more likely holds the conference system's numbers than the data's.
+    if given_names and surnames and (members is None or members is column_named(["id"])):
+        members = [", ".join(filter(None, parts)) for parts in zip(surnames, given_names, strict=True)]
+    if members is None and width > 1:
         raise InputError(f"{source_name(source)} has no column named author, reviewer, name or id. Rename one.")
-    cells = (cell for rows in chunks for cell in rows.columns[positions[0] if positions else 0].to_pylist())
-    return list(filter(None, map(cell_text, cells)))
+    return [member for member in (cells[0] if members is None else members) if member]
 
 
 def _text_under_header(path: Path) -> tuple[list[str], list[str]]:
@@ -40,6 +55,6 @@ def _text_under_header(path: Path) -> tuple[list[str], list[str]]:
     lines = [line for line in lines if line and not line.startswith("#")]
     for number, line in enumerate(lines[:_FIRST_LINES]):
         cells = list(map(plain_name, re.split(r"[,;\t|]", line)))
-        if not set(cells).isdisjoint(_NAMES):
+        if not set(cells).isdisjoint(_NAMES + _SURNAMES):
             return cells, lines[number + 1 :]
     return [], lines

@@ -1,111 +1,55 @@
 """A loaded audience model: from papers or drafts to tables of the authors who will want them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from os import PathLike
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import row
 from citehop.engine.sparse.frontier import Asked
-from citehop.featurestore.directory import Directory
-from citehop.featurestore.drafts import DraftReader, Drafts
-from citehop.featurestore.readers.pools import read_pool
+from citehop.featurestore.conditions import Where
+from citehop.featurestore.drafts import Drafts
+from citehop.featurestore.filters import Exclude
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.audiences.conflicts import Conflicts
+from citehop.jobs.audiences.requests import Lookup, Pool, Request, first_few
 from citehop.jobs.audiences.training import AUDIENCE_INPUTS, AudienceConfig
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.lister import in_blocks
-from citehop.jobs.lists.recommender import Names, listed
+from citehop.jobs.lists.recommender import Names
 from citehop.models.audience.evidence import Evidence, Found
 from citehop.models.audience.odds import Odds
 from citehop.models.audience.papers import Papers, asking
 from citehop.models.audience.reasons import reasons
 from citehop.models.audience.rule import expertise
 from citehop.models.profiles import Profile
-from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.frames import ArrowStream, Table, TableKind, TableSource, as_source, check_kind, convert
+from citehop.schemas.frames import Table, TableKind, TableSource, check_kind, convert
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import counted, log
 
-CONFLICT_YEARS = 4
-
-Pool = TableSource | Iterable[Any]
-"""A file or table of authors, or a list of their ids or names."""
-
 _PAIRS_AT_ONCE = 65_536  # bounds the memory that features take
-_NAMED = 10  # in a message
 
 
 class Subject(NamedTuple):
     """A paper or a draft whose audience is wanted."""
 
     profile: Profile
-    authors: ndarray  # all who may have written it
+    named: ndarray  # all whom the names of its authors may mean
+    copies: Sequence[int]  # stored papers that it may be, by DOI or title
     institutions: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Request:
-    """All that a user asks for but the papers."""
+class Rows(NamedTuple):
+    """The answer for some of a request's subjects."""
 
-    top: int = 10
-    pool: ndarray | None = None  # sorted authors; None is everybody
-    conflict_years: int | None = None  # None keeps conflicts in
-    keep_readers: bool = False
-
-    def __post_init__(self) -> None:
-        if self.top < 1:
-            raise ConfigError(f"--top must be 1 or more, not {self.top}.")
-        if self.conflict_years is not None and self.conflict_years < 1:
-            raise ConfigError(f"--conflict-years must be 1 or more, not {self.conflict_years}.")
-
-
-class Lookup:
-    """From a user's words to indices. It needs no model, so a mistake is found before any training."""
-
-    def __init__(
-        self, store: StoreVersion, directories: Mapping[str, Directory] | None = None, drafts: DraftReader | None = None
-    ) -> None:
-        """A server gives the `directories` and the reader of `drafts` that it has already."""
-        directories = directories or {side: Directory.of(store, side) for side in store.ids}
-        self.authors, self.papers = directories["author"], directories["paper"]
-        self.drafts = drafts or DraftReader(store)
-
-    def subjects(self, papers: Names, drafts: TableSource | None) -> ndarray | Drafts:
-        named = listed(papers)
-        if bool(named) == (drafts is not None):
-            raise ConfigError("Say what the audience is for, in one way: name papers, or give --drafts.")
-        if drafts is None:
-            return np.array(list(dict.fromkeys(self.papers.find_all(named))), np.int32)
-        read = self.drafts.read(as_source(drafts))
-        read.note_unknown()
-        return read
-
-    def request(
-        self, top: int, pool: Pool | None, conflicts: bool, conflict_years: int | None, keep_readers: bool
-    ) -> Request:
-        years = CONFLICT_YEARS if conflicts and conflict_years is None else conflict_years
-        return Request(top, None if pool is None else self._members(pool), years, keep_readers or pool is not None)
-
-    def _members(self, pool: Pool) -> ndarray:
-        is_table = isinstance(pool, str | PathLike | pd.DataFrame | ArrowStream) and not isinstance(pool, pd.Series)
-        names = read_pool(as_source(pool)) if is_table else list(pool)  # type: ignore[arg-type]
-        members = self.authors.find_all(names, allow_unknown=True)
-        missing = [name for name, member in zip(names, members, strict=True) if member == UNKNOWN]
-        if len(missing) == len(names):
-            example = f", such as {missing[0]!r}" if missing else ""
-            raise InputError(f"The data has nobody of the pool{example}. Ingest their papers first.")
-        if missing:
-            log.warning("The data lacks %s of the pool, who get no score: %s", f"{len(missing):,}", _some(missing))
-        return np.unique(members[members != UNKNOWN])
+    table: pa.Table  # with the subjects' numbers for `paper`
+    lost: ndarray  # the numbers of those without evidence
+    suspects: ndarray  # who is left out as a possible author, without being a certain one
 
 
 class AudienceFinder:
@@ -140,6 +84,8 @@ class AudienceFinder:
         conflicts: bool = False,
         conflict_years: int | None = None,
         keep_readers: bool = False,
+        where: Where | None = None,
+        exclude: Exclude | None = None,
         to: TableKind = "pandas",
     ) -> Table:
         """The best authors for each of some papers or `drafts`, as `citehop.audience` gives them.
@@ -148,79 +94,108 @@ class AudienceFinder:
         [42, 42, 43, 43]
         """
         check_kind(to)
-        request = self.lookup.request(top, pool, conflicts, conflict_years, keep_readers)
-        return convert(self.answer(self.lookup.subjects(papers, drafts), request), to)
+        request = self.lookup.request(
+            papers,
+            drafts,
+            top=top,
+            pool=pool,
+            conflicts=conflicts,
+            conflict_years=conflict_years,
+            keep_readers=keep_readers,
+            where=where,
+            exclude=exclude,
+        )
+        return convert(self.answer(request), to)
 
-    def answer(self, wanted: ndarray | Drafts, request: Request) -> pa.Table:
-        """The columns paper, rank, author, score, name and reason, for papers' indices or for drafts."""
+    def answer(self, request: Request) -> pa.Table:
+        """The columns paper, rank, author, score, name and reason."""
+        wanted = request.wanted
         if isinstance(wanted, Drafts):
-            ids, subjects = wanted.ids, [self._draft(wanted, number) for number in range(len(wanted))]
+            ids, subjects = wanted.ids, self._of_drafts(wanted)
         else:
-            profiles = map(self._evidence.profile, wanted)
-            ids, subjects = self._ids["paper"].decode(wanted), [Subject(profile, profile.team) for profile in profiles]
+            ids, subjects = self._ids["paper"].decode(wanted), self._of_papers(wanted)
         if request.conflict_years is not None and not self._conflicts.knows_institutions:
             log.info("The data names no institutions, so only co-authors are left out as conflicts.")
-        work = partial(self._block, subjects, request)
-        tables, lost = zip(*in_blocks(work, np.arange(len(subjects)), "audience"), strict=True)
-        if len(unknown := ids.take(np.concatenate(lost))):
+        blocks = in_blocks(partial(self._block, subjects, request), np.arange(len(subjects)), "audience")
+        rows = _joined(blocks)
+        if len(rows.lost):
             log.warning(
                 "No audience for %s with no known word, author, reference or reader: %s",
-                counted(len(unknown), "draft" if isinstance(wanted, Drafts) else "paper"),
-                _some(unknown.to_pylist()),
+                counted(len(rows.lost), "draft" if isinstance(wanted, Drafts) else "paper"),
+                first_few([repr(own) for own in ids.take(rows.lost).to_pylist()]),
             )
-        table = pa.concat_tables(tables)
-        return table.set_column(0, "paper", ids.take(table["paper"]))
+        suspects = np.unique(rows.suspects) if request.pool is None else np.intersect1d(rows.suspects, request.pool)
+        if len(suspects):
+            named = first_few([self.lookup.authors.shown(author) for author in suspects])
+            log.info("Left out where they may be an author, by their name or by a copy of the paper: %s", named)
+        return rows.table.set_column(0, "paper", ids.take(rows.table["paper"]))
 
     @cached_property
     def _conflicts(self) -> Conflicts:
         return Conflicts(self._store, self._evidence.graph, self._evidence.activity)
 
-    def _draft(self, drafts: Drafts, number: int) -> Subject:
-        team, authors = row(drafts.authors, number), row(drafts.namesakes, number)
-        stored = self._evidence.profile(drafts.stored[number])
-        if len(authors) and not np.isin(authors, stored.team).any():  # another paper of that title
-            stored = self._evidence.profile(UNKNOWN)
-        text = " ".join(drafts.papers[column][number].as_py() or "" for column in ("title", "abstract"))
-        references = np.r_[row(drafts.references, number), stored.reads]
-        graph, paper = self._evidence.graph, stored.wrote.sum()
-        profile = Profile.drafting(graph, text, np.r_[team, stored.team], references, paper=paper)
-        return Subject(profile, np.union1d(authors, stored.team), drafts.institutions[number])
+    def _of_papers(self, papers: ndarray) -> list[Subject]:
+        titles = self.lookup.papers.details["title"].take(papers).to_pylist()
+        profiles = map(self._evidence.profile, papers)
+        copies = self.lookup.papers.titled_alike(titles)
+        return [Subject(profile, profile.team, own) for profile, own in zip(profiles, copies, strict=True)]
 
-    def _block(self, subjects: list[Subject], request: Request, numbers: ndarray) -> tuple[pa.Table, ndarray]:
-        """The rows of these subjects, with their numbers for `paper`; and the numbers of those without evidence."""
-        each = max(self._config.candidates, 2 * request.top) if request.pool is None else len(request.pool)
-        each = min(each, self._evidence.graph.n_authors)
-        step = max(_PAIRS_AT_ONCE // each, 1)
-        tables, lost = [], []
-        for some in np.split(numbers, range(step, len(numbers), step)):
-            own = [subjects[number] for number in some]
-            profiles = [subject.profile for subject in own]
-            found = self._evidence.search(Papers.of(profiles, self._evidence.graph, self._evidence.index))
-            asked = self._candidates(found, own, request, each)
-            tables.append(self._table(found, *_best(asked, self._scores(found, asked), request.top), some))
-            lost.append(some[~found.has_evidence])
-        return pa.concat_tables(tables), np.concatenate(lost)
+    def _of_drafts(self, drafts: Drafts) -> list[Subject]:
+        titled_alike = self.lookup.papers.titled_alike(drafts.papers["title"].to_pylist())
+        subjects = []
+        for number, (text, paper) in enumerate(zip(drafts.texts, drafts.stored.tolist(), strict=True)):
+            named, copies = row(drafts.namesakes, number), [paper, *titled_alike[number]]
+            stored = self._evidence.profile(paper)
+            if len(named) and not np.isin(named, stored.team).any():  # it may be another paper of that title
+                paper, stored = UNKNOWN, self._evidence.profile(UNKNOWN)
+            team = np.r_[row(drafts.authors, number), stored.team]
+            references = np.r_[row(drafts.references, number), stored.reads]
+            profile = Profile.drafting(self._evidence.graph, text, team, references, paper=paper)
+            subjects.append(Subject(profile, named, copies, drafts.institutions[number]))
+        return subjects
 
-    def _candidates(self, found: Found, subjects: list[Subject], request: Request, count: int) -> Asked:
-        banned = [self._banned(subject, request) for subject in subjects]
+    def _block(self, subjects: list[Subject], request: Request, numbers: ndarray) -> Rows:
+        count = max(self._config.candidates, 2 * request.top) if request.pool is None else len(request.pool)
+        count = min(count, self._evidence.graph.n_authors)
+        step = max(_PAIRS_AT_ONCE // max(count, 1), 1)
+        batches = np.split(numbers, range(step, len(numbers), step))
+        return _joined([self._batch([subjects[number] for number in some], some, request, count) for some in batches])
+
+    def _batch(self, subjects: list[Subject], numbers: ndarray, request: Request, count: int) -> Rows:
+        """The rows of these subjects, from `count` candidates for each."""
+        evidence = self._evidence
+        found = evidence.search(Papers.of([subject.profile for subject in subjects], evidence.graph, evidence.index))
+        banned, suspects = [], []
+        for position, subject in enumerate(subjects):
+            authors = self._possible_authors(subject, evidence.copies(found, position))
+            banned.append(np.r_[self._banned(subject, authors, request), request.excluded_for(numbers[position])])
+            suspects.append(np.setdiff1d(authors, subject.profile.team))
         if request.pool is None:
-            lists = self._evidence.candidates(found, count, banned)
+            lists = evidence.candidates(found, count, banned, request.filter.allowed)
         else:
             lists = [np.setdiff1d(request.pool, left_out) for left_out in banned]
-        lists = [
-            authors if is_known else authors[:0] for authors, is_known in zip(lists, found.has_evidence, strict=True)
-        ]
-        return asking(lists)
+        asked = asking([own if is_known else own[:0] for own, is_known in zip(lists, found.has_evidence, strict=True)])
+        best, scores = _best(asked, self._scores(found, asked), request.top)
+        return Rows(self._table(found, best, scores, numbers), numbers[~found.has_evidence], np.concatenate(suspects))
 
-    def _banned(self, subject: Subject, request: Request) -> ndarray:
-        profile, banned = subject.profile, [subject.authors]
+    def _possible_authors(self, subject: Subject, copies_in_text: ndarray) -> ndarray:
+        """All who may have written it. To lose a reviewer does less harm than to propose an author as one."""
+        writers = self._evidence.writers_of([*subject.copies, *copies_in_text])
+        certain = np.union1d(subject.profile.team, writers).tolist()
+        doubles = [double for author in certain for double in self.lookup.drafts.spellings.doubles(author)]
+        return np.union1d(subject.named, doubles).astype(np.int32)
+
+    def _banned(self, subject: Subject, authors: ndarray, request: Request) -> ndarray:
+        profile, banned = subject.profile, [authors]
         if self._evidence.graph.shared_ids:  # where people are papers too, nobody is in their own audience
             banned.append(profile.wrote)
         if not request.keep_readers:
             banned.append(self._evidence.readers_of(profile))
         if request.conflict_years is not None:
-            paper = profile.wrote.sum()
-            banned.append(self._conflicts.of(subject.authors, paper, subject.institutions, request.conflict_years))
+            paper = profile.wrote[0] if len(profile.wrote) else UNKNOWN
+            in_conflict = self._conflicts.of(authors, paper, subject.institutions, request.conflict_years)
+            doubles = self.lookup.drafts.spellings.doubles
+            banned += [np.array(doubles(author), np.int32) for author in np.unique(in_conflict).tolist()]
         return np.concatenate(banned)
 
     def _scores(self, found: Found, asked: Asked) -> ndarray:
@@ -255,5 +230,6 @@ def _best(asked: Asked, scores: ndarray, top: int) -> tuple[Asked, ndarray]:
     return asking([asked.targets[best] for best in lists]), scores[np.concatenate(lists)]
 
 
-def _some(names: Sequence[Any]) -> str:
-    return ", ".join(map(repr, names[:_NAMED])) + (f" and {len(names) - _NAMED:,} more." if names[_NAMED:] else ".")
+def _joined(parts: Iterable[Rows]) -> Rows:
+    tables, lost, suspects = zip(*parts, strict=True)
+    return Rows(pa.concat_tables(tables), np.concatenate(lost), np.concatenate(suspects))

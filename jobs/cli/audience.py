@@ -15,6 +15,8 @@ from citehop.jobs.cli._printing import print_table
 @click.option("--conflicts", is_flag=True, help="Leave out recent co-authors, and people at the same institution.")
 @click.option("--conflict-years", type=int, metavar="N", help="As --conflicts, with N years as recent.  [default: 4]")
 @click.option("--keep-readers", is_flag=True, help="List those who have read or cited the paper already, too.")
+@click.option("--where", metavar="SQL", help="Only authors of whom this is true, as in \"country = 'NZ'\".")
+@click.option("--exclude", metavar="FILE", help="Leave out these authors, or these pairs of author and paper or draft.")
 @click.option("--model", default="audience", show_default=True, metavar="NAME[@N]", help="Which audience model.")
 @click.option("--retrain", is_flag=True, help="Train on the data as it is now, however little has changed.")
 @click.option("--lists", type=int, help="Papers to train on, at most.  [default: 6000]")

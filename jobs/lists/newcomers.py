@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import row
@@ -168,10 +167,8 @@ def ranked(overlay: Overlay, model: NewcomerModel, placed: Placed, top: int, all
 
 
 def draft_profiles(graph: Graph, drafts: Drafts) -> list[Profile]:
-    papers = drafts.papers
-    texts = pc.binary_join_element_wise(papers["title"], papers["abstract"], " ", null_handling="replace").to_pylist()
     profiles = []
-    for number, (text, year) in enumerate(zip(texts, papers["year"].to_pylist(), strict=True)):
+    for number, (text, year) in enumerate(zip(drafts.texts, drafts.papers["year"].to_pylist(), strict=True)):
         authors, references = row(drafts.authors, number), row(drafts.references, number)
-        profiles.append(Profile.drafting(graph, text.strip(), authors, references, year, drafts.stored[number]))
+        profiles.append(Profile.drafting(graph, text, authors, references, year, drafts.stored[number]))
     return profiles

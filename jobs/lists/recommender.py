@@ -30,7 +30,7 @@ from citehop.schemas.frames import Table, TableKind, TableSource, as_source, con
 from citehop.schemas.graph import UNKNOWN, Block, Graph
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model, Snapshot
-from citehop.schemas.progress import conclude, log, stage
+from citehop.schemas.progress import conclude, counted, log, stage
 
 MAX_TOP = 10_000
 
@@ -76,10 +76,11 @@ class Recommender:
         self.newcomers = Newcomers(store.pinned(), self._graph, self._lister.retriever, load)
         self.libraries = Libraries(self._papers, self.newcomers.draft_reader.spellings)
         self._by_text = None
-        if model and "reads" not in store.manifest.dataset.tables:
+        if "reads" not in store.manifest.dataset.tables:
             words = load_word_index(store.pinned())
             self._by_text = TextLists(self._graph, words) if len(words.words) else None
-            log.info("The data has no references, so lists rest on text and co-authors.")
+            if model:
+                log.info("The data has no references, so lists rest on text and co-authors.")
         elif model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
 
@@ -308,12 +309,10 @@ class Recommender:
         retriever = self._lister.retriever
         lines = self._reasons.summaries(profile, papers)
         if pathless := [number for number, line in enumerate(lines) if not line]:
-            are_alike = (self._by_text if self._by_text and len(profile.wrote) else retriever).are_alike
-            for number, alike in zip(pathless, are_alike(profile, papers[pathless]), strict=True):
+            are_alike = (self._by_text or retriever).are_alike
+            for number, is_alike in zip(pathless, are_alike(profile, papers[pathless]), strict=True):
                 readers = int(retriever.readers[papers[number]])
-                cause = "no history, so chosen by popularity:" if profile.is_empty else "no close link to your papers;"
-                popular = f"{cause} {readers:,} reader{'s' * (readers != 1)}"
-                lines[number] = "close in content to your papers" if alike else popular
+                lines[number] = "close in content to your papers" if is_alike else _why_unlinked(profile, readers)
         return lines
 
     def _with_strangers(self, table: pa.Table, asked: Iterable[tuple[int, str]]) -> pa.Table:
@@ -325,6 +324,13 @@ class Recommender:
         return pa.concat_tables(
             own.set_column(0, "author", own["author"].cast(pa.string()).fill_null(name)) for own, name in pieces
         )
+
+
+def _why_unlinked(profile: Profile, readers: int) -> str:
+    if not readers:  # no paper has any in data without references
+        return "no history" if profile.is_empty else "no close link to your papers"
+    cause = "no history, so chosen by popularity:" if profile.is_empty else "no close link to your papers;"
+    return f"{cause} {counted(readers, 'reader')}"
 
 
 def check_request(top: int, since: int | None = None, until: int | None = None, *, dated: bool = True) -> None:

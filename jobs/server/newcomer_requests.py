@@ -1,12 +1,13 @@
 """What may be asked for a search, a library, drafts and an audience, with its limits, and the shapes of the answers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import orjson
 from pydantic import BaseModel, Field, StringConstraints
 
 from citehop.featurestore.readers.fields import ids_and_texts
 from citehop.featurestore.readers.works import Work
-from citehop.jobs.server.requests import MAX_TOP, Answer, Id, ListOptions, ListRequest, Lists, Name, Request
+from citehop.jobs.server.requests import MAX_TOP, Answer, Id, JsonWhere, ListOptions, ListRequest, Lists, Name, Request
 
 MAX_DRAFTS = 100
 MAX_NAMES = 1000  # a draft's authors, its references, or a pool
@@ -52,6 +53,15 @@ class AudienceRequest(Request):
     conflicts: bool = Field(default=False, description="Leave out recent co-authors, and those at its institutions.")
     conflict_years: int | None = Field(default=None, ge=1, le=1000, description="How recent; by default 4.")
     keep_readers: bool = Field(default=False, description="Keep those who have read the paper already.")
+    where: JsonWhere | None = Field(default=None, description="Only authors with these attributes, as a JSON object.")
+    exclude: _Names = Field(default=[], description="An author to leave out. It may be repeated.")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As keywords of `citehop.audience`. A mapping is never read as SQL, nor a list as a file's name."""
+        plain = self.model_dump(include={"top", "conflicts", "conflict_years", "keep_readers"})
+        where = None if self.where is None else orjson.loads(self.where)
+        return plain | {"pool": self.pool or None, "where": where, "exclude": self.exclude or None}
 
 
 class DraftAudienceRequest(AudienceRequest):
@@ -109,3 +119,4 @@ class AudienceRow(BaseModel):
 
 class Audiences(OfDrafts):
     rows: list[AudienceRow]
+    unknown_pool: list[str] = Field(description="The members of the pool whom the data lacks, and who get no score.")

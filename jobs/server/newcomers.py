@@ -12,8 +12,9 @@ from citehop.featurestore.directory import Directory
 from citehop.featurestore.drafts import Drafts
 from citehop.featurestore.libraries import Library
 from citehop.featurestore.readers.workbooks import SIGNATURES
-from citehop.jobs.audiences.finder import AudienceFinder, Lookup
+from citehop.jobs.audiences.finder import AudienceFinder
 from citehop.jobs.audiences.loading import stored_model
+from citehop.jobs.audiences.requests import Lookup
 from citehop.jobs.audiences.training import DEFAULT_NAME as AUDIENCE
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.server.frozen import FrozenStore
@@ -65,13 +66,11 @@ class NewcomerAnswers:
         if bool(request.paper) == bool(described):
             raise ConfigError("Say what the audience is for, in one way: give `paper`, or with POST `drafts`.")
         finder, drafts = self._finder, self._read(described) if described else None
-        wanted = finder.lookup.subjects(request.paper, None) if drafts is None else drafts
-        # The pool is a list, and so never a file's name.
-        options = request.pool or None, request.conflicts, request.conflict_years, request.keep_readers
-        lists = finder.answer(wanted, finder.lookup.request(request.top, *options))
+        asked = finder.lookup.request(request.paper, drafts, **request.options)
+        lists, wanted = finder.answer(asked), asked.wanted
         label = f"{AUDIENCE}@{finder.model.version}" if finder.model and finder.odds else None
         ids = wanted.ids if isinstance(wanted, Drafts) else self._store.ids["paper"].decode(wanted)
-        return _answer(label, lists, ids, drafts)
+        return _answer(label, lists, ids, drafts) | {"unknown_pool": asked.unknown_pool}
 
     def _read(self, drafts: Sequence[Draft]) -> Drafts:
         return self._recommender().newcomers.draft_reader.of_works(draft.as_work() for draft in drafts)

@@ -28,7 +28,7 @@ def _json_object(text: str) -> str:
 
 
 _AS_TEXT = BeforeValidator(lambda given: json.dumps(given) if isinstance(given, dict) else given)  # in a POST's body
-_Where = Annotated[str, StringConstraints(max_length=10_000), _AS_TEXT, AfterValidator(_json_object)]
+JsonWhere = Annotated[str, StringConstraints(max_length=10_000), _AS_TEXT, AfterValidator(_json_object)]
 
 
 class Request(BaseModel):
@@ -40,7 +40,7 @@ class ListOptions(Request):
     top: int = Field(default=10, ge=1, le=MAX_TOP, description="Papers in each list.")
     since: _Year | None = Field(default=None, description="Only papers of this year or later.")
     until: _Year | None = Field(default=None, description="Only papers of this year or earlier.")
-    where: _Where | None = Field(
+    where: JsonWhere | None = Field(
         default=None,
         description="Only papers with these attributes, as a JSON object. Each has a value, a list of values, "
         "or an object with `gt`, `gte`, `lt`, `lte` or `not`.",

@@ -6,6 +6,7 @@ neighbourhood by one route. All are sparse hops, so a paper costs the same in a 
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ from citehop.schemas.graph import UNKNOWN, Graph
 
 _NEIGHBOURS = 100  # papers in a neighbourhood
 _BUSY_SHARE = 8  # one candidate in this many is there for being active
+# Different papers seldom pass a cosine of 0.5, even by one team. In a few words they may agree by chance.
+_COSINE_OF_COPY, _WORDS_OF_COPY = 0.7, 12
 # The signals that find candidates, and their weights.
 RETRIEVING = {
     "text_wrote_lately": 1.0,
@@ -101,16 +104,35 @@ class Evidence:
         signals["readers_coauthors"] = readers.hop(self._to_coauthors)
         return Found(papers, near, signals, readers)
 
-    def candidates(self, found: Found, count: int, banned: Sequence[ndarray]) -> list[ndarray]:
-        """For each paper, `count` authors outside its `banned` ones, or all that there are."""
+    def copies(self, found: Found, number: int) -> ndarray:
+        """The papers with nearly the same text as one of the batch: its preprint under another title, say."""
+        words = found.papers.words.indptr
+        if words[number + 1] - words[number] < _WORDS_OF_COPY:
+            return np.zeros(0, np.int32)
+        nearest = found.near["text"].row(number)  # whose values are squared cosines
+        return nearest.nodes[nearest.values >= _COSINE_OF_COPY**2].astype(np.int32)
+
+    def writers_of(self, papers: Sequence[int]) -> ndarray:
+        return np.concatenate([np.zeros(0, np.int32), *(_of(self._wrote.T, paper) for paper in papers)])
+
+    def candidates(
+        self, found: Found, count: int, banned: Sequence[ndarray], allowed: ndarray | None = None
+    ) -> list[ndarray]:
+        """For each paper, up to `count` authors outside its `banned` ones, where the mask `allowed` holds."""
+        busiest = self.activity.busiest
+        if allowed is not None:
+            busiest = busiest[allowed[busiest]]
         weights = np.array(list(RETRIEVING.values()))
         sources = [found.signals[name] for name in RETRIEVING]
         lists = []
         for number, left_out in enumerate(banned):
-            blend, _ = fuse([_row(source, number) for source in sources], weights, left_out)
+            blend, _ = fuse([source.row(number) for source in sources], weights, left_out)
+            if allowed is not None:
+                is_allowed = allowed[blend.nodes]
+                blend = Frontier.of(blend.nodes[is_allowed], blend.values[is_allowed], blend.width)
             _, authors, scores = blend.top(count).rows
             authors = authors[np.lexsort((authors, -scores))[: count - count // _BUSY_SHARE]]
-            busy = self.activity.busiest[: count + len(left_out)]
+            busy = busiest[: count + len(left_out)]
             busy = busy[~np.isin(busy, np.r_[authors, left_out])]
             lists.append(np.r_[authors, busy[: count - len(authors)]])
         return lists
@@ -190,19 +212,13 @@ class Evidence:
 
 def _joined(weighted: Sequence[tuple[Frontier, float]]) -> Frontier:
     """Each row with the entries of all the frontiers, those of each summing to its weight. A node may repeat."""
-    fronts = [front for front, _ in weighted]
-    shares = [weight * front.values / np.maximum(front.each(front.reduce(np.add)), 1e-20) for front, weight in weighted]
-    rows = np.concatenate([front.each(np.arange(len(front.starts) - 1)) for front in fronts])
-    order = np.argsort(rows, kind="stable")
-    starts, nodes = np.sum([front.starts for front in fronts], axis=0), np.concatenate([f.nodes for f in fronts])
-    return Frontier(starts, nodes[order], np.concatenate(shares)[order], fronts[0].width, 0, True)
+    shares = []
+    for front, weight in weighted:
+        sums = np.maximum(front.each(front.reduce(np.add)), 1e-20)
+        shares.append(front.with_values(weight * front.values / sums))
+    return reduce(Frontier.plus, shares)._replace(top_k=0, bounded=True)
 
 
 def _of(matrix: Matrix, node: int) -> ndarray:
     indptr, indices, _ = matrix.rows
     return indices[indptr[node] : indptr[node + 1]].view(np.int32)
-
-
-def _row(front: Frontier, number: int) -> Frontier:
-    own = slice(front.starts[number], front.starts[number + 1])
-    return Frontier(np.array([0, own.stop - own.start]), front.nodes[own], front.values[own], front.width)

@@ -61,5 +61,4 @@ def asking(lists: Sequence[ndarray]) -> Asked:
 
 def marked(rows: Sequence[ndarray], width: int) -> Frontier:
     """A 1 at each of these nodes. Hops from there leave a hub by its heaviest entries alone."""
-    starts = np.cumsum([0, *map(len, rows)])
-    return Frontier(starts, np.concatenate(rows).astype(np.uint32), np.ones(starts[-1], np.float32), width, 0, True)
+    return Frontier.ones(rows, width)._replace(bounded=True)

@@ -77,6 +77,14 @@ def test_without_references_a_reading_list_rests_on_text_and_says_so(library, ca
     lists = citehop.recommend(["Marsh, Ben", "Nobody"], allow_unknown=True, since=2019, top=1, store=library)
     assert (lists["paper"][0].as_py(), lists["reason"][0].as_py()) == ("p2", "written by 1 co-author")
     assert len(lists) == 2
+    assert lists["reason"][1].as_py() == "no history"
+
+
+def test_without_references_no_reason_counts_readers(library):
+    liked = citehop.recommend(like=["p6"], store=library, to="pandas").set_index("paper").reason
+    assert set(liked[["p1", "p2"]]) == {"close in content to your papers"}
+    cited = citehop.recommend(drafts=DRAFT, store=library, to="pandas").reason
+    assert not pd.concat([liked, cited]).str.contains("reader|citation").any()
 
 
 @pytest.mark.parametrize(
@@ -92,9 +100,61 @@ def test_own_authors_conflicts_and_those_outside_the_pool_are_left_out(library, 
     assert set(citehop.audience(drafts=DRAFT, store=library, to="pandas", **options).author) == left
 
 
+def test_one_person_under_two_names_is_left_out_under_both(tmp_path):
+    again = [("p8", "Pebbles again", 2001, "Quill, A.", None), ("p9", "Bells", 2001, "Okoro, C.", None)]
+    citehop.ingest(pd.concat([LIBRARY, pd.DataFrame(again, columns=COLUMNS)]), store=tmp_path / "store")
+    finder = citehop.audience_finder(store=tmp_path / "store")
+    assert set(finder.audience("p1").author) == {"Okoro, Chi", "Okoro, C.", "Lund, Jo", "Vance, Di"}
+    assert set(finder.audience(drafts=DRAFT, conflicts=True).author) == {"Marsh, Ben", "Vance, Di"}
+
+
+def test_the_authors_of_any_copy_of_a_paper_are_left_out(tmp_path):
+    abstract = "Waves sort stones by size, shape and density. We tracked tagged clasts through winter storms in Dorset."
+    papers = LIBRARY.assign(abstract=[abstract, *[None] * 6])
+    papers.loc[7] = ("p8", "PEBBLES AS TOOLS.", 2019, "Vance, Di", None, None)
+    citehop.ingest(papers, store=tmp_path / "store")
+    finder, everybody = citehop.audience_finder(store=tmp_path / "store"), set(papers.authors.str.split("; ").explode())
+
+    def left_out(**draft):
+        return everybody - set(finder.audience(drafts=pd.DataFrame([{"id": "d", **draft}])).author)
+
+    assert left_out(title="How beaches grade pebbles", abstract=abstract) == {"Quill, Ada", "Marsh, Ben"}
+    assert left_out(title="How beaches grade pebbles") == set()
+    assert left_out(title="Pebbles as tools") == {"Lund, Jo", "Vance, Di"}
+    assert left_out(title="Lantern fish at sea", authors="Jo Lund") == {"Lund, Jo", "Okoro, Chi"}
+    assert everybody - set(finder.audience("p6").author) == {"Lund, Jo", "Vance, Di"}
+
+
+@pytest.mark.parametrize("pool", [None, ["Marsh, Ben", "Okoro, Chi", "Lund, Jo"]])
+def test_a_filter_leaves_the_next_best_authors(library, tmp_path, pool):
+    finder, drafts = citehop.audience_finder(store=library), pd.concat([DRAFT, DRAFT.assign(id="e")])
+
+    def best(*papers, **options):
+        return list(finder.audience(papers, 1, drafts=None if papers else drafts, pool=pool, **options).author)
+
+    assert best() == ["Okoro, Chi"] * 2
+    assert best(where="name < 'N'") == best(exclude=["Chi Okoro"]) == ["Marsh, Ben"] * 2
+    assert best(where={"name": "Nobody"}) == []
+    for header in ("submission,reviewer", "paper,who"):
+        (tmp_path / "declared.csv").write_text(f"{header}\ne,Chi Okoro\nlast year's,Ben Marsh\n")
+        assert best(exclude=tmp_path / "declared.csv") == ["Okoro, Chi", "Marsh, Ben"]
+    assert best("p1", "p6", exclude=[("Okoro, Chi", "p1")]) == ["Lund, Jo", best("p6")[0]]
+
+
+def test_a_member_whom_the_data_spells_otherwise_is_named_with_a_suggestion(library, caplog):
+    assert len(citehop.audience(drafts=DRAFT, pool=["Jo Lund", "Diana Vance"], store=library)) == 1
+    assert "who get no score: 'Diana Vance' (perhaps 'Vance, Di')." in caplog.text
+
+
 @pytest.mark.parametrize(
     "pool",
-    ["Lund, Jo\nVance, Di\n", 'Reviewer\n"Lund, Jo"\n\nDi Vance\n', 'email;name\nj@x;"Lund, Jo"\nd@x;"Vance, Di"\n'],
+    [
+        "Lund, Jo\nVance, Di\n",
+        'Reviewer\n"Lund, Jo"\n\nDi Vance\n',
+        'email;name\nj@x;"Lund, Jo"\nd@x;"Vance, Di"\n',
+        "id,First Name,Last Name,email\n1,Jo,Lund,j@x\n2,Di,Vance,d@x\n",
+        "first,last\nJo,Lund\nDi,Vance\n",
+    ],
 )
 def test_the_command_answers_the_drafts_that_it_can_and_names_the_others(library, tmp_path, pool):
     (tmp_path / "pool.csv").write_text(pool)

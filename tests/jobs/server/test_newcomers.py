@@ -59,6 +59,10 @@ def test_drafts_and_audiences_equal_the_verbs(server, trained):
         assert (answer["unanswered"], answer["unknown_authors"]) == (["lost"], ["No One"])
     rows = server.get("/audience", paper="10.1000/5", conflicts=True)["rows"]
     assert rows == citehop.audience("10.1000/5", conflicts=True, store=trained).to_pylist()
+    first, second, third = (row["author"] for row in rows[:3])
+    filters = {"exclude": [first], "where": {"author": {"not": second}}}
+    answer = server.get("/audience", {"paper": ["10.1000/5"], "pool": [first, second, third, "No One"], **filters})
+    assert ([row["author"] for row in answer["rows"]], answer["unknown_pool"]) == ([third], ["No One"])
 
 
 def test_no_text_is_a_path(server, tmp_path):

@@ -11,7 +11,7 @@ from citehop.schemas.errors import ConfigError, InputError, UnknownNodeError
 PAPERS = [
     ("p1", "D&#x0B3; Data-Driven Documents", "Bound to the object model.", "Kwan-Liu Ma; Mays, M.L.; Ma, J."),
     ("p2", "Toolkits for charts", "It extends D3 with glyphs.", "Heer, J.; Heermann, P.D.; van Wijk, Jarke J."),
-    ("p3", "Parallel coordinates in 3D", "", "Müller, Zoë; Xiaoming Li; Wu KL"),
+    ("p3", "Parallel coordinates in 3D", "", "O'Neill, Una; Müller, Zoë; Xiaoming Li; Wu KL"),
     ("p4", "大规模图数据的可视化", "", "王小明; Li, Wei; Wei, Li"),
     ("p5", "Coordinates of parallel lines", "As Heer showed.", "Ann Hale; Hale, Ed"),
 ]
@@ -48,6 +48,7 @@ def library(tmp_path_factory):
         ("J. J. van Wijk", [("van Wijk, Jarke J.", "words")]),
         ("Zoe Mueller", [("Müller, Zoë", "near")]),
         ("Li, Xiao-Ming", [("Xiaoming Li", "words")]),
+        ("oneill", [("O'Neill, Una", "words")]),
         ("小明", [("王小明", "words")]),
         ("10.1000/other", []),
         ("?? \udc80", []),
