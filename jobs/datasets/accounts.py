@@ -35,6 +35,7 @@ def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
         _describe_omissions(files, dataset)
         _warn_of_missing_references(dataset)
     _describe_attributes(files, dataset)
+    _warn_of_records_without_attributes(dataset)
     for relation, counted in tally(files, dataset).items():
         rows, repeats = counted.rows, counted.rows - counted.distinct
         summary[relation] = {"rows": rows, "distinct": counted.distinct, "repeats": repeats, "loops": counted.loops}
@@ -47,6 +48,17 @@ def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
         summary["content"] = dataset.rows["content"]
         log.info("content: vectors for %s papers.", f"{summary['content']:,}")
     return summary
+
+
+def _warn_of_records_without_attributes(dataset: Dataset) -> None:
+    """citehop 0.1.0 dropped them, so a filter or a path would silently pass over its papers."""
+    records = [source for source in dataset.sources if source.kind == BIBLIOGRAPHY]
+    bare = [source for source in records if source.reader_version == 1]
+    if bare and any("paper_attributes" in source.tables for source in records):
+        log.warning(
+            "The papers of %s have no venues or other attributes, since citehop 0.1.0 read them. Ingest them again.",
+            ", ".join(source_names(bare)[:_NAMED]),
+        )
 
 
 def _describe_attributes(files: Files, dataset: Dataset) -> None:

@@ -131,3 +131,15 @@ def test_a_later_copy_of_an_openalex_work_replaces_its_attributes(write, ingest)
     other = first | {"id": "https://openalex.org/W3"}
     rows = ingest(write("works.jsonl", "\n".join(map(json.dumps, [second, first, other]))))
     assert rows("SELECT keywords, biblio_volume FROM papers WHERE paper = 'W1'") == [(None, 13)]
+
+
+def test_records_that_the_first_release_read_are_named_as_lacking_attributes(write, ingest, caplog):
+    first = write("a.csv", f"{BASE}\np1,Tides,2018,Ann Lee,p2\n")
+    ingest(first)
+    with ingest.store.editing() as draft:
+        draft.dataset.sources[0].reader_version = 1
+    ingest(write("b.csv", f"{BASE},venue\np3,Kelp,2018,Bo Yu,p2,Sea\n"))
+    assert "The papers of a.csv have no venues" in caplog.text
+    caplog.clear()
+    ingest(first)
+    assert "no venues" not in caplog.text
