@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy import ndarray
 from pydantic import Field
 
@@ -35,6 +36,17 @@ class CandidateLists(NamedTuple):
     features: ndarray  # float32, (rows, columns); the transpose of a (columns, rows) array is not copied
     labels: ndarray  # per row, 0 or 1
     sizes: ndarray  # rows per list
+    chances: ndarray | None = None  # per row, with which it was kept, if some were likelier to be than others
+
+    @classmethod
+    def joined(cls, pieces: Sequence["CandidateLists"]) -> "CandidateLists":
+        features, labels, sizes, chances = zip(*pieces, strict=True)
+        return cls(
+            np.concatenate([own.T for own in features], axis=1).T,
+            np.concatenate(labels),
+            np.concatenate(sizes),
+            None if chances[0] is None else np.concatenate(chances),
+        )
 
     def only(self, columns: Sequence[int]) -> "CandidateLists":
         """The same lists with these columns."""
@@ -74,6 +86,8 @@ def train_ranker(
             groups.labels,
             reference,
             group=groups.sizes,
+            # A row that was kept once in n times stands for n rivals, which is as one with n times the odds.
+            init_score=None if groups.chances is None else -np.log(groups.chances),
             feature_name=list(names),
             categorical_feature=list(categories.values) or "auto",
             params=params,

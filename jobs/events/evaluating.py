@@ -23,6 +23,7 @@ from citehop.models.ranker import CandidateLists
 from citehop.schemas.progress import conclude, stage
 
 _TRAINING_LISTS = 80_000
+_NETWORK_WIDTH = 56
 
 
 class Evaluation:
@@ -43,10 +44,12 @@ class Evaluation:
     def examples(self) -> tuple[CandidateLists, CandidateLists, float]:
         """Lists to train on, lists to stop by, and the share of the former that lacked their true item."""
         most = -(-(self._config.training_lists or _TRAINING_LISTS) // len(self._earlier))
+        # A network sees each list's mean, which thinning by place would move.
+        width = None if self._config.ranker == "tree" else _NETWORK_WIDTH
 
         def lists_of(fold: Fold) -> tuple[list[CandidateLists], float]:
             compute = self._features.prepare(fold.start)
-            return labelled_lists(self.trial(fold, most), compute, most, self._config.shortlist)
+            return labelled_lists(self.trial(fold, most), compute, most, width)
 
         pieces, shares = zip(*map(lists_of, self._earlier), strict=True)
         watched, _ = lists_of(self.validation)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
@@ -23,16 +24,21 @@ from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import conclude, progress
 
-_VERSION = 2  # of how training lists are made
+_VERSION = 3  # of how training lists are made
+# The first places of a shortlist are all kept, and later ones ever more rarely. Where the very first is true, as it is
+# for most events, the others teach little.
+_PLACES_KEPT, _PLACES_KEPT_IF_FIRST = 12, 1.5
 
 Fit = tuple[Fusion, dict[str, Any]]
 """A model and its metrics."""
 
 
-def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tuple[list[CandidateLists], float]:
-    """About `most` of the lists that hold their true item, cut to `width`; and the share of all lists that do.
+def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int | None) -> tuple[list[CandidateLists], float]:
+    """About `most` of the lists that hold their true item, thinned out; and the share of all lists that do.
 
-    Features are computed before the cut, so that those within the list mean what they will at prediction.
+    Of a list, the true item and others at random are kept, `width` in all. With no width the lists must be
+    shortlists, which are thinned by place. Features are computed first, so that those within the list mean what they
+    will at prediction.
     """
 
     def gather(start: int) -> tuple[list[CandidateLists], int, int]:
@@ -40,12 +46,16 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tu
         rng, true = np.random.default_rng([trial.seed, start, 1]), trial.event_log.events.paper[events]
         holding = np.flatnonzero((queries.lists == true[:, None]).any(1))
         chosen, groups = holding[rng.random(len(holding)) < most / len(trial.events)], []
-        for _, block, _ in blocks(queries.take(chosen)):
+        asked = queries.take(chosen)
+        for rows, block, keys in blocks(asked):
             labels, starts = block.paper == true[chosen][block.query], block.list_starts
-            sizes = np.diff(starts)
-            order = np.lexsort((rng.random(len(block)) - labels, np.arange(len(sizes)).repeat(sizes)))
-            kept = np.sort(order[np.arange(len(block)) - starts[:-1].repeat(sizes) < width])
-            groups.append(CandidateLists(compute(block).take(kept, 1).T, labels[kept], np.minimum(sizes, width)))
+            if width is None:
+                chances = _chances_by_place(asked.lists[rows], keys, labels)
+                kept = np.flatnonzero(rng.random(len(block)) < chances)
+            else:
+                chances, kept = None, _kept_evenly(starts, labels, width, rng)
+            features, sizes = compute(block).take(kept, 1).T, np.diff(np.searchsorted(kept, starts))
+            groups.append(CandidateLists(features, labels[kept], sizes, None if chances is None else chances[kept]))
         return groups, len(holding), len(events)
 
     # Neighbouring queries are much alike, so a sample is spread thinly, but over no more pieces than it needs.
@@ -58,14 +68,32 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int) -> tu
     return [group for some in groups for group in some], sum(holding) / sum(asked)
 
 
+def _kept_evenly(starts: ndarray, labels: ndarray, width: int, rng: np.random.Generator) -> ndarray:
+    """The rows of each list's true item and of random others, `width` at most."""
+    sizes = np.diff(starts)
+    true_first = np.lexsort((rng.random(len(labels)) - labels, np.arange(len(sizes)).repeat(sizes)))
+    place = np.arange(len(labels)) - starts[:-1].repeat(sizes)
+    return np.sort(true_first[place < width])
+
+
+def _chances_by_place(shortlists: ndarray, keys: ndarray, labels: ndarray) -> ndarray:
+    """For each key of a block, its chance of being kept. `keys` are those of the shortlists' candidates."""
+    is_first_true = labels[keys[:, 0]]
+    places_kept = np.where(is_first_true, _PLACES_KEPT_IF_FIRST, _PLACES_KEPT)
+    by_place = np.minimum(places_kept[:, None] / np.arange(1, shortlists.shape[1] + 1), 1)
+    chances = np.empty(len(labels), np.float32)
+    chances[keys[shortlists > 0]] = by_place[shortlists > 0]
+    chances[labels] = 1
+    return chances
+
+
 def joined(groups: Sequence[CandidateLists]) -> CandidateLists:
     if not groups:
         raise InputError(
             "No candidate list of a fold holds its true destination, so there is nothing to learn from. "
             "Bring more events; or, if each query's list is its true item and random others, say --lists random."
         )
-    features = np.concatenate([group.features.T for group in groups], 1).T
-    return CandidateLists(features, *(np.concatenate(column) for column in list(zip(*groups, strict=True))[1:]))
+    return CandidateLists.joined(groups)
 
 
 def fit(training: CandidateLists, validation: CandidateLists | None, names: Sequence[str], config: RankConfig) -> Fit:

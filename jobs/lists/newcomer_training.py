@@ -124,7 +124,7 @@ def gather(store: StoreVersion, rehearsed: Iterator[Rehearsal], config: Newcomer
         asked += len(chosen)
         if asked >= config.lists:
             break
-    return CandidateLists(*map(np.concatenate, zip(*pieces, strict=True)))
+    return CandidateLists.joined(pieces)
 
 
 def _examples(

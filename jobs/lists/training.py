@@ -120,7 +120,7 @@ def gather_examples(
             return gather_examples(store, catalog, selection, config, name, base, "random")
         conclude(f"no ranker, since {lists:,} lists are too few")
         return Examples(None, names, metrics)
-    training = CandidateLists(*map(np.concatenate, zip(*pieces, strict=True)))
+    training = CandidateLists.joined(pieces)
     wanted = pa.concat_tables(labelled)
     metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / len(wanted))}
     return Examples(training, names, metrics, wanted)
