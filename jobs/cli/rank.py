@@ -24,10 +24,10 @@ from citehop.jobs.cli._printing import print_figures
     help="How the queries' candidates were made.  [default: auto]",
 )
 @click.option("--one-kind/--two-kinds", default=None, help="Whether sources and destinations are the same nodes.")
-@click.option("--shortlist", type=int, help="Destinations that the model reorders in evaluation.  [default: 56]")
+@click.option("--shortlist", type=int, help="Destinations that the model reorders in evaluation.  [default: 128]")
 @click.option("--update-every", type=int, metavar="N", help="In evaluation, update history every N events.")
 @click.option("--keep", default=1000, show_default=True, help="Ranked lists to store with their features, for SQL.")
-@click.option("--training-lists", type=int, help="At most this many.  [default: 80000, or 40000 with queries]")
+@click.option("--training-lists", type=int, help="At most this many.  [default: 100000, or 40000 with queries]")
 @click.option("--trees", type=int, help="At most this many.  [default: 300]")
 @click.option("--learning-rate", type=float, help="[default: 0.07]")
 @click.option("--leaves", type=int, help="[default: 31]")

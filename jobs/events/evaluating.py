@@ -22,7 +22,7 @@ from citehop.models.fusion import Fusion, Panel
 from citehop.models.ranker import CandidateLists
 from citehop.schemas.progress import conclude, stage
 
-_TRAINING_LISTS = 80_000
+_TRAINING_LISTS = 100_000
 _NETWORK_WIDTH = 56
 
 

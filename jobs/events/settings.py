@@ -12,7 +12,7 @@ class RankConfig(RankerConfig, NetworkConfig):
     ranker: Literal["tree", "network", "fusion"] = "tree"
     tree_weight: Annotated[float, Field(ge=0, le=1)] | Literal["fitted"] = 0.75
     lists: Literal["auto", "random", "retrieved", "borrowed"] = "auto"  # how the queries' candidates were made
-    shortlist: int = Field(default=56, ge=2, le=1000)  # without queries, the destinations that the model reorders
+    shortlist: int = Field(default=128, ge=2, le=1000)  # without queries, the destinations that the model reorders
     update_every: int = Field(default=1, ge=1, lt=2**31)  # without queries, the events that history takes in at a time
     training_lists: int | None = Field(default=None, ge=10)  # at most; the default depends on there being queries
 
