@@ -101,13 +101,18 @@ def test_a_folder_of_batches(write, ingest):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (tagged(FIRST | {"CR": ""}), r"cited references \(CR\)"),
         (tagged(FIRST)[:-8], "line 3: this record has no closing ER"),
         (tagged(FIRST, SECOND).replace("ER\n", "", 1), "line 3: this record has no closing ER"),
         (tabbed(FIRST, SECOND)[:-30], "line 3: expected 12 columns"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_an_incomplete_export_is_named(write, ingest, content, message):
     with pytest.raises(InputError, match=message):
         ingest(write("savedrecs.txt", content))
+
+
+def test_an_export_without_cited_references_is_named(write, ingest, caplog):
+    ingest(write("savedrecs.txt", tagged(FIRST | {"CR": ""})))
+    assert "no references in" in caplog.text
+    assert "cited references (CR)" in caplog.text
