@@ -22,7 +22,7 @@ from citehop.jobs.lists.lister import in_blocks
 from citehop.jobs.lists.recommender import Names
 from citehop.models.audience.evidence import Evidence, Found
 from citehop.models.audience.odds import Odds
-from citehop.models.audience.papers import Papers, asking
+from citehop.models.audience.papers import Papers, asking, index_of
 from citehop.models.audience.reasons import reasons
 from citehop.models.audience.rule import expertise
 from citehop.models.profiles import Profile
@@ -192,8 +192,7 @@ class AudienceFinder:
         if not request.keep_readers:
             banned.append(self._evidence.readers_of(profile))
         if request.conflict_years is not None:
-            paper = profile.wrote[0] if len(profile.wrote) else UNKNOWN
-            in_conflict = self._conflicts.of(authors, paper, subject.institutions, request.conflict_years)
+            in_conflict = self._conflicts.of(authors, index_of(profile), subject.institutions, request.conflict_years)
             doubles = self.lookup.drafts.spellings.doubles
             banned += [np.array(doubles(author), np.int32) for author in np.unique(in_conflict).tolist()]
         return np.concatenate(banned)

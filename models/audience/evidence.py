@@ -19,7 +19,7 @@ from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.retrieval import fuse
 from citehop.models.audience.activity import Activity
-from citehop.models.audience.papers import Papers
+from citehop.models.audience.papers import Papers, index_of
 from citehop.models.profiles import Profile
 from citehop.models.wordindex import WordIndex
 from citehop.schemas.graph import UNKNOWN, Graph
@@ -88,7 +88,7 @@ class Evidence:
 
     def readers_of(self, profile: Profile) -> ndarray:
         """Who has read the paper already."""
-        return _of(self._reads.T, profile.wrote.sum())
+        return _of(self._reads.T, index_of(profile))
 
     def search(self, papers: Papers) -> Found:
         readers = papers.selves.hop(self._reads.T)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.models.profiles import Profile
 from citehop.models.wordindex import WordIndex
-from citehop.schemas.graph import Graph
+from citehop.schemas.graph import UNKNOWN, Graph
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Papers:
     def of(cls, profiles: Sequence[Profile], graph: Graph, index: WordIndex) -> Self:
         """One that brings no text has the words that the index holds for it."""
         words = index.count([profile.text for profile in profiles])
-        stored = [profile.wrote[0] if len(profile.wrote) and not profile.text else 0 for profile in profiles]
+        stored = [UNKNOWN if profile.text else index_of(profile) for profile in profiles]
         if any(stored):
             words = words + index.counts[np.array(stored)]
         return cls(profiles, words, graph.n_authors, graph.n_papers)
@@ -42,8 +42,7 @@ class Papers:
 
     @cached_property
     def indices(self) -> ndarray:
-        """`UNKNOWN` for a draft."""
-        return np.array([profile.wrote.sum() for profile in self.profiles], np.int32)
+        return np.array([index_of(profile) for profile in self.profiles], np.int32)
 
     @cached_property
     def references(self) -> Frontier:
@@ -52,6 +51,11 @@ class Papers:
     @cached_property
     def teams(self) -> Frontier:
         return marked([profile.team for profile in self.profiles], self.n_authors)
+
+
+def index_of(paper: Profile) -> int:
+    """`UNKNOWN` for a draft that the store does not hold."""
+    return int(paper.wrote[0]) if len(paper.wrote) else UNKNOWN
 
 
 def asking(lists: Sequence[ndarray]) -> Asked:
