@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.inputs import Batches
+from citehop.featurestore.readers.lists import find_separator, split_cell
 from citehop.featurestore.readers.recognition import recognise_works
 from citehop.featurestore.readers.works import Work
 from citehop.featurestore.readers.worktables import pieces_of, source_tables
@@ -83,10 +84,9 @@ class DraftReader:
         papers = _distinct(tables["papers"], origin)
         ids = papers["paper"].combine_chunks()
 
-        wrote = tables["wrote"]
-        names = tables["authors"]["name"].take(pc.index_in(wrote["author"], tables["authors"]["author"]))
-        keys, called = wrote["author"].to_pylist(), names.to_pylist()
-        fitting = self.spellings.authors(keys, called)
+        wrote = self._authorships(tables["wrote"], tables["authors"])
+        called = wrote["name"].to_pylist()
+        fitting = self.spellings.authors(wrote["author"].to_pylist(), called)
         is_known = np.array([len(authors) == 1 for authors in fitting], bool)
         known = np.array([authors[0] for authors in fitting if len(authors) == 1], np.int32)
         possible = [
@@ -116,6 +116,24 @@ class DraftReader:
             unknown_references=pc.unique(cites["cited"].filter(pa.array(~is_found))).to_pylist(),
         )
 
+    def _authorships(self, wrote: pa.Table, authors: pa.Table) -> pa.Table:
+        """The columns paper, author and name.
+
+        A file is read with one separator for all of its rows, but drafts come from many hands. So an entry that is
+        nobody's name is read again as if it stood alone, and is parted if that finds somebody.
+        """
+        keys = wrote["author"].to_pylist()
+        names = authors["name"].take(pc.index_in(wrote["author"], authors["author"])).to_pylist()
+        fitting = self.spellings.authors(keys, names)
+        rows = []
+        for paper, key, name, found in zip(wrote["paper"].to_pylist(), keys, names, fitting, strict=True):
+            parts = [] if found or not name else split_cell(name, find_separator([name], names=True))
+            if len(parts) > 1 and any(self.spellings.authors(parts, parts)):
+                rows += [{"paper": paper, "author": part, "name": part} for part in parts if part]
+            else:
+                rows.append({"paper": paper, "author": key, "name": name})
+        return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("paper", "author", "name"), pa.string())))
+
 
 def _gathered(inputs: Iterable[Batches]) -> dict[str, pa.Table]:
     pieces: dict[str, list[pa.Table]] = defaultdict(list)
@@ -138,11 +156,13 @@ def _distinct(papers: pa.Table, origin: str) -> pa.Table:
     if not len(papers):
         raise InputError(f"{origin} lists no papers. Give a row for each, with an id and a title.")
     first_rows: dict[str, int] = {}
-    titles = papers["title"].to_pylist()
+    titles, abstracts = papers["title"].to_pylist(), papers["abstract"].to_pylist()
     for row, paper in enumerate(papers["paper"].to_pylist()):
         first = first_rows.setdefault(paper, row)
         if titles[first] != titles[row]:
             raise InputError(
                 f"{origin}: the id {paper!r} is given to both {titles[first]!r} and {titles[row]!r}. Change one."
             )
+        if abstracts[first] != abstracts[row]:
+            raise InputError(f"{origin}: two drafts with different abstracts are both {paper!r}. Give each its own id.")
     return papers.take(list(first_rows.values())).drop_columns("record").combine_chunks()

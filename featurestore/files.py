@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -98,6 +98,16 @@ class Files:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.added: list[str] = []  # the files that were not there until they were written through this object
+        self._held: dict[str, pa.Buffer] = {}
+
+    def hold(self, names: Iterable[str]) -> None:
+        """Keep these tables and texts readable through this object, even once `gc` has removed them.
+
+        They are mapped and not read, which takes neither memory nor one of the few files that a process may open.
+        """
+        for name in names:
+            with suppress(FileNotFoundError), pa.memory_map(str(self.root / name)) as file:
+                self._held[name] = file.read_buffer()
 
     @contextmanager
     def undoing_on_error(self) -> Iterator[None]:
@@ -152,7 +162,9 @@ class Files:
         try:
             data = (self.root / name).read_bytes()
         except FileNotFoundError:
-            raise self._damaged(name, "is missing") from None
+            if name not in self._held:
+                raise self._damaged(name, "is missing") from None
+            data = self._held[name].to_pybytes()
         if xxhash.xxh3_64_hexdigest(data) != content_hash(name):
             raise self._damaged(name, "is not what was written")
         return data
@@ -161,7 +173,9 @@ class Files:
         return pq.ParquetFile(pa.BufferReader(self.read_bytes(name))).read(columns, use_threads=False)
 
     def read_pieces(self, name: str, columns: list[str]) -> Iterator[pa.Table]:
-        with pq.ParquetFile(self.checked_path(name)) as file:
+        is_removed = name in self._held and not (self.root / name).exists()
+        source = pa.BufferReader(self.read_bytes(name)) if is_removed else self.checked_path(name)
+        with pq.ParquetFile(source) as file:
             for group in range(file.num_row_groups):
                 yield file.read_row_group(group, columns, use_threads=False)
 

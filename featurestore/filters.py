@@ -96,7 +96,7 @@ class Filters:
             if len(unknown := np.flatnonzero(listed == UNKNOWN)):
                 log.info(_NOT_IN_DATA, "The list to exclude", f"{len(unknown):,}", self._side, exclude[unknown[0]])
             return listed, None
-        rows = read_exclusions(exclude, self._side)
+        rows = read_exclusions(exclude, self._side, for_drafts=drafts is not None)
         origin = source_name(exclude)
         items = self._indices(rows[self._side], self._side, origin)
         if self._owners not in rows.column_names:
@@ -129,9 +129,7 @@ def _draft_numbers(texts: pa.ChunkedArray, drafts: pa.Array, origin: str) -> nda
     """From 1 on. One file may serve several batches of drafts, so another id is no error."""
     numbers = pc.index_in(texts, drafts)
     if others := pc.unique(texts.filter(numbers.is_null())).drop_null().to_pylist():
-        log.warning(
-            "%s: %s of its papers are none of the drafts, such as %.80r.", origin, f"{len(others):,}", others[0]
-        )
+        log.warning("%s: %s of its ids are none of the drafts, such as %.80r.", origin, f"{len(others):,}", others[0])
     return np.asarray(numbers.fill_null(-1)) + 1
 
 

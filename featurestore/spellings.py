@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from citehop.featurestore.matching import Matcher
 
 _CITED_AS = ("author", "second_author", "volume", "locator")
+_SOURCE_TABLES = ("aliases", "records", "citations")  # those that the indexes read
 
 
 class Spellings:
@@ -32,6 +33,10 @@ class Spellings:
     def __init__(self, files: Files, dataset: Dataset, ids: Vocabularies) -> None:
         self._files, self._dataset, self._ids = files, dataset, ids
         self._doubles: dict[int, list[int]] = {}
+        # An index may be built long after an ingest and `gc` have replaced these.
+        files.hold([dataset.tables["authors"], dataset.tables["papers"]])
+        for source in dataset.sources:
+            files.hold(file for name in _SOURCE_TABLES for file in source.tables.get(name, ()))
 
     def index_all(self) -> None:
         """Build them now, so that no later call waits, or reads a file."""
@@ -74,7 +79,7 @@ class Spellings:
         return found
 
     def records(self, papers: pa.Table) -> ndarray:
-        """The index of the paper with each row's DOI, or else with its title. An id alone may be a row's number."""
+        """The index of the paper with each row's DOI, or else with its title, or with its id and much of its title."""
         found = self._by_key(papers["doi"].combine_chunks())
         by_id = self._ids["paper"].encode(papers["paper"])
         for row, title in enumerate(_title_keys(papers["title"].combine_chunks())):
@@ -83,7 +88,17 @@ class Spellings:
                 found[row] = by_id[row]
             elif found[row] == UNKNOWN and len(fitting) == 1 and is_telling(title):
                 found[row] = fitting[0]
+            elif found[row] == UNKNOWN and by_id[row] != UNKNOWN and self._may_be_titled(by_id[row], title):
+                found[row] = by_id[row]
         return found
+
+    def _may_be_titled(self, paper: int, title: str) -> bool:
+        """Whether a record with this paper's id is that paper. A draft's title changes, and ids collide by chance."""
+        row = paper - 1
+        words, own_words = set(title.split()), set(plain(self._papers["title"][row].as_py() or "").split())
+        if not (words and own_words):
+            return not self._papers["paper"][row].as_py().isdecimal()  # which may be a row's number
+        return 2 * len(words & own_words) > max(len(words), len(own_words))
 
     def _by_key(self, keys: pa.Array) -> ndarray:
         found = self._ids["paper"].encode(keys.fill_null(""))

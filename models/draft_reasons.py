@@ -22,17 +22,18 @@ class DraftReasons:
         graph = self._graph
         own = entries(graph.wrote, draft.team)[1]
         citing_references = entries(self._cited_by, draft.reads)[1]
+        close = "close in text" if draft.text else "close in text to its references"
         # In the order that a line names them.
         counts = {
-            "close in text": np.isin(papers, nearest),
-            "cited by {n} paper{s} close in text": _links(self._cited_by, papers, nearest),
+            close: np.isin(papers, nearest),
+            "cited by {n} paper{s} " + close: _links(self._cited_by, papers, nearest),
             "written by {n} of its authors": _links(self._written_by, papers, draft.team),
             "cited beside its references in {n} paper{s}": _links(self._cited_by, papers, citing_references),
             "cited in {n} paper{s} by its authors": _links(self._cited_by, papers, own),
             "cited by {n} of its references": _links(self._cited_by, papers, draft.reads),
             "cites {n} of its references": _links(graph.cites, papers, draft.reads),
             "written by {n} of its authors' co-authors": _links(self._written_by, papers, draft.coauthors),
-            "cites {n} paper{s} close in text": _links(graph.cites, papers, nearest),
+            "cites {n} paper{s} " + close: _links(graph.cites, papers, nearest),
         }
         citations = self._cited_by.indptr[papers + 1] - self._cited_by.indptr[papers]
         lines = []

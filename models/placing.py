@@ -5,6 +5,7 @@ All that is known of a newcomer becomes a few *seeds*, each a weighted set of pa
 """
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,7 @@ _NEAR, _NEAREST, _LIKELY = 500, 40, 20  # the papers in those seeds
 _WIDEST = 150  # the papers in any other seed, and halfway along a path
 _LEAST_COSINE = 0.02  # an own paper that shares no word with the newcomer still counts a little
 _QUOTED = 12  # of a reader's papers, those whose words stand for the reader
+_YEARS_KEPT = 16  # whose masks are not made again for each dated draft
 HALF_LIFE = 3.0  # in years
 
 
@@ -113,6 +115,7 @@ class Placer:
         self._cites_lately = matrix_of(graph, "C:0.5,0").scaled(recency)
         self._writers, self._wrote = matrix_of(graph, "W.T:0.5,0"), matrix_of(graph, "W:0.5,0").scaled(columns=recency)
         self._read = matrix_of(graph, "R:0.5,0")
+        self._not_after = lru_cache(_YEARS_KEPT)(partial(_not_after, graph))
 
     def place(self, profile: Profile, allowed: ndarray | None = None) -> Placed:
         """Follow every path from the newcomer. `allowed` only steers the search of content."""
@@ -145,18 +148,13 @@ class Placer:
 
         If the evidence reaches too few, papers that others have read follow. A dated draft gets none of a later year.
         """
-        blend, profile, years = placed.blend, placed.profile, self.graph.years
-
-        def is_later(papers: ndarray) -> ndarray:
-            if profile.year is None or years is None:
-                return np.zeros(len(papers), bool)
-            return years[papers] > profile.year
-
-        in_time = ~is_later(blend.nodes)
-        blend = Frontier.of(blend.nodes[in_time], blend.values[in_time], blend.width)
-        papers, scores = self.retriever.best_of(blend, profile, count, allowed)
+        profile = placed.profile
+        if profile.year is not None:
+            in_time = self._not_after(profile.year)
+            allowed = in_time if allowed is None else allowed & in_time
+        papers, scores = self.retriever.best_of(placed.blend, profile, count, allowed)
         if profile.text:
-            kept = (scores > 0) | ((self.retriever.readers[papers] > 0) & ~is_later(papers))
+            kept = (scores > 0) | (self.retriever.readers[papers] > 0)
             return Vector(papers[kept], scores[kept])
         return Vector(papers, scores)
 
@@ -240,6 +238,11 @@ class Placer:
             authors.hop(self._wrote, 0),
             authors.hop(self._read, 0),
         ]
+
+
+def _not_after(graph: Graph, year: float) -> ndarray:
+    """A mask of the papers, which keeps those that have no year."""
+    return np.ones(graph.n_papers, bool) if graph.years is None else ~(graph.years > year)
 
 
 def spaced_sample(papers: ndarray, most: int) -> ndarray:

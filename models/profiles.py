@@ -48,12 +48,15 @@ class Profile(NamedTuple):
         authors: Indices = (),
         references: Indices = (),
         year: float | None = None,
-        paper: int = UNKNOWN,
+        paper: int | Indices = UNKNOWN,
     ) -> "Profile":
-        """A paper that is being written. `paper` is its own index, if it has one. Unknown indices are left out."""
+        """A paper that is being written. Unknown indices are left out.
+
+        `paper` is its own index if it has one, or several, such as those of a preprint and its final form.
+        """
         team, cited = _known(authors), _known(references)
         coauthors = np.setdiff1d(entries(graph.coauthors, team)[1], team).astype(np.int32)
-        return cls(cited, _known([paper]), coauthors, recent=cited, team=team, text=text, year=year)
+        return cls(cited, _known(np.atleast_1d(paper)), coauthors, recent=cited, team=team, text=text, year=year)
 
     def clicking(self, papers: Indices) -> "Profile":
         """This author, who has just read these papers too."""

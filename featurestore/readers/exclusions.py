@@ -19,11 +19,18 @@ _NAMES = {
     "author": [*USUAL_NAMES["author"], "reviewer", "reviewerid"],
     "paper": [*USUAL_NAMES["paper"], "paperdoi", "submission", "submissionid", "id", "title", "draft"],
 }
+_NAMES_FOR_REFERENCES = {
+    "author": ["draft", *_NAMES["author"]],
+    "paper": [name for name in _NAMES["paper"] if name != "draft"],
+}
 _ALL_NAMES = frozenset(name for names in _NAMES.values() for name in names)
 
 
-def read_exclusions(source: Tabular, side: str = "paper") -> pa.Table:
-    """The columns `author` and `paper` as text, or only that of `side`. An empty cell is null."""
+def read_exclusions(source: Tabular, side: str = "paper", *, for_drafts: bool = False) -> pa.Table:
+    """The columns `author` and `paper` as text, or only that of `side`. An empty cell is null.
+
+    In lists of papers `for_drafts`, a column `draft` stands for `author`.
+    """
     table = _from_json(Path(source)) if _is_json(source) else source
     layout = Layout(separator="\t") if _has_one_column(table) else Layout()
     header, width, chunks, _ = open_table(table, layout, _ALL_NAMES, announce=False)
@@ -36,7 +43,7 @@ def read_exclusions(source: Tabular, side: str = "paper") -> pa.Table:
         header, columns = first_row, [cells[1:] for cells in columns]
     names = list(map(plain_name, header or ()))
     positions = {}
-    for role, usual in _NAMES.items():
+    for role, usual in (_NAMES_FOR_REFERENCES if for_drafts and side == "paper" else _NAMES).items():
         if found := [names.index(name) for name in usual if name in names]:
             positions[role] = found[0]
     if side not in positions:

@@ -1,10 +1,9 @@
 """Lists for newcomers, on one version of a store. What they need is loaded, or trained, when it is first needed."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy import ndarray
@@ -13,6 +12,7 @@ from citehop.engine.sparse.csr import row
 from citehop.engine.sparse.retrieval import Vector
 from citehop.featurestore import Store
 from citehop.featurestore.drafts import DraftReader, Drafts
+from citehop.featurestore.filters import Filter
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.ageing import describe_age, reason_to_train
@@ -24,7 +24,7 @@ from citehop.models.draft_reasons import DraftReasons
 from citehop.models.overlay import Overlay, Placed
 from citehop.models.profiles import Profile
 from citehop.models.retrieval import Retriever
-from citehop.schemas.errors import DamagedFileError, StaleError, StoreError
+from citehop.schemas.errors import StoreError
 from citehop.schemas.graph import Graph
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import counted, log
@@ -101,26 +101,19 @@ class Newcomers:
         self._models: dict[Whom, NewcomerModel] = {}
         self._overlay: Overlay | None = None
         self._loading = threading.Lock()
+        # By the first request, an ingest and `gc` may have replaced these.
+        store.files.hold(store.manifest.dataset.tables.values())
+        for whom in store.manifest.models.keys() & get_args(Whom):
+            store.files.hold(store.manifest.models[whom].stored_files)
 
     def ready(self, whom: Whom) -> tuple[NewcomerModel, Overlay]:
         """All that their lists need, loaded now unless it was before."""
-        with self._loading, self._explaining_loss():
+        with self._loading:
             if self._overlay is None:
                 self._overlay = Overlay(self._graph, load_word_index(self._store), self._retriever)
             if whom not in self._models:
                 self._models[whom] = self._load(self._store, whom)
             return self._models[whom], self._overlay
-
-    @contextmanager
-    def _explaining_loss(self) -> Iterator[None]:
-        try:
-            yield
-        except DamagedFileError:
-            if self._store.newest_manifest().dataset == self._store.manifest.dataset:
-                raise
-            raise StaleError(
-                "The data has changed since this recommender was loaded, and the older files are gone. Load it again."
-            ) from None
 
     @cached_property
     def draft_reader(self) -> DraftReader:
@@ -130,12 +123,18 @@ class Newcomers:
         model, overlay = self.ready("new_readers")
         return ranked(overlay, model, overlay.place(profile, allowed), top, allowed)
 
-    def for_drafts(self, drafts: Drafts, top: int, allowed: ndarray | None) -> tuple[list[Vector], list[str]]:
-        """A list for each draft, and the reasons for all their papers. An unknown draft's is empty."""
+    def for_drafts(
+        self, drafts: Drafts, copies: list[list[int]], top: int, kept: Filter
+    ) -> tuple[list[Vector], list[str]]:
+        """A list for each draft, and the reasons for all their papers. An unknown draft's is empty.
+
+        `copies` are the store's papers that have each draft's title.
+        """
         model, overlay = self.ready("new_drafts")
-        profiles, why = draft_profiles(self._graph, drafts), self._draft_reasons
+        profiles, why = draft_profiles(self._graph, drafts, copies), self._draft_reasons
 
         def answer(number: int) -> tuple[Vector, list[str]] | None:
+            allowed = kept.allowed_for(number + 1)
             placed = overlay.place(profiles[number], allowed)
             if placed.is_lost:
                 return None
@@ -144,13 +143,11 @@ class Newcomers:
 
         blocks = in_blocks(lambda numbers: list(map(answer, numbers)), np.arange(len(drafts)), "recommend", "drafts")
         answers = [one for block in blocks for one in block]
-        if lost := [repr(name) for name, one in zip(drafts.ids.to_pylist(), answers, strict=True) if one is None]:
-            log.warning(
-                "No list for %s of which the data knows no word, author or reference: %s.",
-                counted(len(lost), "draft"),
-                ", ".join(lost),
-            )
         lists = [_NO_LIST if one is None else one[0] for one in answers]
+        is_lost = np.array([one is None for one in answers])
+        is_empty = np.array([not len(papers) for papers, _ in lists])
+        _name_unanswered(drafts, is_lost, "of which the data knows no word, author or reference")
+        _name_unanswered(drafts, is_empty & ~is_lost, "for which no paper is left, given the filters and their years")
         return lists, [line for one in answers if one is not None for line in one[1]]
 
     @cached_property
@@ -166,9 +163,15 @@ def ranked(overlay: Overlay, model: NewcomerModel, placed: Placed, top: int, all
     return Vector(papers[order], scores[order])
 
 
-def draft_profiles(graph: Graph, drafts: Drafts) -> list[Profile]:
+def _name_unanswered(drafts: Drafts, which: ndarray, cause: str) -> None:
+    if names := drafts.ids.filter(which).to_pylist():
+        log.warning("No list for %s %s: %s.", counted(len(names), "draft"), cause, ", ".join(map(repr, names)))
+
+
+def draft_profiles(graph: Graph, drafts: Drafts, copies: list[list[int]]) -> list[Profile]:
     profiles = []
     for number, (text, year) in enumerate(zip(drafts.texts, drafts.papers["year"].to_pylist(), strict=True)):
         authors, references = row(drafts.authors, number), row(drafts.references, number)
-        profiles.append(Profile.drafting(graph, text, authors, references, year, drafts.stored[number]))
+        itself = [drafts.stored[number], *copies[number]]
+        profiles.append(Profile.drafting(graph, text, authors, references, year, itself))
     return profiles

@@ -190,10 +190,11 @@ class Recommender:
         >>> list(citehop.recommender().drafts(draft, top=2).draft)
         ['mine', 'mine']
         """
-        kept = self._filter(top, since, until, where, exclude)
         described = drafts if isinstance(drafts, Drafts) else self.newcomers.draft_reader.read(as_source(drafts))
+        kept = self._filter(top, since, until, where, exclude, described.ids)
         described.note_unknown()
-        lists, reasons = self.newcomers.for_drafts(described, top, kept.allowed)
+        copies = self._papers.titled_alike(described.papers["title"].to_pylist())
+        lists, reasons = self.newcomers.for_drafts(described, copies, top, kept)
         return convert(self._listed("draft", described.ids, lists, reasons), to)
 
     @public()
@@ -242,15 +243,21 @@ class Recommender:
         return ids.cast(pa.string()).fill_null(pa.array(np.resize(list(map(str, names)), len(ids))))
 
     def _filter(
-        self, top: int, since: int | None, until: int | None, where: Where | None, exclude: Exclude | None
+        self,
+        top: int,
+        since: int | None,
+        until: int | None,
+        where: Where | None,
+        exclude: Exclude | None,
+        drafts: pa.Array | None = None,
     ) -> Filter:
-        """Check a request, and return what its lists may hold."""
+        """Check a request, and return what its lists may hold. `drafts` are the ids of those that it is for."""
         years = self._graph.years
         check_request(top, since, until, dated=years is not None)
         if years is None or (since is None and until is None):
-            return self._filters(where, exclude)
+            return self._filters(where, exclude, drafts=drafts)
         in_years = (years >= (-np.inf if since is None else since)) & (years <= (np.inf if until is None else until))
-        return self._filters(where, exclude, in_years)
+        return self._filters(where, exclude, in_years, drafts)
 
     def _for_authors(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
         work = partial(self._lists, top=top, kept=kept)

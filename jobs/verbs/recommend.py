@@ -73,8 +73,10 @@ def recommend(
     if bool(named or liked) + all + (drafts is not None) != 1:
         raise ConfigError("Say whom the list is for, in one way: name authors, or give --all, --like or --drafts.")
     is_for_newcomers = bool(liked) or drafts is not None
-    if is_for_newcomers and (model != DEFAULT_NAME or settings.get("features")):
-        raise ConfigError("--like and --drafts have their own models and features. Leave out --model and --features.")
+    if is_for_newcomers and model != DEFAULT_NAME:
+        raise ConfigError("--like and --drafts have their own models. Leave out --model.")
+    if is_for_newcomers and settings.pop("features", None):
+        log.info("The models for liked papers and drafts have their own features, so the feature set plays no part.")
     # Whatever can be refused is refused before training.
     check_request(top, since, until, dated="years" in opened.manifest.dataset.inputs)
     path = None if out is None else check_output(out, _FORMATS)
@@ -82,7 +84,8 @@ def recommend(
     guard_outputs(opened, path, inputs=[exclude, drafts, *(item for item in liked if isinstance(item, PathLike))])
     Directory.of(opened, "author").find_all(named, allow_unknown=allow_unknown)
     exclude = None if exclude is None else reusable(exclude)
-    _check_filter(opened, where, exclude)
+    if drafts is None:  # a list of drafts is read, and its filter made, before any training
+        _check_filter(opened, where, exclude)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
     request |= {"where": where, "exclude": exclude}
     with job_threads(threads):

@@ -49,6 +49,13 @@ def test_authors_are_found_and_namesakes_are_not_guessed(ingest, reader, write):
     assert (ingest.store.path / "manifest.json").read_bytes() == before
 
 
+def test_each_draft_may_part_its_authors_in_its_own_way(ingest, reader):
+    teams = ["Quill, Ada; Müller, Ben", "Ada Quill, Ben Müller", "Ada Quill and Ben Müller", "van Dam, Jan Willem"]
+    drafts = reader.read(pd.DataFrame({"id": list("abcd"), "title": "Waves", "authors": teams}))
+    assert named(ingest, "author", drafts.authors) == [["a1", "a2"]] * 3 + [[]]
+    assert drafts.unknown_authors == ["van Dam, Jan Willem"]
+
+
 @pytest.mark.parametrize(("name", "fitting"), [("Quill, A.", ["a1"]), ("Quill AB", ["a1"]), ("Abe Quill", [])])
 def test_initials_only_tell_who_may_be_an_author(ingest, reader, name, fitting):
     drafts = reader.of_works([Work("d", "", "Waves", None, "", [("", name)], None)])
@@ -64,7 +71,12 @@ def test_a_draft_is_a_stored_paper_by_its_doi_or_title_but_not_by_its_id(ingest,
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [("id,title\n1,Waves\n1,Tides\n", "given to both"), ("id,title\n", "lists no papers"), ("1,2\n", "no list of")],
+    [
+        ("id,title\n1,Waves\n1,Tides\n", "given to both"),
+        ("title,abstract\nUntitled,On waves\nUntitled,On tides\n", "different abstracts"),
+        ("id,title\n", "lists no papers"),
+        ("1,2\n", "no list of"),
+    ],
 )
 def test_a_bad_file_is_explained(reader, write, rows, message):
     with pytest.raises(InputError, match=message):

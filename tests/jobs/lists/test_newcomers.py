@@ -87,6 +87,62 @@ def test_filters_hold_for_drafts(loaded, drafts):
     assert (loaded.drafts(drafts[:1], where=f"year < {year}").year < year).sum() == 10
 
 
+def test_an_earlier_output_leaves_a_paper_out_of_its_own_drafts_list_alone(loaded, drafts):
+    twins = pd.concat([drafts[:1].assign(id="a"), drafts[:1].assign(id="b")])
+    usual = loaded.drafts(twins, top=6)
+    lists = loaded.drafts(twins, top=3, exclude=usual[:3])
+    assert list(lists.paper) == [*usual.paper[3:6], *usual.paper[:3]]
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    """A store in which `pre` is the preprint of `b`."""
+    records = [
+        ("a", "Tides of the north", 2000, ""),
+        ("b", "Tides of the south sea", 2001, "a"),
+        ("pre", "Tides of the south sea", 2001, "a"),
+        ("c", "Sea birds", 2002, "a; b; pre"),
+        ("d", "Kelp", 2003, "c"),
+    ]
+    table = pd.DataFrame(records, columns=["id", "title", "year", "references"])
+    table.assign(authors=[f"Writer {own}" for own in "VWXYZ"]).to_csv(tmp_path / "papers.csv", index=False)
+    jobs.ingest(tmp_path / "papers.csv", store=tmp_path / "store", text_model="none")
+    return Store(tmp_path / "store")
+
+
+def one_draft(store, **fields):
+    return jobs.recommend(drafts=pd.DataFrame([{"id": "mine", **fields}]), store=store, to="pandas")
+
+
+def test_a_draft_gets_no_copy_of_itself(shelf):
+    assert set(one_draft(shelf, title="Tides of the South Sea").paper) == {"a", "c"}
+    assert "a" not in set(one_draft(shelf, id="a", title="Tides of the north, revisited").paper)
+    assert "a" in set(one_draft(shelf, id="a", title="Tides").paper)
+
+
+def test_a_draft_without_text_gets_no_later_paper_and_no_reason_about_its_text(shelf, caplog):
+    lists = one_draft(shelf, title="", references="a", year=2001)
+    assert set(lists.paper) == {"b", "pre"}
+    assert lists.reason.str.startswith("close in text to its references").all()
+    assert one_draft(shelf, title="Tides", year=1990).empty
+    assert "no paper is left" in caplog.text and "'mine'" in caplog.text
+
+
+def test_a_feature_set_beside_like_plays_no_part(shelf):
+    assert jobs.recommend(like="b", features="counts", store=shelf) == jobs.recommend(like="b", store=shelf)
+
+
+def test_a_loaded_recommender_serves_newcomers_after_its_files_are_gone(trained, loaded, papers, drafts, tmp_path):
+    store = Store(shutil.copytree(trained.path, tmp_path / "store"))
+    held, old_papers = jobs.recommender(store=store), store.manifest.dataset.tables["papers"]
+    jobs.ingest(papers[-100:], replace=True, store=store, text_model="none")
+    jobs.gc(keep=0, store=store)
+    assert not (store.path / old_papers).exists()
+    cited = drafts[:1].assign(references="P7; 10.1000/absent; Lund, J. (1999). Salt marshes. Shore Studies, 3, 1-9.")
+    pd.testing.assert_frame_equal(held.drafts(cited), loaded.drafts(cited))
+    pd.testing.assert_frame_equal(held.like("P7"), loaded.like("P7"))
+
+
 def test_reasons_count_real_links(trained, loaded, drafts):
     draft = drafts[:1].assign(
         title="Qqq", authors="Writer3, A.; Writer4, A."
