@@ -1,7 +1,8 @@
 """Recall@20 of `--like`: beside the same person as a known author, and beside retrieval alone.
 
 Both models learn from the visible side of `citehop topn`'s split. A new reader brings all of an author's visible reads,
-or a few of them at random, and should get that author's hidden reads.
+or a few of them at random, and should get that author's hidden reads. The author's other visible reads are neither
+right nor wrong, and take no place in a list. Counted as misses, they would punish whichever method finds them.
 """
 
 import tempfile
@@ -48,11 +49,25 @@ def main():
     def recalls(lists):
         return np.array([np.isin(row(split.truth, one), own).mean() for one, own in zip(authors, lists, strict=True)])
 
+    def by_ranker(profile, length):
+        return ranked(overlay, model, overlay.place(profile, allowed), length, allowed).indices
+
+    def by_retrieval(profile, length):
+        return overlay.retriever.candidates(profile, length, allowed).indices
+
+    def lists_of(method, profiles):
+        for author, profile in zip(authors, profiles, strict=True):
+            papers = method(profile, model.candidates)
+            yield papers[~np.isin(papers, row(graph.reads, author))][:TOP]
+
     rng, rows = np.random.default_rng(0), []
     for count in (None, 1, 3, 10):
-        profiles = [Profile.liking(rng.permutation(row(graph.reads, author))[:count]) for author in authors]
-        ours = recalls(ranked(overlay, model, overlay.place(one, allowed), TOP, allowed).indices for one in profiles)
-        others = {"retrieval alone": (overlay.retriever.candidates(one, TOP, allowed).indices for one in profiles)}
+        profiles = []
+        for author in authors:
+            liked = rng.permutation(row(graph.reads, author))[:count]
+            profiles.append(Profile.liking(liked)._replace(author=int(author)))  # so that their own row does not vote
+        ours = recalls(lists_of(by_ranker, profiles))
+        others = {"retrieval alone": lists_of(by_retrieval, profiles)}
         if count is None:
             others["the known author"] = known
         for name, lists in others.items():

@@ -28,6 +28,15 @@ class Request(NamedTuple):
     ignored: ndarray = _NOTHING  # neither right nor wrong
 
 
+class DraftsPast(NamedTuple):
+    """A graph, and papers that it lacks and that cite some of its own."""
+
+    graph: Graph
+    exists: ndarray  # a mask of the graph's papers
+    drafts: ndarray
+    year: float | None  # at whose start the graph ends; None where papers are hidden at random
+
+
 def without_papers(graph: Graph, hidden: ndarray) -> Graph:
     """The graph as before the papers of a mask were written: without the reads and co-authors that only they make."""
     wrote, gone = only_columns(binary(graph.wrote), ~hidden), only_columns(binary(graph.wrote), hidden)
@@ -40,26 +49,27 @@ def without_papers(graph: Graph, hidden: ndarray) -> Graph:
     return replace(graph, **{name: reads_outside(matrix) for name, matrix in relations.items()})
 
 
-def past_drafts(graph: Graph, rng: Generator, *, by_year: bool) -> Iterator[tuple[Graph, ndarray, ndarray]]:
-    """Graphs, each with a mask of the papers that exist in it, and papers that it lacks and that cite some of those.
-
-    By year, each graph ends a year earlier than the one before, and the papers are of the two years that follow.
-    """
+def past_drafts(graph: Graph, rng: Generator, *, by_year: bool) -> Iterator[DraftsPast]:
+    """By year, each graph ends a year earlier than the one before, and its drafts are of the two years that follow."""
     is_citing = row_degrees(graph.cites) > 0
-    if by_year:
-        years = graph.years
-        assert years is not None
-        latest_first = np.unique(years[is_citing & ~np.isnan(years)])[:0:-1]
-        # An undated paper may lie in the future.
-        cuts = ((~(years < year), (years >= year) & (years < year + _YEARS_AHEAD)) for year in latest_first)
-    else:
-        cuts = ((hidden, hidden) for hidden in _tenths(is_citing, rng))
-    for hidden, is_draft in cuts:
+
+    def without(hidden: ndarray, is_draft: ndarray, year: float | None) -> DraftsPast:
         past = without_papers(graph, hidden)
         is_cited = column_degrees(past.cites) > 0
         exists = ~hidden | (is_cited & ~is_draft)
         exists[UNKNOWN] = False
-        yield past, exists, np.flatnonzero(is_draft & (graph.cites @ exists > 0))
+        return DraftsPast(past, exists, np.flatnonzero(is_draft & (graph.cites @ exists > 0)), year)
+
+    if not by_year:
+        for hidden in _tenths(is_citing, rng):
+            yield without(hidden, is_draft=hidden, year=None)
+        return
+    years = graph.years
+    assert years is not None
+    citing_years = np.unique(years[is_citing & ~np.isnan(years)])
+    for year in reversed(citing_years[1:].tolist()):  # the first has no past
+        hidden = ~(years < year)  # an undated paper may lie in the future
+        yield without(hidden, is_draft=(years >= year) & (years < year + _YEARS_AHEAD), year=year)
 
 
 def has_years(graph: Graph) -> bool:
@@ -111,6 +121,7 @@ def reader_request(past: Graph, author: int, later: ndarray, rng: Generator, *, 
     def stranger(papers: ndarray) -> Profile:
         return Profile.liking(papers)._replace(author=author)  # whose own row must not vote
 
+    # The four kinds of request: a whole history, an author with clicks, a few past papers, and a few of the later ones.
     if len(history) and kind < _WHOLE_HISTORY:
         return Request(stranger(history), new)
     if len(history) and kind < _WHOLE_HISTORY + _CLICKS and len(new) > 1:

@@ -4,6 +4,7 @@ Nothing but the model is stored. Its lists come from graphs that are made in mem
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -13,7 +14,7 @@ from numpy import ndarray
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import only_columns, row, row_degrees
+from citehop.engine.sparse.csr import binary, only_columns, row, row_degrees
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.selves import own_papers
 from citehop.jobs.datasets.splits import default_protocol, read_cuts
@@ -45,7 +46,6 @@ _MOST_GRAPHS = 16
 _TIME_SHARE = 0.08  # of the reads, by which one graph ends earlier than the one before
 _LISTS_NEEDED = 200  # with fewer, a ranker learns noise
 _LISTS_TO_DRAW_AGAIN = 1000
-_LISTS_PER_AUTHOR = 3
 _MOST_TRUE = 12  # rows of one list, so that those who read much do not drown the others
 _NO_LISTS = CandidateLists(np.zeros((0, len(COLUMNS)), np.float32), np.zeros(0, bool), np.zeros(0, int))
 
@@ -153,7 +153,12 @@ def draft_rehearsals(store: StoreVersion, base: Snapshot, config: NewcomerConfig
         return
     texts = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
     writers = graph.wrote.T.tocsr()
-    for past, exists, later in rehearsals.past_drafts(graph, rng, by_year=by_time):
+    has_dated_reads = "events" in store.manifest.dataset.inputs and not store.time_axis.has_clash
+    for past, exists, later, year in rehearsals.past_drafts(graph, rng, by_year=by_time):
+        if year is not None and has_dated_reads:
+            # People click on what they are about to cite, and hiding their papers does not hide those clicks.
+            earlier_reads = store.graph(Snapshot(before=year), ()).reads
+            past = replace(past, reads=binary(past.reads.multiply(earlier_reads)))
         papers, requests = rng.permutation(later)[: config.lists], []
         for paper, text in zip(papers, texts.take(papers - 1).to_pylist(), strict=True):
             references = row(graph.cites, paper)

@@ -1,6 +1,8 @@
 import pandas as pd
 import pytest
 
+from citehop import jobs
+from citehop.featurestore import Store
 from citehop.featurestore.drafts import DraftReader
 from citehop.featurestore.readers.works import Work
 from citehop.schemas.errors import InputError
@@ -13,14 +15,21 @@ p3,,Kelp census,2021,a4,"Okoro, Chi",p1
 """
 
 
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drafts")
+    (folder / "library.csv").write_text(LIBRARY, "utf-8")
+    jobs.ingest(folder / "library.csv", store=folder / "store", text_model="none")
+    return Store(folder / "store")
+
+
 @pytest.fixture
-def reader(ingest, write):
-    ingest(write("library.csv", LIBRARY))
-    return DraftReader(ingest.store)
+def reader(store):
+    return DraftReader(store)
 
 
-def named(ingest, side, matrix):
-    return [sorted(ingest.store.ids[side].decode(row.nonzero()[0]).to_pylist()) for row in matrix.toarray()]
+def named(store, side, matrix):
+    return [sorted(store.ids[side].decode(row.nonzero()[0]).to_pylist()) for row in matrix.toarray()]
 
 
 @pytest.mark.parametrize(
@@ -32,41 +41,41 @@ def named(ingest, side, matrix):
         ("Lund, J. (1999). Salt marshes of the northern coast. Shore Studies, 3, 1-9.", OUTSIDE),
     ],
 )
-def test_a_reference_is_found_in_any_spelling(ingest, reader, reference, paper):
+def test_a_reference_is_found_in_any_spelling(store, reader, reference, paper):
     drafts = reader.read(pd.DataFrame({"id": [7], "title": ["Waves"], "references": [reference]}))
-    assert named(ingest, "paper", drafts.references) == [[paper]]
+    assert named(store, "paper", drafts.references) == [[paper]]
     assert drafts.ids.to_pylist() == ["7"]
 
 
-def test_authors_are_found_and_namesakes_are_not_guessed(ingest, reader, write):
-    before = (ingest.store.path / "manifest.json").read_bytes()
+def test_authors_are_found_and_namesakes_are_not_guessed(store, reader, write):
+    before = (store.path / "manifest.json").read_bytes()
     rows = 'Submission ID,Title,Author\nb,Waves,"ben MULLER; Nobody, N."\na,Tides,Chi Okoro\nc,Reefs,a4\n'
     drafts = reader.read(write("drafts.csv", rows))
     assert drafts.ids.to_pylist() == ["b", "a", "c"]
-    assert named(ingest, "author", drafts.authors) == [["a2"], [], ["a4"]]
-    assert named(ingest, "author", drafts.namesakes) == [["a2"], ["a3", "a4"], ["a4"]]
+    assert named(store, "author", drafts.authors) == [["a2"], [], ["a4"]]
+    assert named(store, "author", drafts.namesakes) == [["a2"], ["a3", "a4"], ["a4"]]
     assert drafts.unknown_authors == ["Nobody, N.", "Chi Okoro"]
-    assert (ingest.store.path / "manifest.json").read_bytes() == before
+    assert (store.path / "manifest.json").read_bytes() == before
 
 
-def test_each_draft_may_part_its_authors_in_its_own_way(ingest, reader):
+def test_each_draft_may_part_its_authors_in_its_own_way(store, reader):
     teams = ["Quill, Ada; Müller, Ben", "Ada Quill, Ben Müller", "Ada Quill and Ben Müller", "van Dam, Jan Willem"]
     drafts = reader.read(pd.DataFrame({"id": list("abcd"), "title": "Waves", "authors": teams}))
-    assert named(ingest, "author", drafts.authors) == [["a1", "a2"]] * 3 + [[]]
+    assert named(store, "author", drafts.authors) == [["a1", "a2"]] * 3 + [[]]
     assert drafts.unknown_authors == ["van Dam, Jan Willem"]
 
 
 @pytest.mark.parametrize(("name", "fitting"), [("Quill, A.", ["a1"]), ("Quill AB", ["a1"]), ("Abe Quill", [])])
-def test_initials_only_tell_who_may_be_an_author(ingest, reader, name, fitting):
+def test_initials_only_tell_who_may_be_an_author(store, reader, name, fitting):
     drafts = reader.of_works([Work("d", "", "Waves", None, "", [("", name)], None)])
-    assert named(ingest, "author", drafts.namesakes) == [fitting]
+    assert named(store, "author", drafts.namesakes) == [fitting]
     assert not drafts.authors.nnz
 
 
-def test_a_draft_is_a_stored_paper_by_its_doi_or_title_but_not_by_its_id(ingest, reader):
+def test_a_draft_is_a_stored_paper_by_its_doi_or_title_but_not_by_its_id(store, reader):
     described = [("x", "10.9999/tide", "Other"), ("y", "", "Lantern Fish of the Deep Water."), ("p3", "", "Waves")]
     drafts = reader.of_works(Work(*fields, None, "", None, None) for fields in described)
-    assert ingest.store.ids["paper"].decode(drafts.stored).to_pylist() == ["p1", "p2", None]
+    assert store.ids["paper"].decode(drafts.stored).to_pylist() == ["p1", "p2", None]
 
 
 @pytest.mark.parametrize(

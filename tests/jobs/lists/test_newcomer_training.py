@@ -6,9 +6,12 @@ import pytest
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.newcomer_training import NewcomerConfig, draft_rehearsals, gather, reader_rehearsals
-from citehop.models.overlay import COLUMNS
+from citehop.models.overlay import COLUMNS, Overlay
+from citehop.models.profiles import Profile
 from citehop.models.rehearsals import without_papers
+from citehop.models.retrieval import Retriever
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Snapshot
 
@@ -42,6 +45,23 @@ def test_a_graph_without_some_papers_is_that_of_a_bibliography_without_them(nois
     jobs.ingest(noise[noise.year < 2007], store=earlier, text_model="none")
     graph = whole.graph()
     assert edges(whole, without_papers(graph, graph.years >= 2007)) == edges(earlier, earlier.graph())
+
+
+def test_what_drafts_learn_from_is_the_same_whatever_is_cited_and_clicked_later(noise, tmp_path):
+    def features(name, seed):
+        rng, table = np.random.default_rng(seed), noise[:300].copy()
+        is_latest = table.year == 2005
+        table.loc[is_latest, "references"] = rng.permutation(table.references[is_latest])
+        readers = table.authors[:50].str.split("; ").str[0]
+        clicks = pd.DataFrame({"author": readers, "paper": rng.choice(table.id[:100], 50), "time": "2005-02-01"})
+        jobs.ingest(table, reads=clicks, store=tmp_path / name, text_model="none")
+        store = Store(tmp_path / name).pinned()
+        past, exists, _ = next(draft_rehearsals(store, Snapshot(), NewcomerConfig(), by_time=True))
+        overlay = Overlay(past, load_word_index(store), Retriever(past), exists)
+        draft = Profile.drafting(past, table.title[299], authors=np.arange(1, 20), references=[1, 2])
+        return overlay.describe(overlay.place(draft, exists), np.flatnonzero(exists).astype(np.int32))
+
+    np.testing.assert_array_equal(features("one", seed=1), features("other", seed=2))
 
 
 @pytest.fixture(scope="module")

@@ -94,8 +94,8 @@ def test_an_earlier_output_leaves_a_paper_out_of_its_own_drafts_list_alone(loade
     assert list(lists.paper) == [*usual.paper[3:6], *usual.paper[:3]]
 
 
-@pytest.fixture
-def shelf(tmp_path):
+@pytest.fixture(scope="module")
+def shelf(tmp_path_factory):
     """A store in which `pre` is the preprint of `b`."""
     records = [
         ("a", "Tides of the north", 2000, ""),
@@ -105,9 +105,9 @@ def shelf(tmp_path):
         ("d", "Kelp", 2003, "c"),
     ]
     table = pd.DataFrame(records, columns=["id", "title", "year", "references"])
-    table.assign(authors=[f"Writer {own}" for own in "VWXYZ"]).to_csv(tmp_path / "papers.csv", index=False)
-    jobs.ingest(tmp_path / "papers.csv", store=tmp_path / "store", text_model="none")
-    return Store(tmp_path / "store")
+    store = Store(tmp_path_factory.mktemp("shelf") / "store")
+    jobs.ingest(table.assign(authors=[f"Writer {own}" for own in "VWXYZ"]), store=store, text_model="none")
+    return store
 
 
 def one_draft(store, **fields):
@@ -197,7 +197,7 @@ def test_each_model_is_trained_only_when_needed_and_serves_new_data(trained, pap
     jobs.recommend("Writer3, A.", store=store)
     assert len(jobs.recommend(drafts=drafts[-1:], store=store)) == 10
     assert {name: model.version for name, model in store.manifest.models.items()} == {"recommender": 1, "new_drafts": 1}
-    jobs.recommend(drafts=drafts[-1:], retrain=True, store=store)
+    jobs.recommend(drafts=drafts[-1:], retrain=True, store=store, lists=40, threads=1)
     assert store.manifest.models["new_drafts"].version == 2
     with pytest.raises(ConfigError, match="scores no pairs"):
         jobs.explain("Writer3, A.", "P5", model="new_drafts", store=store)

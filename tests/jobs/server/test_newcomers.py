@@ -13,8 +13,9 @@ BIBTEX = "@article{a, doi={10.1000/5}}\n@article{b, doi={10.1000/9}}\n@book{c, t
 @pytest.fixture(scope="module")
 def trained(library, tmp_path_factory):
     path = shutil.copytree(library, tmp_path_factory.mktemp("newcomers") / "store")
-    citehop.recommend(like="10.1000/5", trees=5, lists=100, store=path)
-    citehop.recommend(drafts=pd.DataFrame({"id": ["d"], "title": ["Rivers"]}), trees=5, lists=100, store=path)
+    quick = {"trees": 5, "lists": 100, "candidates": 60, "threads": 1, "store": path}
+    citehop.recommend(like="10.1000/5", **quick)
+    citehop.recommend(drafts=pd.DataFrame({"id": ["d"], "title": ["Rivers"]}), **quick)
     citehop.audience("10.1000/5", lists=1000, store=path)
     return path
 
