@@ -1,5 +1,6 @@
 """Drafts: papers that a request describes. They are read as a bibliography is, and never written to the store."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from citehop.schemas.progress import counted, log
 from citehop.schemas.tables import LIST_PREFIX, SOURCE_TABLES, Layout
 
 _NAMED = 5  # examples in a message
+_SEPARATOR = re.compile(r"[;,|\s]")
+_BARE_ID = re.compile(r"(?i:doi: ?)?\S*\d\S*")
 _TABLES = ("papers", "paper_attributes", "wrote", "authors", "cites", "citations", "aliases")
 
 
@@ -69,6 +72,7 @@ class DraftReader:
         dataset = store.manifest.dataset
         self.spellings = Spellings(store.files, dataset, store.ids)
         self._sizes = {side: len(vocabulary) for side, vocabulary in store.ids.items()}
+        self._paper_ids = store.ids["paper"]
         self._earlier = {role: name for source in dataset.sources for role, name in source.columns.items()}
 
     def read(self, source: Tabular, layout: Layout | None = None) -> Drafts:
@@ -96,7 +100,7 @@ class DraftReader:
         drafts = pc.index_in(wrote["paper"], ids).to_numpy()
         namesakes = np.array([author for authors in possible for author in authors], np.int32)
 
-        cites = tables["cites"]
+        cites = self._references(tables["cites"])
         cited = self.spellings.papers(cites["cited"].combine_chunks(), tables["citations"], tables["aliases"])
         citing = pc.index_in(cites["citing"], ids).to_numpy()
         is_found = cited != UNKNOWN
@@ -133,6 +137,23 @@ class DraftReader:
             else:
                 rows.append({"paper": paper, "author": key, "name": name})
         return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("paper", "author", "name"), pa.string())))
+
+    def _references(self, cites: pa.Table) -> pa.Table:
+        """The columns citing and cited. As with authors, an entry that is a list of ids or DOIs is parted."""
+        is_one_id = self._paper_ids.encode(cites["cited"]) != UNKNOWN
+        rows = []
+        for link, is_one in zip(cites.to_pylist(), is_one_id, strict=True):
+            parts = [link["cited"]] if is_one else _listed_ids(link["cited"])
+            rows += [{"citing": link["citing"], "cited": part} for part in parts]
+        return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("citing", "cited"), pa.string())))
+
+
+def _listed_ids(entry: str) -> list[str]:
+    """The ids that an entry lists. One that holds anything else, such as a title, stays whole."""
+    if not _SEPARATOR.search(entry):
+        return [entry]
+    parts = list(filter(None, split_cell(entry, find_separator([entry], names=False))))
+    return parts if len(parts) > 1 and all(map(_BARE_ID.fullmatch, parts)) else [entry]
 
 
 def _gathered(inputs: Iterable[Batches]) -> dict[str, pa.Table]:

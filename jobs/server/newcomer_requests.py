@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import orjson
 from pydantic import BaseModel, Field, StringConstraints
 
-from citehop.featurestore.readers.fields import ids_and_texts
+from citehop.featurestore.readers.bibliography import WORDS
 from citehop.featurestore.readers.works import Work
 from citehop.jobs.server.requests import MAX_TOP, Answer, Id, JsonWhere, ListOptions, ListRequest, Lists, Name, Request
 
@@ -38,7 +38,10 @@ class Draft(Request):
 
     def as_work(self) -> Work:
         authors = [("", name) for name in self.authors]
-        described = (self.id, "", self.title, self.year, self.abstract, authors, *ids_and_texts(self.references))
+        # What is too short to describe a work counts as an id, so that the answer names it if it is unknown.
+        texts = [reference for reference in self.references if WORDS.search(reference)]
+        ids = [reference for reference in self.references if not WORDS.search(reference)]
+        described = (self.id, "", self.title, self.year, self.abstract, authors, ids, texts)
         return Work(*described, attributes={"institutions": self.institutions} if self.institutions else {})
 
 

@@ -65,6 +65,13 @@ def test_each_draft_may_part_its_authors_in_its_own_way(store, reader):
     assert drafts.unknown_authors == ["van Dam, Jan Willem"]
 
 
+def test_each_draft_may_part_its_references_in_its_own_way(store, reader):
+    cited = ["p1; p2", "p1, p2", "p1 p2 p9"]
+    drafts = reader.read(pd.DataFrame({"id": list("abc"), "title": "Waves", "references": cited}))
+    assert named(store, "paper", drafts.references) == [["p1", "p2"]] * 3
+    assert drafts.unknown_references == ["p9"]
+
+
 @pytest.mark.parametrize(("name", "fitting"), [("Quill, A.", ["a1"]), ("Quill AB", ["a1"]), ("Abe Quill", [])])
 def test_initials_only_tell_who_may_be_an_author(store, reader, name, fitting):
     drafts = reader.of_works([Work("d", "", "Waves", None, "", [("", name)], None)])

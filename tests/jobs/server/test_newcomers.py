@@ -93,3 +93,12 @@ def test_no_text_is_a_path(server, tmp_path):
 def test_a_bad_request_is_told_its_cause(server, path, body, cause):
     status, answer = server.ask(path, body)
     assert (status, cause in answer["error"]) == (422, True), answer
+
+
+def test_no_reference_of_a_draft_is_lost_without_a_word(server):
+    def answer(*references):
+        return server.get("/drafts", {"drafts": [{"id": "d", "title": "Rivers", "references": references}]})
+
+    on_one_line = answer("10.1000/5; 10.1000/9", "see notes")
+    assert on_one_line["rows"] == answer("10.1000/5", "10.1000/9")["rows"]
+    assert on_one_line["unknown_references"] == ["see notes"]
