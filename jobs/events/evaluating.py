@@ -24,6 +24,7 @@ from citehop.schemas.progress import conclude, stage
 
 _TRAINING_LISTS = 100_000
 _NETWORK_WIDTH = 56
+_ROWS_KEPT_WHOLE = 1_000_000
 
 
 class Evaluation:
@@ -44,8 +45,7 @@ class Evaluation:
     def examples(self) -> tuple[CandidateLists, CandidateLists, float]:
         """Lists to train on, lists to stop by, and the share of the former that lacked their true item."""
         most = -(-(self._config.training_lists or _TRAINING_LISTS) // len(self._earlier))
-        # A network sees each list's mean, which thinning by place would move.
-        width = None if self._config.ranker == "tree" else _NETWORK_WIDTH
+        width = self._training_width(sum(min(len(fold), most) for fold in self._earlier))
 
         def lists_of(fold: Fold) -> tuple[list[CandidateLists], float]:
             compute = self._features.prepare(fold.start)
@@ -54,6 +54,12 @@ class Evaluation:
         pieces, shares = zip(*map(lists_of, self._earlier), strict=True)
         watched, _ = lists_of(self.validation)
         return joined([group for some in pieces for group in some]), joined(watched), 1 - float(np.mean(shares))
+
+    def _training_width(self, lists: int) -> int | None:
+        """How many candidates of each list to train on. None thins the lists by place."""
+        if self._config.ranker != "tree":  # a network sees each list's mean, which thinning by place would move
+            return _NETWORK_WIDTH
+        return self._config.shortlist if lists * self._config.shortlist <= _ROWS_KEPT_WHOLE else None
 
     def judge(self, fold: Fold, model: Fusion | Panel) -> tuple[TrueRanks, float]:
         conclude(f"{len(fold):,} events, each ranked against every destination")

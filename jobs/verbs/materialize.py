@@ -23,10 +23,10 @@ def materialize(
     `seed` is given to those of the views that have one, and stays with them.
     Returns the seconds spent on each view that was computed, and the names of the others.
 
-    >>> citehop.materialize("highorder", pairs="test")
+    >>> citehop.materialize("counts", pairs="test")
     Materialized
       pairs       test
-      up_to_date  highorder
+      up_to_date  counts
     """
     with writing_job(store, threads) as opened:
         if seed is not None:

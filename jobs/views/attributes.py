@@ -13,7 +13,7 @@ from citehop.models.shares import Shares
 from citehop.schemas.config import Config
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block, Graph, is_attribute
-from citehop.schemas.view import Context, Producer, View
+from citehop.schemas.view import Context, Producer, View, selective_view
 
 Column = Callable[[Block], np.ndarray]
 
@@ -44,9 +44,7 @@ def declare(name: str, params: Params) -> View:
         return lambda block: {column: compute(block) for column, compute in made.items()}
 
     uses = tuple(dict.fromkeys([*params.categories, *params.shares, *(["reads"] if shares else [])]))
-    return View(
-        name, columns, lambda context: prepare_some(context, columns), params, uses=uses, prepare_some=prepare_some
-    )
+    return selective_view(name, columns, prepare_some, params, uses=uses)
 
 
 def _category(view: str, graph: Graph, attribute: str) -> Column:

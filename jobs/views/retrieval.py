@@ -1,14 +1,15 @@
 """What retrieval makes of a paper, measured against the author's best in the whole catalogue."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from citehop.models.profiles import Profile
 from citehop.models.retrieval import SOURCES, Retriever, described_already
 from citehop.schemas.config import NoSettings
-from citehop.schemas.graph import RELATIONS, Block
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.graph import RELATIONS, Block, Graph
+from citehop.schemas.view import Columns, View
 
 _COLUMNS = {
     **{f"retrieval_{name}": f"{meaning}, over the best unread paper's" for name, (_, meaning) in SOURCES.items()},
@@ -21,19 +22,25 @@ Params = NoSettings
 
 
 def declare(name: str, params: Params) -> View:
-    return View(name, _COLUMNS, _prepare, params, version="5", uses=(*RELATIONS, "content", "years"))
+    uses = (*RELATIONS, "content", "years")
+    return View(name, _COLUMNS, lambda context: _Producer(context.graph), params, version="5", uses=uses)
 
 
-def _prepare(context: Context) -> Producer:
-    graph = context.graph
-    retriever = cache(lambda: Retriever(graph))  # a list has its own, and seldom needs this one
+@dataclass
+class _Producer:
+    graph: Graph
 
-    def produce(block: Block) -> Columns:
+    @cached_property
+    def retriever(self) -> Retriever:
+        """Made on first use, since a list has its own and seldom needs this one."""
+        return Retriever(self.graph)
+
+    def __call__(self, block: Block) -> Columns:
         values = np.empty((len(_COLUMNS), len(block)), np.float32)
         for author, keys in block.by_author():
             papers = block.paper[keys]
-            known = described_already(author, papers)
-            values[:, keys] = retriever().describe(Profile.of(graph, author), papers) if known is None else known
+            described = described_already(author, papers)
+            if described is None:
+                described = self.retriever.describe(Profile.of(self.graph, author), papers)
+            values[:, keys] = described
         return dict(zip(_COLUMNS, values, strict=True))
-
-    return produce

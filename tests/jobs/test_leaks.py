@@ -1,5 +1,6 @@
 """Every built-in view, on a dataset that has some edges held out and on one that never had them."""
 
+import tomllib
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pkgutil import iter_modules
@@ -32,6 +33,10 @@ paths = { own_venue = "R V V.T", own_read_venue = "ReadIn ReadIn.T:sym R" }
 [views.own_keywords]
 kind = "paths"
 paths = { own_keyword = "R K:sym K.T", own_institution = "I I.T R" }
+[views.own_attributes]
+kind = "attributes"
+categories = ["track"]
+shares = ["track"]
 [views.own_relative]
 kind = "relative"
 of = { kind = "paths", paths = { own_cited = "R C.und" } }
@@ -49,7 +54,8 @@ kind = "diffusion"
 exact_up_to = 0
 top_k = 20
 """
-VIEWS = [*BUILT_IN, "own_paths", "own_venues", "own_keywords", "own_relative", "own_sql", "own_python", "own_pruned"]
+DECLARED = BUILT_IN | tomllib.loads(OWN)["views"]
+VIEWS = list(DECLARED)
 SMALL = {"dimensions": 8, "epochs": 2, "walks": 1, "length": 8, "topics": 6, "runs": [{"epochs": 2, "dimensions": 8}]}
 # These describe a ranking query's candidates, so they are meant to depend on the other keys.
 OF_THE_LIST = {"offers", "within"}
@@ -69,7 +75,8 @@ def prepared(folder, keys, *data, **inputs):
     (folder / "own.py").write_text(
         "def read(graph, block):\n    return {'own_read': graph.has_read(block.author, block.paper)}\n"
     )
-    jobs.ingest(*data, store=folder / "store", **inputs)
+    tracks = pd.DataFrame({"paper": range(901), "track": [f"Track {paper % 5}" for paper in range(901)]})
+    jobs.ingest(*data, papers=tracks, store=folder / "store", **inputs)
     store = Store(folder / "store")
     overrides = {
         f"{name}.{setting}": value
@@ -232,7 +239,7 @@ def test_a_node_known_only_through_hidden_edges_looks_like_a_made_up_id(tmp_path
 
 def test_every_kind_of_view_is_covered():
     kinds = {module.name for module in iter_modules(families.__path__) if not module.name.startswith("_")}
-    covered = {settings["kind"] for settings in BUILT_IN.values()} | {"paths", "relative", "sql", "python"}
+    covered = {settings["kind"] for settings in DECLARED.values()}
     assert kinds - covered == {"parquet"}  # a user's own columns, which see no graph
 
 
