@@ -19,3 +19,7 @@ class Scratch(threading.local):
             if self._blank is not None:
                 self._array.fill(self._blank)
         return self._array[:size]
+
+
+zeroed_floats = Scratch(np.float32)
+"""For kernels that need one such array at a time. Sharing it keeps it in the processor's cache."""

@@ -392,8 +392,9 @@ class StoreVersion(Store):
         inputs = self.manifest.snapshot_inputs(snapshot, uses) or ""
         key = fingerprint(name, params, inputs, version)
         stored = self.manifest.fitted.get(key)
-        if stored and self.files.are_intact(stored.arrays.values()):
-            return {label: self.files.read_array(file) for label, file in stored.arrays.items()}
+        if stored:
+            with suppress(DamagedFileError, FileNotFoundError):
+                return {label: self.files.read_array(file) for label, file in stored.arrays.items()}
         arrays = fit()
         self._keep_fitted(key, Fitted(name=name, snapshot=snapshot, uses=uses, inputs=inputs, arrays={}), arrays)
         return arrays

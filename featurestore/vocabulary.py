@@ -34,6 +34,9 @@ class Vocabulary:
             return self.encode(numbers.fill_null(0)) * numbers.is_valid().to_numpy(zero_copy_only=False)
         if len(ids) >= len(self) and pa.types.is_string(self.ids.type):  # enough to pay for a hash table of Arrow's
             return pc.index_in(ids.cast(self.ids.type), self.ids).fill_null(0).to_numpy().copy()
+        if len(ids) == 1 and ids.type == self.ids.type and not ids.null_count:  # a request's; an Index is slow to make
+            only = ids[0].as_py()
+            return np.array([self._index.get_loc(only) + 1 if only in self._index else 0], np.int32)
         values = ids.cast(self.ids.type).to_numpy(zero_copy_only=False)
         return self._index.get_indexer(pd.Index(values, dtype=values.dtype)).astype(np.int32) + 1
 

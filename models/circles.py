@@ -52,7 +52,7 @@ class Circles:
         circles, share = covered.nodes, covered.values
         cosine2 = share * share * (self.members.degrees.take(circles) + 1) / covered.each(read.reduce(np.add))
         lanes = (np.ones_like(share), cosine2, cosine2**2, rare2, rare2**2, cubed(share), walk)
-        totals = pool_lanes(covered, np.stack(lanes), self.memberships, asked, own)
+        totals = pool_lanes(covered, np.array(lanes), self.memberships, asked, own)
         sums, maxima = totals[: len(LIKENESSES)], totals[len(LIKENESSES) + 1 :]
         means = sums / np.maximum(self.memberships.degrees[asked.targets], 1)
         return np.concatenate([sums, means, maxima, closest(read, self.memberships, asked, own)])

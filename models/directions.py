@@ -30,6 +30,7 @@ NEAR_COLUMNS = {
 _MOST_LISTS, _MOST_PAPERS, _SHORTEST_LIST, _LONGEST_LIST = 50_000, 100_000, 8, 2000
 _STEPS_A_ROUND = 2  # with more, float32 would lose the weaker directions between two orthonormalisations
 _WEAKEST = 1e-3  # over the first eigenvalue; a weaker direction holds mostly rounding errors
+_FADE = 32  # directions over which a band ends
 _COMPARED = 512  # of an author's papers, those that are compared one by one
 
 
@@ -83,19 +84,20 @@ class LowPass:
         self._row_of[papers] = np.arange(1, len(papers) + 1)
         self._lift, self._lists_holding = lift, filtered.T.degrees
         self._vectors = []
-        for first, last in zip([0, *bands], bands, strict=False):
+        for added in np.diff(_passed(bands), axis=0, prepend=0):  # a band holds what it adds to the one before
+            first, last = np.flatnonzero(added)[[0, -1]] + [0, 1]
             band = aligned_empty(len(papers) + 1, last - first)
-            band[0], band[1:] = 0, vectors[:, first:last]
+            band[0] = 0
+            np.multiply(vectors[:, first:last], np.sqrt(added[first:last], dtype=np.float32), out=band[1:])
             self._vectors.append(band)
         self._squares = np.cumsum([_squares(band) for band in self._vectors], axis=0)
 
     def describe(self, signal: Frontier, asked: Asked) -> list[ndarray]:
         """The `BAND_COLUMNS` of each band in turn."""
         shape = len(signal.starts) - 1, len(self._vectors[0])
-        weights = csr_array(
-            (signal.values / self._lift[signal.nodes], self._row_of[signal.nodes], signal.starts), shape
-        )
-        mass = signal.with_values(signal.values * self._lift[signal.nodes] ** -2).reduce(np.add)
+        own_lift = self._lift[signal.nodes]
+        weights = csr_array((signal.values / own_lift, self._row_of[signal.nodes], signal.starts), shape)
+        mass = signal.with_values(signal.values * own_lift**-2).reduce(np.add)
         people, papers, lift = asked.rows, self._row_of[asked.targets], self._lift[asked.targets]
         holding = np.maximum(self._lists_holding[asked.targets], 1)
         products, own_squares, columns = np.float32(0), np.float32(0), []
@@ -103,9 +105,10 @@ class LowPass:
             projected = spmm(weights, band)
             products = products + pair_dots(projected, band, people, papers)
             own_squares = own_squares + _squares(projected)
-            share = ratio(products * lift, ratio(own_squares, mass)[people])
-            cosine = ratio(products, np.sqrt(own_squares[people] * squares[papers]))
-            columns += [products * lift, share, cosine, squares[papers] / holding]
+            score, paper_squares = products * lift, squares[papers]
+            share = ratio(score, ratio(own_squares, mass)[people])
+            cosine = ratio(products, np.sqrt(own_squares[people] * paper_squares))
+            columns += [score, share, cosine, paper_squares / holding]
         return columns
 
     def nearness(self, bands: int) -> "Nearness":
@@ -130,6 +133,18 @@ class Nearness:
             eighths = np.square(np.square(squares))
             columns[:, keys] = cosines.max(axis=1, initial=0), squares.sum(axis=1), eighths.sum(axis=1)
         return columns
+
+
+def _passed(bands: list[int]) -> ndarray:
+    """How much of each direction each band lets through, as (bands, directions).
+
+    Directions of nearly equal strength mix when a few edges are added, so a sharp cut between two would move every
+    score. The last band needs no fade, since the iteration leaves its end blurred.
+    """
+    middles = np.arange(bands[-1]) + 0.5
+    passed = np.clip(0.5 + (np.array(bands)[:, None] - middles) / _FADE, 0, 1)
+    passed[-1] = 1
+    return passed
 
 
 def _squares(vectors: ndarray) -> ndarray:

@@ -11,6 +11,7 @@ Recommendation?", 2021; Kim et al., "Graph Spectral Filtering with Chebyshev Int
 """
 
 from collections.abc import Sequence
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy import ndarray
@@ -32,16 +33,18 @@ _FRESHNESS_POWER = 0.25  # an old paper's own score fades too, but four times as
 _OLDEST_READ = 0.02  # the weight, under the root, of a read that no recent paper of the author's explains
 
 
-class GraphFilter:
-    """With a `half_life` in years, old papers count for less: in the signal, as owners of lists, and as results."""
+class _Lists:
+    """A graph's lists, which are the same for every filter."""
 
-    def __init__(self, graph: Graph, half_life: float | None = None, top_k: int = 1000) -> None:
-        self._graph, self._top_k = graph, top_k
+    def __init__(self, graph: Graph) -> None:
+        self._relations = graph.reads, graph.wrote, graph.cites  # kept, so that no others can get their ids
         known, cites = binary(graph.reads + graph.wrote), binary(graph.cites)
         parts, weights = [known], [np.ones(graph.n_authors)]
         if cites.nnz:
             parts += [_with_owners(cites), _with_owners(cites.T.tocsr())]
             weights += [np.ones(graph.n_papers), np.full(graph.n_papers, _CITERS_WEIGHT)]
+        self.known = Matrix(known)
+        self.of_papers = Matrix(parts[1] if cites.nnz else eye_array(graph.n_papers, dtype=np.float32, format="csr"))
         lists, weight = Matrix(vstack(parts, format="csr")), np.concatenate(weights)
         paper_degrees = weight @ lists.entries + _EXTRA_DEGREE
         list_scale = weight / np.sqrt(weight * lists.degrees + _EXTRA_DEGREE)
@@ -50,19 +53,34 @@ class GraphFilter:
         self.lift = (paper_degrees**DEGREE_POWER).astype(np.float32)
         """D^β."""
 
-        self._recency, trust = None, np.ones(len(weight))
+
+_LISTS_IN_USE: WeakValueDictionary[tuple[int, int, int], _Lists] = WeakValueDictionary()
+
+
+def _lists_of(graph: Graph) -> _Lists:
+    """Retrieval and the views of one snapshot share them, which saves time, memory and misses of the cache."""
+    key = id(graph.reads), id(graph.wrote), id(graph.cites)
+    return _LISTS_IN_USE.get(key) or _LISTS_IN_USE.setdefault(key, _Lists(graph))
+
+
+class GraphFilter:
+    """With a `half_life` in years, old papers count for less: in the signal, as owners of lists, and as results."""
+
+    def __init__(self, graph: Graph, half_life: float | None = None, top_k: int = 1000) -> None:
+        self._graph, self._top_k = graph, top_k
+        self._lists = lists = _lists_of(graph)
+        self.normalised, self.lift = lists.normalised, lists.lift
+
+        self._recency, trust = None, np.ones(self.normalised.shape[0])
         if half_life is not None and graph.years is not None and graph.wrote.nnz:
             self._recency = recency_of(graph, half_life)
             of_authors = ratio(binary(graph.wrote) @ self._recency, row_degrees(graph.wrote))
             of_authors[row_degrees(graph.wrote) == 0] = 1
-            trust = np.concatenate([of_authors, *[self._recency] * (len(parts) - 1)])
-            self._own_lists = Matrix(
-                parts[1] if cites.nnz else eye_array(graph.n_papers, dtype=np.float32, format="csr")
-            )
-            recent = Matrix(graph.wrote).scaled(columns=self._recency).to_scipy() @ self._own_lists.entries
-            self._signals = Matrix(_faded(recent, known), weighted=True)
+            trust = np.concatenate([of_authors, *[self._recency] * (2 if graph.cites.nnz else 0)])
+            recent = Matrix(graph.wrote).scaled(columns=self._recency).to_scipy() @ lists.of_papers.entries
+            self._signals = Matrix(_faded(recent, lists.known.entries), weighted=True)
         else:
-            self._signals = Matrix(known)
+            self._signals = lists.known
         self._from_signal = self.normalised.scaled(trust, 1 / self.lift).T
         self._to_lists = self.normalised.scaled(trust).T
         freshness = 1 if self._recency is None else self._recency**_FRESHNESS_POWER
@@ -70,11 +88,12 @@ class GraphFilter:
 
     def signal(self, profiles: Sequence[Profile]) -> Frontier:
         """For each profile, a weight for each paper that it has read or written."""
-        known = Frontier.ones([np.union1d(own.reads, own.wrote) for own in profiles], self._graph.n_papers)
+        papers = [np.union1d(own.reads, own.wrote) if len(own.wrote) else own.reads for own in profiles]
+        known = Frontier.ones(papers, self._graph.n_papers)
         if self._recency is None:
             return known
         wrote = Frontier.ones([own.wrote for own in profiles], known.width)
-        recent = wrote.with_values(self._recency[wrote.nodes]).hop(self._own_lists)
+        recent = wrote.with_values(self._recency[wrote.nodes]).hop(self._lists.of_papers)
         just_read = Frontier.ones([own.recent for own in profiles], known.width)
         asked = Asked(known.starts, known.nodes)
         return known.with_values(np.sqrt(recent.at(asked) + just_read.at(asked) + np.float32(_OLDEST_READ)))
@@ -82,7 +101,7 @@ class GraphFilter:
     def signal_of_coauthors(self, profiles: Sequence[Profile]) -> Frontier:
         """The mean of the signals of each profile's co-authors."""
         coauthors = Frontier.ones([own.coauthors for own in profiles], self._graph.n_authors)
-        shares = coauthors.with_values(1 / coauthors.each(np.diff(coauthors.starts)))
+        shares = coauthors.with_values(1 / coauthors.each(coauthors.starts[1:] - coauthors.starts[:-1]))
         return shares._replace(bounded=True).hop(self._signals, self._top_k)
 
     def lists(self, signal: Frontier, authors: ndarray) -> Frontier:

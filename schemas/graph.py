@@ -161,7 +161,9 @@ class Block:
     @cached_property
     def starts(self) -> ndarray:
         """`starts[i]:starts[i + 1]` are the keys of `authors[i]`."""
-        return np.r_[np.flatnonzero(np.diff(self.author, prepend=-1)), len(self)]
+        is_bound = np.ones(len(self) + 1, bool)
+        is_bound[1:-1] = self.author[1:] != self.author[:-1]
+        return is_bound.nonzero()[0]
 
     @cached_property
     def authors(self) -> ndarray:

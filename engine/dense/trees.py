@@ -113,8 +113,9 @@ def _score(
     tree_starts: ndarray,
     out: ndarray,
 ) -> None:
-    codes = np.zeros((len(sources), _TILE), np.uint8)
-    leaves = np.zeros((4, _TILE), np.uint8)
+    room = min(_TILE, (stop - start + 127) // 128 * 128)  # a whole tile would push a short list's data out of the cache
+    codes = np.zeros((len(sources), room), np.uint8)
+    leaves = np.zeros((4, room), np.uint8)
     tables = np.zeros((4, MAX_LEAVES))
     cleaned = np.empty(_TILE, np.float32)
     for first in range(start, stop, _TILE):

@@ -4,6 +4,7 @@ A row's values never depend on the rows beside it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,14 @@ from numpy import ndarray, uint64
 from scipy.sparse import csr_array
 
 from citehop.engine.compiling import inner_kernel, kernel
-from citehop.engine.scratch import Scratch
-from citehop.engine.simd.lanes import prefetch
+from citehop.engine.scratch import zeroed_floats
 from citehop.engine.sparse.matrix import KernelCsr, Matrix
-from citehop.engine.sparse.products import Rows, multiply
+from citehop.engine.sparse.products import Rows, multiply, prefetch_row
 from citehop.engine.sparse.pruning import Cut, pruned
 from citehop.schemas.graph import Block
 
 HUB_DEGREE = 2000
 """A node with more entries than this is a hub."""
-
-_AHEAD = 8  # targets whose entries are on their way from memory
-_dense = Scratch(np.float32)
 
 
 class Asked(NamedTuple):
@@ -37,7 +34,7 @@ class Asked(NamedTuple):
 
     @property
     def rows(self) -> ndarray:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return np.arange(len(self.starts) - 1).repeat(self.starts[1:] - self.starts[:-1])
 
 
 def in_batches(block: Block, size: int) -> Iterator[tuple[ndarray, Asked, slice]]:
@@ -81,15 +78,9 @@ class Frontier(NamedTuple):
         Such a hop leaves a hub by its `HUB_DEGREE` heaviest entries, or `top_k` if that is more. Where ties would
         keep more than twice `top_k` entries it keeps exactly `top_k`, and the lowest nodes win the tie.
         """
-        indptr, indices, weights = matrix.rows
-        lengths = indptr[rows + 1] - indptr[rows]
-        starts = np.r_[0, lengths.cumsum()]
-        entries = np.arange(starts[-1]) + np.repeat(indptr[rows] - starts[:-1], lengths)
-        nodes, values = indices[entries], np.ones(len(entries), np.float32) if weights is None else weights[entries]
-        if len(matrix.row_scale):
-            values *= np.repeat(matrix.row_scale[rows], lengths)
-        if len(matrix.column_scale):
-            values *= matrix.column_scale[nodes]
+        if len(rows) and not 0 <= rows.min() <= rows.max() < matrix.shape[0]:
+            raise IndexError(f"An index is outside the {matrix.shape[0]} rows.")
+        starts, nodes, values = _take_rows(rows.astype(np.int64), *matrix.rows, matrix.row_scale, matrix.column_scale)
         return cls(starts, nodes, values, matrix.shape[1], top_k, top_k > 0)
 
     @classmethod
@@ -101,7 +92,7 @@ class Frontier(NamedTuple):
     def ones(cls, rows: Sequence[ndarray], width: int) -> "Frontier":
         """A 1 at each of the distinct nodes of each row."""
         nodes = np.concatenate([np.zeros(0, np.uint32), *rows], dtype=np.uint32, casting="unsafe")
-        return cls(np.cumsum([0, *map(len, rows)]), nodes, np.ones(len(nodes), np.float32), width)
+        return cls(np.array([0, *accumulate(map(len, rows))]), nodes, np.ones(len(nodes), np.float32), width)
 
     def row(self, number: int) -> "Frontier":
         """One of the rows, without a copy."""
@@ -126,7 +117,8 @@ class Frontier(NamedTuple):
         return Frontier.of(*pruned(self.nodes, self.values, top_k), self.width)
 
     def with_values(self, values: ndarray) -> "Frontier":
-        return self._replace(values=values.astype(np.float32, copy=False))
+        values = values.astype(np.float32, copy=False)
+        return Frontier(self.starts, self.nodes, values, self.width, self.top_k, self.bounded)
 
     def map(self, function: Callable[[ndarray], ndarray]) -> "Frontier":
         return self.with_values(function(self.values))
@@ -134,8 +126,9 @@ class Frontier(NamedTuple):
     def plus(self, other: "Frontier") -> "Frontier":
         """Each row followed by the other's. A node may then be listed twice, which a hop adds up."""
         rows = np.arange(len(self.starts) - 1)
-        order = np.argsort(np.r_[self.each(rows), other.each(rows)], kind="stable")
-        nodes, values = np.r_[self.nodes, other.nodes][order], np.r_[self.values, other.values][order]
+        order = np.concatenate([self.each(rows), other.each(rows)]).argsort(kind="stable")
+        nodes = np.concatenate([self.nodes, other.nodes])[order]
+        values = np.concatenate([self.values, other.values])[order]
         return self._replace(starts=self.starts + other.starts, nodes=nodes, values=values)
 
     def each(self, by_row: ndarray) -> ndarray:
@@ -148,25 +141,31 @@ class Frontier(NamedTuple):
 
     def reduce(self, function: np.ufunc) -> ndarray:
         """Each row's sum or maximum, say; 0 for an empty row."""
+        if function is np.add:
+            return _sum_rows(self.starts, self.values)
         filled, result = self.starts[1:] > self.starts[:-1], np.zeros(len(self.starts) - 1, np.float32)
         result[filled] = function.reduceat(self.values, self.starts[:-1][filled], dtype=np.float64)
         return result
 
     def at(self, asked: Asked) -> ndarray:
-        return read_rows(*self.rows, _dense(self.width), *asked)
+        return read_rows(*self.rows, zeroed_floats(self.width), *asked)
 
     def pull(self, matrix: Matrix, asked: Asked) -> ndarray:
         """The exact product, at the asked targets alone."""
-        return self.pool(matrix, asked, totals_only=True).total
+        total = self._pools(matrix, asked, totals_only=True)[0]
+        return total * matrix.column_scale.take(asked.targets) if len(matrix.column_scale) else total
 
-    def pool(self, matrix: Matrix, asked: Asked, totals_only: bool = False) -> Pooled:
+    def pool(self, matrix: Matrix, asked: Asked) -> Pooled:
         """That product, and what else can be said of its terms. The matrix must not be weighted."""
+        return Pooled.of(self._pools(matrix, asked, totals_only=False), matrix, asked)
+
+    def _pools(self, matrix: Matrix, asked: Asked, totals_only: bool) -> ndarray:
         check_hop(self.width, matrix)
         pools = np.zeros((3, len(asked.targets)), np.float32)
         hubs: tuple[ndarray, ndarray, ndarray] = matrix.shared("hubs", lambda: _into_hubs(matrix))
-        dense = _dense(self.width)
+        dense = zeroed_floats(self.width)
         _pool_rows(*self.rows, matrix.row_scale, dense, *matrix.T.rows[:2], *hubs, *asked, totals_only, pools)
-        return Pooled.of(pools, matrix, asked)
+        return pools
 
 
 def check_hop(width: int, matrix: Matrix) -> None:
@@ -178,6 +177,37 @@ def _into_hubs(matrix: Matrix) -> tuple[ndarray, ndarray, ndarray]:
     """The columns that are hubs, and the `indptr` and `indices` of the matrix with those columns alone."""
     hubs = np.flatnonzero(matrix.T.degrees > HUB_DEGREE).astype(np.uint32)
     return hubs, *KernelCsr.of(matrix.entries[:, hubs].tocsr() if len(hubs) else csr_array((1, 1)))[:2]
+
+
+@kernel
+def _take_rows(
+    rows: ndarray, indptr: ndarray, indices: ndarray, weights: ndarray | None, row_scale: ndarray, column_scale: ndarray
+) -> tuple[ndarray, ndarray, ndarray]:
+    starts = np.zeros(len(rows) + 1, np.int64)
+    for i, row in enumerate(rows):
+        starts[i + 1] = starts[i] + indptr[row + 1] - indptr[row]
+    nodes, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+    for i, row in enumerate(rows):
+        for entry in range(indptr[row], indptr[row + 1]):
+            value = np.float32(1) if weights is None else np.float32(weights[entry])
+            if len(row_scale):
+                value *= row_scale[row]
+            if len(column_scale):
+                value *= column_scale[indices[entry]]
+            at = starts[i] + entry - indptr[row]
+            nodes[at], values[at] = indices[entry], value
+    return starts, nodes, values
+
+
+@kernel
+def _sum_rows(starts: ndarray, values: ndarray) -> ndarray:
+    sums = np.empty(len(starts) - 1, np.float32)
+    for row in range(len(sums)):
+        total = 0.0
+        for i in range(starts[row], starts[row + 1]):
+            total += values[i]
+        sums[row] = total
+    return sums
 
 
 @kernel
@@ -253,8 +283,7 @@ def pool(
     """
     skipped = False
     for i in range(first, last):
-        prefetch(indptr, targets[min(i + 2 * _AHEAD, len(targets) - 1)])
-        prefetch(indices, indptr[targets[min(i + _AHEAD, len(targets) - 1)]])
+        prefetch_row(indptr, indices, targets, i)
         begin, end = indptr[targets[i]], indptr[targets[i] + 1]
         if end - begin > most:
             skipped = True

@@ -41,7 +41,7 @@ class Matrix:
     column_scale: ndarray = field(default_factory=lambda: UNSCALED)
     _shared: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return self.entries.shape
 

@@ -4,14 +4,15 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.compiling import fast_kernel, kernel
-from citehop.engine.scratch import Scratch
+from citehop.engine.scratch import zeroed_floats
+from citehop.engine.simd.lanes import LINE, prefetch
 from citehop.engine.sparse.frontier import Asked, Frontier
 
 HELD = ("nearest_share", "share", "sharp_share", "by_rank", "first", "total")
 """The rows that `held_neighbours` returns."""
 NEAREST = 8
 
-_marks = Scratch(np.float32)
+_AHEAD = 8  # targets whose rows are on their way from memory
 
 
 def largest_in_order(rows: Frontier, count: int) -> tuple[ndarray, ndarray]:
@@ -33,7 +34,7 @@ def held_neighbours(held: Frontier, nodes: ndarray, values: ndarray, asked: Aske
     sum of those nodes' values.
     """
     out = np.empty((len(HELD), len(asked.targets)), np.float32)
-    _held_neighbours(held.starts, held.nodes, nodes, values, *asked, _marks(held.width), out)
+    _held_neighbours(held.starts, held.nodes, nodes, values, *asked, zeroed_floats(held.width), out)
     return out
 
 
@@ -66,6 +67,10 @@ def _held_neighbours(
     for row in range(len(starts) - 1):
         marks[held[starts[row] : starts[row + 1]]] = 1
         for i in range(asked[row], asked[row + 1]):
+            ahead = np.int64(targets[min(i + _AHEAD, len(targets) - 1)]) * count
+            for place in range(0, count, LINE):
+                prefetch(nodes, ahead + place)
+                prefetch(values, ahead + place)
             own_nodes, own_values, first = nodes[targets[i]], values[targets[i]], count
             total = whole = sharp = sharp_whole = by_rank = nearest_share = np.float32(0)
             for place in range(count):

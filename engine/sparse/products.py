@@ -188,6 +188,13 @@ def collect(sums: ndarray, size: int, column_scale: ndarray, columns: ndarray, v
 
 
 @inner_kernel
+def prefetch_row(indptr: ndarray, indices: ndarray, rows: ndarray, i: int) -> None:
+    """In a loop that is at `rows[i]`, start to fetch the entries of a later row, and where one after that begins."""
+    prefetch(indptr, rows[min(i + _AHEAD, len(rows) - 1)])
+    prefetch(indices, indptr[rows[min(i + _AHEAD // 2, len(rows) - 1)]])
+
+
+@inner_kernel
 def _prefetch_rows(coming: ndarray, count: int, indptr: ndarray, indices: ndarray, weights: ndarray | None) -> None:
     """Start to fetch the next `count` rows, and where later ones begin. A short row would else wait for each."""
     for row in coming[:count]:

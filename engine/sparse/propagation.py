@@ -7,10 +7,13 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from citehop.engine.compiling import inner_kernel, kernel
+from citehop.engine.scratch import Scratch
 from citehop.engine.simd.packing import SLACK, pack_from
 from citehop.engine.sparse.matrix import Matrix
-from citehop.engine.sparse.products import UNREACHED, add_rows, collect, new_queue
+from citehop.engine.sparse.products import UNREACHED, add_rows, collect, new_queue, prefetch_row
 from citehop.engine.sparse.pruning import kth_largest, tie_floor
+
+_sums = Scratch(np.float64, UNREACHED)
 
 
 class Hop(NamedTuple):
@@ -62,7 +65,8 @@ class Propagation:
         """Each path's value from `rows[i]` to `targets[starts[i]:starts[i + 1]]`, as (paths, targets) float32."""
         values = np.empty((self._outputs, len(targets)), np.float32)
         rows, starts, targets = rows.astype(np.uint32), starts.astype(np.int64), targets.astype(np.uint32)
-        _propagate(rows, starts, targets, self._nodes, *self._matrices, values)
+        width = self._matrices[-1].shape[1]
+        _propagate(rows, starts, targets, self._nodes, *self._matrices, _sums(width), values)
         return values if self._repeats is None else values[self._repeats]
 
 
@@ -97,6 +101,7 @@ def _propagate(
     weights: ndarray | None,
     row_scale: ndarray,
     column_scale: ndarray,
+    sums: ndarray,
     out: ndarray,
 ) -> None:
     width = row_scale.shape[1]
@@ -105,7 +110,6 @@ def _propagate(
     columns = np.empty((depths, width + SLACK), np.uint32)
     values = np.empty((depths, width + SLACK), np.float32)
     sizes = np.ones(depths, np.int64)
-    sums = np.full(width, UNREACHED)
     spare = np.empty(width + SLACK, np.float32)
     queue = new_queue(spare)
     values[0, 0] = 1
@@ -154,6 +158,7 @@ def _pull(
     for i in range(len(source)):
         sums[source[i]] = mass[i] * row_scale[source[i]]
     for i in range(len(asked)):
+        prefetch_row(indptr, indices, asked, i)
         column = uint64(asked[i])
         total = 0.0
         for entry in range(uint64(indptr[column]), uint64(indptr[column + uint64(1)])):

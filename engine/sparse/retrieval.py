@@ -10,6 +10,7 @@ from citehop.engine.compiling import kernel
 from citehop.engine.scratch import Scratch
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.products import prefetch_row
 
 CLOSEST = ("cosine_max", "cosine_top3", "cosine_squares", "given_max", "implies_max")
 """The rows that `closest` returns."""
@@ -28,9 +29,8 @@ def fuse(rows: Sequence[Frontier], weights: ndarray, banned: ndarray) -> tuple[F
     """Σ weight · √(row / its largest value), outside the `banned` nodes; and each row's largest value there."""
     nodes, values = np.concatenate([row.nodes for row in rows]), np.concatenate([row.values for row in rows])
     starts, width = np.cumsum([0, *(len(row.nodes) for row in rows)]), rows[0].width
-    nodes, values, largest = _fuse(
-        nodes, values, starts, weights.astype(np.float32), banned.astype(np.uint32), *_work(width)
-    )
+    work = _sums(width), _touched(width + 1)
+    nodes, values, largest = _fuse(nodes, values, starts, weights.astype(np.float32), banned.astype(np.uint32), *work)
     return Frontier.of(nodes, values, width), largest
 
 
@@ -53,7 +53,7 @@ def pool_lanes(front: Frontier, values: ndarray, matrix: Matrix, asked: Asked, s
     `values` is (lanes, entries of `front`), and the result (2 × lanes, asked). Row i leaves out the node `skipped[i]`.
     """
     operands = front.starts, front.nodes, values, *matrix.rows[:2], *asked, skipped.astype(np.uint32)
-    return _pool_lanes(*operands, _sums(matrix.shape[1]))
+    return _pool_lanes(*operands, _slots(matrix.shape[1]))
 
 
 def closest(among: Frontier, matrix: Matrix, asked: Asked, skipped: ndarray) -> ndarray:
@@ -62,16 +62,12 @@ def closest(among: Frontier, matrix: Matrix, asked: Asked, skipped: ndarray) -> 
     With n shared columns other than `skipped[i]`, a row of degree d and one of `among` of degree e: cosine is
     n / √((d + 1)(e + 1)), given is n / (e + 2) and implies is n / (d + 2).
     """
-    out, work = np.empty((len(asked.targets), len(CLOSEST)), np.float32), _work(matrix.shape[1])
+    out = np.empty((len(asked.targets), len(CLOSEST)), np.float32)
+    work = _slots(matrix.shape[1]), _touched(matrix.shape[1] + 1)
     for i, column in enumerate(skipped.tolist()):
         keys, own = slice(*asked.starts[i : i + 2]), among.nodes[among.starts[i] : among.starts[i + 1]]
         _closest(*matrix.rows[:2], matrix.degrees, asked.targets[keys], own, column, *work, out[keys])
     return out.T
-
-
-def _work(width: int) -> tuple[ndarray, ndarray]:
-    """A dense accumulator, and room to list what was touched."""
-    return _sums(width), _touched(width + 1)
 
 
 @kernel
@@ -138,6 +134,7 @@ def _pool_lanes(
             slots[nodes[i]] = i + 1
         slots[skipped[row]] = 0
         for i in range(asked[row], asked[row + 1]):
+            prefetch_row(indptr, indices, targets, i)
             for lane in range(lanes):
                 sums[lane] = maxima[lane] = 0
             for entry in range(np.uint64(indptr[targets[i]]), np.uint64(indptr[targets[i] + 1])):
@@ -187,7 +184,7 @@ def _closest(
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             column = indices[entry]
             if column != skipped:
-                members[int(heads[column])] = position
+                members[heads[column]] = position
                 heads[column] += 1
 
     shared, met = np.zeros(len(among), np.float32), np.empty(len(among) + 1, np.uint32)
@@ -195,6 +192,7 @@ def _closest(
     for position in range(len(among)):
         root[position], inverse[position] = (degrees[among[position]] + 1) ** -0.5, 1 / (degrees[among[position]] + 2)
     for i in range(len(rows)):
+        prefetch_row(indptr, indices, rows, i)
         row, found = rows[i], np.uint64(0)
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             end = np.uint64(heads[indices[entry]])

@@ -4,11 +4,10 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.compiling import kernel
-from citehop.engine.scratch import Scratch
+from citehop.engine.scratch import zeroed_floats
+from citehop.engine.simd.lanes import prefetch
 from citehop.engine.sparse.frontier import Frontier
 from citehop.engine.sparse.matrix import Matrix
-
-_dense = Scratch(np.float32)
 
 
 def ridge_weights(products: Frontier, atoms: Matrix, penalties: ndarray, iterations: int) -> Frontier:
@@ -19,7 +18,7 @@ def ridge_weights(products: Frontier, atoms: Matrix, penalties: ndarray, iterati
     """
     weights = np.zeros(len(products.values), np.float32)
     residual, direction, image = np.zeros((3, len(weights)), np.float32)
-    dense, penalties = _dense(atoms.shape[1]), penalties.astype(np.float32, copy=False)
+    dense, penalties = zeroed_floats(atoms.shape[1]), penalties.astype(np.float32, copy=False)
     indptr, indices, values = atoms.rows
     assert values is not None
     _solve(*products.rows, indptr, indices, values, penalties, iterations, dense, residual, direction, image, weights)
@@ -48,6 +47,8 @@ def _solve(
         for k in range(first, last):
             residual[k] = direction[k] = products[k]
             error += products[k] ** 2
+            prefetch(indices, indptr[chosen[k]])
+            prefetch(values, indptr[chosen[k]])
         for _ in range(iterations):
             if error < 1e-12:
                 break

@@ -33,6 +33,9 @@ def spmm(
     factors = np.float32(scale), np.float32(times)
     work = (matrix.nnz + shape[0]) * shape[1]
     pieces = min(work // _WORK_PER_THREAD + 1, max(4 * thread_count(), work >> 28))
+    if pieces == 1:
+        _spmm(matrix.indptr, matrix.indices, weights, dense, added, factors, 0, shape[0], out)
+        return out
     # A row costs about as much to write as four entries cost to read.
     cost = matrix.indptr + 4 * np.arange(shape[0] + 1)
     bounds = np.searchsorted(cost, np.arange(pieces + 1) * cost[-1] // pieces)
@@ -41,7 +44,7 @@ def spmm(
         first, last = bounds[piece : piece + 2]
         _spmm(matrix.indptr, matrix.indices, weights, dense, added, factors, first, last, out)
 
-    list((map if pieces == 1 else map_in_threads)(multiply_rows, range(pieces)))
+    list(map_in_threads(multiply_rows, range(pieces)))
     return out
 
 

@@ -179,7 +179,8 @@ def _given(block: Block, depends: tuple[str, ...], done: dict[str, Columns]) -> 
 
 
 def _stacked(selection: Selection, done: dict[str, Columns]) -> np.ndarray:
-    return np.stack([done[view][column] for view, columns in selection.items() for column in columns])
+    values = [done[view][column] for view, columns in selection.items() for column in columns]
+    return np.concatenate(values).reshape(len(values), len(values[0]))  # much quicker than `np.stack`
 
 
 def _checked(view: str, declared: list[str], given: Columns, length: int) -> Columns:

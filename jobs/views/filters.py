@@ -75,8 +75,8 @@ def declare(name: str, params: Params) -> View:
         return produce
 
     if params.half_life is None:
-        return View(name, columns, prepare, params, uses=RELATIONS)
-    return View(name, columns, prepare, params, version="2", uses=(*RELATIONS, "years"), needs=("wrote", "years"))
+        return View(name, columns, prepare, params, version="2", uses=RELATIONS)
+    return View(name, columns, prepare, params, version="3", uses=(*RELATIONS, "years"), needs=("wrote", "years"))
 
 
 def _along_directions(

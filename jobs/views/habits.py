@@ -48,16 +48,20 @@ def declare(name: str, params: Params) -> View:
 
 def _prepare(context: Context) -> Producer:
     known = context.fitted("habits", list(_OF_AUTHOR | _OF_PAPER), lambda: describe_nodes(context.graph))
+    # With a row for each node, a key costs one read from memory and not one for each column.
+    of_authors = np.column_stack([known[name] for name in (*_OF_AUTHOR, "era_spread")])
+    of_papers = np.column_stack([known[name] for name in (*_OF_PAPER, "readers_era")])
 
     def produce(block: Block) -> Columns:
-        columns = {name: known[name][block.author] for name in _OF_AUTHOR}
-        columns |= {name: known[name][block.paper] for name in _OF_PAPER}
+        *of_author, era_spread = of_authors.take(block.author, axis=0).T.copy()
+        *of_paper, readers_era = of_papers.take(block.paper, axis=0).T.copy()
+        columns = dict(zip(_OF_AUTHOR | _OF_PAPER, of_author + of_paper, strict=True))
         gap = columns["paper_era"] - columns["author_era"]
         return {
             **columns,
             "era_gap": gap,
-            "era_z": gap / (known["era_spread"][block.author] + np.float32(0.3)),
-            "era_readers": known["readers_era"][block.paper] - columns["author_era"],
+            "era_z": gap / (era_spread + np.float32(0.3)),
+            "era_readers": readers_era - columns["author_era"],
         }
 
     return produce
