@@ -21,6 +21,7 @@ from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import is_symbol
 from citehop.schemas.manifest import Features
 from citehop.schemas.progress import conclude, counted, log, progress, stage
+from citehop.schemas.recipes import built_in_recipes
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,16 @@ def select_features(catalog: Catalog, features: str) -> dict[str, list[str]]:
     selection = catalog.select(features)
     for need in sorted(set(catalog.left_out.values())):
         views = [view for view, lacking in catalog.left_out.items() if lacking == need]
-        lacked = f"relation {need}" if is_symbol(need) else need
-        log.info("The dataset has no %s, so %s leaves out %s.", lacked, features, ", ".join(views))
+        log.info("The dataset has no %s, so %s leaves out %s.", _in_words(need), features, ", ".join(views))
     return selection
+
+
+def _in_words(need: str) -> str:
+    """A user who never declared `V` knows it as venues."""
+    for recipe in built_in_recipes():
+        if need in recipe.relations:
+            return f"{recipe.relations[need]['to']}s"
+    return f"relation {need}" if is_symbol(need) else need
 
 
 @stage("Features")
