@@ -38,6 +38,8 @@ class Library(NamedTuple):
 
 def liked_items(like: Like) -> list[Any]:
     """Each paper and each library by itself, in a form that can be read again."""
+    if isinstance(like, list | tuple):
+        return list(like)
     is_column = len(getattr(like, "shape", ())) == 1 or isinstance(like, pa.ChunkedArray | pa.Array)
     if isinstance(like, ArrowStream) and not is_column:
         return [as_source(like)]

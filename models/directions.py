@@ -10,6 +10,7 @@ from citehop.engine.dense.ratios import ratio
 from citehop.engine.simd.lanes import aligned_empty, padded
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix, thinned
+from citehop.engine.sparse.projections import projected_dots
 from citehop.engine.sparse.spmm import spmm
 from citehop.models.draws import fill_with_noise, largest
 from citehop.models.embeddings.interface import unit_rows
@@ -80,7 +81,7 @@ class LowPass:
 
     def __init__(self, papers: ndarray, vectors: ndarray, bands: list[int], filtered: Matrix, lift: ndarray) -> None:
         """A paper outside the core has the row 0 of each band's vectors, which is zeros."""
-        self._row_of = np.zeros(len(lift), np.int32)
+        self._row_of = np.zeros(len(lift), np.uint32)
         self._row_of[papers] = np.arange(1, len(papers) + 1)
         self._lift, self._lists_holding = lift, filtered.T.degrees
         self._vectors = []
@@ -94,17 +95,15 @@ class LowPass:
 
     def describe(self, signal: Frontier, asked: Asked) -> list[ndarray]:
         """The `BAND_COLUMNS` of each band in turn."""
-        shape = len(signal.starts) - 1, len(self._vectors[0])
         own_lift = self._lift[signal.nodes]
-        weights = csr_array((signal.values / own_lift, self._row_of[signal.nodes], signal.starts), shape)
+        weights = Frontier(signal.starts, self._row_of[signal.nodes], signal.values / own_lift, len(self._vectors[0]))
         mass = signal.with_values(signal.values * own_lift**-2).reduce(np.add)
         people, papers, lift = asked.rows, self._row_of[asked.targets], self._lift[asked.targets]
         holding = np.maximum(self._lists_holding[asked.targets], 1)
         products, own_squares, columns = np.float32(0), np.float32(0), []
         for band, squares in zip(self._vectors, self._squares, strict=True):
-            projected = spmm(weights, band)
-            products = products + pair_dots(projected, band, people, papers)
-            own_squares = own_squares + _squares(projected)
+            band_products, band_squares = projected_dots(weights, band, Asked(asked.starts, papers))
+            products, own_squares = products + band_products, own_squares + band_squares
             score, paper_squares = products * lift, squares[papers]
             share = ratio(score, ratio(own_squares, mass)[people])
             cosine = ratio(products, np.sqrt(own_squares[people] * paper_squares))

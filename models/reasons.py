@@ -105,19 +105,23 @@ class Reasons:
         said: list[list[str]] = [[] for _ in papers]
         read = "like"  # of a guest
         if profile.author:
-            cited = entries(self._matrices["C"], profile.wrote)[1]
-            read = "cite" if np.isin(profile.reads, cited).all() else "read"
+            cited = entries(self._matrices["C"], profile.wrote)[1].tolist() if len(profile.wrote) else []
+            read = "cite" if set(cited).issuperset(profile.reads.tolist()) else "read"
         for kind, phrase in self._phrases.items():
-            waiting = np.flatnonzero([len(phrases) < _PHRASES_SHOWN for phrases in said])
+            symbols = kind.split()
+            if not len(_first_nodes(profile, symbols[0])):
+                continue
+            waiting = np.array([number for number, phrases in enumerate(said) if len(phrases) < _PHRASES_SHOWN])
             if not len(waiting):
                 break
-            position, neighbour = self._last_links(profile, kind.split(), papers[waiting])
+            position, neighbour = self._last_links(profile, symbols, papers[waiting])
             counts = np.bincount(position, minlength=len(waiting))
             all_cite = np.ones(len(waiting), bool)
             if kind.endswith(" R"):
                 all_cite[position[~self._do_cite(neighbour, papers[waiting][position])]] = False
-            for at in np.flatnonzero(counts):
-                said[waiting[at]].append(_worded(phrase, int(counts[at]), read, others_cite=bool(all_cite[at])))
+            for number, count, others_cite in zip(waiting.tolist(), counts.tolist(), all_cite.tolist(), strict=True):
+                if count:
+                    said[number].append(_worded(phrase, count, read, others_cite=others_cite))
         return ["; ".join(phrases) for phrases in said]
 
     def _do_cite(self, authors: ndarray, papers: ndarray) -> ndarray:
@@ -150,7 +154,8 @@ class Reasons:
         if symbols[-1] == "R":
             is_reached[profile.author] = False
         position, neighbour = entries(back, papers)
-        return position[is_reached[neighbour]], neighbour[is_reached[neighbour]]
+        kept = is_reached[neighbour]
+        return position[kept], neighbour[kept]
 
     def _walk_back(self, profile: Profile, symbols: list[str], paper: int) -> tuple[list[ndarray], ndarray]:
         """The nodes of every such path, an array per link, and each path's strength."""

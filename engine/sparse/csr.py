@@ -41,7 +41,7 @@ def entries(matrix: csr_array, rows: ndarray) -> tuple[ndarray, ndarray]:
     """For every entry of these rows, its row's position in `rows` and its column."""
     first = matrix.indptr[rows]
     sizes = matrix.indptr[rows + 1] - first
-    position = np.repeat(np.arange(len(rows)), sizes)
+    position = np.arange(len(rows)).repeat(sizes)
     entries_before = sizes.cumsum() - sizes
     stored_at = np.arange(len(position)) + (first - entries_before)[position]
     return position, matrix.indices[stored_at]

@@ -4,6 +4,7 @@ A row's values never depend on the rows beside it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -109,7 +110,7 @@ class Frontier(NamedTuple):
         top_k = self.top_k if top_k is None else top_k
         if self.bounded:
             matrix = matrix.thinned(max(HUB_DEGREE, top_k))
-        cut = Cut(top_k, most=2 * top_k if self.bounded else 0, by_size=True)
+        cut = _cut(top_k, self.bounded)
         return Frontier(*multiply(self.rows, matrix, cut), matrix.shape[1], top_k, self.bounded)
 
     def top(self, top_k: int) -> "Frontier":
@@ -166,6 +167,11 @@ class Frontier(NamedTuple):
         dense = zeroed_floats(self.width)
         _pool_rows(*self.rows, matrix.row_scale, dense, *matrix.T.rows[:2], *hubs, *asked, totals_only, pools)
         return pools
+
+
+@cache
+def _cut(top_k: int, bounded: bool) -> Cut:
+    return Cut(top_k, most=2 * top_k if bounded else 0, by_size=True)
 
 
 def check_hop(width: int, matrix: Matrix) -> None:

@@ -53,8 +53,9 @@ def unit_content(graph: Graph, *, centred: bool = False) -> ndarray:
     if graph.content is None:
         raise InputError("The dataset has no content. Ingest vectors or text for its papers.")
     papers = unit_rows(graph.content)
-    if centred and (described := np.any(papers, axis=1, keepdims=True)).any():
-        np.subtract(papers, papers.sum(axis=0, dtype=np.float64) / described.sum(), out=papers, where=described)
+    if centred and (described := np.any(papers, axis=1)).any():
+        papers -= papers.sum(axis=0, dtype=np.float64) / described.sum()
+        papers[~described] = 0
         papers = unit_rows(papers)
     return papers
 
