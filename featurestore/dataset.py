@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.attributes import hash_attributes, with_attributes
+from citehop.featurestore.derived import derived_tables
 from citehop.featurestore.describing import match_rows, unrecorded_papers
 from citehop.featurestore.files import Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.reissues import without_repeats
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
-from citehop.featurestore.snapshots import derived_tables
 from citehop.featurestore.timeaxis import survey_times
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError, LimitError

@@ -12,10 +12,10 @@ import pyarrow as pa
 from citehop.featurestore.features import PartlyStoredError
 from citehop.featurestore.files import Files
 from citehop.featurestore.functions import MAY_CALL, Functions, PairSource, usage_notes
+from citehop.featurestore.groups import snapshots_table
 from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
-from citehop.featurestore.snapshots import snapshots_table
 from citehop.featurestore.statements import check_writes
 from citehop.schemas.errors import QueryError
 from citehop.schemas.manifest import Manifest

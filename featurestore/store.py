@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from filelock import FileLock, Timeout
 
+from citehop.featurestore.edges import KeptEdges
 from citehop.featurestore.features import FeatureReader, PartlyStoredError, stored_selection
 from citehop.featurestore.files import (
     FOLDERS,
@@ -24,10 +25,11 @@ from citehop.featurestore.files import (
     replacing,
     when_free,
 )
+from citehop.featurestore.groups import Groups, load_groups
 from citehop.featurestore.history import remember
 from citehop.featurestore.holding import HeldEdits
 from citehop.featurestore.relocation import relocate
-from citehop.featurestore.snapshots import Groups, KeptEdges, load_graph, load_groups
+from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.schemas.config import fingerprint

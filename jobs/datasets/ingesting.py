@@ -14,12 +14,12 @@ from citehop.featurestore.appending import append_edges
 from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import Files
 from citehop.featurestore.finder import Finder
+from citehop.featurestore.groups import Periods, load_groups
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
 from citehop.featurestore.readers.edges import NO_COLUMN, PAIR_ENDS, PAIR_EXTRAS, Tabular, read_edges, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
 from citehop.featurestore.relationtables import own_relations, remove_relation, set_relations
-from citehop.featurestore.snapshots import Periods, load_groups
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies

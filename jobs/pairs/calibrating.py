@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy import ndarray
 
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import Groups, Periods
+from citehop.featurestore.groups import Groups, Periods
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner

@@ -8,7 +8,7 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import Groups, Periods
+from citehop.featurestore.groups import Groups, Periods
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner

@@ -12,7 +12,7 @@ from numpy import ndarray
 from citehop.engine.sparse.csr import column_degrees, row_degrees
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
-from citehop.featurestore.snapshots import Periods, times_of_rows
+from citehop.featurestore.groups import Periods, times_of_rows
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner

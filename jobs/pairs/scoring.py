@@ -9,8 +9,8 @@ import pyarrow as pa
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
+from citehop.featurestore.groups import Periods
 from citehop.featurestore.pairsets import Part, read_part
-from citehop.featurestore.snapshots import Periods
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from citehop import jobs
 from citehop.data.scholarly import generate
 from citehop.featurestore import Store
-from citehop.featurestore.snapshots import load_groups
+from citehop.featurestore.groups import load_groups
 
 PAIR = ["author", "paper"]
 QUICK = {"trees": 60, "learning_rate": 0.15, "min_leaf_rows": 20, "folds": 3}
