@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from joblib import cpu_count
+from citehop.engine.machine import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CORES = cpu_count()
+_CORES = usable_cores()
 _threads: ContextVar[int] = ContextVar("threads", default=_CORES)
 
 

@@ -7,17 +7,16 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
-import psutil
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from citehop.engine.machine import usable_bytes
+from citehop.schemas.deferred import psutil
 from citehop.schemas.errors import ConfigError, LimitError
 
 _LEAST_BUDGET = 1 << 29
-_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# By the controller that a line of /proc/self/cgroup names: none in version 2 of cgroups, `memory` in version 1.
-_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 _budget: ContextVar[int | None] = ContextVar("memory", default=None)
+_machine_bytes = cache(usable_bytes)
 
 
 @contextmanager
@@ -43,32 +42,6 @@ def memory_budget(size: str | int) -> Iterator[None]:
 
 def budget_bytes() -> int:
     return _budget.get() or _machine_bytes()
-
-
-@cache
-def _machine_bytes() -> int:
-    """The machine's memory or, if less, what a container or a batch scheduler allows. psutil knows only the first."""
-    return min([int(psutil.virtual_memory().total), *_group_limits()])
-
-
-def _group_limits() -> Iterator[int]:
-    """The limits of this process's control group and of the groups above it, each of which binds."""
-    for line in _text_of(_OWN_GROUPS).splitlines():
-        _, controller, name = line.split(":", 2)
-        if controller in _LIMIT_FILES:
-            group = Path(name.lstrip("/"))
-            # In a container, the top folder is often the group itself, whatever its name on the host.
-            for folder in (group, *group.parents):
-                limit = _text_of(_GROUPS / controller / folder / _LIMIT_FILES[controller]).strip()
-                if limit.isdigit():
-                    yield int(limit)
-
-
-def _text_of(path: Path) -> str:
-    try:
-        return path.read_text("utf-8")
-    except OSError:
-        return ""
 
 
 def spare_bytes() -> int:

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
-from pandas import isna
-from pandas.api.types import is_list_like, is_scalar
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.scratch import Connection, connect
+from citehop.schemas.deferred import duckdb, pd
 from citehop.schemas.errors import ConfigError, NotFoundError, QueryError
 from citehop.schemas.manifest import Dataset
 
@@ -147,8 +145,8 @@ def _passes(name: str, cells: pa.ChunkedArray, test: str | None, value: Any) -> 
     try:
         if test is not None:
             return _any_entry(cells, partial(_within, test, value))
-        values = list(value) if is_list_like(value) and not isinstance(value, Mapping) else [value]
-        filled = [one for one in values if not (is_scalar(one) and isna(one))]
+        values = list(value) if pd.api.types.is_list_like(value) and not isinstance(value, Mapping) else [value]
+        filled = [one for one in values if not (pd.api.types.is_scalar(one) and pd.isna(one))]
         passed = _any_entry(cells, partial(_among, filled))
     except (TypeError, ValueError, pa.ArrowException):
         raise ConfigError(f"The filter on {name} has {value!r:.200}, and {name} is of type {cells.type}.") from None
@@ -183,7 +181,7 @@ def _typed(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _as_text(value: Any) -> str:
-    if is_list_like(value) or isna(value):
+    if pd.api.types.is_list_like(value) or pd.isna(value):
         raise TypeError
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 

@@ -14,7 +14,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore.budgets import require_disk
 from citehop.featurestore.files import Files
 from citehop.featurestore.pairsets import Part, read_part
-from citehop.schemas.errors import StaleError
+from citehop.schemas.errors import PartlyStoredError, StaleError
 from citehop.schemas.manifest import KEY_COLUMNS, Manifest, PairSet
 
 Selection = Mapping[str, Sequence[str]]
@@ -28,14 +28,6 @@ def column_names(selection: Selection) -> list[str]:
 def nullable(values: np.ndarray) -> pa.Array:
     """NaN as null, since SQL takes NaN for a number above all others."""
     return pa.array(values, from_pandas=bool(len(values) and np.isnan(values.max())))
-
-
-class PartlyStoredError(StaleError):
-    """Columns are missing only because no job has wanted them yet. `Store` then adds them, and reads again."""
-
-    def __init__(self, pairs: str, view: str) -> None:
-        super().__init__(f"{pairs}.{view} lacks some columns. Run `citehop materialize {view} --pairs {pairs}`.")
-        self.pairs, self.view = pairs, view
 
 
 def stored_selection(files: Files, manifest: Manifest, pairs: str, feature_set: str) -> Selection:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
@@ -18,6 +17,7 @@ from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.exclusions import read_exclusions
+from citehop.schemas.deferred import pd
 from citehop.schemas.errors import InputError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source
 from citehop.schemas.graph import UNKNOWN

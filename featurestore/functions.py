@@ -15,7 +15,6 @@ from functools import partial
 from itertools import count
 from typing import Any, Protocol
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,9 +24,8 @@ from citehop.featurestore.budgets import spare_bytes
 from citehop.featurestore.features import nullable
 from citehop.featurestore.scratch import Connection, literal
 from citehop.featurestore.statements import columns_taken, repeatable_part
+from citehop.schemas.deferred import duckdb
 from citehop.schemas.errors import ConfigError, NotFoundError
-
-MAY_CALL = re.compile(r'\b(features|score)"?\s*\(', re.IGNORECASE)
 
 # A query that asks for more than either is worth rehearsing.
 _FEW_PAIRS, _FEW_AUTHORS = 2000, 128
@@ -266,7 +264,7 @@ class Functions:
         connection.create_function(name, function, _PARAMETERS, sql_kind, type="arrow", null_handling="special")
 
 
-def usage_notes(error: duckdb.Error) -> list[str]:
+def usage_notes(error: Exception) -> list[str]:
     """DuckDB tells of a wrong call in the terms of the macros and of what lies behind them."""
     if not re.search(r"'citehop_features|Macro (features|score)\(", str(error)):
         return []

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy import ndarray
 
@@ -16,6 +15,7 @@ from citehop.featurestore.readers.citations import parse_citations
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.libraries import Entry, read_library
 from citehop.featurestore.spellings import Spellings
+from citehop.schemas.deferred import DataFrame
 from citehop.schemas.errors import InputError, LimitError, UnknownNodeError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source
 from citehop.schemas.graph import UNKNOWN
@@ -69,7 +69,7 @@ class Libraries:
         for item in liked_items(like):
             if isinstance(item, Library):
                 found.append(item.papers)
-            elif isinstance(item, os.PathLike | pd.DataFrame | pa.Table):
+            elif isinstance(item, os.PathLike | DataFrame | pa.Table):
                 library = self.read(item)
                 _note(library, source_name(item))
                 found.append(library.papers)

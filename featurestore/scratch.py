@@ -5,15 +5,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import duckdb
+from typing import TYPE_CHECKING, Any
 
 from citehop.engine.threads import thread_count
 from citehop.featurestore.budgets import budget_bytes
 from citehop.featurestore.files import TEMPORARY_SUFFIX
+from citehop.schemas.deferred import duckdb
 from citehop.schemas.errors import LimitError
 
-Connection = duckdb.DuckDBPyConnection
+if TYPE_CHECKING:
+    Connection = duckdb.DuckDBPyConnection
+else:
+    Connection = Any  # naming the class would import DuckDB
 
 _LEAST_MEMORY, _MOST_MEMORY = 1 << 28, 1 << 31
 

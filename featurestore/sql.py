@@ -4,24 +4,26 @@ import re
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import pyarrow as pa
 
-from citehop.featurestore.features import PartlyStoredError
 from citehop.featurestore.files import Files
-from citehop.featurestore.functions import MAY_CALL, Functions, PairSource, usage_notes
-from citehop.featurestore.groups import snapshots_table
-from citehop.featurestore.inventory import models_table, sources_table, versions_table
 from citehop.featurestore.protection import Protected
 from citehop.featurestore.scratch import connect, identifier, literal, parquet_source
 from citehop.featurestore.statements import check_writes
-from citehop.schemas.errors import QueryError
+from citehop.schemas.deferred import duckdb, modules
+from citehop.schemas.errors import PartlyStoredError, QueryError
 from citehop.schemas.manifest import Manifest
+
+if TYPE_CHECKING:
+    from citehop.featurestore import functions, groups, inventory
+else:  # few queries need these
+    functions, groups, inventory = modules(__package__, "functions", "groups", "inventory")
 
 RESERVED_SCHEMAS = ("main", "temp", "system", "memory", "information_schema", "pg_catalog")
 RESERVED_TABLES = ("pairs", "labels", "scores")
+_MAY_CALL = re.compile(r'\b(features|score)"?\s*\(', re.IGNORECASE)
 _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|pragma)\b")
 
 
@@ -29,11 +31,16 @@ class Database:
     """One version of the manifest. What is stale has no table, unless `stale` asks for it."""
 
     def __init__(
-        self, files: Files, manifest: Manifest, pair_source: Callable[[], PairSource], *, stale: bool = False
+        self,
+        files: Files,
+        manifest: Manifest,
+        pair_source: Callable[[], "functions.PairSource"],
+        *,
+        stale: bool = False,
     ) -> None:
         self._files, self._manifest = files, manifest
         self._shows_stale, self._pair_source = stale, pair_source
-        self._functions: Functions | None = None  # made for the first query that may call them
+        self._functions: functions.Functions | None = None  # made for the first query that may call them
         self._protected = Protected.of(files.root, manifest)
         self._connection = connect()
         self._connection.execute("SET GLOBAL parquet_metadata_cache = true")
@@ -55,25 +62,25 @@ class Database:
         )
         for pairs in manifest.pairs:
             self._add_pair_set(pairs)
-        self._add_catalogue()
         # These are made only for a query that names them, since each earlier version is a file to read.
-        self._unmade = {
-            ("main", "models"): partial(models_table, files, manifest),
-            ("main", "sources"): partial(sources_table, manifest),
-            ("main", "versions"): partial(versions_table, files, manifest),
+        self._unmade: dict[tuple[str, str], Callable[[], pa.Table]] = {
+            ("main", "columns"): partial(_columns_table, manifest),
+            ("main", "models"): lambda: inventory.models_table(files, manifest),
+            ("main", "sources"): lambda: inventory.sources_table(manifest),
+            ("main", "versions"): lambda: inventory.versions_table(files, manifest),
         }
         for pairs, pair_set in manifest.pairs.items():
             # A user's own view of this name comes first.
             if pair_set.has_periods and not any(own.lower() == "snapshots" for own in manifest.views | manifest.sets):
-                self._unmade[pairs, "snapshots"] = partial(snapshots_table, files, manifest, pairs)
+                self._unmade[pairs, "snapshots"] = partial(_snapshots_table, files, manifest, pairs)
 
     def query(self, sql: str, parameters: Any = None) -> pa.Table:
         check_writes(sql, parameters, self._protected)
         try:
             self._create_views_for(sql)
             with self._lock:
-                if self._functions is None and MAY_CALL.search(sql):
-                    self._functions = Functions(self._connection, self._pair_source())
+                if self._functions is None and _MAY_CALL.search(sql):
+                    self._functions = functions.Functions(self._connection, self._pair_source())
             with self._connection.cursor() as cursor:
 
                 def execute() -> pa.Table:
@@ -83,7 +90,7 @@ class Database:
                 # Any later query may call them too, through a view or macro of the user's.
                 return self._functions.query(cursor, sql, parameters, execute) if self._functions else execute()
         except duckdb.Error as error:
-            notes = usage_notes(error)
+            notes = functions.usage_notes(error)
             if isinstance(error, duckdb.BinderException):
                 self._check_columns_are_stored(sql)
             if isinstance(error, duckdb.CatalogException):
@@ -195,10 +202,13 @@ class Database:
         if manifest.scores.get(pairs) and not scores:
             self._stale[pairs, "scores"] = "score"
 
-    def _add_catalogue(self) -> None:
-        rows = [(view, *column) for view, record in self._manifest.views.items() for column in record.columns.items()]
-        catalogue = pa.table(
-            [pa.array([row[i] for row in rows], pa.string()) for i in range(3)],
-            ["view", "name", "description"],
-        )
-        self._connection.from_arrow(catalogue).to_table("columns")
+
+def _columns_table(manifest: Manifest) -> pa.Table:
+    rows = [(view, *column) for view, record in manifest.views.items() for column in record.columns.items()]
+    return pa.table(
+        [pa.array([row[i] for row in rows], pa.string()) for i in range(3)], ["view", "name", "description"]
+    )
+
+
+def _snapshots_table(files: Files, manifest: Manifest, pairs: str) -> pa.Table:
+    return groups.snapshots_table(files, manifest, pairs)

@@ -8,9 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
-
 from citehop.featurestore.protection import Protected
+from citehop.schemas.deferred import duckdb
 from citehop.schemas.errors import ConfigError
 
 _BEFORE_A_FILE = {"from", "join", "describe", "summarize", "pivot", "unpivot", "(", "[", ","}

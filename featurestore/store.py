@@ -8,13 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from citehop.featurestore.edges import KeptEdges
-from citehop.featurestore.features import FeatureReader, PartlyStoredError, stored_selection
 from citehop.featurestore.files import (
     FOLDERS,
     LOCK,
@@ -25,17 +22,15 @@ from citehop.featurestore.files import (
     replacing,
     when_free,
 )
-from citehop.featurestore.groups import Groups, load_groups
 from citehop.featurestore.history import remember
 from citehop.featurestore.holding import HeldEdits
 from citehop.featurestore.relocation import relocate
-from citehop.featurestore.snapshots import load_graph
-from citehop.featurestore.timeaxis import TimeAxis, load_axis
-from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.schemas.config import fingerprint
+from citehop.schemas.deferred import filelock, modules
 from citehop.schemas.errors import (
     ConfigError,
     DamagedFileError,
+    PartlyStoredError,
     QueryError,
     StoreError,
 )
@@ -44,6 +39,17 @@ from citehop.schemas.graph import GRAPH_INPUTS, Graph
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import FORMAT, Dataset, Fitted, Manifest, Snapshot
 from citehop.schemas.progress import log
+
+if TYPE_CHECKING:
+    from citehop.featurestore import features, groups, snapshots, timeaxis, vocabulary
+    from citehop.featurestore.edges import KeptEdges
+    from citehop.featurestore.groups import Groups
+    from citehop.featurestore.timeaxis import TimeAxis
+    from citehop.featurestore.vocabulary import Vocabularies
+else:  # SQL and `status` need only the manifest
+    features, groups, snapshots, timeaxis, vocabulary = modules(
+        __package__, "features", "groups", "snapshots", "timeaxis", "vocabulary"
+    )
 
 Result = TypeVar("Result")
 Arrays = Mapping[str, np.ndarray]
@@ -60,7 +66,6 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.files = Files(self.path)
-        self._lock = FileLock(self.path / LOCK, is_singleton=True)
         self._parsed: tuple[bytes, Manifest] | None = None
         self._has_moved = False  # whether the disk's manifest still names the files of the store's former place
         self._vocabularies: tuple[str, Vocabularies] | None = None
@@ -118,11 +123,11 @@ class Store:
 
         def pull(manifest: Manifest) -> Any:
             if stale:
-                selection = stored_selection(self.files, manifest, pairs, feature_set)
+                selection = features.stored_selection(self.files, manifest, pairs, feature_set)
             else:
                 manifest = self.session.declared(manifest)
                 selection = manifest.feature_set(feature_set)
-            reader = FeatureReader(self.files, manifest, pairs, selection, stale=stale)
+            reader = features.FeatureReader(self.files, manifest, pairs, selection, stale=stale)
             if batch_rows is None:
                 return convert(reader.table(), to)
             return (convert(batch, to) for batch in reader.batches(batch_rows))
@@ -171,22 +176,22 @@ class Store:
         return parsed[1]
 
     @property
-    def ids(self) -> Vocabularies:
+    def ids(self) -> "Vocabularies":
         """The vocabularies `author` and `paper`."""
         return self._ids_of(self.manifest)
 
     @property
-    def time_axis(self) -> TimeAxis:
+    def time_axis(self) -> "TimeAxis":
         """What the dataset's times mean."""
-        return load_axis(self.files, self.manifest.dataset)
+        return timeaxis.load_axis(self.files, self.manifest.dataset)
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""
         return self.read(lambda manifest: self._graph_of(manifest, snapshot, uses))
 
-    def groups(self, pairs: str) -> Groups:
+    def groups(self, pairs: str) -> "Groups":
         """The snapshots that the rows of a pair set see."""
-        return load_groups(self.files, self.manifest, self.ids, pairs)
+        return groups.load_groups(self.files, self.manifest, self.ids, pairs)
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[None]:
@@ -199,7 +204,7 @@ class Store:
             self.newest_manifest()
         try:
             self._lock.acquire(blocking=False)
-        except Timeout:
+        except filelock.Timeout:
             log.info("Waiting for another job that is writing to %s.", self.path)
             self._lock.acquire()
         except OSError as error:
@@ -232,6 +237,10 @@ class Store:
                 self._publish(draft)
                 self._catch_up()
 
+    @cached_property
+    def _lock(self) -> "filelock.BaseFileLock":
+        return filelock.FileLock(self.path / LOCK, is_singleton=True)
+
     def _catch_up(self) -> Manifest:
         """Move on to the newest version, and return it."""
         return self.newest_manifest()
@@ -245,7 +254,7 @@ class Store:
         return Session(self)
 
     def _graph_of(self, manifest: Manifest, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
-        return load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
+        return snapshots.load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
 
     def _publish(self, manifest: Manifest) -> None:
         """Every edit passes here, so none can replace what a user gave without leaving a version to restore."""
@@ -293,12 +302,12 @@ class Store:
         when_free((self.path / MANIFEST).unlink)
         remove_file(self.path / LOCK)  # Windows refuses, and there the lock removes its file when it is released
 
-    def _ids_of(self, manifest: Manifest) -> Vocabularies:
+    def _ids_of(self, manifest: Manifest) -> "Vocabularies":
         dataset, loaded = manifest.dataset, self._vocabularies
         if not dataset.tables:
             raise StoreError(f"{self.path} holds no data yet. Run `citehop ingest` first.")
         if loaded is None or loaded[0] != dataset.inputs["ids"]:
-            loaded = self._vocabularies = (dataset.inputs["ids"], load_vocabularies(self.files, dataset))
+            loaded = self._vocabularies = (dataset.inputs["ids"], vocabulary.load_vocabularies(self.files, dataset))
         return loaded[1]
 
 
@@ -372,9 +381,9 @@ class StoreVersion(Store):
         # A job that cuts the graph by time does so many times, so the edges are read once.
         if self._edges[0] != self.manifest.dataset:
             self._edges = (self.manifest.dataset, {})
-        return load_graph(self.files, self.manifest, self.ids, snapshot, uses, self._edges[1])
+        return snapshots.load_graph(self.files, self.manifest, self.ids, snapshot, uses, self._edges[1])
 
-    def groups(self, pairs: str) -> Groups:
+    def groups(self, pairs: str) -> "Groups":
         """Dealing them loads the graph, and many steps of a job ask, so they are kept while their inputs hold."""
         pair_set = self.manifest.pair_set(pairs)
         key = fingerprint(pairs, pair_set, self.manifest.dataset.tables, self.manifest.dataset.derived)
@@ -444,5 +453,5 @@ class StoreVersion(Store):
         self._version = self.newest_manifest()
         return self._version
 
-    def _ids_of(self, manifest: Manifest) -> Vocabularies:
+    def _ids_of(self, manifest: Manifest) -> "Vocabularies":
         return self._source._ids_of(manifest)

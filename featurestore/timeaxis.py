@@ -15,7 +15,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy import ndarray
 
@@ -101,7 +100,8 @@ class TimeAxis:
         if self.unit == PLAIN or (self.unit == SECONDS and _AT_EPOCH in self.traits and YEARS not in self.traits):
             return times
         # Many rows share a time, and telling its spelling is slow.
-        time_of_key, distinct = pd.factorize(times, use_na_sentinel=False)
+        coded = pa.array(times).dictionary_encode()
+        time_of_key, distinct = coded.indices.to_numpy(), coded.dictionary.to_numpy()
         placed = distinct.astype(np.float64)
         for spelling, found in _spelt(distinct):
             if spelling == PLAIN and _CALENDAR in self.traits:
@@ -135,7 +135,7 @@ class TimeAxis:
             )
         if are_dates or _CALENDAR not in self.traits or _AT_EPOCH in self.traits:
             return
-        if len(odd := _plain_among(pd.unique(times))):
+        if len(odd := _plain_among(_distinct(times))):
             raise InputError(
                 f"{name} has the time {odd[0]:.15g}, which cannot be placed beside the data's years or dates. {_REMEDY}"
             )
@@ -240,13 +240,18 @@ def survey_times(files: Files, sources: list[Source], tables: Mapping[str, pa.Ta
     return tuple(sorted(traits | _whole_days(traits, dated)))
 
 
+def _distinct(times: ndarray) -> ndarray:
+    """In the order of their first rows."""
+    return pa.array(times).unique().to_numpy()
+
+
 def _whole_days(traits: set[str], times_by_relation: Iterable[ndarray]) -> set[str]:
     """The trait of edges with no clock. An axis that counts in years or days has no need of it."""
     axis = TimeAxis(frozenset(traits))
     if axis.unit in (PLAIN, YEARS, DAYS) or _CALENDAR not in traits:
         return set()
     for times in times_by_relation:
-        places = axis.of_edges(pd.unique(times))
+        places = axis.of_edges(_distinct(times))
         ends_year = np.nextafter(places, np.inf) % _DAY == 0
         if (axis.as_seconds(places[~ends_year]) % _DAY).any():
             return set()

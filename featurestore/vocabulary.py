@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
@@ -13,15 +13,15 @@ import xxhash
 from citehop.featurestore.files import Files
 from citehop.schemas.manifest import Dataset
 
+_SLOTS_PER_ID = 8  # integer ids that lie no farther apart than this, on average, are looked up in an array
+
 
 class Vocabulary:
     """Index i stands for `ids[i]`. Index 0 is null: it stands for every id that the dataset lacks."""
 
     def __init__(self, known: pa.ChunkedArray) -> None:
+        """Integer ids must come sorted."""
         self.ids = pa.concat_arrays([pa.nulls(1, known.type), *known.chunks])
-        values = known.to_numpy()
-        self._index = pd.Index(values, dtype=values.dtype)
-        self._index.get_indexer(self._index[:1])  # builds the hash table now, not in racing threads
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -32,13 +32,41 @@ class Vocabulary:
             if not numbers.null_count:
                 return self.encode(numbers)
             return self.encode(numbers.fill_null(0)) * numbers.is_valid().to_numpy(zero_copy_only=False)
-        if len(ids) >= len(self) and pa.types.is_string(self.ids.type):  # enough to pay for a hash table of Arrow's
-            return pc.index_in(ids.cast(self.ids.type), self.ids).fill_null(0).to_numpy().copy()
-        if len(ids) == 1 and ids.type == self.ids.type and not ids.null_count:  # a request's; an Index is slow to make
-            only = ids[0].as_py()
-            return np.array([self._index.get_loc(only) + 1 if only in self._index else 0], np.int32)
-        values = ids.cast(self.ids.type).to_numpy(zero_copy_only=False)
-        return self._index.get_indexer(pd.Index(values, dtype=values.dtype)).astype(np.int32) + 1
+        ids = ids.cast(self.ids.type)
+        if len(self) == 1:
+            return np.zeros(len(ids), np.int32)
+        if pa.types.is_integer(ids.type) and not ids.null_count:
+            return self._encode_numbers(ids.to_numpy())
+        if 4 * len(ids) >= len(self):  # enough to pay for a hash table of Arrow's
+            return pc.index_in(ids, self.ids).fill_null(0).to_numpy().copy()
+        return np.fromiter(map(self._index_of.get, ids.to_pylist(), repeat(0)), np.int32, len(ids))
+
+    def _encode_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        known = self._numbers
+        if self._index_by_offset is None:
+            positions = known.searchsorted(numbers).clip(max=len(known) - 1)
+            return (positions + 1).astype(np.int32) * (known[positions] == numbers)
+        inside = numbers.clip(known[0], known[-1])
+        return self._index_by_offset[inside - known[0]] * (inside == numbers)
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return self.ids[1:].to_numpy()
+
+    @cached_property
+    def _index_by_offset(self) -> np.ndarray | None:
+        """The index of each number from the least id on. None if the ids lie too far apart."""
+        known = self._numbers
+        span = int(known[-1]) - int(known[0]) + 1
+        if span > _SLOTS_PER_ID * len(known):
+            return None
+        indices = np.zeros(span, np.int32)
+        indices[known - known[0]] = np.arange(1, len(self))
+        return indices
+
+    @cached_property
+    def _index_of(self) -> dict[object, int]:
+        return dict(zip(self.ids.to_pylist(), range(len(self)), strict=True))
 
     def decode(self, indices: np.ndarray) -> pa.Array:
         return self.ids.take(indices)

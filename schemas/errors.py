@@ -67,6 +67,14 @@ class StaleError(CitehopError):
     """Features were asked for that are missing or out of date."""
 
 
+class PartlyStoredError(StaleError):
+    """Columns are missing only because no job has wanted them yet. `Store` then adds them, and reads again."""
+
+    def __init__(self, pairs: str, view: str) -> None:
+        super().__init__(f"{pairs}.{view} lacks some columns. Run `citehop materialize {view} --pairs {pairs}`.")
+        self.pairs, self.view = pairs, view
+
+
 class ViewError(CitehopError):
     """A view's producer did not give what the view declares."""
 

@@ -3,9 +3,9 @@
 import os
 from typing import Annotated, Any, Literal, Protocol, TypeAlias, get_args, runtime_checkable
 
-import pandas as pd
 import pyarrow as pa
 
+from citehop.schemas.deferred import DataFrame
 from citehop.schemas.errors import ConfigError, InputError, require_extra
 
 TableKind = Literal["pandas", "arrow", "polars"]
@@ -21,7 +21,7 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table | ArrowStream
+TableSource: TypeAlias = str | os.PathLike[str] | DataFrame | pa.Table | ArrowStream
 """What users may give for a table: a file, or a pandas, Arrow or Polars table."""
 
 
@@ -42,9 +42,9 @@ def convert(table: pa.Table, to: TableKind) -> Table:
     return table.to_pandas() if to == "pandas" else table
 
 
-def as_source(source: TableSource) -> str | os.PathLike[str] | pd.DataFrame | pa.Table:
+def as_source(source: TableSource) -> str | os.PathLike[str] | DataFrame | pa.Table:
     """What the readers take. They look at a table several times, and a stream can be read only once."""
-    if isinstance(source, str | os.PathLike | pd.DataFrame):  # a pandas stream would bring the index as a column
+    if isinstance(source, str | os.PathLike | DataFrame):  # a pandas stream would bring the index as a column
         return source
     if not isinstance(source, ArrowStream):
         raise InputError(

@@ -1,18 +1,23 @@
 """The graph and the keys, as views see them: in dense indices."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise, starmap
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import scipy  # which loads `sparse` on first use; a reader of the manifest wants only the names below
 from numpy import ndarray
-from scipy.sparse import csr_array
 
 from citehop.schemas.errors import ViewError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 UNKNOWN = 0
 """The index of every id that the dataset lacks. It has no edges, so a view treats it as any cold node."""
@@ -117,10 +122,10 @@ class Graph:
     def has_read(self, author: ndarray, paper: ndarray) -> ndarray:
         return self.reads[author, paper] != 0 if len(author) else np.zeros(0, bool)
 
-    def only(self, inputs: Collection[str]) -> "Graph":
+    def only(self, inputs: Collection[str]) -> Graph:
         """The same graph with every other input emptied."""
         emptied: dict[str, Any] = {
-            name: csr_array(getattr(self, name).shape, dtype=np.float32) if name in RELATIONS else None
+            name: scipy.sparse.csr_array(getattr(self, name).shape, dtype=np.float32) if name in RELATIONS else None
             for name in GRAPH_INPUTS
             if name not in inputs
         }
@@ -135,7 +140,9 @@ class Graph:
         if edges.shape[0] == rows:
             return relation
         indptr = np.pad(edges.indptr, (0, rows - edges.shape[0]), mode="edge")
-        return relation._replace(edges=csr_array((edges.data, edges.indices, indptr), shape=(rows, edges.shape[1])))
+        return relation._replace(
+            edges=scipy.sparse.csr_array((edges.data, edges.indices, indptr), shape=(rows, edges.shape[1]))
+        )
 
 
 @dataclass(frozen=True)
@@ -152,7 +159,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.author)
 
-    def where(self, kept: ndarray) -> "Block":
+    def where(self, kept: ndarray) -> Block:
         """Only the keys of a mask."""
         time, query, horizon = (None if own is None else own[kept] for own in (self.time, self.query, self.horizon))
         features = {name: values[kept] for name, values in self.features.items()}

@@ -23,8 +23,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tqdm import tqdm
-
+from citehop.schemas.deferred import tqdm
 from citehop.schemas.terminal import printable
 from citehop.schemas.wording import in_callers_terms
 
@@ -176,7 +175,7 @@ def describe(under_way: list[Activity]) -> tuple[str, float, str]:
     for loop in reversed(loops):  # an inner loop is a part of one step of the loop around it
         share = min((loop.done + share) / loop.total, 1) if loop.total else 0
     counts = "; ".join(loop.count for loop in loops)
-    return f"{name} {tqdm.format_interval(outermost.seconds)}", share, printable(counts)
+    return f"{name} {tqdm.tqdm.format_interval(outermost.seconds)}", share, printable(counts)
 
 
 class _Console(logging.Handler):
@@ -184,7 +183,7 @@ class _Console(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._bar: tqdm | None = None
+        self._bar: tqdm.tqdm | None = None
         self._writing, self._stopped = threading.RLock(), threading.Event()
         # A notebook is no terminal, but it too lets a line be written over.
         self._can_redraw = sys.stderr.isatty() or "ipykernel" in sys.modules
@@ -220,7 +219,7 @@ class _Console(logging.Handler):
             print(f"{heading} ... {counts}".rstrip(), file=sys.stderr, flush=True)
             return
         if self._bar is None:
-            self._bar = tqdm(desc=heading, total=1, bar_format="{desc}", leave=False, dynamic_ncols=True)
+            self._bar = tqdm.tqdm(desc=heading, total=1, bar_format="{desc}", leave=False, dynamic_ncols=True)
         self._bar.bar_format = "{desc} |{bar:20}| {unit}" if counts else "{desc}"
         self._bar.desc, self._bar.n, self._bar.unit = heading, share, counts
         self._bar.refresh()

@@ -1,18 +1,34 @@
 """Containers, Windows and macOS, simulated."""
 
 import builtins
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from citehop import jobs
-from citehop.featurestore import budgets, files
+from citehop.engine import machine
+from citehop.featurestore import files
 from citehop.models import processes
 from citehop.schemas.errors import InputError, MissingExtraError
 
 GIB = 1 << 30
+
+
+@pytest.fixture
+def container(tmp_path, monkeypatch):
+    def enter(own, limits):
+        for name, text in {"own": own, **limits}.items():
+            if text is not None:
+                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / name).write_text(f"{text}\n")
+
+    monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "_GROUPS", tmp_path)
+    return enter
 
 
 @pytest.mark.parametrize(
@@ -25,15 +41,25 @@ GIB = 1 << 30
         (None, {}, None),
     ],
 )
-def test_the_budget_follows_a_containers_limit(tmp_path, monkeypatch, own, limits, expected):
-    for name, text in {"own": own, **limits}.items():
-        if text is not None:
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(budgets, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(budgets, "_GROUPS", tmp_path)
-    monkeypatch.setattr(budgets, "_machine_bytes", budgets._machine_bytes.__wrapped__)
-    assert budgets.budget_bytes() == (expected or budgets.psutil.virtual_memory().total)
+def test_the_budget_follows_a_containers_limit(container, own, limits, expected):
+    container(own, limits)
+    assert machine.usable_bytes() == (expected or psutil.virtual_memory().total)
+
+
+@pytest.mark.parametrize(
+    ("own", "limits", "expected"),
+    [
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/job/step", {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000"}, 1),
+        ("3:cpu,cpuacct:/docker/name-on-host", {"cpu/cpu.cfs_quota_us": 400_000, "cpu/cpu.cfs_period_us": 100_000}, 4),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100_000}, 64),
+        (None, {}, 64),
+    ],
+)
+def test_threads_follow_a_containers_quota(container, monkeypatch, own, limits, expected):
+    container(own, limits)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert machine.usable_cores() == expected
 
 
 def test_threads_follow_a_containers_cores():

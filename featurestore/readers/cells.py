@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from citehop.schemas.deferred import Series, pd
 from citehop.schemas.errors import InputError
 
 ROUNDED_ID = r"^\d([.,]\d+)?E\+\d+$"
@@ -139,7 +139,7 @@ def parse_times(cells: pa.Array) -> np.ndarray:
     return readings[0] if readings and not is_ambiguous else np.full(len(cells), np.nan)
 
 
-def _seconds(cells: pd.Series, form: str) -> np.ndarray:
+def _seconds(cells: Series, form: str) -> np.ndarray:
     dates = pd.to_datetime(cells, errors="coerce", format=form, utc=True)
     return (dates - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
 

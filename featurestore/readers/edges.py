@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -23,12 +22,13 @@ from citehop.featurestore.readers.cells import (
 from citehop.featurestore.readers.datecolumns import date_columns, varies_within
 from citehop.featurestore.readers.delimited import TextRows, plain_name, read_delimited
 from citehop.featurestore.readers.graphfiles import open_graph_file
+from citehop.schemas.deferred import DataFrame
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.tables import DATES, Layout
 from citehop.schemas.wording import worded
 
-Tabular: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table
+Tabular: TypeAlias = str | os.PathLike[str] | DataFrame | pa.Table
 """A file, or a table in memory."""
 
 _FROM = ("src", "source", "from", "node1", "id1", "fromnodeid")
@@ -70,10 +70,10 @@ PAIR_ENDS, PAIR_EXTRAS = ("author", "paper"), ("time", "query", "label", "weight
 
 
 def source_name(source: Tabular) -> str:
-    return "the table" if isinstance(source, pd.DataFrame | pa.Table) else str(source)
+    return "the table" if isinstance(source, DataFrame | pa.Table) else str(source)
 
 
-def _with_index_columns(frame: pd.DataFrame, known_names: Collection[str]) -> pd.DataFrame:
+def _with_index_columns(frame: DataFrame, known_names: Collection[str]) -> DataFrame:
     """`set_index("time")` or a `groupby` moves data into the index. Any other index only numbers the rows."""
     missing = set(known_names) - {plain_name(str(name)) for name in frame.columns}
     levels = [name for name in frame.index.names if isinstance(name, str) and plain_name(name) in missing]
@@ -90,9 +90,9 @@ def open_table(
 ) -> tuple[list[str] | None, int, Iterator[TextRows], str]:
     """A table's column names if it has any, its width, its rows, and what a position in it is called."""
     known_names = {*_ALL_USUAL_NAMES, *usual_names, *map(plain_name, layout.columns.values())}
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, DataFrame):
         source = _with_index_columns(source, known_names)
-    if isinstance(source, pd.DataFrame | pa.Table):
+    if isinstance(source, DataFrame | pa.Table):
         try:
             table = source if isinstance(source, pa.Table) else pa.Table.from_pandas(source, preserve_index=False)
         except (pa.ArrowException, OverflowError, ValueError) as error:
@@ -194,7 +194,7 @@ def read_edges(
 
 
 def is_text_file(source: Tabular) -> bool:
-    if isinstance(source, pd.DataFrame | pa.Table):
+    if isinstance(source, DataFrame | pa.Table):
         return False
     return Path(source).is_file() and Path(source).suffix.lower() not in PARQUET_SUFFIXES
 

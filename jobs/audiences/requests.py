@@ -6,7 +6,6 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy import ndarray
 
 from citehop.featurestore.conditions import Where
@@ -16,6 +15,7 @@ from citehop.featurestore.filters import Exclude, Filter, Filters
 from citehop.featurestore.readers.pools import read_pool
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.lists.recommender import Names, listed
+from citehop.schemas.deferred import DataFrame, Series
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source
 from citehop.schemas.graph import UNKNOWN
@@ -98,7 +98,7 @@ class Lookup:
 
     def _members(self, pool: Pool) -> tuple[ndarray, list[str]]:
         """Those whom the data has, and the names of the others."""
-        is_table = isinstance(pool, str | PathLike | pd.DataFrame | ArrowStream) and not isinstance(pool, pd.Series)
+        is_table = isinstance(pool, str | PathLike | DataFrame | ArrowStream) and not isinstance(pool, Series)
         names = read_pool(as_source(pool)) if is_table else list(pool)  # type: ignore[arg-type]
         members = self.authors.find_all(names, allow_unknown=True)
         missing = [str(name) for name, member in zip(names, members, strict=True) if member == UNKNOWN]

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from citehop.jobs.cli._interrupt import exit_on_interrupt
+from citehop.jobs.cli._pandas import import_pandas_only_for_use
 from citehop.schemas.errors import CitehopError
 from citehop.schemas.terminal import printable
 from citehop.schemas.wording import on_command_line
@@ -67,6 +68,7 @@ def launch() -> None:
     """The `citehop` command."""
     exit_on_interrupt()
     _write_any_text()
+    import_pandas_only_for_use()
     # Collecting the libraries' many objects, while they load and again at exit, would be a seventh of a short command.
     collector.set_threshold(_OBJECTS_PER_COLLECTION)
     try:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from citehop.featurestore.files import Files
@@ -18,6 +17,7 @@ from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.timeaxis import PLAIN, load_axis
 from citehop.featurestore.vocabulary import Vocabularies
+from citehop.schemas.deferred import DataFrame, pd
 from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Manifest, Snapshot
 from citehop.schemas.tables import Layout
@@ -47,7 +47,7 @@ class UnreadColumns:
 
     def _check_for_time(self, rows: pa.Table, others: Mapping[str, pa.Array]) -> None:
         dates = [name for name in date_columns(others) if not _describes_papers(name, rows, others)]
-        is_index_of_dates = isinstance(self.source, pd.DataFrame) and isinstance(self.source.index, pd.DatetimeIndex)
+        is_index_of_dates = isinstance(self.source, DataFrame) and isinstance(self.source.index, pd.DatetimeIndex)
         if not (dates or is_index_of_dates) or load_axis(self.files, self.manifest.dataset).unit == PLAIN:
             return
         if dates:

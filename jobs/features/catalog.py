@@ -4,21 +4,29 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from citehop.featurestore import Store
-from citehop.featurestore.readers.inputs import digest_files
-from citehop.featurestore.shown import require_attributes
 from citehop.featurestore.sql import RESERVED_TABLES
-from citehop.jobs.runtime.relations import edited_relations
+from citehop.jobs.runtime.edits import edited_relations
 from citehop.jobs.views import declare_view
 from citehop.schemas.config import fingerprint
+from citehop.schemas.deferred import modules
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
 from citehop.schemas.graph import is_attribute, is_symbol
 from citehop.schemas.manifest import Manifest, ViewRecord, check_name
 from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
 from citehop.schemas.relations import RelationSettings
 from citehop.schemas.view import View
+
+if TYPE_CHECKING:
+    from citehop.engine.sparse import paths
+    from citehop.featurestore import shown
+    from citehop.featurestore.readers import inputs
+else:  # plain SQL should not wait for kernels and readers to load
+    paths, shown, inputs = modules(
+        "citehop", "engine.sparse.paths", "featurestore.shown", "featurestore.readers.inputs"
+    )
 
 # Views given as Python objects, by store. They last as long as the process.
 _OBJECTS: dict[Path, dict[str, View]] = {}
@@ -70,7 +78,8 @@ class Catalog:
             if name in self.settings:
                 self.settings[name] = {**self.settings[name], **overrides}
         self._views = views_in_memory(store)
-        self._digest = cache(lambda file: digest_files([Path(file)]))  # once, so that a job sees one version of each
+        # Once, so that a job sees one version of each file.
+        self._digest = cache(lambda file: inputs.digest_files([Path(file)]))
         self.view_names = {*self.settings, *self._views, *self._manifest.views}
         self.left_out: dict[str, str] = {}  # view → the input that the data lacks
 
@@ -90,8 +99,6 @@ class Catalog:
         symbols = set(filter(is_symbol, view.record.needs))
         if not symbols:
             return
-        from citehop.engine.sparse.paths import check_ends  # plain SQL should not wait for the kernels to load
-
         declared = {symbol: RelationSettings.of(symbol, settings) for symbol, settings in self._relations.items()}
         ends: dict[str, tuple[str, str]] = {symbol: (own.source, own.node_kind) for symbol, own in declared.items()}
         ends |= {symbol: (own.source, own.kind) for symbol, own in self._manifest.dataset.relations.items()}
@@ -103,7 +110,7 @@ class Catalog:
             raise NotFoundError("relation", min(unknown), ends, remedy)
         try:
             for path in view.paths:
-                check_ends(path, ends)
+                paths.check_ends(path, ends)
         except ValueError as error:
             raise ConfigError(f"View {view.name!r}: {error}.") from None
 
@@ -168,8 +175,8 @@ class Catalog:
     def check_attributes(self, view: str) -> None:
         """An attribute that the data lacks is most likely misspelt, so a set does not just leave its view out."""
         for name in self.with_dependencies([view]):
-            used = list(filter(is_attribute, self.record(name).uses))
-            require_attributes(self._manifest.dataset, used, f"Correct view {name!r}, or ingest it:")
+            if used := list(filter(is_attribute, self.record(name).uses)):
+                shown.require_attributes(self._manifest.dataset, used, f"Correct view {name!r}, or ingest it:")
 
     def select(self, name: str) -> dict[str, list[str]]:
         """The columns, by view, of a feature set, a view or `view.column`.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.judging.judge import Judge
-from citehop.jobs.training.trained import check_features
+from citehop.jobs.training.compatibility import check_features
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.manifest import Manifest
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.vocabulary import encode_pairs
+from citehop.jobs.training.compatibility import check_features
 from citehop.jobs.training.lifecycle import Plan
-from citehop.jobs.training.trained import check_features
 from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Model

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 from numpy import ndarray
 
@@ -15,6 +14,7 @@ from citehop.featurestore.readers.whole import read_whole
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.ingesting import read_pair_set
 from citehop.jobs.features.borrowing import borrowed
+from citehop.schemas.deferred import DataFrame
 from citehop.schemas.errors import ConfigError, NotFoundError
 from citehop.schemas.frames import Table, TableKind, TableSource, as_source, convert
 from citehop.schemas.tables import Layout
@@ -52,7 +52,7 @@ class AskedPairs:
     def convert(self, table: pa.Table, to: TableKind, kept: ndarray | slice = slice(None)) -> Table:
         """From pandas to pandas, the `kept` rows have their index and types, so they line up with the user's frame."""
         result = convert(table, to)
-        if not (to == "pandas" and isinstance(self.source, pd.DataFrame) and table.num_columns):
+        if not (to == "pandas" and isinstance(self.source, DataFrame) and table.num_columns):
             return result
         given = self.source.rename(columns=str).iloc[kept]
         result.index = given.index

@@ -18,7 +18,8 @@ from citehop.featurestore.functions import PairFunction
 from citehop.featurestore.pairsets import BLOCK_AUTHORS, BLOCK_ROWS
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
-from citehop.jobs.training.trained import check_features, load_scorer
+from citehop.jobs.training.compatibility import check_features
+from citehop.jobs.training.trained import load_scorer
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model, Snapshot

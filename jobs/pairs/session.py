@@ -4,18 +4,19 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from citehop.featurestore import Store
-from citehop.featurestore.functions import PairSource
 from citehop.featurestore.protection import view_files
 from citehop.featurestore.sql import Database
 from citehop.jobs.features.catalog import Catalog, current_manifest, views_in_memory
 from citehop.jobs.runtime.opening import writing_job
-from citehop.jobs.runtime.relations import as_declared
 from citehop.schemas.manifest import Manifest
+
+if TYPE_CHECKING:
+    from citehop.featurestore.functions import PairSource
 
 Stamps = dict[str, object]
 
@@ -60,9 +61,10 @@ class Session:
             catalog = Catalog(opened)
             materialize_views(opened, catalog, catalog.select(view), pairs)
 
-    def _pair_source(self, manifest: Manifest) -> PairSource:
+    def _pair_source(self, manifest: Manifest) -> "PairSource":
         """It outlasts the edits that cannot change a value, such as a new pair set or stored features."""
         from citehop.jobs.pairs.prepared import AnyPairs  # plain SQL should not wait for the kernels to load
+        from citehop.jobs.runtime.relations import as_declared
 
         with self._lock:
             self.declared(manifest)

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from citehop.engine.threads import use_threads
 from citehop.featurestore import Store
 from citehop.featurestore.store import StoreVersion
-from citehop.jobs.runtime.relations import edited_relations, follow_edits
+from citehop.jobs.runtime.edits import edited_relations
 from citehop.schemas.errors import ConfigError
 
 StoreLike = Store | str | os.PathLike[str]
@@ -42,6 +42,8 @@ def writing_job(
     opened = open_store(store)
     with job_threads(threads), opened.job(create=create):
         if not (create or as_stored) and opened.manifest.dataset.tables and edited_relations(opened.manifest):
+            from citehop.jobs.runtime.relations import follow_edits  # and with it the readers
+
             with opened.editing() as draft, opened.files.undoing_on_error():
                 follow_edits(opened, draft)
         yield opened

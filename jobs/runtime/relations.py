@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from citehop.featurestore import Store
-from citehop.featurestore.files import Files, hash_file
+from citehop.featurestore.files import Files
 from citehop.featurestore.readers.edges import source_name
 from citehop.featurestore.readers.relationlists import read_relation
 from citehop.featurestore.relationtables import add_relation, attributes_of, find_attribute
@@ -17,11 +17,10 @@ from citehop.featurestore.store import StoreVersion
 from citehop.featurestore.timeaxis import are_dates, load_axis, traits_of_edges
 from citehop.featurestore.unsaved import UnsavedVersion
 from citehop.jobs.runtime.echoes import refuse_echoes
-from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import ConfigError, InputError, NotFoundError
+from citehop.jobs.runtime.edits import edited_relations, relation_digest
+from citehop.schemas.errors import InputError, NotFoundError
 from citehop.schemas.manifest import Dataset, Manifest, Snapshot, StoredRelation, check_name, relation_table
 from citehop.schemas.progress import as_details, counted, log
-from citehop.schemas.recipes import read_recipe
 from citehop.schemas.relations import RelationSettings
 
 Declared = Mapping[str, Mapping[str, Any]]
@@ -42,22 +41,6 @@ def declare_relations(store: Store, draft: Manifest, declared: Declared) -> None
         refuse_echoes(load_graph(store.files, draft, store.ids, Snapshot(), relations), store.ids, relations, changed)
 
 
-def edited_relations(manifest: Manifest) -> dict[str, tuple[Mapping[str, Any], str]]:
-    """The settings and the digest of each relation whose TOML table or edge list has changed since it was last read.
-
-    So a relation that was dropped or restored stays so, until it is edited or defined again.
-    """
-    declared: dict[str, dict[str, Any]] = {}
-    for file, remembered in manifest.declarations.files.items():
-        try:
-            declared |= read_recipe(Path(file)).relations
-        except ConfigError:  # the catalogue reports it, unless the file is merely gone
-            declared |= remembered.get("relations", {})
-    digests = {symbol: _digest(settings) for symbol, settings in declared.items()}
-    edited = [symbol for symbol in declared if digests[symbol] not in ("", manifest.declarations.relations.get(symbol))]
-    return {symbol: (declared[symbol], digests[symbol]) for symbol in edited}
-
-
 def follow_edits(store: Store, draft: Manifest, anyway: Declared | None = None) -> None:
     """Read again the relations that were edited, and those of `anyway`."""
     edited = edited_relations(draft)
@@ -75,17 +58,8 @@ def as_declared(store: Store, manifest: Manifest) -> StoreVersion:
     return preview
 
 
-def _digest(settings: Mapping[str, Any]) -> str:
-    """A hash of the settings and of the edge list's bytes, wherever it lies. Empty if that is no file."""
-    file = settings.get("file")
-    if file is not None and not (isinstance(file, str | os.PathLike) and Path(file).is_file()):
-        return ""
-    others = {name: str(value) for name, value in settings.items() if name != "file"}
-    return fingerprint(others, file and hash_file(Path(file)))
-
-
 def _is_held(files: Files, dataset: Dataset, symbol: str, settings: RelationSettings) -> bool:
-    held, digest = dataset.relations.get(symbol), _digest(dict(settings))
+    held, digest = dataset.relations.get(symbol), relation_digest(dict(settings))
     if not (held and digest and held.digest == digest and symbol in dataset.inputs):
         return False
     return files.are_intact(filter(None, [held.given, dataset.tables[relation_table(symbol)]]))
@@ -95,7 +69,7 @@ def _add(store: Store, dataset: Dataset, symbol: str, settings: RelationSettings
     files, side = store.files, settings.described
     if settings.through and settings.through not in dataset.tables:
         raise InputError(f"Relation {symbol} goes through `wrote`, but the data does not say who wrote what.")
-    relation = StoredRelation.of(settings, digest=_digest(dict(settings)))
+    relation = StoredRelation.of(settings, digest=relation_digest(dict(settings)))
     if settings.attribute is None:
         edges = read_relation(symbol, settings)
         relation.given = files.write_table("sources/relation", edges.replace_schema_metadata(None))

@@ -62,6 +62,8 @@ class Answers:
     def warm_up(self, sets: Sequence[str]) -> None:
         """Prepare the models in use and these sets, and run their kernels, so that no request has to wait for it."""
         self.searcher.search("warm up", 1)
+        for known in self.store.ids.values():
+            known.encode(known.ids[-1:])  # makes its index, which the workers then share
         reader = int(np.diff(self._graph.reads.indptr).argmax())
         key = Block(np.array([reader], np.int32), np.array([1], np.int32))
         for name in sets:

@@ -152,7 +152,8 @@ class Supervisor:
         self._is_stopping = False
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        import_module("lightgbm")  # for explanations; or else each new worker would take seconds to load it
+        for library in ("lightgbm", "duckdb", "pandas"):  # for explanations and filters
+            import_module(library)  # or else each new worker would take seconds to load them
         with _on_stop(self._stop):
             try:
                 self._fill()

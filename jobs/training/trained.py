@@ -1,4 +1,4 @@
-"""Using a stored model: its boosters, the rows that it learned from, and its refusal of other features."""
+"""Using a stored model: its boosters, and the rows that it learned from."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore import Store
-from citehop.featurestore.features import Selection
 from citehop.featurestore.pairsets import read_part
 from citehop.featurestore.vocabulary import Vocabulary
-from citehop.jobs.features.catalog import Catalog, current_manifest
+from citehop.jobs.training.compatibility import check_features as check_features
 from citehop.models.boosters import Boosters
 from citehop.models.fusion import Fusion
-from citehop.schemas.errors import ConfigError, FeatureMismatchError
+from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model
 
@@ -109,32 +108,3 @@ class _FoldsByKey:
     def find(self, keys: pa.ChunkedArray) -> np.ndarray:
         """-1 for a key that no fold has."""
         return self._folds[self._keys.encode(keys)]
-
-
-def check_features(store: Store, catalog: Catalog, name: str, offered: Selection | None = None) -> None:
-    """Refuse views that have changed since the model `name` was trained, or `offered` columns that are not its own."""
-    model, manifest = store.manifest.model(name), current_manifest(store)
-    differences = []
-    for view, definition in model.definitions.items():
-        if view not in manifest.views:
-            differences.append(f"view {view} is gone")
-        elif need := catalog.lacking(view):
-            differences.append(f"view {view} needs {need}, which the dataset no longer has")
-        elif manifest.definition(view) != definition:
-            differences.append(
-                f"view {view} has other parameters or code, or works another way on a graph of this size"
-            )
-    if offered is not None:
-        own, other = (
-            {f"{view}.{column}" for view, columns in some.items() for column in columns}
-            for some in (model.columns, offered)
-        )
-        for how, columns in (("missing", own - other), ("not trained on", other - own)):
-            if columns:
-                more = f" and {len(columns) - 8} more" if len(columns) > 8 else ""
-                differences.append(f"{how}: {', '.join(sorted(columns)[:8])}{more}")
-    if differences:
-        raise FeatureMismatchError(
-            f"Model {name!r} was trained on other features: {'; '.join(differences)}. "
-            "Restore them, or train the model again."
-        )

@@ -24,9 +24,9 @@ from citehop.jobs.lists.ageing import describe_age
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
+from citehop.jobs.training.compatibility import check_features
 from citehop.jobs.training.lifecycle import check_model_name
 from citehop.jobs.training.settings import model_config
-from citehop.jobs.training.trained import check_features
 from citehop.jobs.verbs._results import RankSummary
 from citehop.jobs.verbs._settings import RankSettings
 from citehop.jobs.verbs.define import check_declared, define

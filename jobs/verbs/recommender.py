@@ -8,9 +8,9 @@ from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.newcomers import Load, trained_model
 from citehop.jobs.lists.recommender import Recommender
 from citehop.jobs.lists.training import DEFAULT_NAME, ensure_recommender, plan_recommender
+from citehop.jobs.runtime.edits import edited_relations
 from citehop.jobs.runtime.opening import StoreLike, open_store, writing_job
-from citehop.jobs.runtime.relations import edited_relations
-from citehop.jobs.training.trained import check_features
+from citehop.jobs.training.compatibility import check_features
 from citehop.jobs.verbs._settings import RecommenderSettings
 from citehop.schemas.config import given_settings
 from citehop.schemas.defaults import DEFAULT_STORE

@@ -12,7 +12,7 @@ from citehop.jobs.pairs.scoring import BATCH_ROWS, columns_by_row, decide, row_b
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
-from citehop.jobs.training.trained import check_features
+from citehop.jobs.training.compatibility import check_features
 from citehop.jobs.verbs._results import Scored, ScoreSummary
 from citehop.jobs.verbs._settings import Device, ExecutorName
 from citehop.schemas.defaults import DEFAULT_STORE

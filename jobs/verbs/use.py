@@ -1,6 +1,6 @@
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.jobs.training.trained import check_features
+from citehop.jobs.training.compatibility import check_features
 from citehop.jobs.verbs._results import InUse
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError

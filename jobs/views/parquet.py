@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -11,6 +10,7 @@ import pyarrow.parquet as pq
 from citehop.featurestore.readers.edges import read_edges
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.schemas.config import Config
+from citehop.schemas.deferred import pd
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import RESERVED_COLUMNS

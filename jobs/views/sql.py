@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
-import duckdb
 import pyarrow as pa
 
 from citehop.featurestore.conditions import nodes_of
 from citehop.featurestore.features import nullable
 from citehop.featurestore.scratch import Connection, connect
 from citehop.schemas.config import Config
+from citehop.schemas.deferred import duckdb
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import SIDES, Block, Graph
 from citehop.schemas.view import Columns, View

@@ -1,4 +1,5 @@
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,3 +15,17 @@ def test_a_text_is_an_integer_id_only_as_that_integer_is_written(texts):
     vocabulary = Vocabulary(pa.chunked_array([KNOWN]))
     for given_ids in (pa.array(texts, pa.string()), pa.chunked_array([texts], pa.string())):
         assert vocabulary.encode(given_ids).tolist() == [index.get(text, 0) for text in texts]
+
+
+@pytest.mark.parametrize(
+    "known", [KNOWN, [-3, -1, 0, 4], [2**63 - 2, 2**63 - 1], [], [f"id{number}" for number in range(40)]]
+)
+@given(data=st.data())
+def test_any_batch_is_encoded_as_a_dictionary_would(known, data):
+    is_text = any(isinstance(one, str) for one in known)
+    strangers = st.text(max_size=3) if is_text else st.integers(-5, 5) | st.sampled_from(KNOWN)
+    asked = data.draw(st.lists(st.sampled_from([*known, None]) | strangers, max_size=20))
+    kind = pa.string() if is_text else pa.int64()
+    found = Vocabulary(pa.chunked_array([known], kind)).encode(pa.chunked_array([asked], kind))
+    assert found.dtype == "int32"
+    assert found.tolist() == [known.index(one) + 1 if one in known else 0 for one in asked]
