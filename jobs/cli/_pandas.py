@@ -38,17 +38,25 @@ class _AfterImport(MetaPathFinder):
         return spec
 
 
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def import_pandas_only_for_use() -> None:
     sys.meta_path[:0] = [_AfterImport("pyarrow", _hide_pandas_once), _AfterImport("pandas", _show_pandas)]
 
 
 def _hide_pandas_once() -> None:
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            sys.modules["pyarrow"].array([])
-        finally:
-            del sys.modules["pandas"]
+    if "pandas" in sys.modules:  # perhaps half imported, since pandas imports Arrow too
+        return
+    refusal = _NoPandas()
+    sys.meta_path.insert(0, refusal)
+    try:
+        sys.modules["pyarrow"].array([])
+    finally:
+        sys.meta_path.remove(refusal)
 
 
 def _show_pandas() -> None:
