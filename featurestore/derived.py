@@ -9,7 +9,8 @@ import pyarrow as pa
 from scipy.sparse import csr_array, triu
 
 from citehop.engine.threads import map_in_threads
-from citehop.featurestore.edges import encode_edges, relations_of
+from citehop.featurestore.edges import encode_edges, matrix_of_edges
+from citehop.featurestore.relations import Relations
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.tables import ENDS
@@ -26,7 +27,7 @@ def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> 
         return {}
     ids = {side: Vocabulary(tables[f"{side}s"][side]) for side in ("author", "paper")}
     edges = {name: encode_edges(name, tables[name], ids) for name in RELATIONS if name in tables}
-    relations = relations_of(edges, ids, derived)
+    relations = Relations(**{name: matrix_of_edges(name, edges.get(name), ids) for name in RELATIONS}, derived=derived)
     # Rows are sorted, so those of author i start at position i.
     everyone = np.arange(len(ids["author"]) + 1)
     given_rows = {
@@ -53,9 +54,8 @@ def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> 
         return rows_of("reads", authors, some.all_reads(), some.reads)
 
     def coauthors() -> Iterator[pa.Table]:
-        together = triu(replace(relations, derived=["coauthors"]).graph().coauthors, format="csr")
-        given = relations.coauthors + relations.coauthors.T
-        yield rows_of("coauthors", slice(0, len(ids["author"])), together, given)
+        together = triu(relations.all_coauthors(), format="csr")
+        yield rows_of("coauthors", slice(0, len(ids["author"])), together, relations.coauthors)
 
     reads_before = np.r_[0, np.cumsum(relations.wrote @ np.diff(relations.cites.indptr).astype(np.float64))]
     starts = np.unique(np.r_[0, np.flatnonzero(np.diff(reads_before // _PIECE_ROWS)), len(ids["author"])]).tolist()

@@ -1,6 +1,5 @@
 """The dataset's edges in indices and on the time axis, from which snapshots are cut."""
 
-from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +7,14 @@ import pyarrow as pa
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.featurestore.budgets import require_memory
 from citehop.featurestore.files import Files
-from citehop.featurestore.relations import Relations
+from citehop.featurestore.relations import canonical
 from citehop.featurestore.timeaxis import TimeAxis
 from citehop.featurestore.vocabulary import Vocabularies
-from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Dataset, given_table
 from citehop.schemas.tables import ENDS
 
-_BYTES_PER_EDGE = 80  # at the peak of loading
+_PIECE_ROWS = 1 << 20
 
 
 class Edges(NamedTuple):
@@ -34,26 +31,69 @@ KeptEdges = dict[tuple[str, str, TimeAxis], Edges]
 """Loaded edges, by their table, the ids and the axis, from which any number of snapshots can be cut."""
 
 
-def load_edges(
-    files: Files, dataset: Dataset, ids: Vocabularies, axis: TimeAxis, kept: KeptEdges | None = None
-) -> dict[str, Edges]:
-    """By relation, the edges that were given and not derived, with their times placed on the axis."""
-    require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "Loading this graph")
-    kept = {} if kept is None else kept
+class GivenEdges:
+    """The edges that were given and not derived, with their times placed on an axis. They are read when asked for."""
 
-    def load(relation: str, file: str) -> Edges:
-        if (key := (file, dataset.inputs["ids"], axis)) not in kept:
-            some = encode_edges(relation, files.read_table(file), ids)
-            kept[key] = some._replace(time=axis.of_edges(some.time))
-        return kept[key]
+    def __init__(
+        self, files: Files, dataset: Dataset, ids: Vocabularies, axis: TimeAxis, kept: KeptEdges | None = None
+    ) -> None:
+        self._files, self._dataset, self._ids, self._axis = files, dataset, ids, axis
+        self._kept = {} if kept is None else kept
 
-    tables = {name: given_table(name) if name in dataset.derived else name for name in RELATIONS}
-    return {name: load(name, dataset.tables[table]) for name, table in tables.items() if table in dataset.tables}
+    def of(self, relation: str) -> Edges:
+        key = self._dataset.tables.get(self._table(relation), ""), self._dataset.inputs["ids"], self._axis
+        if key not in self._kept:
+            self._kept[key] = self._read(relation, with_times=True)
+        return self._kept[key]
+
+    def are_dated(self, *relations: str) -> bool:
+        if self._dataset.times == ():  # which tells without reading them
+            return False
+        return any(not np.isnan(self.of(name).time).all() for name in relations)
+
+    def are_cut_by_time(self, relation: str) -> bool:
+        """A relation with no dates at all stays. An undated edge among dated ones may lie in the future, so it goes."""
+        return self.are_dated(relation) or (relation in self._dataset.derived and self.are_dated("wrote", "cites"))
+
+    def matrix(self, relation: str, before: float | None = None) -> csr_array:
+        """Of all of a relation's edges, or of those before a place on the axis."""
+        if before is None:
+            return matrix_of_edges(relation, self._read(relation, with_times=False), self._ids)
+        edges = self.of(relation)
+        return matrix_of_edges(relation, edges.where(edges.time < before), self._ids)
+
+    def _table(self, relation: str) -> str:
+        return given_table(relation) if relation in self._dataset.derived else relation
+
+    def _read(self, relation: str, *, with_times: bool) -> Edges:
+        """Piece by piece, since users' ids are several times the size of their indices."""
+        table = self._table(relation)
+        size = self._dataset.rows.get(table, 0)
+        times = np.empty(size) if with_times else np.broadcast_to(np.nan, size)
+        edges = Edges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32), times)
+        if not size:
+            return edges
+        columns = [*ENDS[relation], "count", *["time"] * with_times]
+        # Looking up text ids starts with a table of them all, so a piece must be large enough to pay for that.
+        piece_rows = max(_PIECE_ROWS, *map(len, self._ids.values()))
+        start = 0
+        for piece in self._files.read_pieces(self._dataset.tables[table], columns, piece_rows):
+            rows = slice(start, start + len(piece))
+            edges.source[rows], edges.target[rows] = _encode_ends(relation, piece, self._ids)
+            edges.repeats[rows] = piece["count"].to_numpy()
+            if with_times:
+                edges.time[rows] = piece["time"].to_numpy()
+            start = rows.stop
+        return edges._replace(time=self._axis.of_edges(edges.time)) if with_times else edges
 
 
 def encode_edges(relation: str, table: pa.Table, ids: Vocabularies) -> Edges:
-    source, target = (ids[side].encode(table[column]) for column, side in ENDS[relation].items())
+    source, target = _encode_ends(relation, table, ids)
     return Edges(source, target, table["count"].to_numpy().astype(np.float32), table["time"].to_numpy())
+
+
+def _encode_ends(relation: str, table: pa.Table, ids: Vocabularies) -> list[ndarray]:
+    return [ids[side].encode(table[column]) for column, side in ENDS[relation].items()]
 
 
 def load_years(files: Files, dataset: Dataset) -> ndarray:
@@ -61,34 +101,19 @@ def load_years(files: Files, dataset: Dataset) -> ndarray:
     return np.r_[np.nan, years.to_numpy()].astype(np.float32)
 
 
-def are_dated(edges: Mapping[str, Edges], *relations: str) -> bool:
-    return any(not np.isnan(edges[name].time).all() for name in relations if name in edges)
-
-
 def placed(bound: float | None, axis: TimeAxis) -> float | None:
     return None if bound is None else axis.of_key(bound)
 
 
-def edges_before(edges: Mapping[str, Edges], before: float | None, derived: Collection[str]) -> Mapping[str, Edges]:
-    """A relation with no dates at all stays. An undated edge among dated ones may lie in the future, so it goes."""
-    if before is None:
-        return edges
-    visible = {}
-    for name, some in edges.items():
-        is_dated = are_dated(edges, name) or (name in derived and are_dated(edges, "wrote", "cites"))
-        visible[name] = some.where(some.time < before) if is_dated else some
-    return visible
-
-
-def relations_of(edges: Mapping[str, Edges], ids: Vocabularies, derived: Collection[str]) -> Relations:
-    return Relations(**{name: _matrix(name, edges.get(name), ids) for name in RELATIONS}, derived=derived)
-
-
-def _matrix(relation: str, edges: Edges | None, ids: Vocabularies) -> csr_array:
+def matrix_of_edges(relation: str, edges: Edges | None, ids: Vocabularies) -> csr_array:
+    """Sorted, with repeats added up and no loops. Co-authors are linked both ways."""
     source_side, target_side = ENDS[relation].values()
     shape = (len(ids[source_side]), len(ids[target_side]))
-    if edges is None:
+    if edges is None or not len(edges.source):
         return csr_array(shape, dtype=np.float32)
-    if source_side == target_side:
-        edges = edges.where(edges.source != edges.target)
-    return csr_array((edges.repeats, (edges.source, edges.target)), shape=shape)
+    repeats = edges.repeats
+    has_loops = source_side == target_side and (edges.source == edges.target).any()
+    if has_loops:
+        repeats = repeats * (edges.source != edges.target)
+    matrix = csr_array((repeats, (edges.source, edges.target)), shape=shape)
+    return canonical(matrix + matrix.T if relation == "coauthors" else matrix)

@@ -22,7 +22,10 @@ Result = TypeVar("Result")
 
 MANIFEST = "manifest.json"
 LOCK = "write.lock"
-FOLDERS = ("sources", "dataset", "versions", "pairs", "features", "fitted", "models", "scores", "runs", "answers")
+FOLDERS = (
+    *("sources", "dataset", "matrices", "versions", "pairs"),
+    *("features", "fitted", "models", "scores", "runs", "answers"),
+)
 TEMPORARY_SUFFIX = ".citehop-tmp"
 # Small enough that SQL for one author decodes little else.
 ROW_GROUP_ROWS = 16_384
@@ -120,14 +123,17 @@ class Files:
                 remove_file(self.root / name)
             raise
 
-    def write_bytes(self, stem: str, suffix: str, data: bytes | memoryview, *, durable: bool = True) -> str:
-        name = f"{stem}-{xxhash.xxh3_64_hexdigest(data)}{suffix}"
+    def write_bytes(self, stem: str, suffix: str, *chunks: bytes | memoryview, durable: bool = True) -> str:
+        digest = xxhash.xxh3_64()
+        for chunk in chunks:
+            digest.update(chunk)
+        name = f"{stem}-{digest.hexdigest()}{suffix}"
         if not self.is_intact(name):
             if not (self.root / name).exists():
                 self.added.append(name)
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self.root / name, durable=durable) as temporary:
-                temporary.write_bytes(data)
+            with replacing(self.root / name, durable=durable) as temporary, temporary.open("wb") as file:
+                file.writelines(chunks)
         return name
 
     def write_table(self, stem: str, table: pa.Table, *, durable: bool = True) -> str:
@@ -155,6 +161,9 @@ class Files:
 
     def write_array(self, stem: str, array: np.ndarray, *, durable: bool = True) -> str:
         sink = io.BytesIO()
+        if array.ndim == 1 and array.dtype.kind in "iuf" and array.flags.c_contiguous:  # a long one is not copied
+            np.lib.format.write_array_header_1_0(sink, np.lib.format.header_data_from_array_1_0(array))
+            return self.write_bytes(stem, ".npy", sink.getbuffer(), array.data, durable=durable)
         np.save(sink, array, allow_pickle=False)
         return self.write_bytes(stem, ".npy", sink.getbuffer(), durable=durable)
 
@@ -172,12 +181,14 @@ class Files:
     def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(self.read_bytes(name))).read(columns, use_threads=False)
 
-    def read_pieces(self, name: str, columns: list[str]) -> Iterator[pa.Table]:
+    def read_pieces(self, name: str, columns: list[str], rows: int = ROW_GROUP_ROWS) -> Iterator[pa.Table]:
+        """About `rows` at a time."""
         is_removed = name in self._held and not (self.root / name).exists()
         source = pa.BufferReader(self.read_bytes(name)) if is_removed else self.checked_path(name)
         with pq.ParquetFile(source) as file:
-            for group in range(file.num_row_groups):
-                yield file.read_row_group(group, columns, use_threads=False)
+            groups, step = range(file.num_row_groups), max(rows // ROW_GROUP_ROWS, 1)
+            for first in groups[::step]:
+                yield file.read_row_groups(groups[first : first + step], columns, use_threads=False)
 
     def open_table(self, name: str) -> pq.ParquetFile:
         """For reading columns later. While it is open, `gc` cannot take it away."""
@@ -185,6 +196,13 @@ class Files:
 
     def read_array(self, name: str) -> np.ndarray:
         return np.load(self.checked_path(name), allow_pickle=False)
+
+    def map_array(self, name: str) -> np.ndarray:
+        """The file's pages are shared with every other process that maps it, and outlast `gc`.
+
+        A page is copied if it is written to. To numba, a read-only array is another type, with kernels of its own.
+        """
+        return np.asarray(np.load(self.checked_path(name), mmap_mode="c", allow_pickle=False))
 
     def checked_path(self, name: str) -> Path:
         """The path of an intact file, for readers that open it themselves."""

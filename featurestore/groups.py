@@ -1,6 +1,5 @@
 """Which snapshot each row of a pair set sees: by cross-fitted group, by period of time, or both."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,14 +9,15 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.featurestore import crossfit
-from citehop.featurestore.edges import Edges, edges_before, load_edges, load_years, placed, relations_of
+from citehop.featurestore.edges import GivenEdges, load_years, placed
 from citehop.featurestore.files import Files
+from citehop.featurestore.matrices import given_relations
 from citehop.featurestore.periods import Timeline
 from citehop.featurestore.relations import Relations
 from citehop.featurestore.snapshots import exposed_relations, labelled_pairs
 from citehop.featurestore.timeaxis import PLAIN, TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, encode_pairs, load_vocabularies
-from citehop.schemas.graph import Block
+from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot, relation_table
 
 _TYPICAL_SHARE = 0.1
@@ -93,10 +93,10 @@ def load_groups(files: Files, manifest: Manifest, ids: Vocabularies, name: str) 
     if pair_set.drawn or not (is_hidden or is_timed):
         return Groups([snapshot])
     axis = load_axis(files, dataset) if is_timed else TimeAxis()
-    edges = load_edges(files, dataset, ids, axis)
+    edges = GivenEdges(files, dataset, ids, axis)
     groups = Groups([snapshot])
     if is_hidden:
-        whole = relations_of(edges_before(edges, placed(snapshot.before, axis), dataset.derived), ids, dataset.derived)
+        whole = given_relations(files, manifest, ids, edges, placed(snapshot.before, axis))
         groups = _cross_fitted(
             snapshot, exposed_relations(whole, edges, pair_set), labelled_pairs(files, pair_set, ids)
         )
@@ -112,7 +112,7 @@ def _cross_fitted(snapshot: Snapshot, exposed: Relations, pairs: csr_array) -> G
 
 
 def _by_period(
-    files: Files, manifest: Manifest, name: str, groups: Groups, axis: TimeAxis, edges: Mapping[str, Edges]
+    files: Files, manifest: Manifest, name: str, groups: Groups, axis: TimeAxis, edges: GivenEdges
 ) -> Groups:
     """Each of a timed set's `groups`, as of each time at which some of its rows see the graph."""
     pair_set, dataset = manifest.pairs[name], manifest.dataset
@@ -126,7 +126,7 @@ def _by_period(
     if len(bounds) == 1:
         return replace(groups, snapshots=snapshots)
     making_reads = ("reads", "cites") if "reads" in dataset.derived else ("reads",)
-    read_times = np.sort(np.concatenate([np.zeros(0), *(edges[own].time for own in making_reads if own in edges)]))
+    read_times = np.sort(np.concatenate([edges.of(own).time for own in making_reads]))
     sizes = read_times.searchsorted([snapshot.before or 0 for snapshot in snapshots])
     fullness = sizes / sizes[0] if sizes[0] else np.ones(len(sizes))
     starts = times[as_of.searchsorted(bounds)]
@@ -146,7 +146,7 @@ def snapshots_table(files: Files, manifest: Manifest, name: str) -> pa.Table:
     """For SQL: each `time` of a timed set, and the bound of the graph that its rows see, as a number and a date."""
     pair_set, dataset = manifest.pairs[name], manifest.dataset
     axis, times = load_axis(files, dataset), np.unique(times_of_rows(files, pair_set))
-    edges = load_edges(files, dataset, load_vocabularies(files, dataset), axis)
+    edges = GivenEdges(files, dataset, load_vocabularies(files, dataset), axis)
     timeline = _timeline(files, dataset, axis, edges)
     axis, as_of = timeline.axis, timeline.as_of(timeline.axis.of_keys(times), pair_set.period)
     dates = pa.nulls(len(times), pa.timestamp("us"))
@@ -155,13 +155,13 @@ def snapshots_table(files: Files, manifest: Manifest, name: str) -> pa.Table:
     return pa.table({"time": times, "as_of": as_of, "date": dates})
 
 
-def _timeline(files: Files, dataset: Dataset, axis: TimeAxis, edges: Mapping[str, Edges]) -> Timeline:
+def _timeline(files: Files, dataset: Dataset, axis: TimeAxis, edges: GivenEdges) -> Timeline:
     def distinct(arrays: list[ndarray]) -> ndarray:
         values = np.unique(np.concatenate([np.zeros(0), *arrays]))
         return values[~np.isnan(values)]
 
     years = distinct([load_years(files, dataset)] if "years" in dataset.inputs else [])
-    edge_times = distinct([some.time for some in edges.values()])
+    edge_times = distinct([edges.of(name).time for name in RELATIONS if edges.are_dated(name)])
     dated = {symbol: own.times for symbol, own in dataset.relations.items() if own.times and symbol in dataset.inputs}
 
     def times_of(symbol: str, own_axis: TimeAxis) -> ndarray:

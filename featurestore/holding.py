@@ -32,6 +32,11 @@ class HeldEdits:
     def has_result(self) -> bool:
         return not _results(self.newest) <= _results(self.start)
 
+    def remove_replaced_matrices(self, reached: Manifest) -> None:
+        """Or every update would leave a copy of the graph. A reader that has not mapped them yet loads the tables."""
+        for file in _matrix_files(self.start) - _matrix_files(reached):
+            remove_file(self._files.root / file)
+
     def undo(self, error: BaseException, reached: Manifest) -> None:
         """Go back to the start from the version `reached`, unless the job has results to keep."""
         added = set(self._files.added)
@@ -46,6 +51,10 @@ class HeldEdits:
             return
         for file in added - self.start.files().keys():
             remove_file(self._files.root / file)
+
+
+def _matrix_files(manifest: Manifest) -> set[str]:
+    return {file for stored in manifest.matrices.values() for file in stored.arrays.values()}
 
 
 def _given(manifest: Manifest) -> tuple[object, ...]:

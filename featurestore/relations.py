@@ -25,33 +25,33 @@ class Citations(NamedTuple):
 
 @dataclass(frozen=True)
 class Relations:
-    """`reads` and `coauthors` hold only what was given as such. Those named in `derived` also follow from the rest."""
+    """`reads` and `coauthors` hold only what was given as such. Those named in `derived` also follow from the rest.
+
+    Every matrix is `canonical`, and none is changed in place: snapshots share those that they leave whole.
+    """
 
     reads: csr_array
     cites: csr_array
-    coauthors: csr_array  # each pair in one direction or both
+    coauthors: csr_array  # symmetric
     wrote: csr_array
     derived: Collection[str]
 
     def graph(self, *, shared_ids: bool = False) -> Graph:
-        matrices = (self.all_reads(), self.cites, self._all_coauthors(), self.wrote)
-        reads, cites, coauthors, wrote = map(_canonical, matrices)
-        return Graph(reads, cites, coauthors, wrote, shared_ids=shared_ids)
+        return Graph(self.all_reads(), self.cites, self.all_coauthors(), self.wrote, shared_ids=shared_ids)
 
     def all_reads(self) -> csr_array:
         """An author has read what they are said to have read, and what their papers cite."""
         if "reads" not in self.derived:
             return self.reads
-        return self.reads.maximum(binary(self.wrote) @ binary(self.cites))
+        return canonical(self.reads.maximum(binary(self.wrote) @ binary(self.cites)))
 
-    def _all_coauthors(self) -> csr_array:
-        given = self.coauthors + self.coauthors.T
+    def all_coauthors(self) -> csr_array:
         if "coauthors" not in self.derived:
-            return given
+            return self.coauthors
         is_small_team = column_degrees(self.wrote) <= MAX_TEAM
         teams = only_columns(binary(self.wrote), is_small_team)
         together = teams @ teams.T
-        return given.maximum(together - diags_array(together.diagonal()))
+        return canonical(self.coauthors.maximum(together - diags_array(together.diagonal())))
 
     def citations_behind(self, pairs: csr_array) -> Citations:
         """Every way in which an author's own paper makes one of these (author, paper) pairs."""
@@ -66,23 +66,23 @@ class Relations:
     def without_given(self, pairs: csr_array, *, by_row: bool = False) -> Self:
         """Without the given reads of these pairs; `by_row`, with only as many repeats less as `pairs` counts."""
         hidden = pairs if by_row else self.reads.multiply(binary(pairs))
-        return replace(self, reads=_canonical((self.reads - hidden).maximum(0)))
+        return replace(self, reads=canonical((self.reads - hidden).maximum(0)))
 
     def without_citing_papers(self, pairs: csr_array) -> Self:
         """Without the papers that make these pairs, as before they were written: their authors and references go."""
         kept = np.ones(self.cites.shape[0], bool)
         kept[self.citations_behind(pairs).citing] = False
         wrote, cites = only_columns(self.wrote, kept), only_rows(self.cites, kept)
-        return replace(self, wrote=_canonical(wrote), cites=_canonical(cites))
+        return replace(self, wrote=canonical(wrote), cites=canonical(cites))
 
     def without_citations(self, pairs: csr_array) -> Self:
         """Without the citations that make these pairs. It is the least that hides them."""
         _, citing, cited = self.citations_behind(pairs)
         hidden = csr_array((np.ones(len(cited), np.float32), (citing, cited)), shape=self.cites.shape)
-        return replace(self, cites=_canonical(self.cites - self.cites.multiply(binary(hidden))))
+        return replace(self, cites=canonical(self.cites - self.cites.multiply(binary(hidden))))
 
 
-def _canonical(matrix: csr_array) -> csr_array:
+def canonical(matrix: csr_array) -> csr_array:
     """Sorted, with no stored zeros, so that a hidden edge leaves no trace in the layout."""
     matrix = csr_array(matrix, dtype=np.float32)
     matrix.eliminate_zeros()

@@ -1,6 +1,6 @@
 """The graph that features may see: whole, less some labelled pairs, or before a time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,26 +12,20 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.featurestore import crossfit
-from citehop.featurestore.edges import (
-    Edges,
-    KeptEdges,
-    are_dated,
-    edges_before,
-    load_edges,
-    load_years,
-    placed,
-    relations_of,
-)
+from citehop.featurestore.budgets import require_memory
+from citehop.featurestore.edges import Edges, GivenEdges, KeptEdges, load_years, placed
 from citehop.featurestore.files import Files
+from citehop.featurestore.matrices import given_relations, whole_relations
 from citehop.featurestore.relationgraphs import SnapshotRelations
 from citehop.featurestore.relations import Relations
 from citehop.featurestore.shown import not_yet_arrived
 from citehop.featurestore.timeaxis import TimeAxis, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary, encode_pairs
 from citehop.schemas.errors import StoreError
-from citehop.schemas.graph import Events, Graph, is_symbol
+from citehop.schemas.graph import RELATIONS, Events, Graph, is_symbol
 from citehop.schemas.manifest import Dataset, Manifest, PairSet, Snapshot
 
+_BYTES_PER_EDGE = 40  # the mapped matrices, and the least that a view adds
 _OF_NO_PAPER = {"content": 0, "years": np.nan, "described": False}  # what a graph says of a paper that it lacks
 
 
@@ -45,12 +39,15 @@ def load_graph(
 ) -> Graph:
     """The relations of a snapshot, with content, years, events, `described` and declared ones if `uses` names them."""
     dataset = manifest.dataset
-    is_timed = snapshot.before is not None or ("events" in uses and "events" in dataset.inputs)
-    axis = load_axis(files, dataset) if is_timed else TimeAxis()
-    edges = load_edges(files, dataset, ids, axis, kept)
-    visible = edges_before(edges, placed(snapshot.before, axis), dataset.derived)
-    whole = relations_of(visible, ids, dataset.derived)
-    relations, events = whole, edges.get("reads")
+    require_memory(_BYTES_PER_EDGE * sum(dataset.rows.get(name, 0) for name in RELATIONS), "This graph")
+    has_events = "events" in uses and "events" in dataset.inputs
+    axis = load_axis(files, dataset) if snapshot.before is not None or has_events else TimeAxis()
+    edges, before = GivenEdges(files, dataset, ids, axis, kept), placed(snapshot.before, axis)
+    if before is None and not snapshot.without:
+        whole = whole_relations(files, manifest, ids)
+    else:
+        whole = given_relations(files, manifest, ids, edges, before)
+    relations, events = whole, edges.of("reads") if has_events else None
     for name in snapshot.without:
         if name not in manifest.pairs:
             raise StoreError(f"This snapshot hides the pair set {name!r}, which was dropped. Add it again.")
@@ -61,7 +58,7 @@ def load_graph(
             pairs = crossfit.pairs_of_group(exposed, pairs, *snapshot.group)
         if exposed.reads.nnz:
             relations = relations.without_given(pairs, by_row=snapshot.by_row)
-            if events is not None and "events" in uses and len(events.time):
+            if events is not None and len(events.time):
                 events = events.where(pairs[events.source, events.target] == 0)
         if exposed.wrote.nnz:
             # An outer holdout cannot be cut into groups, so a large one hides as little as it can.
@@ -72,15 +69,15 @@ def load_graph(
         extras["content"] = _content(files.read_table(dataset.tables["content"]), ids["paper"])
     if "years" in uses and "years" in dataset.inputs:
         extras["years"] = load_years(files, dataset)
-    if "events" in uses and events is not None and "events" in dataset.inputs:
+    if events is not None:
         extras["events"] = _events(events, placed(snapshot.events_before, axis))
     if "described" in uses:
         extras["described"] = _described(files, dataset, ids["paper"])
     graph = relations.graph(shared_ids=dataset.shared_ids)
     if of_papers := extras.keys() & _OF_NO_PAPER.keys():
         is_absent = not_yet_arrived(files, dataset, snapshot, graph)
-        if snapshot.before is not None and "years" in dataset.inputs:
-            is_absent |= _unborn(load_years(files, dataset), axis.year_at(snapshot.before), visible.get("reads"))
+        if snapshot.before is not None and before is not None and "years" in dataset.inputs:
+            is_absent |= _unborn(load_years(files, dataset), axis.year_at(snapshot.before), edges, before)
         for name in of_papers:
             extras[name][is_absent] = _OF_NO_PAPER[name]
     graph = replace(graph, id_hashes=lambda side: ids[side].hashes, **extras)
@@ -91,25 +88,26 @@ def load_graph(
     return replace(graph, relations=load(frozenset(filter(is_symbol, uses))), load_relations=load)
 
 
-def _unborn(years: ndarray, this_year: float | None, reads: Edges | None) -> ndarray:
+def _unborn(years: ndarray, this_year: float | None, edges: GivenEdges, before: float) -> ndarray:
     """A mask of the papers that may not exist yet. One of this year does if somebody has read it by now."""
     if this_year is None:
         return np.zeros(len(years), bool)
     was_read = np.zeros(len(years), bool)
-    if reads is not None:
-        was_read[reads.target[~np.isnan(reads.time)]] = True
+    if edges.are_dated("reads"):
+        reads = edges.of("reads")
+        was_read[reads.target[reads.time < before]] = True
     return (years > this_year) | ((years == this_year) & ~was_read)
 
 
-def exposed_relations(relations: Relations, edges: Mapping[str, Edges], pair_set: PairSet) -> Relations:
+def exposed_relations(relations: Relations, edges: GivenEdges, pair_set: PairSet) -> Relations:
     """The relations that would give the set's labels away. From a timed set, time alone hides whatever has a date."""
     if "time" not in pair_set.key_columns:
         return relations
     nothing = csr_array(relations.reads.shape, dtype=np.float32)
     return replace(
         relations,
-        reads=nothing if are_dated(edges, "reads") else relations.reads,
-        wrote=nothing if are_dated(edges, "wrote", "cites") else relations.wrote,
+        reads=nothing if edges.are_dated("reads") else relations.reads,
+        wrote=nothing if edges.are_dated("wrote", "cites") else relations.wrote,
     )
 
 

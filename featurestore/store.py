@@ -187,7 +187,8 @@ class Store:
 
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
         """A snapshot, or the whole graph. Content, years and events are loaded only if `uses` names them."""
-        return self.read(lambda manifest: self._graph_of(manifest, snapshot, uses))
+        # In a version of its own, so that it shares no array with another caller's graph.
+        return self.read(lambda manifest: StoreVersion(self, manifest).graph(snapshot, uses))
 
     def groups(self, pairs: str) -> "Groups":
         """The snapshots that the rows of a pair set see."""
@@ -252,9 +253,6 @@ class Store:
         from citehop.jobs.pairs.session import Session
 
         return Session(self)
-
-    def _graph_of(self, manifest: Manifest, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
-        return snapshots.load_graph(self.files, manifest, self._ids_of(manifest), snapshot or Snapshot(), uses)
 
     def _publish(self, manifest: Manifest) -> None:
         """Every edit passes here, so none can replace what a user gave without leaving a version to restore."""
@@ -353,6 +351,7 @@ class StoreVersion(Store):
             try:
                 yield
                 self._release(job)
+                job.remove_replaced_matrices(self.manifest)
             except BaseException as error:
                 job.undo(error, self.manifest)
                 raise
@@ -377,7 +376,7 @@ class StoreVersion(Store):
 
     def _stored_graph(self, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
         if snapshot is None or snapshot.before is None:
-            return self._graph_of(self.manifest, snapshot, uses)
+            return snapshots.load_graph(self.files, self.manifest, self.ids, snapshot or Snapshot(), uses)
         # A job that cuts the graph by time does so many times, so the edges are read once.
         if self._edges[0] != self.manifest.dataset:
             self._edges = (self.manifest.dataset, {})

@@ -30,9 +30,10 @@ class _UnsavedFiles(Files):
         super().__init__(root)
         self._written: dict[str, bytes] = {}
 
-    def write_bytes(self, stem: str, suffix: str, data: bytes | memoryview, *, durable: bool = True) -> str:
+    def write_bytes(self, stem: str, suffix: str, *chunks: bytes | memoryview, durable: bool = True) -> str:
+        data = b"".join(chunks)
         name = f"{stem}-{xxhash.xxh3_64_hexdigest(data)}{suffix}"
-        self._written[name] = bytes(data)
+        self._written[name] = data
         return name
 
     def read_bytes(self, name: str) -> bytes:

@@ -89,6 +89,13 @@ class Dataset(Record):
         return {f"{side}.{name}": content_hash(self.tables[f"{side}s"]) for side in fixed for name in fixed[side]}
 
 
+class StoredMatrix(Record):
+    """One relation of the whole graph as CSR arrays. They are current while `inputs` is."""
+
+    inputs: str  # a hash of the ids and of the tables that it was made of
+    arrays: dict[str, str]
+
+
 class Snapshot(Record):
     """The graph as features may see it. With no field set, the whole of it."""
 
@@ -213,6 +220,7 @@ class Manifest(Record):
     version: int = 1  # of the holdings
     earlier: list[EarlierVersion] = []  # oldest first
     dataset: Dataset = Dataset.model_construct()
+    matrices: dict[str, StoredMatrix] = {}  # by relation; no earlier version keeps any
     declarations: Declarations = Declarations.model_construct()
     pairs: dict[str, PairSet] = {}
     views: dict[str, ViewRecord] = {}
@@ -237,6 +245,7 @@ class Manifest(Record):
     def files(self) -> dict[str, str]:
         """Every file that the current version refers to, and what it belongs to."""
         owners = [(f"table {name}", [file]) for name, file in self.dataset.tables.items()]
+        owners += [(f"matrix {name}", list(stored.arrays.values())) for name, stored in self.matrices.items()]
         owners += [("text model", list(self.dataset.text_space.values()))]
         owners += [
             (f"source {source.origin or source.kind}", files)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array, diags_array
 
+from citehop.engine.sparse.layouts import KernelCsr, companions, undirected_layout
 from citehop.schemas.graph import Graph
 
 
@@ -14,6 +15,8 @@ def row_degrees(matrix: csr_array) -> ndarray:
 
 def column_degrees(matrix: csr_array) -> ndarray:
     """Distinct neighbours of each column."""
+    if stored := companions(matrix).get("columns"):
+        return np.diff(stored.indptr).astype(np.float32)
     return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
 
 
@@ -57,4 +60,10 @@ def linked(graph: Graph) -> tuple[ndarray, ndarray]:
 
 def undirected(graph: Graph) -> csr_array:
     """Citations in either direction, each with the value 1."""
-    return binary(csr_array(graph.cites + graph.cites.T))
+    return binary(undirected_links(graph).as_scipy(graph.n_papers))
+
+
+def undirected_links(graph: Graph) -> KernelCsr:
+    """Their layout, which is made once unless it is stored."""
+    kept = companions(graph.cites)
+    return kept.get("undirected") or kept.setdefault("undirected", undirected_layout(graph.cites))

@@ -14,7 +14,8 @@ from scipy.sparse import csr_array
 
 from citehop.engine.compiling import inner_kernel, kernel
 from citehop.engine.scratch import zeroed_floats
-from citehop.engine.sparse.matrix import KernelCsr, Matrix
+from citehop.engine.sparse.layouts import KernelCsr
+from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.products import Rows, multiply, prefetch_row
 from citehop.engine.sparse.pruning import Cut, pruned
 from citehop.schemas.graph import Block

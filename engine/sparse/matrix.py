@@ -3,29 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array, sparray
 
-from citehop.engine.simd.packing import SLACK
+from citehop.engine.sparse.layouts import SPARE_ENTRIES, KernelCsr, companions, transposed_layout
 
 UNSCALED = np.zeros(0, np.float32)
 """Stands for a scale of all ones, which kernels then skip."""
-
-
-class KernelCsr(NamedTuple):
-    """CSR arrays in the types that the kernels are compiled for, with `SLACK` spare entries."""
-
-    indptr: ndarray
-    indices: ndarray
-    weights: ndarray | None
-
-    @classmethod
-    def of(cls, matrix: csr_array, weighted: bool = False) -> "KernelCsr":
-        indices = np.concatenate([matrix.indices, np.zeros(SLACK, np.uint32)], dtype=np.uint32, casting="unsafe")
-        return cls(matrix.indptr.astype(np.int64), indices, np.pad(matrix.data, (0, SLACK)) if weighted else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +28,21 @@ class Matrix:
     column_scale: ndarray = field(default_factory=lambda: UNSCALED)
     _shared: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
 
+    @classmethod
+    def of(cls, relation: csr_array, weighted: bool = False) -> "Matrix":
+        """The one matrix of a graph's relation, so that all views share its layouts, and use any that are stored."""
+        kept = companions(relation)
+        if "matrix" not in kept:
+            stored = {("rows", "csr"): kept["rows"], ("rows", "csc"): kept["columns"]} if "rows" in kept else {}
+            entries = csr_array(relation)  # a new object, so that the old can go
+            kept.setdefault("matrix", cls(entries, weighted, _shared={} if weighted else stored))
+        return kept["matrix"]
+
+    @classmethod
+    def symmetric(cls, layout: KernelCsr) -> "Matrix":
+        """The matrix of ones with this layout, which is that of its transpose too."""
+        return cls(layout.as_scipy(len(layout.indptr) - 1), _shared={("rows", "csr"): layout, ("rows", "csc"): layout})
+
     @cached_property
     def shape(self) -> tuple[int, int]:
         return self.entries.shape
@@ -51,7 +53,12 @@ class Matrix:
 
     @cached_property
     def rows(self) -> KernelCsr:
-        return self.shared("rows", lambda: KernelCsr.of(self.entries.tocsr(), self.weighted))
+        return self.shared("rows", self._lay_out)
+
+    def _lay_out(self) -> KernelCsr:
+        if self.entries.format == "csc" and not self.weighted:
+            return transposed_layout(self.entries.T)
+        return KernelCsr.of(self.entries.tocsr(), self.weighted)
 
     @cached_property
     def degrees(self) -> ndarray:
@@ -78,8 +85,8 @@ class Matrix:
 
     def to_scipy(self) -> csr_array:
         indptr, indices, weights = self.rows
-        indices = indices[:-SLACK].view(np.int32)
-        values = np.ones(len(indices), np.float32) if weights is None else weights[:-SLACK].copy()
+        indices = indices[:-SPARE_ENTRIES].view(np.int32)
+        values = np.ones(len(indices), np.float32) if weights is None else weights[:-SPARE_ENTRIES].copy()
         if len(self.row_scale):
             values *= np.repeat(self.row_scale, np.diff(indptr))
         if len(self.column_scale):

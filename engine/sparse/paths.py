@@ -6,14 +6,14 @@ as in `R V V.T`. In a weighted one, a degree is the sum of the weights.
 """
 
 import re
-import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import eye_array
 
-from citehop.engine.sparse.csr import undirected
+from citehop.engine.sparse.csr import undirected_links
+from citehop.engine.sparse.layouts import companions
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.propagation import Hop, Propagation
 from citehop.schemas.graph import Graph, is_symbol
@@ -36,9 +36,6 @@ SYMBOLS = {
     "C.und+I": ("cites", "paper", "paper"),
 }
 NORMALISATIONS = {"row": (1, 0), "column": (0, 1), "sym": (0.5, 0.5), "none": (0, 0)}
-
-# By relation and symbol. They last as long as the relation does, so that all views of a snapshot share their layouts.
-_MATRICES: dict[int, dict[str, Matrix]] = {}
 
 
 class Factor(NamedTuple):
@@ -114,15 +111,13 @@ def matrix_of(graph: Graph, factor: str) -> Matrix:
     else:
         declared = graph.relations[input_of(symbol)]
         relation, weighted = declared.edges, declared.weighted
-    if id(relation) not in _MATRICES:
-        weakref.finalize(relation, _MATRICES.pop, id(relation), None)
-    matrices, plain = _MATRICES.setdefault(id(relation), {}), symbol.removesuffix(".T")
-    if plain not in matrices:
-        entries = undirected(graph) if ".und" in plain else csr_array(relation)  # a new object, so the old can go
+    kept, plain = companions(relation), symbol.removesuffix(".T")
+    if plain not in kept:
+        matrix = Matrix.symmetric(undirected_links(graph)) if ".und" in plain else Matrix.of(relation, weighted)
         if "+I" in plain:
-            entries = entries + eye_array(entries.shape[0], dtype=np.float32, format="csr")
-        matrices[plain] = Matrix(entries, weighted)
-    matrix = matrices[plain] if symbol == plain else matrices[plain].T
+            matrix = Matrix(matrix.entries + eye_array(matrix.shape[0], dtype=np.float32, format="csr"))
+        kept.setdefault(plain, matrix)
+    matrix = kept[plain] if symbol == plain else kept[plain].T
     return matrix.normalised(*_powers(normalisation or "none") or ())
 
 

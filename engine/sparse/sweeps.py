@@ -8,7 +8,8 @@ from numpy import ndarray
 from citehop.engine.compiling import kernel
 from citehop.engine.simd.lanes import WIDTH, add, aligned_empty, load, maximum, multiply, splat, square_root, store
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier, Pooled, check_hop, pool
-from citehop.engine.sparse.matrix import KernelCsr, Matrix
+from citehop.engine.sparse.layouts import KernelCsr
+from citehop.engine.sparse.matrix import Matrix
 
 LANES = 2 * WIDTH
 

@@ -15,6 +15,7 @@ from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import Files
 from citehop.featurestore.finder import Finder
 from citehop.featurestore.groups import Periods, load_groups
+from citehop.featurestore.matrices import keep_matrices
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
 from citehop.featurestore.readers.edges import NO_COLUMN, PAIR_ENDS, PAIR_EXTRAS, Tabular, read_edges, source_name
@@ -87,6 +88,7 @@ def ingest_inputs(
             conclude(f"the dataset is built from {counted(len(sources), 'source')}")
             digests = {source.digest for source in old.sources}
             _check_vectors(files, draft.dataset, [source for source in sources if source.digest not in digests])
+        keep_matrices(files, draft)
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = read_pair_set(
@@ -133,6 +135,7 @@ def drop_sources(files: Files, draft: Manifest, name: str) -> list[str]:
             draft.dataset = Dataset()
             if staying:
                 draft.dataset = _build(files, old, staying, old.shared_ids, old.text_model, may_fold=bool(draft.models))
+            keep_matrices(files, draft)
     except InputError as error:
         raise InputError(
             f"Without {name}, the other sources make no dataset. Drop them first, or ingest its successor first. "

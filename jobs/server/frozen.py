@@ -46,6 +46,10 @@ class HeldFiles(Files):
     def read_array(self, name: str) -> ndarray:
         return self._arrays[name] if name in self._arrays else super().read_array(name)
 
+    def map_array(self, name: str) -> ndarray:
+        """A server lives long, and a mapped file that is overwritten would end it. Its workers share what it reads."""
+        return self.read_array(name)
+
     def is_intact(self, name: str) -> bool:
         return name in self._arrays or name in self._bytes or super().is_intact(name)
 

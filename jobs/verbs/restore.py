@@ -1,4 +1,5 @@
 from citehop.featurestore.history import add_version, find_version, holdings, load_version
+from citehop.featurestore.matrices import keep_matrices
 from citehop.featurestore.sources import is_another_graph, source_names
 from citehop.jobs.datasets.forgetting import forget_pairs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
@@ -32,6 +33,7 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
                 )
         _restore_pairs(draft, earlier, wanted.followed_by)
         draft.dataset = earlier.dataset
+        keep_matrices(opened.files, draft)
         if holdings(draft) == holdings(opened.manifest):
             log.info("The store already holds all of version %d.", earlier.version)
         else:

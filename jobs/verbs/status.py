@@ -55,6 +55,8 @@ def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Tabl
 
     for name, file in manifest.dataset.tables.items():
         add("table", name, [file], rows=manifest.dataset.rows[name])
+    if arrays := [file for stored in manifest.matrices.values() for file in stored.arrays.values()]:
+        add("matrices", "graph", list(dict.fromkeys(arrays)))
     for pairs, pair_set in manifest.pairs.items():
         add("pair set", pairs, pair_set.parts, rows=pair_set.rows)
         for view, stored in manifest.features.get(pairs, {}).items():
