@@ -54,13 +54,27 @@ def scale_run(_: Any, target: Any, at: Any, source: Any, start: Any, factor: Any
     return types.void(target, types.int64, source, types.int64, target.dtype), emit
 
 
-def _permute(context: Any, builder: Any, vector: Any, order: Any) -> Any:
-    if "+avx2" in context.codegen().magic_tuple()[2] and vector.type.element != ir.DoubleType():
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _to_front(context: Any, builder: Any, vector: Any, mask: Any) -> Any:
+    """The lanes that the mask's bits name, and then anything. AVX-512 has an instruction; others look up an order."""
+    lanes = vector.type.count
+    if _has(context, "avx512f"):
+        flags = builder.bitcast(builder.trunc(mask, ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes))
+        signature = ir.FunctionType(vector.type, [vector.type, vector.type, flags.type])
+        name = f"llvm.x86.avx512.mask.compress.v{lanes}{vector.type.element.intrinsic_name}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector, vector, flags])
+    table = types.Array(types.uint32, 2, "C")
+    orders = context.make_constant_array(builder, table, _ORDERS)
+    order = builder.load(_vector_at(context, builder, table, orders, builder.mul(mask, _I64(lanes)), lanes), align=4)
+    if _has(context, "avx2") and vector.type.element != ir.DoubleType():
         signature = ir.FunctionType(order.type, [order.type, order.type])
         permute = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx2.permd")
         return builder.bitcast(builder.call(permute, [builder.bitcast(vector, order.type), order]), vector.type)
     result = vector.type(None)
-    for lane in map(_I32, range(_LANES)):
+    for lane in map(_I32, range(lanes)):
         item = builder.extract_element(vector, builder.extract_element(order, lane))
         result = builder.insert_element(result, item, lane)
     return result
@@ -74,31 +88,30 @@ def _packer(passes: Callable[[Any, Any, Any], Any]) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = 512 // signature.args[0].dtype.bitwidth if _has(context, "avx512f") else _LANES
+
         def load(argument: int, index: Any) -> Any:
             if signature.args[argument] == types.none:
-                lanes = ir.VectorType(_I32, _LANES)(list(range(_LANES)))
-                return builder.add(broadcast(builder, builder.trunc(index, _I32), _LANES), lanes)
-            pointer = _vector_at(context, builder, signature.args[argument], args[argument], index, _LANES)
+                steps = ir.VectorType(_I32, lanes)(list(range(lanes)))
+                return builder.add(broadcast(builder, builder.trunc(index, _I32), lanes), steps)
+            pointer = _vector_at(context, builder, signature.args[argument], args[argument], index, lanes)
             return builder.load(pointer, align=4)
 
-        table = types.Array(types.uint32, 2, "C")
-        orders = context.make_constant_array(builder, table, _ORDERS)
-        size, bound = args[4], broadcast(builder, args[5], _LANES)
+        size, bound = args[4], broadcast(builder, args[5], lanes)
         length = cgutils.alloca_once_value(builder, args[1])
         with cgutils.for_range_slice(builder, _I64(0), size, _I64(_GROUP)) as (start, _):
             left = builder.sub(size, start)
             count = builder.select(builder.icmp_signed("<", left, _I64(_GROUP)), left, _I64(_GROUP))
             within_size = builder.sub(builder.shl(_I64(1), count), _I64(1))
             packed = []
-            for first in map(_I64, range(0, _GROUP, _LANES)):
+            for first in map(_I64, range(0, _GROUP, lanes)):
                 index = builder.add(start, first)
-                passed = builder.bitcast(passes(builder, load(3, index), bound), ir.IntType(_LANES))
+                passed = builder.bitcast(passes(builder, load(3, index), bound), ir.IntType(lanes))
                 mask = builder.and_(builder.zext(passed, _I64), builder.lshr(within_size, first))
-                order = _vector_at(context, builder, table, orders, builder.mul(mask, _I64(_LANES)), _LANES)
-                packed.append((_permute(context, builder, load(2, index), builder.load(order, align=4)), mask))
+                packed.append((_to_front(context, builder, load(2, index), mask), mask))
             at = builder.load(length)
             for vector, mask in packed:
-                builder.store(vector, _vector_at(context, builder, signature.args[0], args[0], at, _LANES), align=4)
+                builder.store(vector, _vector_at(context, builder, signature.args[0], args[0], at, lanes), align=4)
                 at = builder.add(at, builder.ctpop(mask))
             builder.store(at, length)
         return builder.load(length)
@@ -110,7 +123,7 @@ def _packer(passes: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 def _has_same_bits(builder: Any, keys: Any, bound: Any) -> Any:
-    bits = ir.VectorType(_I64 if keys.type.element == ir.DoubleType() else _I32, _LANES)
+    bits = ir.VectorType(_I64 if keys.type.element == ir.DoubleType() else _I32, keys.type.count)
     return builder.icmp_unsigned("==", builder.bitcast(keys, bits), builder.bitcast(bound, bits))
 
 

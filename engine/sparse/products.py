@@ -17,7 +17,7 @@ from citehop.engine.sparse.pruning import Cut, prune
 
 UNREACHED = -0.0
 
-_QUEUE = 128  # rows whose entries are laid out together; all of it stays in the first cache
+_QUEUE = 256  # rows whose entries are laid out together, while the last ones are on their way from memory
 _LONG_ROW = 32
 _AHEAD = 16
 
@@ -156,9 +156,8 @@ def add_rows(
             start, stop = indptr[row], indptr[row + uint64(1)]
             amount = mass[taken + i] * row_scale[row] if len(row_scale) else mass[taken + i]
             entry[slot], left[slot], share[slot] = start, stop - start, amount
-            prefetch(indices, start)
-            if weights is not None:
-                prefetch(weights, start)
+            _prefetch_entry(indices, weights, start)
+            _prefetch_entry(indices, weights, start + RUN - 1)  # a run mostly spans two cache lines
         taken += fresh
         count, unfinished = 0, uint64(0)
         for i in range(queued + fresh):
@@ -166,6 +165,7 @@ def add_rows(
             copy_run(column, count, indices, start)
             scale_run(term, count, weights, start, amount)
             count += min(remaining, RUN)
+            _prefetch_entry(indices, weights, start + min(remaining, RUN) + RUN - 1)
             entry[unfinished], left[unfinished], share[unfinished] = start + RUN, remaining - RUN, amount
             unfinished += uint64(remaining > RUN)
         queued = unfinished
@@ -198,11 +198,16 @@ def prefetch_row(indptr: ndarray, indices: ndarray, rows: ndarray, i: int) -> No
 def _prefetch_rows(coming: ndarray, count: int, indptr: ndarray, indices: ndarray, weights: ndarray | None) -> None:
     """Start to fetch the next `count` rows, and where later ones begin. A short row would else wait for each."""
     for row in coming[:count]:
-        prefetch(indices, indptr[row])
-        if weights is not None:
-            prefetch(weights, indptr[row])
+        _prefetch_entry(indices, weights, indptr[row])
     for row in coming[_AHEAD : _AHEAD + count]:
         prefetch(indptr, row)
+
+
+@inner_kernel
+def _prefetch_entry(indices: ndarray, weights: ndarray | None, entry: int) -> None:
+    prefetch(indices, entry)
+    if weights is not None:
+        prefetch(weights, entry)
 
 
 @inner_kernel
