@@ -1,6 +1,7 @@
 """The fast path for many paths at once: pruned products that are read at given pairs, without forming any product."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,23 @@ from numpy import ndarray, uint64
 from citehop.engine.compiling import inner_kernel, kernel
 from citehop.engine.scratch import Scratch
 from citehop.engine.simd.packing import SLACK, pack_from
+from citehop.engine.sparse.hubs import (
+    CROWDS,
+    SLOTS,
+    Backgrounds,
+    Crowds,
+    add_backgrounds,
+    carried_backgrounds,
+    carry_crowds,
+    find_crowds,
+    list_contenders,
+    naming_crowds,
+    own_backgrounds,
+    take_amounts,
+)
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.products import UNREACHED, add_rows, collect, new_queue, prefetch_row
-from citehop.engine.sparse.pruning import kth_largest, tie_floor
+from citehop.engine.sparse.pruning import cut_floor
 
 _sums = Scratch(np.float64, UNREACHED)
 
@@ -25,8 +40,16 @@ class Hop(NamedTuple):
 
 Path = tuple[Hop, ...]
 
-# Columns of the table of nodes, one node per distinct prefix of the paths.
-_DEPTH, _MATRIX, _TOP_K, _OUTPUT, _HAS_CHILDREN, _PULLED, _SCALED_COLUMNS = range(7)
+# Columns of the table of nodes, one node per distinct prefix of the paths. The last ones name each slot's background.
+_DEPTH, _MATRIX, _TOP_K, _OUTPUT, _HAS_CHILDREN, _PULLED, _SCALES_COLUMNS, _SHOWN = range(8)
+
+
+class _Layout(NamedTuple):
+    """A matrix as a hop reads it."""
+
+    matrix: Matrix
+    pulled: bool  # through its transpose
+    names_crowds: bool  # in the rows of its hubs; see `hubs.py`
 
 
 class Propagation:
@@ -46,48 +69,87 @@ class Propagation:
         self._repeats = None if len(distinct) == len(paths) else [distinct.index(path) for path in paths]
         self._outputs = len(distinct)
 
-        matrices: dict[tuple[Matrix, bool], int] = {}
+        layouts = {prefix: _layout(prefix, distinct) for prefix in children if prefix}
+        numbers = {layout: number for number, layout in enumerate(dict.fromkeys(layouts.values()))}
+        crowds = {layout: find_crowds(layout.matrix) for layout in numbers if layout.names_crowds}
+        backgrounds, shown = _backgrounds(layouts, crowds)
         nodes = []
         pending = list(children[()])
         while pending:
             prefix = pending.pop()
             pending.extend(children[prefix])
-            matrix, top_k = prefix[-1]
-            # An unpruned last hop is needed at the asked pairs alone, so it is pulled through the transpose.
-            pulled = not top_k and not children[prefix]
-            number = matrices.setdefault((matrix, pulled), len(matrices))
+            (matrix, top_k), layout = prefix[-1], layouts[prefix]
             output = distinct.index(prefix) if prefix in distinct else -1
-            nodes.append((len(prefix), number, top_k, output, bool(children[prefix]), pulled, len(matrix.column_scale)))
+            kind = bool(children[prefix]), layout.pulled, bool(len(matrix.column_scale))
+            nodes.append((len(prefix), numbers[layout], top_k, output, *kind, *shown[prefix]))
         self._nodes = np.array(nodes, np.int64)
-        self._matrices = _side_by_side(list(matrices))
+        self._matrices = _side_by_side(list(numbers), crowds)
+        self._width = self._matrices[-1].shape[1]
+        self._backgrounds = Backgrounds.of(backgrounds, self._width)
 
     def read(self, rows: ndarray, starts: ndarray, targets: ndarray) -> ndarray:
         """Each path's value from `rows[i]` to `targets[starts[i]:starts[i + 1]]`, as (paths, targets) float32."""
         values = np.empty((self._outputs, len(targets)), np.float32)
         rows, starts, targets = rows.astype(np.uint32), starts.astype(np.int64), targets.astype(np.uint32)
-        width = self._matrices[-1].shape[1]
-        _propagate(rows, starts, targets, self._nodes, *self._matrices, _sums(width), values)
+        _propagate(rows, starts, targets, self._nodes, *self._matrices, self._backgrounds, _sums(self._width), values)
         return values if self._repeats is None else values[self._repeats]
 
 
-def _side_by_side(matrices: list[tuple[Matrix, bool]]) -> tuple[ndarray, ndarray, ndarray | None, ndarray, ndarray]:
+def _layout(prefix: Path, paths: Sequence[Path]) -> _Layout:
+    """How the last hop of a prefix reads its matrix."""
+    later = [hop for path in paths if path[: len(prefix)] == prefix for hop in path[len(prefix) :]]
+    matrix, top_k = prefix[-1]
+    # An unpruned last hop is needed at the asked pairs alone, so it is pulled.
+    pulled = not top_k and not later
+    return _Layout(matrix, pulled, all(hop.top_k for hop in [prefix[-1], *later]))
+
+
+def _backgrounds(
+    layouts: dict[Path, _Layout], crowds: dict[_Layout, Crowds]
+) -> tuple[list[ndarray], dict[Path, ndarray]]:
+    """The distinct backgrounds, and for each prefix the number of the one in each slot."""
+    rows: list[ndarray] = []
+
+    @cache
+    def numbers(layout: _Layout | None, next_matrix: Matrix | None = None) -> ndarray:
+        first = len(rows)
+        if layout in crowds and next_matrix is None:
+            rows.extend(own_backgrounds(crowds[layout], layout.matrix))
+        elif layout in crowds and next_matrix is not None:
+            rows.extend(carried_backgrounds(crowds[layout], next_matrix))
+        return first + np.arange(CROWDS)  # nothing arrives in the slots that are left over
+
+    shown = {
+        prefix: np.r_[numbers(layout), numbers(layouts.get(prefix[:-1]), layout.matrix)]
+        for prefix, layout in layouts.items()
+    }
+    return rows, shown
+
+
+def _side_by_side(
+    layouts: list[_Layout], crowds: dict[_Layout, Crowds]
+) -> tuple[ndarray, ndarray, ndarray | None, ndarray, ndarray]:
     """The matrices in plain arrays, so that one compiled kernel serves any set of paths, and another weighted ones."""
-    is_weighted = any(matrix.weighted for matrix, _ in matrices)
-    width = max(max(matrix.shape) for matrix, _ in matrices)
-    indptr = np.zeros((len(matrices), width + 1), np.int64)
-    row_scale, column_scale = np.ones((2, len(matrices), width), np.float32)
-    indices, weights, offset = [], [], 0
-    for number, (matrix, pulled) in enumerate(matrices):
-        layout = (matrix.T if pulled else matrix).rows
-        indptr[number, : len(layout.indptr)] = layout.indptr + offset
+    first_slot = max(max(layout.matrix.shape) for layout in layouts)
+    indptr = np.zeros((len(layouts), first_slot + SLOTS + 1), np.int64)
+    row_scale, column_scale = np.ones((2, len(layouts), first_slot + SLOTS), np.float32)
+    pieces, offset, weighted = [], 0, []
+    for number, layout in enumerate(layouts):
+        matrix = layout.matrix
+        read = matrix.T if layout.pulled else matrix
+        lengths, entries = naming_crowds(read, crowds.get(layout), first_slot)
+        indptr[number] = offset + np.r_[0, lengths.cumsum()]
         row_scale[number, : len(matrix.row_scale)] = matrix.row_scale
         column_scale[number, : len(matrix.column_scale)] = matrix.column_scale
-        indices.append(layout.indices)
-        if is_weighted:
-            weights.append(np.ones(len(layout.indices)) if layout.weights is None else layout.weights)
-        offset += len(layout.indices)
-    all_weights = np.concatenate(weights, dtype=np.float32) if is_weighted else None
-    return indptr, np.concatenate(indices), all_weights, row_scale, column_scale
+        pieces += entries
+        if read.rows.weights is not None:
+            weighted.append((offset, read.rows.weights[: read.rows.indptr[-1]]))
+        offset = indptr[number, -1]
+    indices = np.concatenate([*pieces, np.zeros(SLACK, np.uint32)], dtype=np.uint32, casting="unsafe")
+    weights = np.ones(len(indices) if weighted else 0, np.float32)
+    for start, own in weighted:
+        weights[start : start + len(own)] = own
+    return indptr, indices, weights if weighted else None, row_scale, column_scale
 
 
 @kernel
@@ -101,10 +163,12 @@ def _propagate(
     weights: ndarray | None,
     row_scale: ndarray,
     column_scale: ndarray,
+    backgrounds: Backgrounds,
     sums: ndarray,
     out: ndarray,
 ) -> None:
     width = row_scale.shape[1]
+    first_slot, amounts = width - SLOTS, np.zeros(SLOTS, np.float32)
     depths = nodes[:, _DEPTH].max() + 1
     # Nodes come depth first, so one sparse row per depth holds every prefix still needed.
     columns = np.empty((depths, width + SLACK), np.uint32)
@@ -121,24 +185,31 @@ def _propagate(
             depth, matrix = node[_DEPTH], node[_MATRIX]
             source, mass = columns[depth - 1, : sizes[depth - 1]], values[depth - 1]
             answer = out[max(node[_OUTPUT], 0), first:last]
-            scale = column_scale[matrix, : node[_SCALED_COLUMNS]]
+            scale = column_scale[matrix, : width if node[_SCALES_COLUMNS] else 0]
             if node[_PULLED]:
                 _pull(source, mass, indptr[matrix], indices, weights, row_scale[matrix], scale, sums, asked, answer)
                 continue
-            reached, amounts = columns[depth], values[depth]
+            reached, found, shown, top_k = columns[depth], values[depth], node[_SHOWN:], node[_TOP_K]
             size = add_rows(source, mass, indptr[matrix], indices, weights, row_scale[matrix], sums, reached, queue)
+            meets_hubs = take_amounts(sums, first_slot, amounts)
             if node[_OUTPUT] >= 0:
                 for i in range(len(asked)):
                     answer[i] = abs(sums[asked[i]] * scale[asked[i]] if len(scale) else sums[asked[i]])
-            collect(sums, size, scale, reached, amounts)
-            if 0 < node[_TOP_K] < size:
-                floor = np.float32(tie_floor(kth_largest(amounts, size, node[_TOP_K], spare)))
-                if node[_OUTPUT] >= 0:
-                    for i in range(len(answer)):
-                        answer[i] = answer[i] if answer[i] >= floor else np.float32(0)
-                if node[_HAS_CHILDREN]:
-                    pack_from(reached, 0, reached, amounts, size, floor)
-                    size = pack_from(amounts, 0, amounts, amounts, size, floor)
+                add_backgrounds(backgrounds, shown, amounts, asked, answer)
+            collect(sums, size, scale, reached, found)
+            if meets_hubs:
+                add_backgrounds(backgrounds, shown, amounts, reached[:size], found)
+                size, floor = list_contenders(backgrounds, shown, amounts, reached, found, size, top_k, sums, spare)
+            else:
+                floor = cut_floor(found, size, top_k, spare)
+            if node[_OUTPUT] >= 0:
+                for i in range(len(answer)):
+                    answer[i] = answer[i] if answer[i] >= floor else np.float32(0)
+            if node[_HAS_CHILDREN] and floor > 0:
+                pack_from(reached, 0, reached, found, size, floor)
+                size = pack_from(found, 0, found, found, size, floor)
+            if node[_HAS_CHILDREN] and meets_hubs:
+                size = carry_crowds(backgrounds, shown, amounts, reached, found, size, floor, first_slot)
             sizes[depth] = size
 
 

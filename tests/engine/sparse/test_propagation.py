@@ -1,14 +1,16 @@
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 from dense import graphs, normalise, prune, random_graph
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
+from citehop.engine.sparse import hubs
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.propagation import Hop, Propagation
 
@@ -34,6 +36,49 @@ def test_every_prefix_matches_the_dense_definition(graph, top_ks, how):
         paths.append((*paths[-1], Hop(citing, top_k)))
         expected.append(prune(expected[-1] @ normalise(cites, how), top_k))
     assert_allclose(read_all(paths), expected, rtol=1e-5)
+
+
+def graph_of_hubs(seed, papers, hubs):
+    """Each hub is cited by all papers or by some of them, and many authors read little else."""
+    rng = np.random.default_rng(seed)
+    cites = rng.random((papers, papers)) < rng.choice([0, 1, 3]) / papers
+    cites[:, :hubs] = rng.random((papers, hubs)) < rng.choice([0.4, 0.9, 1], hubs)
+    reads = rng.random((12, papers)) < rng.choice([0, 0.02, 0.1, 1], (12, 1))
+    reads[:, :hubs] = rng.random((12, hubs)) < 0.6
+    return reads * 1.0, cites * 1.0
+
+
+@settings(max_examples=150)
+@given(
+    st.builds(graph_of_hubs, st.integers(0, 2**30), st.integers(30, 120), st.integers(1, 4)),
+    st.lists(st.tuples(st.sampled_from([0, 1, 1, 2, 2, 3]), st.sampled_from([1, 3, 10, 25, 200, 0])), max_size=4),
+    st.sampled_from(["row", "row", "none", "sym", "column"]),
+)
+def test_hubs_that_are_never_written_out_give_the_dense_values(graph, chain, how):
+    reads, cites = graph
+    weights = (cites + cites.T) * np.random.default_rng(0).integers(1, 4, cites.shape)
+    links = [cites, cites.T, cites + cites.T]
+    dense = [*(normalise(link, how) for link in links), weights]
+    matrices = [*(step(link, how) for link in links), Matrix(csr_array(weights, dtype=np.float32), weighted=True)]
+    paths, expected = [(Hop(step(reads, how), 20),)], [prune(normalise(reads, how), 20)]
+    for which, top_k in chain:
+        paths.append((*paths[-1], Hop(matrices[which], top_k)))
+        expected.append(prune(expected[-1] @ dense[which], top_k))
+    with patch.object(hubs, "_SMALLEST_CROWD", 8):
+        assert_allclose(read_all(paths), expected, rtol=1e-5)
+
+
+def test_a_tie_of_the_whole_catalogue_goes_on_without_its_members():
+    papers = 6000
+    chain = np.arange(1, papers - 1)
+    edges = np.r_[np.arange(1, papers), chain + 1], np.r_[np.zeros(papers - 1, int), chain]
+    cited_by = csr_array((np.ones(len(edges[0])), edges), shape=(papers, papers)).T  # all cite 0, and the one before
+    start, hop = Hop(step(np.eye(1, papers))), Hop(step(cited_by), 10)
+    paths = [(start, hop), (start, hop, hop)]
+    assert len(Propagation(paths)._matrices[1]) < papers + 100  # the hub's row is not among the entries
+    first, second = read_all(paths)[:, 0] * (papers - 1)
+    assert_allclose(first, np.arange(papers) >= 1, rtol=1e-6)
+    assert_allclose(second, np.arange(papers) >= 2, rtol=1e-6)
 
 
 def test_weights_count_in_products_and_in_degrees():
