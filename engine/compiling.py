@@ -6,13 +6,15 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numpy import ndarray
 from scipy.sparse import csr_array
 
@@ -23,15 +25,38 @@ log = logging.getLogger(__name__)
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk where a folder is writable."""
-    options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install folder nor the user's cache is writable
-        return numba.njit(**options)(function)
-    # numba watches only the kernel's own file, but compiles into it what the kernel calls from others.
-    with suppress(AttributeError, OSError):  # numba has no public way to say so; a test notices if this one goes
-        compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+    compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    with suppress(OSError):  # the source is not at hand
+        compiled._cache = _KernelCache(function)  # numba has no public way to say so; a test notices if this one goes
     return compiled
+
+
+class _KernelCache(NullCache):
+    """numba's own cache, but quicker to start, and wise to edits of the kernels that this one calls."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._stamp = function, _source_digest(function.__module__)
+
+    @cached_property
+    def _files(self) -> FunctionCache | None:
+        """Most kernels are never called from Python, and finding a writable folder for each would take a while."""
+        try:
+            files = FunctionCache(self._function)
+        except RuntimeError:  # neither the install folder nor the user's cache is writable
+            return None
+        # numba watches only the kernel's own file, but compiles into it what the kernel calls from others.
+        files._cache_file._source_stamp = self._stamp
+        return files
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that it can compile, which takes longer than loading every kernel.
+        rtsys.initialize(context)
+        with suppress(OSError):  # Windows refuses a file that another process is replacing
+            return self._files and self._files._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._files:
+            self._files.save_overload(signature, compiled)
 
 
 @cache

@@ -4,7 +4,7 @@ from citehop.engine.sparse import propagation
 
 
 def test_a_kernel_is_compiled_again_when_a_file_that_it_calls_into_changes(monkeypatch, tmp_path):
-    cached = propagation._propagate._cache._cache_file
+    cached = propagation._propagate._cache._files._cache_file
     assert cached._source_stamp == compiling._source_digest(propagation.__name__)
     cached._source_stamp, before = None, cached._source_stamp
     try:
