@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from scipy.special import expit
 
 from citehop.engine.dense.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
 from citehop.engine.threads import thread_count
+from citehop.models.booster_text import CATEGORICAL, DEFAULT_LEFT, BoosterText
 from citehop.models.categories import SUFFIX, Categories
+from citehop.models.contributions import Explainer
 from citehop.models.processes import uses_library
 
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2
 # By LightGBM's missing type (none, zero, NaN), then by whether the default side is the left.
 _MISSING = np.array(
     [
@@ -52,7 +52,7 @@ class Boosters:
         features = self._categories.coded(features.T).T
         if self.uses_kernel:
             sums = self._forest.sums(features)
-            scores = [expit(slope * raw) if slope else raw for slope, raw in zip(self._slopes, sums, strict=True)]
+            scores = [_sigmoid(slope * raw) if slope else raw for slope, raw in zip(self._slopes, sums, strict=True)]
         else:
             scores = _predict_by_lightgbm(self.texts, features)
         return np.mean(scores, axis=0)
@@ -67,21 +67,31 @@ class Boosters:
     def contributions(self, features: ndarray) -> ndarray:
         """Per row, each feature's share of the raw score (TreeSHAP), and then the base value."""
         features = self._categories.coded(features.T).T
-        return np.mean(_predict_by_lightgbm(self.texts, features, pred_contrib=True), axis=0)
+        if not self.uses_kernel:
+            return np.mean(_predict_by_lightgbm(self.texts, features, pred_contrib=True), axis=0)
+        # Importing LightGBM would take half of the time of `explain`.
+        return np.array([np.mean([own.of(row) for own in self._explainers], axis=0) for row in features.T])
+
+    @cached_property
+    def _explainers(self) -> list[Explainer]:
+        return [Explainer(text) for text in self.texts]
 
     def gains(self) -> ndarray:
         """Per feature, by how much the splits on it lowered the loss."""
-        return np.sum(_gains_by_lightgbm(self.texts), axis=0)
+        models = [BoosterText(text) for text in self.texts]
+        split_on = np.concatenate([model.joined("split_feature", np.int64) for model in models])
+        gain = np.concatenate([model.joined("split_gain", np.float64) for model in models])
+        return np.bincount(split_on, gain.clip(0), int(models[0].header["max_feature_idx"]) + 1)
+
+
+def _sigmoid(log_odds: ndarray) -> ndarray:
+    """Importing scipy's would take longer than scoring a reading list."""
+    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
 @uses_library("lightgbm")
 def _predict_by_lightgbm(texts: tuple[str, ...], features: ndarray, **options: bool) -> list[ndarray]:
     return [booster.predict(features.T, num_threads=thread_count(), **options) for booster in _loaded(texts)]
-
-
-@uses_library("lightgbm")
-def _gains_by_lightgbm(texts: tuple[str, ...]) -> list[ndarray]:
-    return [booster.feature_importance("gain") for booster in _loaded(texts)]
 
 
 @lru_cache(maxsize=8)  # a model and its folds, which score block after block
@@ -94,24 +104,20 @@ def _loaded(texts: tuple[str, ...]) -> list[Any]:
 @lru_cache(maxsize=16)  # a job meets each fold's trees in training, in calibrating and in scoring
 def _parse(text: str) -> tuple[Trees, float] | None:
     """The trees and the sigmoid's slope (0 for none), or None if the kernel does not cover the model."""
-    header, *blocks = text.partition("end of trees")[0].split("\nTree=")
-    objective = _COVERED_OBJECTIVES.fullmatch(_fields(header).get("objective", ""))
-    if not objective or not blocks or "\naverage_output" in header:
+    model = BoosterText(text)
+    objective = _COVERED_OBJECTIVES.fullmatch(model.header.get("objective", ""))
+    if not objective or not model.trees or model.is_averaged:
         return None
-    trees = [_fields(block) for block in blocks]
-
-    def joined(field: str, dtype: type) -> ndarray:
-        return np.array(" ".join(tree[field] for tree in trees).split(), dtype)
-
+    trees, joined = model.trees, model.joined
     decisions, leaf_counts = joined("decision_type", np.int64), joined("num_leaves", np.int64)
-    if (decisions & _CATEGORICAL).any() or leaf_counts.max() > MAX_LEAVES or joined("is_linear", np.int64).any():
+    if (decisions & CATEGORICAL).any() or leaf_counts.max() > MAX_LEAVES or joined("is_linear", np.int64).any():
         return None
     splits: list[tuple[int, int, int]] = []
     leaves: list[int] = []
     for number, tree in enumerate(trees):
         _lay_out(tree, len(leaves) - number, splits, leaves)
     order, first_leaf, first_right_leaf = np.array(splits, np.int64).reshape(-1, 3).T
-    missing = _MISSING[decisions >> 2 & 3, (decisions & _DEFAULT_LEFT) // _DEFAULT_LEFT]
+    missing = _MISSING[decisions >> 2 & 3, (decisions & DEFAULT_LEFT) // DEFAULT_LEFT]
     laid_out = Splits(
         joined("split_feature", np.int64)[order],
         joined("threshold", np.float64)[order],
@@ -120,10 +126,6 @@ def _parse(text: str) -> tuple[Trees, float] | None:
         first_right_leaf,
     )
     return Trees(laid_out, leaf_counts, joined("leaf_value", np.float64)[leaves]), float(objective["slope"] or 0)
-
-
-def _fields(block: str) -> dict[str, str]:
-    return dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
 
 
 def _lay_out(tree: dict[str, str], split_base: int, splits: list[tuple[int, int, int]], leaves: list[int]) -> None:

@@ -155,7 +155,9 @@ class Answers:
             self._recommender(name).recommend(self.store.ids["author"].decode(key.author).to_pylist(), to="arrow")
         # A ranker's features, and those of a model of timed pairs, depend on the request's time.
         if model.kind != "ranker" and model.boosters and model.columns and not model.decision.get("timed"):
-            self._prepared.scorer(name)(self._prepared.model_features(name)(key), key)
+            features = self._prepared.model_features(name)(key)
+            self._prepared.scorer(name)(features, key)
+            self._boosters(name).contributions(features)
 
     def _own_name(self, name: str | None) -> str:
         return self._prepared.own_name(name or default_model(self.store.manifest) or "default")

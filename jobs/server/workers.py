@@ -152,8 +152,8 @@ class Supervisor:
         self._is_stopping = False
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        for library in ("lightgbm", "duckdb", "pandas"):  # for explanations and filters
-            import_module(library)  # or else each new worker would take seconds to load them
+        for library in ("duckdb", "pandas"):  # for filters
+            import_module(library)  # or else each new worker would keep a request waiting for them
         with _on_stop(self._stop):
             try:
                 self._fill()

@@ -68,6 +68,8 @@ def test_the_kernel_equals_lightgbm(missing, params):
     rows, fast = awkward_rows(booster, features), Boosters([booster.model_to_string()])
     assert fast.uses_kernel
     assert_allclose(fast.predict(rows.T), booster.predict(rows), rtol=0, atol=1e-12)
+    assert_allclose(fast.contributions(rows[:60].T), booster.predict(rows[:60], pred_contrib=True), rtol=0, atol=1e-9)
+    assert_allclose(fast.gains(), booster.feature_importance("gain"), rtol=1e-5)
 
 
 @pytest.mark.parametrize(
