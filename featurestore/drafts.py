@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +13,21 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.featurestore.readers.edges import Tabular, source_name
-from citehop.featurestore.readers.inputs import Batches
 from citehop.featurestore.readers.lists import find_separator, split_cell
-from citehop.featurestore.readers.recognition import recognise_works
 from citehop.featurestore.readers.works import Work
-from citehop.featurestore.readers.worktables import pieces_of, source_tables
 from citehop.featurestore.spellings import Spellings
 from citehop.featurestore.store import Store
+from citehop.schemas.deferred import modules
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.progress import counted, log
 from citehop.schemas.tables import LIST_PREFIX, SOURCE_TABLES, Layout
+
+if TYPE_CHECKING:
+    from citehop.featurestore.readers import recognition, worktables
+    from citehop.featurestore.readers.inputs import Batches
+else:  # a list for an author needs none of the readers
+    recognition, worktables = modules("citehop.featurestore.readers", "recognition", "worktables")
 
 _NAMED = 5  # examples in a message
 _SEPARATOR = re.compile(r"[;,|\s]")
@@ -77,12 +82,13 @@ class DraftReader:
 
     def read(self, source: Tabular, layout: Layout | None = None) -> Drafts:
         """The drafts in a table, or in a file of any form that `ingest` reads as a bibliography."""
-        inputs = recognise_works(source, layout or Layout(), self._earlier)
+        inputs = recognition.recognise_works(source, layout or Layout(), self._earlier)
         return self._resolve(_gathered(given.read() for given in inputs), source_name(source))
 
     def of_works(self, works: Iterable[Work]) -> Drafts:
         """The drafts that a request describes field by field."""
-        return self._resolve(_gathered([source_tables(pieces_of(works), "the request")]), "the request")
+        tables = worktables.source_tables(worktables.pieces_of(works), "the request")
+        return self._resolve(_gathered([tables]), "the request")
 
     def _resolve(self, tables: Mapping[str, pa.Table], origin: str) -> Drafts:
         papers = _distinct(tables["papers"], origin)
@@ -156,7 +162,7 @@ def _listed_ids(entry: str) -> list[str]:
     return parts if len(parts) > 1 and all(map(_BARE_ID.fullmatch, parts)) else [entry]
 
 
-def _gathered(inputs: Iterable[Batches]) -> dict[str, pa.Table]:
+def _gathered(inputs: Iterable["Batches"]) -> dict[str, pa.Table]:
     pieces: dict[str, list[pa.Table]] = defaultdict(list)
     for batches in inputs:
         for name, table in batches:

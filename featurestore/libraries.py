@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +13,19 @@ from citehop.featurestore.directory import Directory
 from citehop.featurestore.labels import plain
 from citehop.featurestore.readers.citations import parse_citations
 from citehop.featurestore.readers.edges import Tabular, source_name
-from citehop.featurestore.readers.libraries import Entry, read_library
 from citehop.featurestore.spellings import Spellings
-from citehop.schemas.deferred import DataFrame
+from citehop.schemas.deferred import DataFrame, modules
 from citehop.schemas.errors import InputError, LimitError, UnknownNodeError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.progress import as_details, log
 from citehop.schemas.tables import SOURCE_TABLES
+
+if TYPE_CHECKING:
+    from citehop.featurestore.readers import libraries
+    from citehop.featurestore.readers.libraries import Entry
+else:  # a list for an author needs none of the readers
+    [libraries] = modules("citehop.featurestore.readers", "libraries")
 
 Like = TableSource | int | Iterable[Any]
 """One or several of these: a paper's id, DOI or title, a library as a `Path`, or a library as a table."""
@@ -86,7 +91,7 @@ class Libraries:
     def read(self, source: Tabular, most: int = MAX_ENTRIES) -> Library:
         try:
             with as_details():
-                entries = read_library(source)
+                entries = libraries.read_library(source)
         except InputError as error:
             # The readers offer an option that only ingesting has.
             cause, offer, _ = error.args[0].partition(", or name its encoding")
@@ -104,7 +109,7 @@ class Libraries:
             raise InputError(f"None of the entries of {origin} is in the data. The first is {missing[0]!r}.")
         return Library(np.unique(found[found != UNKNOWN]), missing)
 
-    def _match(self, entries: list[Entry]) -> ndarray:
+    def _match(self, entries: list["Entry"]) -> ndarray:
         """By DOI, id or title, and then as `ingest` matches a reference in text, which forgives a typo."""
         keys = [entry.doi or ("" if entry.title else entry.text) for entry in entries]
         titles = [entry.title or "" for entry in entries]
@@ -118,7 +123,7 @@ class Libraries:
             found[others] = self._spellings.papers(references, parse_citations(references.unique()), no_aliases)
         return found
 
-    def _choose(self, entry: Entry, by_key: list[int], by_title: list[int], by_id: list[int]) -> int:
+    def _choose(self, entry: "Entry", by_key: list[int], by_title: list[int], by_id: list[int]) -> int:
         if len(by_key) == 1:
             return by_key[0]
         details = self._papers.details
@@ -134,13 +139,13 @@ class Libraries:
         return fitting[0] if len(fitting) == 1 else UNKNOWN
 
 
-def _as_reference(entry: Entry) -> str:
+def _as_reference(entry: "Entry") -> str:
     if not entry.title:
         return entry.text
     return ", ".join(filter(None, (entry.author, f'"{entry.title}"', f"({entry.year})" if entry.year else None)))
 
 
-def _shown(entry: Entry) -> str:
+def _shown(entry: "Entry") -> str:
     name = (entry.title or entry.doi or entry.text)[:200]
     return f"{name} ({entry.year})" if entry.year else name
 

@@ -138,6 +138,14 @@ class ViewRecord(Record):
     files: dict[str, str] = {}  # each of the user's files that it reads → a hash of it, which is part of `code`
 
 
+class KnownView(Record):
+    """A view's declaration as citehop last worked it out. It holds while `stamp` does."""
+
+    stamp: str  # a hash of the view's settings and of citehop's code
+    goes_by_size: bool  # the numbers of authors and papers are part of the stamp too
+    record: ViewRecord
+
+
 class Features(Record):
     """One view of one pair set. Part i holds the distinct keys of the pair set's part i, in the same order."""
 
@@ -224,6 +232,7 @@ class Manifest(Record):
     declarations: Declarations = Declarations.model_construct()
     pairs: dict[str, PairSet] = {}
     views: dict[str, ViewRecord] = {}
+    known_views: dict[str, KnownView] = {}  # they only spare a reader the import of the views, stored or not
     sets: dict[str, dict[str, list[str]]] = {}  # feature set → view → columns
     features: dict[str, dict[str, Features]] = {}  # pair set → view
     fitted: dict[str, Fitted] = {}

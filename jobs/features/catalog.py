@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from citehop.featurestore import Store
 from citehop.featurestore.sql import RESERVED_TABLES
+from citehop.jobs.features.stamps import declaration_stamp, names_files
 from citehop.jobs.runtime.edits import edited_relations
 from citehop.jobs.views import declare_view
 from citehop.schemas.config import fingerprint
 from citehop.schemas.deferred import modules
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
 from citehop.schemas.graph import is_attribute, is_symbol
-from citehop.schemas.manifest import Manifest, ViewRecord, check_name
+from citehop.schemas.manifest import KnownView, Manifest, ViewRecord, check_name
 from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
 from citehop.schemas.relations import RelationSettings
 from citehop.schemas.view import View
@@ -78,6 +79,9 @@ class Catalog:
             if name in self.settings:
                 self.settings[name] = {**self.settings[name], **overrides}
         self._views = views_in_memory(store)
+        self._known = dict(self._manifest.known_views)
+        # The views whose declarations follow from their settings alone.
+        self._plain = {name for name, own in self.settings.items() if not names_files(own)} - self._views.keys()
         # Once, so that a job sees one version of each file.
         self._digest = cache(lambda file: inputs.digest_files([Path(file)]))
         self.view_names = {*self.settings, *self._views, *self._manifest.views}
@@ -116,6 +120,25 @@ class Catalog:
 
     def record(self, name: str) -> ViewRecord:
         """A view's declaration; if that is out of reach, what the store remembers of it."""
+        if name not in self._plain:
+            return self._declared(name)
+        known = self._known.get(name)
+        if known is None or known.stamp != self._stamp(name, known.goes_by_size):
+            record, goes_by_size = self._declared(name), self.view(name).regime is not None
+            stamp = self._stamp(name, goes_by_size)
+            known = self._known[name] = KnownView(stamp=stamp, goes_by_size=goes_by_size, record=record)
+        return known.record
+
+    def _stamp(self, name: str, goes_by_size: bool) -> str:
+        ends = {symbol: (own.source, own.kind) for symbol, own in self._manifest.dataset.relations.items()}
+        return declaration_stamp(name, self.settings[name], self._relations, ends, goes_by_size and self._sizes())
+
+    def _sizes(self) -> tuple[int, int]:
+        """The authors and the papers, each with the unknown one."""
+        rows = self._manifest.dataset.rows
+        return rows.get("authors", 0) + 1, rows.get("papers", 0) + 1
+
+    def _declared(self, name: str) -> ViewRecord:
         try:
             view = self.view(name)
             digests = {file: self._digest(file) for file in view.files}
@@ -124,11 +147,11 @@ class Catalog:
                 raise
             return self._remembered(name)
         self._check_relations(view)
-        record, sizes = view.record, self._manifest.dataset.rows
+        record = view.record
         if digests:
             record.code, record.files = fingerprint(record.code, list(digests.values())), digests
         if view.regime is not None:  # part of the definition, so that a model refuses the other method's values
-            record.code = fingerprint(record.code, view.regime(sizes.get("authors", 0) + 1, sizes.get("papers", 0) + 1))
+            record.code = fingerprint(record.code, view.regime(*self._sizes()))
         return record
 
     def _remembered(self, name: str) -> ViewRecord:
@@ -186,10 +209,10 @@ class Catalog:
         selection: dict[str, list[str]] = {}
         owners: dict[str, str] = {}
         lacking = None
-        lacking_of = cache(self.lacking)  # asked once for each column
+        lacking_of, check_attributes = cache(self.lacking), cache(self.check_attributes)  # asked for each column
         for view, column in self._expand(name, ()):
             if need := lacking_of(view):
-                self.check_attributes(view)
+                check_attributes(view)
                 self.left_out[view] = lacking = need
             elif (owner := owners.setdefault(column.lower(), view)) != view:
                 raise ConfigError(
@@ -223,6 +246,16 @@ class Catalog:
                     if (selected := self.select(name)).keys() <= draft.views.keys():
                         draft.sets[name] = selected
         self.left_out = noted
+        self.keep_known_views(draft)
+
+    def keep_known_views(self, draft: Manifest) -> None:
+        """Leave the declarations in the manifest, so that a reader can tell what is stale with no view imported."""
+        known = {}
+        for name in sorted(self._known.keys() & self._plain):
+            with suppress(CitehopError):  # a broken view is reported when it is asked for
+                self.record(name)
+                known[name] = self._known[name]
+        draft.known_views = known
 
     def _may_be_stored(self, name: str, draft: Manifest, trail: tuple[str, ...]) -> bool:
         if name in self.sets and name not in trail:
@@ -244,6 +277,12 @@ class Catalog:
         if column not in self.record(view).columns:
             raise NotFoundError(f"column of {view!r}", column, self.record(view).columns)
         return [(view, column)]
+
+
+def keep_known_views(store: Store, draft: Manifest) -> None:
+    """For a job that has changed the dataset, since some declarations go by its size."""
+    with suppress(ConfigError):  # a broken TOML file is reported by the jobs that need it
+        Catalog(store, draft).keep_known_views(draft)
 
 
 def current_manifest(store: Store, views: Iterable[str] = (), stored: Manifest | None = None) -> Manifest:

@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore import Store
-from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.training.compatibility import check_features
-from citehop.jobs.training.lifecycle import Plan
 from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Model
+
+if TYPE_CHECKING:
+    from citehop.jobs.training.lifecycle import Plan
 
 MAX_CHANGE = 0.5
 """Up to this `change`, an old model did as well as a new one. docs/daily.md has the measurement."""
@@ -51,14 +53,14 @@ def _share_still_held(store: Store, sample: pa.Table) -> float:
     reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
 
     def keys(rows: pa.Table) -> np.ndarray:
-        author, paper = encode_pairs(store.ids, rows)
+        author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
         return author.astype(np.int64) * len(store.ids["paper"]) + paper
 
     held, wanted = keys(reads), keys(sample)  # the table is sorted by id, and so by these keys
     return float(np.mean(held.searchsorted(wanted, "right") > held.searchsorted(wanted, "left")))
 
 
-def reason_to_train(store: Store, name: str, plan: Plan, *, has_settings: bool) -> str | None:
+def reason_to_train(store: Store, name: str, plan: "Plan", *, has_settings: bool) -> str | None:
     """Why the recommender in use cannot go on serving, or None if it can. This needs no lock."""
     manifest = store.manifest
     model = manifest.models[name]

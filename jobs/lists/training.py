@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
-from citehop.jobs.datasets.ingesting import refit_text_model
 from citehop.jobs.datasets.splits import Protocol, cut_times, default_protocol, draw_split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
@@ -62,6 +61,8 @@ def plan_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> Pl
 
 def ensure_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> Model:
     """The recommender `name` on today's data, trained now unless the store holds it."""
+    from citehop.jobs.datasets.ingesting import refit_text_model  # a list from a stored model needs none of ingest
+
     refit_text_model(store)
     plan = plan_recommender(store, name, settings)
 

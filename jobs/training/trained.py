@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from citehop.featurestore import Store
 from citehop.featurestore.pairsets import read_part
 from citehop.featurestore.vocabulary import Vocabulary
-from citehop.jobs.training.compatibility import check_features as check_features
 from citehop.models.boosters import Boosters
 from citehop.models.fusion import Fusion
 from citehop.schemas.errors import ConfigError

@@ -8,6 +8,7 @@ from citehop.featurestore.readers.recognition import recognise
 from citehop.featurestore.readers.vectors import content_input
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF
 from citehop.jobs.datasets.ingesting import ingest_inputs
+from citehop.jobs.features.catalog import keep_known_views
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs._results import Ingested
 from citehop.schemas.defaults import DEFAULT_STORE
@@ -85,4 +86,6 @@ def ingest(
             replace=replace,
             supersede=supersede,
         )
+        with opened.editing() as draft:
+            keep_known_views(opened, draft)
     return Ingested(sizes)

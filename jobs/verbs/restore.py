@@ -2,6 +2,7 @@ from citehop.featurestore.history import add_version, find_version, holdings, lo
 from citehop.featurestore.matrices import keep_matrices
 from citehop.featurestore.sources import is_another_graph, source_names
 from citehop.jobs.datasets.forgetting import forget_pairs
+from citehop.jobs.features.catalog import keep_known_views
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs._results import Restored
 from citehop.schemas.defaults import DEFAULT_STORE
@@ -34,6 +35,7 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
         _restore_pairs(draft, earlier, wanted.followed_by)
         draft.dataset = earlier.dataset
         keep_matrices(opened.files, draft)
+        keep_known_views(opened, draft)
         if holdings(draft) == holdings(opened.manifest):
             log.info("The store already holds all of version %d.", earlier.version)
         else:

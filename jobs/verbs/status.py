@@ -4,7 +4,7 @@ from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.jobs.lists.ageing import MAX_CHANGE, change
 from citehop.jobs.runtime.opening import StoreLike, open_store
-from citehop.jobs.training.trained import check_features
+from citehop.jobs.training.compatibility import check_features
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.frames import Table, TableKind, check_kind, convert
