@@ -9,7 +9,7 @@ from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.frontier import Asked, Frontier, in_batches
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
-from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows
+from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows, sources_of
 from citehop.models.draws import sample
 from citehop.models.pooling import named
 from citehop.schemas.graph import Block, Graph
@@ -23,7 +23,7 @@ _FAINTEST = np.float32(1e-11)  # keeps the logarithm of an unreached paper finit
 
 
 class Diffusion:
-    """Two walks: one over citations alone, and one over co-reading and citations. A `top_k` of 0 makes them exact.
+    """Two walks: one over citations alone, and one over co-reading and citations. A `top_k` of 0 prunes nothing.
 
     A step of the second has two halves. `outward` leads from papers to their readers and to themselves, and `onward`
     from there to the readers' reads and to the linked papers.
@@ -40,6 +40,7 @@ class Diffusion:
         start = Matrix(weights, weighted=True).scaled(ratio(np.ones(graph.n_authors), weights.sum(axis=1)))
         self._onward = Matrix(vstack([reads, links.entries], format="csr")).normalised(0, 1)
         self._outward = Matrix(hstack([reads.T, eye_array(graph.n_papers)], format="csr")).normalised(0, 1)
+        self._to_readers = matrix_of(graph, "R.T:column")
         self._linked = links.normalised(0, 1)
         self._start = start.scaled(columns=self._onward.column_scale)
         self._citation_start = start.scaled(columns=self._linked.column_scale)
@@ -53,10 +54,12 @@ class Diffusion:
         buffers = Buffers(self._outward.shape[1])
         for first in range(0, len(sampled), LANES):
             authors = sampled[first : first + LANES]
-            front = self._first_hop(self._start, authors, self._outward, buffers).hop(self._onward)
+            halfway = DenseRows.of(Frontier.start(self._start, authors).hop(self._outward), buffers)
+            front = halfway.hop(self._onward)
             for _ in range(1, self._steps):
-                front = front.hop(self._outward).hop(self._onward)
-            logs = np.log(front.values[:, : len(authors)] + _FAINTEST)
+                front = front.hop_and_stay(self._to_readers).hop(self._onward)
+            logs = front.columns(slice(None))
+            np.log(np.add(logs, _FAINTEST, out=logs), out=logs)
             if first == 0:  # measured from one of them, since float32 squares would round the spread away
                 origin = logs[:, 0].copy()
             logs -= origin[:, None]
@@ -71,15 +74,25 @@ class Diffusion:
         size, buffers = (_PRUNED_BATCH, None) if self._top_k else (LANES, Buffers(self._outward.shape[1]))
         batches = []
         for authors, asked, _ in in_batches(block, size):
-            batches.append(self._walk(authors, asked, buffers) | self._walk_citations(authors, asked, buffers))
+            needs = self._needs(asked) if buffers else []
+            walked = self._walk(authors, asked, buffers, needs)
+            batches.append(walked | self._walk_citations(authors, asked, buffers, needs))
         return {column: np.concatenate([batch[column] for batch in batches]) for column in batches[0]}
 
-    def _walk(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
+    def _needs(self, asked: Asked) -> list[ndarray]:
+        """Masks of the papers at which a walk is read, and of those with the papers linked to them."""
+        read_at = np.zeros(self._linked.shape[0], bool)
+        read_at[asked.targets] = read_at[self._sample] = True
+        return [read_at, read_at | sources_of(self._linked, read_at)]
+
+    def _walk(
+        self, authors: ndarray, asked: Asked, buffers: Buffers | None, needs: list[ndarray]
+    ) -> dict[str, ndarray]:
         columns = {}
         reported_steps = {"near": 2, "far": self._steps}
         halfway = self._first_hop(self._start, authors, self._outward, buffers)
         for step in range(1, self._steps + 1):
-            front = halfway.hop(self._onward)
+            front = _hop(halfway, self._onward, needs[1:], self._steps - step)
             columns[f"walk{step}"] = nearness = _value(halfway, self._onward, front, asked)
             for depth, at_step in reported_steps.items():
                 if step == at_step:
@@ -89,16 +102,18 @@ class Diffusion:
                     columns |= named(f"{depth}_linked", front.pool(self._linked, asked))
                     columns |= named(f"{depth}_readers", halfway.pool(self._readers, asked))
             if step < self._steps:
-                halfway = front.hop(self._outward)
+                halfway = self._outward_from(front)
         logs, rows = np.log(sampled + _FAINTEST), asked.rows  # the last step is always sampled
         return columns | {"author_mean": logs.mean(axis=1)[rows], "author_sd": logs.std(axis=1)[rows]}
 
-    def _walk_citations(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
+    def _walk_citations(
+        self, authors: ndarray, asked: Asked, buffers: Buffers | None, needs: list[ndarray]
+    ) -> dict[str, ndarray]:
         front = self._first_hop(self._citation_start, authors, self._linked, buffers)
         nearness = front.at(asked)
         columns = {"cite1": nearness, "cite_sum": nearness.copy()}
         for step in range(2, self._citation_steps + 1):
-            before, front = front, front.hop(self._linked)
+            before, front = front, _hop(front, self._linked, needs, self._citation_steps - step)
             columns[f"cite{step}"] = nearness = _value(before, self._linked, front, asked)
             columns["cite_sum"] += DISCOUNT ** (step - 1) * nearness
         return columns | {"cite_pct": _share_below(self._at_sample(front, len(authors)), asked.starts, nearness)}
@@ -106,10 +121,15 @@ class Diffusion:
     def _first_hop(
         self, start: Matrix, authors: ndarray, matrix: Matrix, buffers: Buffers | None
     ) -> Frontier | DenseRows:
-        front = Frontier.start(start, authors, self._top_k)
-        return DenseRows.product(front, matrix, buffers) if buffers else front.hop(matrix)
+        front = Frontier.start(start, authors, self._top_k).hop(matrix)  # from a few entries, far cheaper than a sweep
+        return DenseRows.of(front, buffers) if buffers else front
+
+    def _outward_from(self, front: Frontier | DenseRows) -> Frontier | DenseRows:
+        return front.hop_and_stay(self._to_readers) if isinstance(front, DenseRows) else front.hop(self._outward)
 
     def _at_sample(self, front: Frontier | DenseRows, rows: int) -> ndarray:
+        if isinstance(front, DenseRows):
+            return np.ascontiguousarray(front.columns(self._sample).T)
         size = len(self._sample)
         return front.at(Asked.of(np.arange(rows + 1) * size, np.tile(self._sample, rows))).reshape(rows, size)
 
@@ -118,6 +138,13 @@ def against_usual(nearness: ndarray, mean: ndarray, sd: ndarray) -> dict[str, nd
     """Each pair's log nearness, standardised by its paper's `usual_nearness`."""
     z = (np.log(nearness + _FAINTEST) - mean) / (sd + np.float32(0.1))
     return {"paper_mean": mean, "paper_sd": sd, "paper_z": z}
+
+
+def _hop(front: Frontier | DenseRows, matrix: Matrix, needs: list[ndarray], hops_after: int) -> Frontier | DenseRows:
+    """A walk's last hops lead only to the papers that it `needs`, which are listed from the last hop back."""
+    if isinstance(front, DenseRows) and hops_after < len(needs):
+        return front.hop(matrix, needs[hops_after])
+    return front.hop(matrix)
 
 
 def _value(before: Frontier | DenseRows, matrix: Matrix, after: Frontier | DenseRows, asked: Asked) -> ndarray:

@@ -25,7 +25,7 @@ class _LanesType(types.Type):
         super().__init__("Lanes")
 
 
-_LANES = _LanesType()
+LANES_TYPE = _LanesType()
 
 
 @register_model(_LanesType)
@@ -81,7 +81,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(address(context, builder, array, *arguments[:2]), typ=_VECTOR, align=4)
 
-    return (_LANES(array, types.int64), build) if _is_floats(array) else None
+    return (LANES_TYPE(array, types.int64), build) if _is_floats(array) else None
 
 
 @intrinsic
@@ -89,7 +89,7 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], address(context, builder, array, *arguments[:2]), align=4)
 
-    return (types.void(array, types.int64, _LANES), build) if _is_floats(array) and array.mutable else None
+    return (types.void(array, types.int64, LANES_TYPE), build) if _is_floats(array) and array.mutable else None
 
 
 def _prefetcher(*, to_write: bool) -> Any:
@@ -116,7 +116,7 @@ def splat(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return broadcast(builder, arguments[0], WIDTH)
 
-    return _LANES(types.float32), build
+    return LANES_TYPE(types.float32), build
 
 
 @intrinsic
@@ -127,12 +127,13 @@ def fma(_: Any, left: Any, right: Any, plus: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v8f32"), arguments)
 
-    return _LANES(_LANES, _LANES, _LANES), build
+    return LANES_TYPE(LANES_TYPE, LANES_TYPE, LANES_TYPE), build
 
 
 def _lanewise(instruction: str) -> Any:
     def declare(_: Any, left: Any, right: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda context, builder, _, arguments: getattr(builder, instruction)(*arguments)
+        signature = LANES_TYPE(LANES_TYPE, LANES_TYPE)
+        return signature, lambda context, builder, _, arguments: getattr(builder, instruction)(*arguments)
 
     return intrinsic(declare)
 
@@ -145,7 +146,7 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
-    return _LANES(_LANES, _LANES), build
+    return LANES_TYPE(LANES_TYPE, LANES_TYPE), build
 
 
 @intrinsic
@@ -154,7 +155,7 @@ def square_root(_: Any, lanes: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), arguments)
 
-    return _LANES(_LANES), build
+    return LANES_TYPE(LANES_TYPE), build
 
 
 @intrinsic
@@ -170,4 +171,4 @@ def totals(_: Any, eight: Any) -> Any:
             vectors = [builder.fadd(*(_shuffle(builder, *pair, order) for order in orders)) for pair in pairs]
         return vectors[0]
 
-    return _LANES(types.UniTuple(_LANES, WIDTH)), build
+    return LANES_TYPE(types.UniTuple(LANES_TYPE, WIDTH)), build

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from citehop.engine.compiling import inner_kernel, kernel
 from citehop.engine.scratch import zeroed_floats
+from citehop.engine.simd.bfloats import widened
 from citehop.engine.sparse.layouts import KernelCsr
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.products import Rows, multiply, prefetch_row
@@ -297,7 +298,7 @@ def pool(
             continue
         total = peak = roots = np.float32(0)
         for entry in range(uint64(begin), uint64(end)):
-            value = values[uint64(indices[entry] * stride)]
+            value = widened(values[uint64(indices[entry] * stride)])
             total += value
             if not totals_only:
                 peak = max(peak, value)

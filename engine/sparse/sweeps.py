@@ -1,66 +1,81 @@
-"""Dense rows that hop exactly: one sweep over a matrix's entries moves 16 rows, one in each vector lane."""
+"""Dense rows that hop unpruned: one sweep over a matrix's entries moves 32 rows, one in each vector lane."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy import ndarray
+from numpy import ndarray, uint64
 
 from citehop.engine.compiling import kernel
-from citehop.engine.simd.lanes import WIDTH, add, aligned_empty, load, maximum, multiply, splat, square_root, store
+from citehop.engine.simd.bfloats import load_pairs, store_pairs, to_bfloats, to_floats, widened
+from citehop.engine.simd.lanes import LINE, add, aligned_empty, multiply, prefetch, splat
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier, Pooled, check_hop, pool
-from citehop.engine.sparse.layouts import KernelCsr
 from citehop.engine.sparse.matrix import Matrix
 
-LANES = 2 * WIDTH
+LANES = 2 * LINE
 
-_SORTED_RUN = 4096
+_FEW_LANES = LANES // 2
+_SORTED_RUN = 512
+_AHEAD = 48  # entries whose values are on their way from memory
+_MOST_WANTED = 0.25  # of the entries. A sweep over them all is quicker than picking out more.
 
 
 class Buffers:
     """One thread's memory for dense rows: two arrays, used in turn. New ones would cost more than the sweeps do."""
 
     def __init__(self, nodes: int) -> None:
-        self._arrays = [aligned_empty(nodes, LANES).ravel() for _ in range(2)]
+        self._arrays = [aligned_empty(nodes, LINE).ravel().view(np.uint16) for _ in range(2)]
 
     def take(self, nodes: int, lanes: int) -> ndarray:
         self._arrays.reverse()
-        return self._arrays[0][: nodes * lanes].reshape(nodes, lanes)
+        return self.latest(nodes, lanes)
+
+    def latest(self, nodes: int, lanes: int) -> ndarray:
+        """The end of the array that was taken last. With more nodes than then, the new ones come first."""
+        return self._arrays[0][-nodes * lanes :].reshape(nodes, lanes)
 
 
 @dataclass(frozen=True)
 class DenseRows:
-    """Stored as (nodes, lanes), so that a node's 16 values are one cache line.
+    """Stored as (nodes, lanes) in bfloat16, so that a node's 32 values are one cache line. Sums are float32.
 
     They outlast one more hop in their `buffers`; the hop after that overwrites them. A sweep waits on memory, so it
     reads no weight for each entry: its matrices are scaled by column alone.
     """
 
     values: ndarray
+    count: int  # of the rows
     buffers: Buffers
 
     @classmethod
-    def product(cls, front: Frontier, matrix: Matrix, buffers: Buffers) -> "DenseRows":
-        """The first hop. From a few entries it is far cheaper than a sweep."""
-        _check(front.width, matrix)
-        if (rows := len(front.starts) - 1) > LANES:
-            raise ValueError(f"{rows} rows do not fit in {LANES} lanes.")
-        values = buffers.take(matrix.shape[1], WIDTH if rows <= WIDTH else LANES)
+    def of(cls, front: Frontier, buffers: Buffers) -> "DenseRows":
+        if (count := len(front.starts) - 1) > LANES:
+            raise ValueError(f"{count} rows do not fit in {LANES} lanes.")
+        values = buffers.take(front.width, _FEW_LANES if count <= _FEW_LANES else LANES)
         values.fill(0)
-        nodes, place = np.unique(front.nodes, return_inverse=True)
-        mass = np.zeros((len(nodes), values.shape[1]), np.float32)
-        mass[place, front.each(np.arange(rows))] = front.values
-        _scatter(nodes, mass, *matrix.rows[:2], matrix.column_scale, values)
-        return cls(values, buffers)
+        _spread(front.starts, front.nodes, to_bfloats(front.values), values)
+        return cls(values, count, buffers)
 
-    def hop(self, matrix: Matrix) -> "DenseRows":
+    def hop(self, matrix: Matrix, wanted: ndarray | None = None) -> "DenseRows":
+        """The product. With a mask of the `wanted` columns, the others may hold anything."""
         _check(len(self.values), matrix)
         out = self.buffers.take(matrix.shape[1], self.values.shape[1])
-        order, indptr, indices = matrix.shared("sweep", lambda: _by_length(matrix))
-        _sweep(order, indptr, indices, matrix.column_scale, self.values, out)
-        return DenseRows(out, self.buffers)
+        _sweep(*_layout(matrix, wanted), matrix.column_scale, self.values, out)
+        return DenseRows(out, self.count, self.buffers)
+
+    def hop_and_stay(self, matrix: Matrix) -> "DenseRows":
+        """The product with [matrix, identity], for which the latest rows need not be copied."""
+        _check(len(self.values), matrix)
+        out = self.buffers.latest(matrix.shape[1] + len(self.values), self.values.shape[1])
+        _sweep(*_layout(matrix), matrix.column_scale, self.values, out)
+        return DenseRows(out, self.count, self.buffers)
 
     def at(self, asked: Asked) -> ndarray:
-        return self.values[asked.targets, asked.rows]
+        places = asked.targets.astype(np.int64) * self.values.shape[1] + asked.rows
+        return to_floats(self.values.take(places))
+
+    def columns(self, nodes: ndarray | slice) -> ndarray:
+        """Every row's values at these nodes, as (nodes, rows)."""
+        return to_floats(self.values[nodes, : self.count])
 
     def pool(self, matrix: Matrix, asked: Asked) -> Pooled:
         """As `Frontier.pool`."""
@@ -68,12 +83,19 @@ class DenseRows:
         pools = np.empty((3, len(asked.targets)), np.float32)
         (indptr, indices, _), lanes = matrix.T.rows, self.values.shape[1]
         _pool_dense(self.values.ravel(), lanes, indptr, indices, *asked, pools)
-        at_hubs, of_hub = np.flatnonzero(matrix.T.degrees[asked.targets] > HUB_DEGREE), np.empty((3, lanes), np.float32)
+        at_hubs = np.flatnonzero(matrix.T.degrees[asked.targets] > HUB_DEGREE)
         for hub in np.unique(asked.targets[at_hubs]):
-            _pool_hub(self.values, indices[indptr[hub] : indptr[hub + 1]], of_hub)
+            of_hub = _pool_hub(self.values, indices[indptr[hub] : indptr[hub + 1]])
             keys = at_hubs[asked.targets[at_hubs] == hub]
             pools[:, keys] = of_hub[:, asked.starts.searchsorted(keys, "right") - 1]
         return Pooled.of(pools, matrix, asked)
+
+
+def sources_of(matrix: Matrix, wanted: ndarray) -> ndarray:
+    """A mask of the rows that have an entry in one of the `wanted` columns."""
+    sources = np.zeros(matrix.shape[0], bool)
+    _mark_entries(np.flatnonzero(wanted), *matrix.T.rows[:2], sources)
+    return sources
 
 
 def _check(width: int, matrix: Matrix) -> None:
@@ -82,35 +104,57 @@ def _check(width: int, matrix: Matrix) -> None:
         raise ValueError("Dense rows hop only over a matrix that is scaled by column alone.")
 
 
-def _by_length(matrix: Matrix) -> tuple[ndarray, ndarray, ndarray]:
-    """The columns and their entries, with equal lengths together so that branches are predicted."""
-    order = np.lexsort((matrix.T.degrees, np.arange(matrix.shape[1]) // _SORTED_RUN))
-    return order, *KernelCsr.of(matrix.entries.T.tocsr()[order])[:2]
+def _layout(matrix: Matrix, wanted: ndarray | None = None) -> tuple[ndarray, ndarray, ndarray]:
+    """What a sweep goes through."""
+    if wanted is not None:
+        columns = np.flatnonzero(wanted)
+        if matrix.T.degrees[columns].sum() < _MOST_WANTED * matrix.entries.nnz:
+            return _entries_into(matrix, columns)
+    return matrix.shared("sweep", lambda: _entries_into(matrix, _by_length(matrix)))
+
+
+def _by_length(matrix: Matrix) -> ndarray:
+    """The columns, with equal lengths together so that branches are predicted."""
+    return np.lexsort((matrix.T.degrees, np.arange(matrix.shape[1]) // _SORTED_RUN))
+
+
+def _entries_into(matrix: Matrix, columns: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    """These columns, and their entries one after another."""
+    entries = Frontier.start(matrix.T, columns)
+    return columns.astype(np.int32), entries.starts, entries.nodes
 
 
 @kernel
-def _sweep(order: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, values: ndarray, out: ndarray) -> None:
-    lanes = values.shape[1]
-    for i, target in enumerate(order):
-        low = high = splat(0)
-        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            at = np.int64(indices[entry]) * lanes
-            low = add(load(values, at), low)
+def _spread(starts: ndarray, nodes: ndarray, values: ndarray, out: ndarray) -> None:
+    for row in range(len(starts) - 1):
+        for i in range(uint64(starts[row]), uint64(starts[row + 1])):
+            out[nodes[i], row] = values[i]
+
+
+@kernel
+def _mark_entries(rows: ndarray, indptr: ndarray, indices: ndarray, marks: ndarray) -> None:
+    for row in rows:
+        for entry in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+            marks[indices[entry]] = True
+
+
+@kernel
+def _sweep(targets: ndarray, starts: ndarray, sources: ndarray, scale: ndarray, values: ndarray, out: ndarray) -> None:
+    lanes, last = values.shape[1], uint64(len(sources) - 1)
+    for i, target in enumerate(targets):
+        first = second = third = fourth = splat(0)
+        for entry in range(uint64(starts[i]), uint64(starts[i + 1])):
+            prefetch(values, np.int64(sources[min(entry + uint64(_AHEAD), last)]) * lanes)
+            at = np.int64(sources[entry]) * lanes
+            even, odd = load_pairs(values, at)
+            first, second = add(even, first), add(odd, second)
             if lanes == LANES:
-                high = add(load(values, at + WIDTH), high)
-        store(out, target * lanes, multiply(low, splat(scale[target])))
+                even, odd = load_pairs(values, at + _FEW_LANES)
+                third, fourth = add(even, third), add(odd, fourth)
+        factor = splat(scale[target])
+        store_pairs(out, target * lanes, multiply(first, factor), multiply(second, factor))
         if lanes == LANES:
-            store(out, target * lanes + WIDTH, multiply(high, splat(scale[target])))
-
-
-@kernel
-def _scatter(nodes: ndarray, mass: ndarray, indptr: ndarray, indices: ndarray, scale: ndarray, out: ndarray) -> None:
-    lanes = out.shape[1]
-    for i, node in enumerate(nodes):
-        for target in indices[indptr[node] : indptr[node + 1]]:
-            for lane in range(0, lanes, WIDTH):
-                term = multiply(load(mass, i * lanes + lane), splat(scale[target]))
-                store(out, target * lanes + lane, add(load(out, target * lanes + lane), term))
+            store_pairs(out, target * lanes + _FEW_LANES, multiply(third, factor), multiply(fourth, factor))
 
 
 @kernel
@@ -122,14 +166,14 @@ def _pool_dense(
 
 
 @kernel
-def _pool_hub(values: ndarray, sources: ndarray, pools: ndarray) -> None:
+def _pool_hub(values: ndarray, sources: ndarray) -> ndarray:
     """What `pool` gives for one target, for all lanes in one pass. No value is negative."""
-    lanes = values.shape[1]
-    for lane in range(0, lanes, WIDTH):
-        total = peak = roots = splat(0)
-        for source in sources:
-            value = load(values, source * lanes + lane)
-            total, peak, roots = add(total, value), maximum(peak, value), add(roots, square_root(square_root(value)))
-        store(pools, lane, total)
-        store(pools, lanes + lane, peak)
-        store(pools, 2 * lanes + lane, roots)
+    pools = np.zeros((3, values.shape[1]), np.float32)
+    total, peak, roots = pools[0], pools[1], pools[2]
+    for source in sources:
+        for lane in range(values.shape[1]):
+            value = widened(values[source, lane])
+            total[lane] += value
+            peak[lane] = max(peak[lane], value)
+            roots[lane] += np.sqrt(np.sqrt(value))
+    return pools

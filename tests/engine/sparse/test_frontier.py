@@ -4,12 +4,14 @@ from dense import prune
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix, thinned
 from citehop.engine.sparse.ridge import ridge_weights
-from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows
+from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows, sources_of
+
+ROUNDING = 2.0**-8  # the most that storing a bfloat16 changes a value by
 
 seeds = st.integers(0, 10**6)
 
@@ -50,13 +52,33 @@ def test_dense_and_sparse_rows_give_the_dense_product(seed, rows):
     first, second, last = (hop.to_scipy().toarray() for hop in hops)
     reached = start @ first @ second
     terms = reached[:, :, None] * (last != 0)
-    for front in (DenseRows.product(frontier(start), hops[0], Buffers(30)), frontier(start).hop(hops[0])):
+    once = frontier(start).hop(hops[0])
+    for front, rtol in ((DenseRows.of(once, Buffers(30)), 2.01 * ROUNDING), (once, 1e-5)):
         front = front.hop(hops[1])
-        assert_allclose(everything(front, rows, 9), reached, rtol=1e-5)
+        assert_allclose(everything(front, rows, 9), reached, rtol=rtol)
         total, peak, breadth = (column.reshape(rows, 12) for column in front.pool(hops[2], all_of(rows, 12)))
-        assert_allclose(total, reached @ last, rtol=1e-5)
-        assert_allclose(peak, terms.max(axis=1), rtol=1e-5)
-        assert_allclose(breadth, (terms**0.25).sum(axis=1) / np.maximum((last != 0).sum(axis=0), 1), rtol=1e-5)
+        assert_allclose(total, reached @ last, rtol=rtol)
+        assert_allclose(peak, terms.max(axis=1), rtol=rtol)
+        assert_allclose(breadth, (terms**0.25).sum(axis=1) / np.maximum((last != 0).sum(axis=0), 1), rtol=rtol)
+
+
+@pytest.mark.parametrize("rows", [3, LANES])
+def test_dense_rows_have_the_same_values_however_few_columns_are_wanted(rows):
+    rng = np.random.default_rng(0)
+    start, edges = frontier(sparse(rng, rows, 400)), rng.random((400, 400)) < 0.01
+    links, wanted = pattern(edges).normalised(0, 1), np.arange(400) % 50 == 0
+    assert_array_equal(sources_of(links, wanted), edges[:, wanted].any(axis=1))
+    whole = DenseRows.of(start, Buffers(400)).hop(links).hop(links)
+    some = DenseRows.of(start, Buffers(400)).hop(links, sources_of(links, wanted)).hop(links, wanted)
+    assert whole.columns(wanted).any()
+    assert_array_equal(some.columns(wanted), whole.columns(wanted))
+
+
+def test_dense_rows_can_hop_and_stay():
+    rng = np.random.default_rng(0)
+    start, hop = sparse(rng, 5, 20), pattern(sparse(rng, 20, 7)).normalised(0, 1)
+    both = DenseRows.of(frontier(start), Buffers(27)).hop_and_stay(hop)
+    assert_allclose(everything(both, 5, 27), np.c_[start @ hop.to_scipy(), start], rtol=2.01 * ROUNDING)
 
 
 def test_scaling_and_transposing_match_numpy():
@@ -113,9 +135,8 @@ def test_a_hub_is_reached_along_all_its_entries():
     terms, asked = rows[:, :, None] * edges.astype(float), all_of(5, 4)
     expected = terms.sum(axis=1), terms.max(axis=1), (terms**0.25).sum(axis=1) / np.maximum(edges.sum(axis=0), 1)
     assert_allclose(np.reshape(frontier(rows, 10).pool(pattern(edges), asked), (3, 5, 4)), expected, rtol=1e-5)
-    staying, hubs = pattern(eye_array(len(edges))).normalised(0, 1), pattern(edges).scaled(columns=np.ones(4))
-    dense = DenseRows.product(frontier(rows), staying, Buffers(len(edges)))
-    assert_allclose(np.reshape(dense.pool(hubs, asked), (3, 5, 4)), expected, rtol=1e-4)
+    dense, hubs = DenseRows.of(frontier(rows), Buffers(len(edges))), pattern(edges).scaled(columns=np.ones(4))
+    assert_allclose(np.reshape(dense.pool(hubs, asked), (3, 5, 4)), expected, rtol=ROUNDING)
 
 
 @pytest.mark.parametrize("top_k", [10, HUB_DEGREE, 2 * HUB_DEGREE])
@@ -134,7 +155,7 @@ def test_a_matrix_from_other_nodes_is_refused():
 
 def test_dense_rows_refuse_a_matrix_that_is_scaled_by_row():
     with pytest.raises(ValueError, match="by column alone"):
-        DenseRows.product(frontier(np.ones((1, 2))), pattern(np.eye(2)).normalised(1, 1), Buffers(2))
+        DenseRows.of(frontier(np.ones((1, 2))), Buffers(2)).hop(pattern(np.eye(2)).normalised(1, 1))
 
 
 @given(seeds)

@@ -23,10 +23,10 @@ def computed(kind, graph, block=None, **settings):
     return {name.removeprefix(f"{kind}_"): values.reshape(shape) for name, values in columns.items()}
 
 
-def assert_same(actual, expected, atol=1e-7):
+def assert_same(actual, expected, atol=1e-7, rtol=2e-4):
     assert actual.keys() == expected.keys()
     for name, values in expected.items():
-        assert_allclose(actual[name], np.broadcast_to(values, actual[name].shape), 2e-4, atol, err_msg=name)
+        assert_allclose(actual[name], np.broadcast_to(values, actual[name].shape), rtol, atol, err_msg=name)
 
 
 @pytest.fixture(scope="module", params=range(3))
@@ -157,12 +157,16 @@ def test_diffusion(graph, top_k):
     degree, linked = np.maximum(r.sum(axis=0) + links.sum(axis=0), 1), normalise(links, "column")
     outward, onward = np.c_[normalise(r).T, np.eye(len(c))], np.r_[r, links] / degree
 
+    # Dense rows are rounded to three digits at each hop. `usual` always comes from those.
+    dense_rounding = 0.012
+    rounding = 1e-5 if top_k else dense_rounding
+
     def cut(rows):
         return bounded(rows, top_k) if top_k else rows
 
     def shares_below(rows, values):
         """Values that differ by rounding alone may fall either way."""
-        return [(rows[:, None, 1:] < values[:, :, None] * factor).mean(axis=2) for factor in (1 - 1e-5, 1 + 1e-5)]
+        return [(rows[:, None, 1:] < values[:, :, None] * (1 + off)).mean(axis=2) for off in (-rounding, rounding)]
 
     expected, between, front = {}, {}, start / degree
     for step in range(1, 5):
@@ -190,10 +194,11 @@ def test_diffusion(graph, top_k):
     actual = computed("diffusion", graph, **({"exact_up_to": 0, "top_k": top_k} if top_k else {}))
     for name, (least, most) in between.items():
         assert_allclose(np.clip(actual[name], least, most), actual.pop(name), atol=1e-6, err_msg=name)
-    assert_allclose(actual.pop("paper_z"), z, 1e-3, 1e-4)
-    for name in ("author_sd", "paper_sd"):
-        assert_allclose(actual.pop(name), np.broadcast_to(expected.pop(name), r.shape), 1e-4, 1e-5, err_msg=name)
-    assert_same(actual, expected)
+    assert_allclose(actual.pop("paper_z"), z, 4 * dense_rounding, 4 * dense_rounding)
+    for name in ("author_mean", "author_sd", "paper_mean", "paper_sd"):  # of logarithms, so the error is absolute
+        atol = rounding if name.startswith("author") else dense_rounding
+        assert_allclose(actual.pop(name), np.broadcast_to(expected.pop(name), r.shape), 1e-4, atol, err_msg=name)
+    assert_same(actual, expected, rtol=max(rounding, 2e-4))
 
 
 def test_circles(graph):
