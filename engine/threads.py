@@ -1,5 +1,7 @@
 """Parallelism: kernels release the GIL and run on plain threads, one piece of work each."""
 
+import hashlib
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,12 +15,38 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CORES = usable_cores()
+_PROBE_SECONDS = 0.03
+_NEARLY_A_CORE = 0.75
 _threads: ContextVar[int] = ContextVar("threads", default=_CORES)
 
 
 def thread_count() -> int:
     """The threads that the caller may use: 1 inside a worker, so that parallel work never nests."""
     return _threads.get()
+
+
+def free_threads() -> int:
+    """How many of those would get a whole core just now, found by keeping them all busy for a moment.
+
+    Give OpenMP no more. Its threads wait for each other by spinning, so one that shares its core stalls them all.
+    """
+    threads = thread_count()
+    if threads == 1:
+        return 1
+    data = bytes(1 << 18)
+
+    def keep_busy(until: float) -> float:
+        before = time.thread_time()
+        while time.perf_counter() < until:
+            hashlib.sha512(data)  # which releases the GIL
+        return time.thread_time() - before
+
+    def cores_got(seconds: float) -> int:
+        cores = sum(map_in_threads(keep_busy, [time.perf_counter() + seconds] * threads)) / seconds
+        return min(max(int(cores + 1 - _NEARLY_A_CORE), 1), threads)
+
+    # A short look is enough if all is free. If not, a longer one makes sure that it was no passing thing.
+    return threads if cores_got(_PROBE_SECONDS) == threads else cores_got(3 * _PROBE_SECONDS)
 
 
 @contextmanager

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from numpy import ndarray
+
+from citehop.engine.threads import free_threads
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.training import TreeConfig
+
+_VALUES_FOR_ONE_THREAD = 1 << 18  # on a smaller table, threads would mostly wait for each other
 
 
 def lightgbm_parameters(config: TreeConfig, **own: Any) -> dict[str, Any]:
@@ -25,6 +30,11 @@ def lightgbm_parameters(config: TreeConfig, **own: Any) -> dict[str, Any]:
         **own,
         **config.lightgbm,
     }
+
+
+def lightgbm_threads(features: ndarray) -> int:
+    """The threads to train on this table with. They change the time, and not the trees."""
+    return free_threads() if features.size > _VALUES_FOR_ONE_THREAD else 1
 
 
 @contextmanager

@@ -7,8 +7,7 @@ import numpy as np
 from numpy import ndarray
 from pydantic import Field
 
-from citehop.engine.threads import thread_count
-from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.models.boosting import lightgbm_parameters, lightgbm_threads, naming_refusals
 from citehop.models.categories import Categories
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import InputError
@@ -76,7 +75,7 @@ def train_ranker(
         metric="ndcg",
         eval_at=[config.top],
         feature_fraction=config.feature_share,
-    ) | {"num_threads": thread_count()}
+    ) | {"num_threads": lightgbm_threads(training.features)}
 
     categories = Categories.seen_in(training.features, names)
 

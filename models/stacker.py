@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.threads import map_in_threads, thread_count
+from citehop.engine.threads import map_in_threads
 from citehop.models.boosters import Boosters
-from citehop.models.boosting import lightgbm_parameters, naming_refusals
+from citehop.models.boosting import lightgbm_parameters, lightgbm_threads, naming_refusals
 from citehop.models.categories import Categories
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import InputError
@@ -17,7 +17,7 @@ from citehop.schemas.progress import progress_counter
 from citehop.schemas.training import StackerConfig
 
 PILOT_ROWS = 40_000
-_EASY_ERROR = 0.05
+_EASY_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def train_stacker(
     categories = Categories.seen_in(features, names)
     features = categories.coded(features)
     params = lightgbm_parameters(config, objective="binary")
-    threads, stopped = thread_count(), threading.Event()
+    threads, stopped = lightgbm_threads(features), threading.Event()
 
     def train_fold(fold: int) -> str:
         def after_tree(_: Any) -> None:
@@ -98,9 +98,10 @@ def train_stacker(
                 raise InterruptedError
             advance()
 
-        fold_params = {**params, "num_threads": _threads_of_fold(fold, len(learns), threads)}
+        seed = (int(params["seed"]) + fold) % 2**31
+        own = {"seed": seed, "num_threads": _threads_of_fold(fold, len(learns), threads)}
         return lightgbm.train(
-            fold_params, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
+            params | own, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
         ).model_to_string()
 
     with naming_refusals():
@@ -113,17 +114,16 @@ def train_stacker(
             categorical_feature=list(categories.values) or "auto",
             params={**params, "num_threads": threads},
         ).construct()
-        kept = weights > 0
+        rng, chances = np.random.default_rng(config.seed), np.ones(len(labels))
         if config.easy_share < 1 and len(labels) > PILOT_ROWS:
-            rng = np.random.default_rng(config.seed)
             errors = abs(labels - _pilot_scores(binned, features, {**params, "num_threads": threads}, rng))
             # A row that a rough model already gets right teaches little, so only some of those are kept.
             chances = np.clip(errors / _EASY_ERROR, config.easy_share, 1)
-            kept &= rng.random(len(labels)) < chances
             # Each kept row stands for those like it that were dropped, so the expected loss is unchanged.
             binned.set_weight(weights / chances)
-        training_rows = (np.flatnonzero(kept & own[origin]) for own in learns)
-        subsets = [binned.subset(rows.tolist()).construct() for rows in training_rows]
+        # Each fold has its own easy rows, as it has its own seed, so that their mean evens out the luck.
+        drawn = (own[origin] & (weights > 0) & (rng.random(len(labels)) < chances) for own in learns)
+        subsets = [binned.subset(np.flatnonzero(rows).tolist()).construct() for rows in drawn]
         with progress_counter("train", len(learns) * config.trees, "trees") as advance:
             boosters = list(map_in_threads(train_fold, range(len(learns)), on_exit=stopped.set))
 

@@ -1,8 +1,9 @@
 import threading
+import time
 
 import pytest
 
-from citehop.engine.threads import for_ranges, map_in_threads, thread_count, use_threads
+from citehop.engine.threads import for_ranges, free_threads, map_in_threads, thread_count, use_threads
 
 
 def test_results_keep_their_order_and_workers_do_not_nest():
@@ -40,3 +41,18 @@ def test_ranges_cover_everything_once(total):
     covered = []
     for_ranges(lambda start, stop: covered.extend(range(start, stop)), total, 8)
     assert sorted(covered) == list(range(total))
+
+
+@pytest.mark.parametrize(("threads", "cores", "expected"), [(2, 1.9, 2), (2, 1.5, 1), (4, 3.5, 3), (4, 0.3, 1)])
+def test_only_threads_that_get_a_whole_core_are_free(monkeypatch, threads, cores, expected):
+    clock = threading.local()
+
+    def thread_time():
+        """As if the threads shared that many cores, from a thread's first look at the clock to its second."""
+        clock.has_started = not getattr(clock, "has_started", False)
+        return 0 if clock.has_started else cores / threads * next(durations)
+
+    durations = iter([0.03] * threads + [0.09] * threads)
+    monkeypatch.setattr(time, "thread_time", thread_time)
+    with use_threads(threads):
+        assert free_threads() == expected
