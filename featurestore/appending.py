@@ -3,18 +3,21 @@
 The result is what `build_dataset` would make of all the sources.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.featurestore.attributes import hash_attributes
-from citehop.featurestore.dataset import collapse, collect_ids, have_years, input_hashes, keep_table, open_sources
-from citehop.featurestore.files import Files
+from citehop.featurestore.budgets import spare_bytes
+from citehop.featurestore.dataset import collapse, collect_ids, describe_inputs, have_years, keep_table, open_sources
+from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.scratch import Connection, workbench
-from citehop.featurestore.timeaxis import survey_times
 from citehop.schemas.manifest import BUILD_VERSION, Dataset, Source
 from citehop.schemas.tables import ENDS
+
+_BYTES_PER_ROW = 200  # of the authors, the papers and the new edges, which are held whole
 
 
 def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset | None:
@@ -22,6 +25,9 @@ def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset |
     added = sources[len(old.sources) :]
     if not (_only_adds_edges(old, sources) and files.are_intact(old.tables.values())):
         return None
+    rows_held = old.rows["authors"] + old.rows["papers"] + sum(source.rows or 0 for source in added)
+    if _BYTES_PER_ROW * rows_held > spare_bytes():
+        return None  # a whole build holds less
     dataset = old.model_copy(update={"sources": sources}, deep=True)
     tables = {f"{side}s": files.read_table(old.tables[f"{side}s"]) for side in ("author", "paper")}
     with workbench(files.root) as (db, _):
@@ -43,14 +49,10 @@ def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset |
         db.register("years", tables["papers"].select(["paper", "year"]))
         for name in ("reads", "cites", "coauthors"):
             if any(name in source.tables for source in added):
-                tables[name] = collapse(db, name, types, dated=have_years(sources))
-                if name in old.tables:
-                    tables[name] = _merged(db, files.read_table(old.tables[name]), tables[name], name)
-                keep_table(files, dataset, name, [tables[name]])
-            elif name in old.tables:
-                tables[name] = files.read_table(old.tables[name], ["time"])
-    dataset.times = survey_times(files, sources, tables)
-    dataset.inputs, dataset.attributes = input_hashes(dataset, tables), hash_attributes(files, dataset)
+                new = pa.concat_tables(collapse(db, name, types, dated=have_years(sources)))
+                pieces = files.read_pieces(old.tables[name], None, PIECE_ROWS) if name in old.tables else ()
+                keep_table(files, dataset, name, _merged_pieces(db, pieces, new, name))
+    describe_inputs(files, dataset, tables)
     return dataset
 
 
@@ -69,8 +71,23 @@ def _only_adds_edges(old: Dataset, sources: list[Source]) -> bool:
     return all(source.tables.keys() <= {"reads", "cites", "coauthors"} for source in added)
 
 
+def _merged_pieces(db: Connection, pieces: Iterable[pa.Table], new: pa.Table, relation: str) -> Iterator[pa.Table]:
+    """The `pieces` of a sorted table of edges, each with the `new` ones that belong among its rows."""
+    first, _ = ENDS[relation]
+    waiting = new[:0]
+    for piece in pieces:
+        held = pa.concat_tables([waiting, piece])
+        last_node = held[first][-1]  # whose rows may go on in the next piece
+        held_before, new_before = (pc.sum(pc.less(rows[first], last_node)).as_py() or 0 for rows in (held, new))
+        yield _merged(db, held[:held_before], new[:new_before], relation)
+        waiting, new = held[held_before:], new[new_before:]
+    yield _merged(db, waiting, new, relation)
+
+
 def _merged(db: Connection, held: pa.Table, new: pa.Table, relation: str) -> pa.Table:
     """Two sorted tables of edges as one. Only the rows of nodes that have new edges are grouped again."""
+    if not (len(held) and len(new)):
+        return held if len(held) else new
     first, second = ENDS[relation]
     is_touched = pc.is_in(held[first], pc.unique(new[first]))
     db.register("touched", pa.concat_tables([held.filter(is_touched), new]))

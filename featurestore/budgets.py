@@ -14,6 +14,7 @@ from citehop.schemas.deferred import psutil
 from citehop.schemas.errors import ConfigError, LimitError
 
 _LEAST_BUDGET = 1 << 29
+_BASE_BYTES = 3 << 27
 
 _budget: ContextVar[int | None] = ContextVar("memory", default=None)
 _machine_bytes = cache(usable_bytes)
@@ -55,6 +56,11 @@ def require_memory(needed: int, purpose: str) -> None:
             f"{purpose} needs about {needed / 2**30:,.1f} GiB, and the budget is {budget_bytes() / 2**30:,.1f} GiB. "
             "Raise --memory, or use a larger machine."
         )
+
+
+def require_room(needed: int, purpose: str) -> None:
+    """As `require_memory`, for what a job is about to hold beside its libraries and the pieces that it streams."""
+    require_memory(_BASE_BYTES + needed, purpose)
 
 
 def require_disk(folder: Path, needed: int) -> None:

@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.attributes import hash_attributes, with_attributes
+from citehop.featurestore.budgets import require_room
 from citehop.featurestore.derived import derived_tables
 from citehop.featurestore.describing import match_rows, unrecorded_papers
-from citehop.featurestore.files import Files, hash_table
+from citehop.featurestore.files import PIECE_ROWS, Files, hash_table
 from citehop.featurestore.identities import find_renames, without_outdated
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.reissues import without_repeats
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
-from citehop.featurestore.timeaxis import survey_times
+from citehop.featurestore.timeaxis import has_times, survey_times
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.graph import RELATIONS
@@ -24,6 +25,7 @@ from citehop.schemas.manifest import Dataset, Source, content_hash, given_table
 from citehop.schemas.tables import ENDS, SOURCE_TABLES
 
 MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
+_BYTES_PER_ID, _COPIES_OF_TEXT = 40, 4  # at the peak of an ingest
 _DERIVED_FROM = {"reads": {"wrote", "cites"}, "coauthors": {"wrote"}}
 _PAPER_ENDS = (("wrote", "paper"), ("cites", "citing"))  # the paper with which an edge comes about
 _DESCRIBED_ENDS = {f"{side}_attributes": {side: side} for side in ("author", "paper")}
@@ -58,6 +60,7 @@ def build_dataset(
         open_sources(db, files, sources, has_deletions="deleted" in present)
         types = {side: collect_ids(db, side, shared_ids) for side in ("author", "paper")}
         _require_people(present)
+        require_room(_bytes_of_ids(db, types), "Ingesting this many authors and papers")
         for side, kept in (("author", ["author"]), ("paper", ["paper", "year"])):
             match_rows(db, side, types[side], sources, held)
             pieces = with_attributes(db, files, sources, side, types[side], _describe(db, side, types[side]))
@@ -69,15 +72,15 @@ def build_dataset(
         db.register("years", tables["papers"])
         for name in RELATIONS:
             if name in present:
-                tables[name] = collapse(db, name, types, dated=have_years(sources))
+                # The given edges of a derived relation get a table of their own too.
+                table = given_table(name) if name in derived else name
+                keep_table(files, dataset, table, collapse(db, name, types, dated=have_years(sources)))
         if "content" in present:
             keep_table(files, dataset, "content", [_content(db, files, sources, types["paper"])])
         elif "words" in present:
             words = db.sql(f"SELECT paper::{types['paper']} AS paper, word, count FROM words").to_arrow_table()
-    dataset.times = survey_times(files, sources, tables)
-    _keep_relations(files, dataset, tables)
-    # Texts and relations are each large, so they are not held together.
-    dataset.inputs, dataset.attributes = input_hashes(dataset, tables), hash_attributes(files, dataset)
+    _keep_derived(files, dataset, tables)
+    describe_inputs(files, dataset, tables)
     tables.clear()
     pa.default_memory_pool().release_unused()
     if "content" not in present:
@@ -120,15 +123,12 @@ def keep_table(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Ta
         dataset.rows[name] = sum(sizes)
 
 
-def _keep_relations(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> None:
-    """The given edges of a derived relation get a table of their own too."""
-    for name in RELATIONS:
-        if name in tables:
-            keep_table(files, dataset, given_table(name) if name in dataset.derived else name, [tables[name]])
-    for name, pieces in derived_tables(tables, dataset.derived).items():
+def _keep_derived(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> None:
+    for name, pieces in derived_tables(files, dataset, tables).items():
         keep_table(files, dataset, name, pieces)
-    if "reads" not in dataset.tables and "cites" in tables:
-        examples = {name: tables[name][end][0].as_py() for name, end in _PAPER_ENDS if len(tables.get(name, ()))}
+    if "reads" not in dataset.tables and any("cites" in source.tables for source in dataset.sources):
+        ends = {name: end for name, end in _PAPER_ENDS if name in dataset.tables}
+        examples = {name: next(files.read_pieces(dataset.tables[name], [ends[name]]))[0][0].as_py() for name in ends}
         raise InputError(
             "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
             f"as {examples.get('wrote')!r}, and those with references {examples.get('cites')!r}. Check the columns."
@@ -145,16 +145,19 @@ def _require_people(present: list[str]) -> None:
     )
 
 
-def input_hashes(dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str, str]:
+def describe_inputs(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> None:
+    """Fill in how the dataset spells time, and the hashes of its inputs. `tables` are its authors and papers."""
+    years = tables["papers"]["year"].unique().drop_null().to_numpy()
+    dataset.times = survey_times(files, dataset, years)
     inputs = {name: content_hash(file) for name, file in dataset.tables.items() if name not in ("authors", "papers")}
     inputs["ids"] = fingerprint(
         hash_table(tables["authors"].select([0])), hash_table(tables["papers"].select([0])), dataset.shared_ids
     )
-    if tables["papers"]["year"].null_count < len(tables["papers"]):
+    if len(years):
         inputs["years"] = hash_table(tables["papers"].select(["year"]))
-    if "reads" in tables and tables["reads"]["time"].null_count < len(tables["reads"]):
+    if dataset.times and has_times(files, dataset, "reads"):
         inputs["events"] = inputs["reads"]
-    return inputs
+    dataset.inputs, dataset.attributes = inputs, hash_attributes(files, dataset)
 
 
 def open_sources(db: Connection, files: Files, sources: list[Source], *, has_deletions: bool) -> None:
@@ -213,6 +216,15 @@ def collect_ids(db: Connection, side: str, shared_ids: bool) -> str:
     return "BIGINT" if all_integers(db, f"SELECT id FROM {side}_ids") else "TEXT"
 
 
+def _bytes_of_ids(db: Connection, types: Mapping[str, str]) -> int:
+    """Edges stream through an ingest, but the ids are held."""
+    total = 0
+    for side, id_type in types.items():
+        [(count, letters)] = db.execute(f"SELECT count(*), coalesce(sum(strlen(id)), 0) FROM {side}_ids").fetchall()
+        total += _BYTES_PER_ID * count + (_COPIES_OF_TEXT * letters if id_type == "TEXT" else 0)
+    return total
+
+
 def _describe(db: Connection, side: str, id_type: str) -> Iterator[pa.Table]:
     """Every id in order, with what the latest source that says anything says of it."""
     details = [name for name in SOURCE_TABLES[f"{side}s"].names if name not in (side, "record")]
@@ -227,29 +239,52 @@ def _describe(db: Connection, side: str, id_type: str) -> Iterator[pa.Table]:
         f"UNION ALL SELECT id, {latest} {described} WHERE uses > 1 GROUP BY id "
         f"UNION ALL BY NAME FROM {side}_ids ANTI JOIN {side}_uses USING (id)"
     )
-    query = f"SELECT id::{id_type} AS {side}, {', '.join(details)} FROM ({rows}) ORDER BY 1"
+    yield from _pieces(db, f"SELECT id::{id_type} AS {side}, {', '.join(details)} FROM ({rows}) ORDER BY 1")
+
+
+def _pieces(db: Connection, query: str) -> Iterator[pa.Table]:
+    """The result, after an empty piece that has its columns. Another query on `db` would end it."""
     reader = db.sql(query).to_arrow_reader(1 << 16)
     yield reader.schema.empty_table()
     yield from (pa.table(batch) for batch in reader)
 
 
-def collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bool) -> pa.Table:
+def collapse(db: Connection, relation: str, types: dict[str, str], *, dated: bool) -> Iterator[pa.Table]:
+    """A relation's table, in pieces."""
     (first, first_side), (second, second_side) = ENDS[relation].items()
     time, joined = "time", ""
     if dated and relation in ("cites", "wrote"):  # such an edge comes about with its paper
         time = "coalesce(time, year)"
         joined = f"LEFT JOIN (SELECT paper::TEXT AS id, year FROM years) ON id = {dict(_PAPER_ENDS)[relation]}"
     # A repeated row of an edge list counts again; a repeated record says nothing new.
-    return db.sql(
+    rows = (
         f"SELECT {first}::{types[first_side]} AS {first}, {second}::{types[second_side]} AS {second}, "
-        f"greatest(count(*) FILTER (NOT is_record), 1) AS count, {time} AS time "
-        f"FROM {relation} {joined} GROUP BY 1, 2, 4 ORDER BY 1, 2, 4"
-    ).to_arrow_table()
+        f"NOT is_record AS count, {time} AS time FROM {relation} {joined} ORDER BY 1, 2, 4"
+    )
+    for piece in _counted(_pieces(db, rows)):
+        yield piece.set_column(2, "count", pc.max_element_wise(piece["count"], 1))
+
+
+def _counted(pieces: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Sorted edges, with the counts of equal ones added up. Grouping them in DuckDB would take half as long again."""
+    waiting = next(pieces).set_column(2, "count", pa.array([], pa.int64()))  # the last edge, which may go on
+    for piece in pieces:
+        rows = pa.concat_tables([waiting, piece.cast(waiting.schema)])
+        keys = rows[0], rows[1], rows["time"].fill_null(np.inf)
+        differs = np.any([pc.not_equal(key[1:], key[:-1]).to_numpy() for key in keys], axis=0)
+        is_first = np.r_[True, differs]
+        counts = np.add.reduceat(rows["count"].to_numpy(), np.flatnonzero(is_first))
+        edges = rows.filter(is_first).set_column(2, "count", pa.array(counts))
+        yield edges[: len(edges) - 1]
+        waiting = edges[len(edges) - 1 :]
+    yield waiting
 
 
 def _content(db: Connection, files: Files, sources: list[Source], id_type: str) -> pa.Table:
     """Of a paper's vectors, the last one read. They are too wide to group or sort in DuckDB's memory."""
-    parts = [files.read_table(file, ["vector"]) for source in sources for file in source.tables.get("content", ())]
+    stored = [file for source in sources for file in source.tables.get("content", ())]
+    require_room(2 * files.size(stored), "Ingesting these content vectors")
+    parts = [files.read_table(file, ["vector"]) for file in stored]
     widths = sorted({len(part["vector"][0]) for part in parts})
     if len(widths) > 1:
         raise InputError(
@@ -273,12 +308,22 @@ def tally(files: Files, dataset: Dataset) -> dict[str, Tally]:
             edges = dataset.rows[relation]
             tallies[relation] = Tally(edges, edges, edges, 0)
         elif relation in dataset.tables:
-            (first, first_side), (second, second_side) = ENDS[relation].items()
-            table = files.read_table(dataset.tables[relation], [first, second, "count"])
-            # Rows are sorted, and an edge has one for each of its times.
-            differs = [pc.not_equal(table[end][1:], table[end][:-1]).to_numpy() for end in (first, second)]
-            is_first = np.r_[True, differs[0] | differs[1]]
-            is_loop = first_side == second_side and pc.equal(table[first], table[second]).to_numpy()
-            rows = pc.sum(table["count"]).as_py()
-            tallies[relation] = Tally(rows, int(is_first.sum()), len(table), int((is_first & is_loop).sum()))
+            tallies[relation] = _tally(files, dataset, relation)
     return tallies
+
+
+def _tally(files: Files, dataset: Dataset, relation: str) -> Tally:
+    (first, first_side), (second, second_side) = ENDS[relation].items()
+    rows = distinct = loops = 0
+    last_edge = None
+    for piece in files.read_pieces(dataset.tables[relation], [first, second, "count"], PIECE_ROWS):
+        # Rows are sorted, and an edge has one for each of its times.
+        edges = piece.select([first, second])
+        differs = [pc.not_equal(end[1:], end[:-1]).to_numpy() for end in edges.columns]
+        is_first = np.r_[edges[:1].to_pylist() != last_edge, differs[0] | differs[1]]
+        is_loop = first_side == second_side and pc.equal(*edges.columns).to_numpy()
+        rows += pc.sum(piece["count"]).as_py()
+        distinct += int(is_first.sum())
+        loops += int((is_first & is_loop).sum())
+        last_edge = edges[len(edges) - 1 :].to_pylist()
+    return Tally(rows, distinct, dataset.rows[relation], loops)

@@ -1,6 +1,6 @@
 """The reads and co-authors that follow from a bibliography, as tables for SQL."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,30 +9,40 @@ import pyarrow as pa
 from scipy.sparse import csr_array, triu
 
 from citehop.engine.threads import map_in_threads
-from citehop.featurestore.edges import encode_edges, matrix_of_edges
+from citehop.featurestore.budgets import require_room
+from citehop.featurestore.edges import GivenEdges
+from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.featurestore.relations import Relations
+from citehop.featurestore.timeaxis import TimeAxis
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.graph import RELATIONS
+from citehop.schemas.manifest import Dataset, given_table
 from citehop.schemas.tables import ENDS
 
-_PIECE_ROWS = 1 << 21
+_BYTES_PER_EDGE = 32  # of those that were given, at the peak of loading them
 
 
-def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> dict[str, Iterator[pa.Table]]:
+def derived_tables(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> dict[str, Iterator[pa.Table]]:
     """The derived relations of the whole graph as SQL shows them, with their given edges, in pieces.
 
     Each author reads what each of their papers cites, so the whole of `reads` is several times the size of its sources.
+    `tables` are the dataset's authors and papers.
     """
+    derived = dataset.derived
     if not derived:
         return {}
+    given_edges = sum(dataset.rows.get(table, 0) for table in ("wrote", "cites", *map(given_table, derived)))
+    require_room(_BYTES_PER_EDGE * given_edges, "Deriving reads and co-authors from this many edges")
     ids = {side: Vocabulary(tables[f"{side}s"][side]) for side in ("author", "paper")}
-    edges = {name: encode_edges(name, tables[name], ids) for name in RELATIONS if name in tables}
-    relations = Relations(**{name: matrix_of_edges(name, edges.get(name), ids) for name in RELATIONS}, derived=derived)
-    # Rows are sorted, so those of author i start at position i.
-    everyone = np.arange(len(ids["author"]) + 1)
-    given_rows = {
-        name: (tables[name], np.searchsorted(edges[name].source, everyone)) for name in derived if name in tables
-    }
+    edges = GivenEdges(files, dataset, ids, TimeAxis())
+    relations = Relations(**{name: edges.matrix(name) for name in RELATIONS}, derived=derived)
+    given_rows = {}
+    for name in derived:
+        if given_table(name) in dataset.tables:
+            table = files.read_table(dataset.tables[given_table(name)])
+            # Rows are sorted, so those of author i start at position i.
+            starts = np.searchsorted(ids["author"].encode(table["author"]), np.arange(len(ids["author"]) + 1))
+            given_rows[name] = table, starts
 
     def rows_of(name: str, authors: slice, matrix: csr_array, given: csr_array) -> pa.Table:
         entries = (matrix - matrix.multiply(given != 0)) if given.nnz else matrix
@@ -55,9 +65,16 @@ def derived_tables(tables: Mapping[str, pa.Table], derived: Collection[str]) -> 
 
     def coauthors() -> Iterator[pa.Table]:
         together = triu(relations.all_coauthors(), format="csr")
-        yield rows_of("coauthors", slice(0, len(ids["author"])), together, relations.coauthors)
+        for authors in _slices(np.diff(together.indptr)):
+            yield rows_of("coauthors", authors, together[authors], relations.coauthors[authors])
 
-    reads_before = np.r_[0, np.cumsum(relations.wrote @ np.diff(relations.cites.indptr).astype(np.float64))]
-    starts = np.unique(np.r_[0, np.flatnonzero(np.diff(reads_before // _PIECE_ROWS)), len(ids["author"])]).tolist()
-    pieces = {"reads": map_in_threads(reads_of, [slice(*ends) for ends in pairwise(starts)]), "coauthors": coauthors()}
+    reads_made = relations.wrote @ np.diff(relations.cites.indptr).astype(np.float64)
+    pieces = {"reads": map_in_threads(reads_of, _slices(reads_made)), "coauthors": coauthors()}
     return {name: pieces[name] for name in derived}
+
+
+def _slices(sizes: np.ndarray) -> list[slice]:
+    """Runs of authors who have about a piece of rows together."""
+    rows_before = np.r_[0, np.cumsum(sizes)]
+    starts = np.unique(np.r_[0, np.flatnonzero(np.diff(rows_before // PIECE_ROWS)), len(sizes)]).tolist()
+    return [slice(*ends) for ends in pairwise(starts)]

@@ -3,18 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.featurestore.files import Files
+from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.featurestore.relations import canonical
 from citehop.featurestore.timeaxis import TimeAxis
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.schemas.manifest import Dataset, given_table
 from citehop.schemas.tables import ENDS
-
-_PIECE_ROWS = 1 << 20
 
 
 class Edges(NamedTuple):
@@ -58,9 +55,9 @@ class GivenEdges:
     def matrix(self, relation: str, before: float | None = None) -> csr_array:
         """Of all of a relation's edges, or of those before a place on the axis."""
         if before is None:
-            return matrix_of_edges(relation, self._read(relation, with_times=False), self._ids)
+            return _matrix(relation, self._read(relation, with_times=False), self._ids)
         edges = self.of(relation)
-        return matrix_of_edges(relation, edges.where(edges.time < before), self._ids)
+        return _matrix(relation, edges.where(edges.time < before), self._ids)
 
     def _table(self, relation: str) -> str:
         return given_table(relation) if relation in self._dataset.derived else relation
@@ -75,25 +72,17 @@ class GivenEdges:
             return edges
         columns = [*ENDS[relation], "count", *["time"] * with_times]
         # Looking up text ids starts with a table of them all, so a piece must be large enough to pay for that.
-        piece_rows = max(_PIECE_ROWS, *map(len, self._ids.values()))
+        piece_rows = max(PIECE_ROWS, *(len(side) // 2 for side in self._ids.values()))
         start = 0
         for piece in self._files.read_pieces(self._dataset.tables[table], columns, piece_rows):
             rows = slice(start, start + len(piece))
-            edges.source[rows], edges.target[rows] = _encode_ends(relation, piece, self._ids)
+            for indices, (column, side) in zip(edges, ENDS[relation].items(), strict=False):
+                indices[rows] = self._ids[side].encode(piece[column])
             edges.repeats[rows] = piece["count"].to_numpy()
             if with_times:
                 edges.time[rows] = piece["time"].to_numpy()
             start = rows.stop
         return edges._replace(time=self._axis.of_edges(edges.time)) if with_times else edges
-
-
-def encode_edges(relation: str, table: pa.Table, ids: Vocabularies) -> Edges:
-    source, target = _encode_ends(relation, table, ids)
-    return Edges(source, target, table["count"].to_numpy().astype(np.float32), table["time"].to_numpy())
-
-
-def _encode_ends(relation: str, table: pa.Table, ids: Vocabularies) -> list[ndarray]:
-    return [ids[side].encode(table[column]) for column, side in ENDS[relation].items()]
 
 
 def load_years(files: Files, dataset: Dataset) -> ndarray:
@@ -105,11 +94,11 @@ def placed(bound: float | None, axis: TimeAxis) -> float | None:
     return None if bound is None else axis.of_key(bound)
 
 
-def matrix_of_edges(relation: str, edges: Edges | None, ids: Vocabularies) -> csr_array:
+def _matrix(relation: str, edges: Edges, ids: Vocabularies) -> csr_array:
     """Sorted, with repeats added up and no loops. Co-authors are linked both ways."""
     source_side, target_side = ENDS[relation].values()
     shape = (len(ids[source_side]), len(ids[target_side]))
-    if edges is None or not len(edges.source):
+    if not len(edges.source):
         return csr_array(shape, dtype=np.float32)
     repeats = edges.repeats
     has_loops = source_side == target_side and (edges.source == edges.target).any()

@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ FOLDERS = (
 TEMPORARY_SUFFIX = ".citehop-tmp"
 # Small enough that SQL for one author decodes little else.
 ROW_GROUP_ROWS = 16_384
+PIECE_ROWS = 1 << 19  # of a narrow table that is too long to hold
 
 _IS_WINDOWS = sys.platform == "win32"
 _PAUSES = [0.001 * 2**attempt for attempt in range(12)]  # seconds; four in all
@@ -59,21 +60,28 @@ def remove_file(path: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """A temporary path that becomes `path` if the body succeeds. `durable` also outlasts a power cut."""
+def _temporary_beside(path: Path) -> Iterator[Path]:
+    """A path in the same folder, which is gone afterwards. An error of the disk is reported as one of `path`."""
     temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
     unfinished.add(temporary)
     try:
         yield temporary
-        if durable:
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
-        when_free(lambda: temporary.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         remove_file(temporary)
         unfinished.discard(temporary)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """A temporary path that becomes `path` if the body succeeds. `durable` also outlasts a power cut."""
+    with _temporary_beside(path) as temporary:
+        yield temporary
+        if durable:
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+        when_free(lambda: temporary.replace(path))
 
 
 def hash_file(path: Path) -> str:
@@ -89,10 +97,31 @@ def hash_table(table: pa.Table) -> str:
     digest = xxhash.xxh3_64()
     for column in table.columns:
         if pa.types.is_string(column.type):
-            digest.update("\0".join(column.to_pylist()).encode())
+            for start in range(0, len(column), ROW_GROUP_ROWS):
+                texts = column[start : start + ROW_GROUP_ROWS].to_pylist()
+                digest.update("\0".join(["", *texts] if start else texts).encode())
         else:
             digest.update(np.ascontiguousarray(column.to_numpy()).data)
     return digest.hexdigest()
+
+
+def _write_parquet(sink: Path | pa.NativeFile, pieces: Iterable[pa.Table]) -> None:
+    remaining = iter(pieces)
+    rows = next(remaining)
+    with pq.ParquetWriter(
+        sink,
+        rows.schema,
+        compression="lz4",
+        # Dictionaries and statistics of floats cost more time than all the rest of writing.
+        use_dictionary=["author"],
+        write_statistics=[name for name in rows.column_names if name in (*KEY_COLUMNS, "citing", "row")],
+    ) as writer:
+        for piece in filter(len, remaining):
+            # Only whole row groups are written, so that the file does not depend on where the pieces end.
+            if whole := len(rows) - len(rows) % ROW_GROUP_ROWS:
+                writer.write_table(rows[:whole], ROW_GROUP_ROWS)
+            rows = pa.concat_tables([rows[whole:], piece])
+        writer.write_table(rows, ROW_GROUP_ROWS)
 
 
 class Files:
@@ -129,35 +158,30 @@ class Files:
             digest.update(chunk)
         name = f"{stem}-{digest.hexdigest()}{suffix}"
         if not self.is_intact(name):
-            if not (self.root / name).exists():
-                self.added.append(name)
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self.root / name, durable=durable) as temporary, temporary.open("wb") as file:
+            with self._adding(name, durable) as temporary, temporary.open("wb") as file:
                 file.writelines(chunks)
         return name
 
     def write_table(self, stem: str, table: pa.Table, *, durable: bool = True) -> str:
-        return self.write_pieces(stem, [table], durable=durable)
-
-    def write_pieces(self, stem: str, pieces: Iterable[pa.Table], *, durable: bool = True) -> str:
-        """One table from one or more pieces, of which only one is held at a time."""
-        sink, remaining = pa.BufferOutputStream(), iter(pieces)
-        rows = next(remaining)
-        with pq.ParquetWriter(
-            sink,
-            rows.schema,
-            compression="lz4",
-            # Dictionaries and statistics of floats cost more time than all the rest of writing.
-            use_dictionary=["author"],
-            write_statistics=[name for name in rows.column_names if name in (*KEY_COLUMNS, "citing", "row")],
-        ) as writer:
-            for piece in filter(len, remaining):
-                # Only whole row groups are written, so that the file does not depend on where the pieces end.
-                if whole := len(rows) - len(rows) % ROW_GROUP_ROWS:
-                    writer.write_table(rows[:whole], ROW_GROUP_ROWS)
-                rows = pa.concat_tables([rows[whole:], piece])
-            writer.write_table(rows, ROW_GROUP_ROWS)
+        sink = pa.BufferOutputStream()
+        _write_parquet(sink, [table])
         return self.write_bytes(stem, ".parquet", memoryview(sink.getvalue()), durable=durable)
+
+    def write_pieces(self, stem: str, pieces: Iterable[pa.Table]) -> str:
+        """One table from one or more pieces, of which only one is held at a time."""
+        with _temporary_beside(self.root / Path(stem).parent) as written:
+            _write_parquet(written, pieces)
+            name = f"{stem}-{hash_file(written)}.parquet"
+            if not self.is_intact(name):
+                with self._adding(name, durable=True) as temporary:
+                    written.rename(temporary)
+        return name
+
+    def _adding(self, name: str, durable: bool) -> AbstractContextManager[Path]:
+        if not (self.root / name).exists():
+            self.added.append(name)
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        return replacing(self.root / name, durable=durable)
 
     def write_array(self, stem: str, array: np.ndarray, *, durable: bool = True) -> str:
         sink = io.BytesIO()
@@ -181,7 +205,7 @@ class Files:
     def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(self.read_bytes(name))).read(columns, use_threads=False)
 
-    def read_pieces(self, name: str, columns: list[str], rows: int = ROW_GROUP_ROWS) -> Iterator[pa.Table]:
+    def read_pieces(self, name: str, columns: list[str] | None, rows: int = ROW_GROUP_ROWS) -> Iterator[pa.Table]:
         """About `rows` at a time."""
         is_removed = name in self._held and not (self.root / name).exists()
         source = pa.BufferReader(self.read_bytes(name)) if is_removed else self.checked_path(name)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from citehop.featurestore.files import Files, hash_table
+from citehop.featurestore.files import PIECE_ROWS, Files, hash_table
 from citehop.featurestore.scratch import Connection, all_integers, parquet_source, workbench
 from citehop.featurestore.timeaxis import TimeAxis, are_dates, load_axis
 from citehop.featurestore.vocabulary import Vocabularies, Vocabulary
@@ -153,9 +153,11 @@ def _work_of_authors(files: Files, dataset: Dataset, authors: Vocabulary) -> Wor
     """An author with n times the mean reads counts as √n authors, since paths are pruned; nobody as less than one."""
     work = np.ones(len(authors))
     if "reads" in dataset.tables:
-        readers = files.read_table(dataset.tables["reads"], ["author"])["author"].value_counts()
-        reads = readers.field("counts").to_numpy()
-        work[authors.encode(readers.field("values"))] = np.maximum(reads / reads.mean(), 1) ** 0.5
+        reads = np.zeros(len(authors), np.int64)
+        for piece in files.read_pieces(dataset.tables["reads"], ["author"], PIECE_ROWS):
+            readers = piece["author"].value_counts()
+            reads[authors.encode(readers.field("values"))] += readers.field("counts").to_numpy()
+        work = np.maximum(reads / reads[reads > 0].mean(), 1) ** 0.5
     return lambda some: work[authors.encode(some)]
 
 

@@ -9,7 +9,7 @@ if its place on the axis is strictly lower. Likewise, where edges are known by t
 means that day's start.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,10 +18,10 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from citehop.featurestore.files import Files
+from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import RELATIONS
-from citehop.schemas.manifest import Dataset, Source, given_table
+from citehop.schemas.manifest import Dataset, given_table
 from citehop.schemas.tables import DATES
 
 # Spellings of time. Stores keep these names.
@@ -203,41 +203,58 @@ def traits_of_edges(times: ndarray, *, are_dates: bool) -> set[str]:
     return {SECONDS, _CALENDAR, *([_AT_EPOCH] if is_at_epoch else [])}
 
 
-def survey_times(files: Files, sources: list[Source], tables: Mapping[str, pa.Table]) -> tuple[str, ...]:
-    """How the sources spell time, for `Dataset.times`. `tables` are those built from them."""
+def survey_times(files: Files, dataset: Dataset, years: ndarray) -> tuple[str, ...]:
+    """How the dataset's sources spell time, for `Dataset.times`. `years` are the distinct ones of its papers."""
     traits: set[str] = set()
     unplaced: list[tuple[str, float]] = []
-    for relation in RELATIONS:
-        if relation not in tables or tables[relation]["time"].null_count == len(tables[relation]):
-            continue
+    dated = [relation for relation in RELATIONS if has_times(files, dataset, relation)]
+    for relation in dated:
         numbers: list[tuple[str, ndarray]] = []
-        dates: list[ndarray] = []
-        for source in sources:
+        is_given = np.zeros(len(years), bool)
+        for source in dataset.sources:
             for part in source.tables.get(relation, ()):
                 times = _known(files.read_table(part, ["time"])["time"])
+                is_given |= np.isin(years, times)
                 if source.dated:
-                    dates.append(times)
                     traits |= traits_of_edges(times, are_dates=True)
                 else:
-                    numbers.append((source.origin or "A table", times))
+                    numbers.append((source.origin or "A table", _telling(times)))
         # The files of one relation are judged together: one of them may count from 1000 to 2999 by chance.
-        pooled = np.concatenate([np.zeros(0), *(times for _, times in numbers)])
-        found = _traits_of(pooled)
+        found = _traits_of(np.concatenate([np.zeros(0), *(times for _, times in numbers)]))
         if PLAIN in found:
             unplaced += [(origin, odd[0]) for origin, times in numbers if len(odd := _plain_among(times))]
         traits |= found
-        if relation in ("cites", "wrote"):  # their papers' years date those that have no time of their own
-            built = np.unique(_known(tables[relation]["time"]))
-            if not np.isin(built, np.concatenate([pooled, *dates])).all():
-                traits |= {YEARS, _CALENDAR}
+        # Their papers' years date the citations and authorships that have no time of their own.
+        built = _given_times(files, dataset, relation) if relation in ("cites", "wrote") else ()
+        if any(np.isin(years[~is_given], times).any() for times in built):
+            traits |= {YEARS, _CALENDAR}
     if unplaced and _CALENDAR in traits:
         origin, time = unplaced[0]
         raise InputError(
             f"{origin} has the time {time:.15g}, which cannot be placed beside the years or dates of the other data. "
             + _REMEDY
         )
-    dated = (_known(tables[relation]["time"]) for relation in RELATIONS if relation in tables)
-    return tuple(sorted(traits | _whole_days(traits, dated)))
+    pieces = (times for relation in dated for times in _given_times(files, dataset, relation))
+    return tuple(sorted(traits | _whole_days(traits, pieces)))
+
+
+def has_times(files: Files, dataset: Dataset, relation: str) -> bool:
+    """Whether any edge of the relation that was given as such has a time."""
+    return any(map(len, _given_times(files, dataset, relation)))
+
+
+def _given_times(files: Files, dataset: Dataset, relation: str) -> Iterator[ndarray]:
+    table = given_table(relation) if relation in dataset.derived else relation
+    if table in dataset.tables:
+        yield from (_known(piece["time"]) for piece in files.read_pieces(dataset.tables[table], ["time"], PIECE_ROWS))
+
+
+def _telling(times: ndarray) -> ndarray:
+    """A few of the numbers, in their order, which have the same traits as all and the same first odd one."""
+    if not len(times):
+        return times
+    kinds = [found & (times != 0) for _, found in _spelt(times)] + [times == 0, times % _DAY != 0]
+    return times[np.unique([times.argmin(), times.argmax(), *(found.argmax() for found in kinds)])]
 
 
 def _distinct(times: ndarray) -> ndarray:
@@ -245,12 +262,12 @@ def _distinct(times: ndarray) -> ndarray:
     return pa.array(times).unique().to_numpy()
 
 
-def _whole_days(traits: set[str], times_by_relation: Iterable[ndarray]) -> set[str]:
+def _whole_days(traits: set[str], pieces: Iterable[ndarray]) -> set[str]:
     """The trait of edges with no clock. An axis that counts in years or days has no need of it."""
     axis = TimeAxis(frozenset(traits))
     if axis.unit in (PLAIN, YEARS, DAYS) or _CALENDAR not in traits:
         return set()
-    for times in times_by_relation:
+    for times in pieces:
         places = axis.of_edges(_distinct(times))
         ends_year = np.nextafter(places, np.inf) % _DAY == 0
         if (axis.as_seconds(places[~ends_year]) % _DAY).any():

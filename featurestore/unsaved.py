@@ -1,7 +1,9 @@
 """A version of a store that exists in memory alone, for a reader that must see an edit which it cannot publish."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
+import pyarrow as pa
 import xxhash
 
 from citehop.featurestore.files import Files
@@ -35,6 +37,9 @@ class _UnsavedFiles(Files):
         name = f"{stem}-{xxhash.xxh3_64_hexdigest(data)}{suffix}"
         self._written[name] = data
         return name
+
+    def write_pieces(self, stem: str, pieces: Iterable[pa.Table]) -> str:
+        return self.write_table(stem, pa.concat_tables(pieces))
 
     def read_bytes(self, name: str) -> bytes:
         return self._written[name] if name in self._written else super().read_bytes(name)

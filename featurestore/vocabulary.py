@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from citehop.featurestore.files import Files
+from citehop.featurestore.files import ROW_GROUP_ROWS, Files
 from citehop.schemas.manifest import Dataset
 
 _SLOTS_PER_ID = 8  # integer ids that lie no farther apart than this, on average, are looked up in an array
+_MOST_IN_A_DICT = 1 << 18  # texts, at over 100 bytes each
 
 
 class Vocabulary:
@@ -39,7 +40,20 @@ class Vocabulary:
             return self._encode_numbers(ids.to_numpy())
         if 4 * len(ids) >= len(self):  # enough to pay for a hash table of Arrow's
             return pc.index_in(ids, self.ids).fill_null(0).to_numpy().copy()
+        if len(self) > _MOST_IN_A_DICT and self._are_sorted:
+            return self._search(ids)
         return np.fromiter(map(self._index_of.get, ids.to_pylist(), repeat(0)), np.int32, len(ids))
+
+    def _search(self, texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
+        """A binary search for all the texts at once, which needs no table of the ids."""
+        distinct = texts.unique().drop_null().sort()  # in order, each search finds the last one's path in the cache
+        found = np.ones(len(distinct), np.int32)  # the last id so far that does not come after the text
+        for power in reversed(range(len(self).bit_length())):
+            tried = np.minimum(found.astype(np.int64) + (1 << power), len(self) - 1)
+            is_reached = pc.less_equal(self.ids.take(tried), distinct).to_numpy(zero_copy_only=False)
+            found[is_reached] = tried[is_reached]
+        found *= pc.equal(self.ids.take(found), distinct).to_numpy(zero_copy_only=False)
+        return np.r_[found, np.int32(0)][pc.index_in(texts, distinct).fill_null(-1).to_numpy()]
 
     def _encode_numbers(self, numbers: np.ndarray) -> np.ndarray:
         known = self._numbers
@@ -48,6 +62,10 @@ class Vocabulary:
             return (positions + 1).astype(np.int32) * (known[positions] == numbers)
         inside = numbers.clip(known[0], known[-1])
         return self._index_by_offset[inside - known[0]] * (inside == numbers)
+
+    @cached_property
+    def _are_sorted(self) -> bool:
+        return bool(pc.all(pc.less(self.ids[1:-1], self.ids[2:])).as_py())
 
     @cached_property
     def _numbers(self) -> np.ndarray:
@@ -79,8 +97,9 @@ class Vocabulary:
     @cached_property
     def hashes(self) -> np.ndarray:
         """By index, a hash of the id as text, which stays when other ids come and go."""
-        texts = self.ids.cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist()
-        return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
+        pieces = (self.ids[start : start + ROW_GROUP_ROWS] for start in range(0, len(self), ROW_GROUP_ROWS))
+        texts = (piece.cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist() for piece in pieces)
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, chain.from_iterable(texts)), np.uint64, len(self))
 
 
 def _as_integers(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from citehop.featurestore.dataset import Tally, tally
-from citehop.featurestore.files import Files
+from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.relations import MAX_TEAM
 from citehop.featurestore.sources import source_names
@@ -25,12 +25,12 @@ _TYPES |= {pa.date32(): "date", pa.timestamp("us"): "time"}
 def give_account(files: Files, dataset: Dataset) -> dict[str, Any]:
     """Log the account, and return the dataset's sizes."""
     summary: dict[str, Any] = {side: dataset.rows[side] for side in ("authors", "papers")}
-    papers = files.read_table(dataset.tables["papers"], ["paper", "title", "year"])
-    titled = pc.count(papers["title"]).as_py()
-    untitled = f", {len(papers) - titled:,} of them without a title" if 0 < titled < len(papers) else ""
-    log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{len(papers):,}", untitled)
+    papers = summary["papers"]
+    titled = sum(pc.count(some["title"]).as_py() for some in files.read_pieces(dataset.tables["papers"], ["title"]))
+    untitled = f", {papers - titled:,} of them without a title" if 0 < titled < papers else ""
+    log.info("%s authors, %s papers%s.", f"{summary['authors']:,}", f"{papers:,}", untitled)
     if any(source.kind == BIBLIOGRAPHY for source in dataset.sources):
-        _describe_records(files, dataset, papers)
+        _describe_records(files, dataset)
         _describe_authors(files, dataset)
         _describe_omissions(files, dataset)
         _warn_of_missing_references(dataset)
@@ -72,7 +72,8 @@ def _describe_attributes(files: Files, dataset: Dataset) -> None:
             log.info("Attributes of the %s: %s%s.", table, ", ".join(shown[:_ATTRIBUTES_NAMED]), others)
 
 
-def _describe_records(files: Files, dataset: Dataset, papers: pa.Table) -> None:
+def _describe_records(files: Files, dataset: Dataset) -> None:
+    papers = pa.concat_tables(files.read_pieces(dataset.tables["papers"], ["paper", "title", "year"]))
     is_record = pc.or_(papers["title"].is_valid(), papers["year"].is_valid())
     if "wrote" in dataset.tables:
         written = files.read_table(dataset.tables["wrote"], ["paper"])["paper"]
@@ -83,15 +84,16 @@ def _describe_records(files: Files, dataset: Dataset, papers: pa.Table) -> None:
     if "cites" not in dataset.tables:
         log.info("%s records were read, with no references.", f"{read:,}")
         return
-    cites = files.read_table(dataset.tables["cites"], ["cited"])
-    within = pc.sum(pc.is_in(cites["cited"], papers["paper"].filter(is_record).combine_chunks())).as_py()
+    records, references = papers["paper"].filter(is_record).combine_chunks(), dataset.rows["cites"]
+    pieces = files.read_pieces(dataset.tables["cites"], ["cited"], max(PIECE_ROWS, len(records)))
+    within = sum(pc.sum(pc.is_in(piece["cited"], records)).as_py() for piece in pieces)
     log.info(
         "%s records were read. %s of their %s references (%.0f%%) lead to a record%s.",
         f"{read:,}",
         f"{within:,}",
-        f"{len(cites):,}",
-        100 * within / len(cites),
-        ", and the others to papers outside the data" if within < len(cites) else "",
+        f"{references:,}",
+        100 * within / references,
+        ", and the others to papers outside the data" if within < references else "",
     )
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from citehop.featurestore import Store
 from citehop.featurestore.appending import append_edges
 from citehop.featurestore.dataset import build_dataset
-from citehop.featurestore.files import Files
+from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.featurestore.finder import Finder
 from citehop.featurestore.groups import Periods, load_groups
 from citehop.featurestore.matrices import keep_matrices
@@ -193,8 +193,11 @@ def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> Non
                 f"{name} has rows for the papers 0 to {len(given) - 1}, but the data has the paper {stranger}. "
                 "Give a row for every id from 0, or a Parquet table with the columns paper and vector."
             )
-        read = files.read_table(dataset.tables.get("reads") or dataset.tables["wrote"], ["paper"])["paper"]
-        if not pc.any(pc.is_in(read, files.read_table(dataset.tables["content"], ["paper"])["paper"])).as_py():
+        edges = dataset.tables.get("reads") or dataset.tables["wrote"]
+        described = pa.concat_tables(files.read_pieces(dataset.tables["content"], ["paper"]))["paper"]
+        pieces = files.read_pieces(edges, ["paper"], max(PIECE_ROWS, len(described)))
+        if not any(pc.any(pc.is_in(piece["paper"], described)).as_py() for piece in pieces):
+            read = next(files.read_pieces(edges, ["paper"]))["paper"]
             raise InputError(f"{name} names papers such as {given[0]}, but the data's are such as {read[0]}.")
 
 

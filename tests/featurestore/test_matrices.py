@@ -6,7 +6,8 @@ from citehop import jobs
 from citehop.engine.simd.packing import SLACK
 from citehop.engine.sparse.layouts import SPARE_ENTRIES
 from citehop.engine.sparse.paths import matrix_of
-from citehop.featurestore import Store, edges
+from citehop.featurestore import Store
+from citehop.featurestore.files import Files
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.tables import ENDS
@@ -44,7 +45,7 @@ def small(tmp_path, given):
 
 
 def test_kernels_read_the_stored_files_as_ordinary_arrays(small, given, monkeypatch):
-    monkeypatch.setattr(edges, "_encode_ends", lambda *_, **__: pytest.fail("a table was loaded"))
+    monkeypatch.setattr(Files, "read_pieces", lambda *_, **__: pytest.fail("a table was loaded"))
     reads, cites, coauthors = map(dense, given.values())
     for square in (cites, coauthors):
         np.fill_diagonal(square, 0)

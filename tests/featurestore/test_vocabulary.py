@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from citehop.featurestore import vocabulary as module
 from citehop.featurestore.vocabulary import Vocabulary
 
 KNOWN = [-(2**63), -7, 0, 7, 10, 2**63 - 1]
@@ -29,3 +30,12 @@ def test_any_batch_is_encoded_as_a_dictionary_would(known, data):
     found = Vocabulary(pa.chunked_array([known], kind)).encode(pa.chunked_array([asked], kind))
     assert found.dtype == "int32"
     assert found.tolist() == [known.index(one) + 1 if one in known else 0 for one in asked]
+
+
+@pytest.mark.parametrize("order", [sorted, lambda ids: sorted(ids, reverse=True)])
+def test_many_text_ids_are_found_without_a_dict(monkeypatch, order):
+    monkeypatch.setattr(module, "_MOST_IN_A_DICT", 10)
+    known = order(f"{prefix}{number}" for prefix in ("W", "é", "a b") for number in range(50))
+    asked = [known[0], "W", None, known[-1], "", "W7", "\U0001f600", "W7", "W70", "é49"]
+    found = Vocabulary(pa.chunked_array([known])).encode(pa.array(asked))
+    assert found.tolist() == [known.index(text) + 1 if text in known else 0 for text in asked]

@@ -97,7 +97,7 @@ def test_reads_are_stored_alike_however_they_are_cut_into_pieces(write, ingest, 
     expected = {(f"a{a}", cited) for i in range(20) for a in (i % 7, i % 3) for cited in (i + 1, 2 * i) if cited != i}
     stored = set()
     for rows in (5, 1000):
-        monkeypatch.setattr(derived, "_PIECE_ROWS", rows)
+        monkeypatch.setattr(derived, "PIECE_ROWS", rows)
         ingest(write("other.csv", "1,2\n"), replace=True)
         found = ingest(table, reads=given, replace=True)("SELECT author, paper FROM reads")
         assert found == sorted(expected | {("a4", 99), ("z1", 5)})
