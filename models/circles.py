@@ -9,32 +9,27 @@ from numpy import ndarray
 
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
-from citehop.engine.sparse.retrieval import CLOSEST, closest, pool_lanes
+from citehop.engine.sparse.overlaps import CLOSEST, LIKENESSES, overlaps
 
-LIKENESSES = {
-    "met": "1 for any overlap",
-    "cosine2": "the squared cosine with the author's reads",
-    "cosine4": "that cosine to the fourth power",
-    "rare2": "the squared cosine, with rare papers weighing more",
-    "rare4": "that cosine to the fourth power",
-    "covered": "the cube of the share that the author has read",
-    "walk": "the chance of a random walk from the author's reads, per member",
-}
 _DAMPING = 0.1
 
 
 class Circles:
     """The rows of a matrix whose columns are papers. `read` is a row for each person, with a 1 at each paper read."""
 
-    def __init__(self, members: Matrix) -> None:
+    def __init__(self, members: Matrix, most: int | None = None) -> None:
+        """With `most`, a hop leaves a paper or a circle by no more than that many of its edges, the heaviest."""
         self.members, self.memberships = members, members.T
         self._rarity = (self.memberships.degrees + 1) ** -0.5
         rare_sizes = members.scaled(columns=self._rarity).to_scipy().astype(np.float64).sum(axis=1)
         self._to_alike = self.memberships.scaled(self._rarity, np.maximum(rare_sizes, 1e-30) ** -0.5)
         self._to_coverage = self.memberships.scaled(columns=1 / (members.degrees + 1))
-        self._to_walk = self.memberships.scaled(self._rarity**2, 1 / np.maximum(members.degrees, 1))
+        self._sizes = np.stack([members.degrees, rare_sizes], axis=1, dtype=np.float32)
         self.to_votes = members.scaled(columns=self._rarity ** (2 * _DAMPING))
         """From circles to their papers, with a little less for a paper that is in many."""
+        if most is not None:
+            hops = self._to_alike, self._to_coverage, self.to_votes
+            self._to_alike, self._to_coverage, self.to_votes = (matrix.thinned(most) for matrix in hops)
 
     def alike(self, read: Frontier, top_k: int | None = None) -> Frontier:
         """Each circle's cosine with the person's reads, where a shared paper in n circles counts 1 / √(n + 1)."""
@@ -47,15 +42,9 @@ class Circles:
 
     def describe(self, read: Frontier, asked: Asked, own: ndarray) -> ndarray:
         """The values of `columns`, as (columns, asked). A person's `own` circle tells nothing, and is left out."""
-        # Unpruned hops from the same papers give the same circles in the same order.
-        covered, rare2, walk = self.coverage(read), self.alike(read).values ** 2, read.hop(self._to_walk).values
-        circles, share = covered.nodes, covered.values
-        cosine2 = share * share * (self.members.degrees.take(circles) + 1) / covered.each(read.reduce(np.add))
-        lanes = (np.ones_like(share), cosine2, cosine2**2, rare2, rare2**2, cubed(share), walk)
-        totals = pool_lanes(covered, np.array(lanes), self.memberships, asked, own)
-        sums, maxima = totals[: len(LIKENESSES)], totals[len(LIKENESSES) + 1 :]
+        sums, maxima, closest = overlaps(read, self.memberships, self._rarity, self._sizes, asked, own)
         means = sums / np.maximum(self.memberships.degrees[asked.targets], 1)
-        return np.concatenate([sums, means, maxima, closest(read, self.memberships, asked, own)])
+        return np.concatenate([sums, means, maxima[1:], closest])  # the maximum of `met` says no more than its sum
 
 
 def cubed(share: ndarray) -> ndarray:

@@ -125,7 +125,7 @@ class Placer:
         parts, weights = [], []
         if len(profile.reads):
             of_reads, sources, largest = self.retriever.search(profile, allowed)
-            sources = [own.with_values(own.values / (best or 1)) for own, best in zip(sources, largest, strict=True)]
+            sources = [own.with_values(own.values / (best or 1)) for own, [best] in zip(sources, largest, strict=True)]
             # Fusing takes square roots, and this blend is already made of them.
             parts, weights = [of_reads.map(np.square)], [_BLEND_OF_READS * min(len(profile.reads), 16) ** 0.5]
 

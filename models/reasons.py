@@ -1,12 +1,15 @@
 """The actual paths between a person and a paper, and their summary in one line."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array
 
 from citehop.engine.sparse.csr import entries
+from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.engine.sparse.paths import matrix_of
 from citehop.models.profiles import Profile
 from citehop.schemas.graph import Graph
 
@@ -69,15 +72,8 @@ class Reasons:
     """Finds paths of two and three links on one snapshot. Calls may come from several threads."""
 
     def __init__(self, graph: Graph) -> None:
-        self._matrices: dict[str, csr_array] = {
-            "R": graph.reads,
-            "R.T": graph.reads.T.tocsr(),
-            "W": graph.wrote,
-            "W.T": graph.wrote.T.tocsr(),
-            "S": graph.coauthors,
-            "C": graph.cites,
-            "C.T": graph.cites.T.tocsr(),
-        }
+        self._hops = {symbol: matrix_of(graph, symbol) for symbol in (*_STEPS, "W.T")}
+        self._matrices = {symbol: hop.rows.as_scipy(hop.shape[1]) for symbol, hop in self._hops.items()}
         self._degrees = {symbol: np.maximum(np.diff(matrix.indptr), 1) for symbol, matrix in self._matrices.items()}
         self._undirected = bool(graph.cites.nnz) and all(
             np.array_equal(getattr(graph.cites, part), getattr(self._matrices["C.T"], part))
@@ -102,27 +98,37 @@ class Reasons:
 
         It is empty where no path exists. People "cite" a paper only if one of their own does. Else they "read" it.
         """
+        return self.summaries_of([profile], [papers])
+
+    def summaries_of(self, profiles: Sequence[Profile], lists: Sequence[ndarray]) -> list[str]:
+        """The `summaries` of several people's lists, one list after another."""
+        papers = np.concatenate([np.zeros(0, np.int64), *lists])
+        people = np.arange(len(lists)).repeat(list(map(len, lists)))
+        verbs = list(map(self._verb_of, profiles))
         said: list[list[str]] = [[] for _ in papers]
-        read = "like"  # of a guest
-        if profile.author:
-            cited = entries(self._matrices["C"], profile.wrote)[1].tolist() if len(profile.wrote) else []
-            read = "cite" if set(cited).issuperset(profile.reads.tolist()) else "read"
+        shown = np.zeros(len(papers), int)
         for kind, phrase in self._phrases.items():
-            symbols = kind.split()
-            if not len(_first_nodes(profile, symbols[0])):
-                continue
-            waiting = np.array([number for number, phrases in enumerate(said) if len(phrases) < _PHRASES_SHOWN])
+            waiting = np.flatnonzero(shown < _PHRASES_SHOWN)
             if not len(waiting):
                 break
-            position, neighbour = self._last_links(profile, symbols, papers[waiting])
-            counts = np.bincount(position, minlength=len(waiting))
-            all_cite = np.ones(len(waiting), bool)
+            position, neighbour = self._last_links(profiles, kind.split(), people[waiting], papers[waiting])
+            linked = waiting[position]
+            counts, all_cite = np.bincount(linked, minlength=len(papers)), np.ones(len(papers), bool)
             if kind.endswith(" R"):
-                all_cite[position[~self._do_cite(neighbour, papers[waiting][position])]] = False
-            for number, count, others_cite in zip(waiting.tolist(), counts.tolist(), all_cite.tolist(), strict=True):
-                if count:
-                    said[number].append(_worded(phrase, count, read, others_cite=others_cite))
+                all_cite[linked[~self._do_cite(neighbour, papers[linked])]] = False
+            found = np.flatnonzero(counts)
+            shown[found] += 1
+            details = (own.tolist() for own in (found, people[found], counts[found], all_cite[found]))
+            for number, person, count, others_cite in zip(*details, strict=True):
+                said[number].append(_worded(phrase, count, verbs[person], others_cite=others_cite))
         return ["; ".join(phrases) for phrases in said]
+
+    def _verb_of(self, profile: Profile) -> str:
+        """What the person does to their papers."""
+        if not profile.author:
+            return "like"
+        cited = entries(self._matrices["C"], profile.wrote)[1].tolist() if len(profile.wrote) else []
+        return "cite" if set(cited).issuperset(profile.reads.tolist()) else "read"
 
     def _do_cite(self, authors: ndarray, papers: ndarray) -> ndarray:
         """For each pair, whether a paper of the author's cites the paper."""
@@ -141,20 +147,22 @@ class Reasons:
                 verb = verb.replace("read", "cited")
         return Link("is linked to" if self._undirected and symbol == "C" else verb, side, node)
 
-    def _last_links(self, profile: Profile, symbols: list[str], papers: ndarray) -> tuple[ndarray, ndarray]:
-        """Positions in `papers`, each with a node next to that paper that the rest of the path reaches."""
-        reached = _first_nodes(profile, symbols[0])
-        for symbol in symbols[1:-1]:
-            reached = entries(self._matrices[symbol], reached)[1]
-        if not len(reached):
-            return reached, reached
-        back = self._matrices[_STEPS[symbols[-1]].back]
-        is_reached = np.zeros(back.shape[1], bool)
-        is_reached[reached] = True
+    def _last_links(
+        self, profiles: Sequence[Profile], symbols: list[str], people: ndarray, papers: ndarray
+    ) -> tuple[ndarray, ndarray]:
+        """Positions in `papers`, each with a node next to that paper that the rest of the path reaches.
+
+        `people` ascends, and tells for each paper the profile at which the path starts.
+        """
+        first = [_first_nodes(profile, symbols[0]) for profile in profiles]
+        if not any(map(len, first)):
+            return people[:0], people[:0]
+        position, neighbour = entries(self._matrices[_STEPS[symbols[-1]].back], papers)
+        asked = Asked.of(people[position].searchsorted(np.arange(len(profiles) + 1)), neighbour)
+        start = Frontier.ones(first, self._hops[symbols[0]].shape[1])
+        kept = (start.at(asked) if len(symbols) == 2 else start.pull(self._hops[symbols[1]], asked)) > 0
         if symbols[-1] == "R":
-            is_reached[profile.author] = False
-        position, neighbour = entries(back, papers)
-        kept = is_reached[neighbour]
+            kept &= neighbour != np.array([profile.author for profile in profiles])[people[position]]
         return position[kept], neighbour[kept]
 
     def _walk_back(self, profile: Profile, symbols: list[str], paper: int) -> tuple[list[ndarray], ndarray]:
@@ -180,6 +188,7 @@ class Reasons:
         return nodes, (degree_product[kept] * len(first) * arrival_degrees) ** -0.5
 
 
+@lru_cache(4096)
 def _worded(phrase: str, count: int, read: str, *, others_cite: bool) -> str:
     reads = read_by = "read"
     if others_cite:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import column_degrees
-from citehop.engine.sparse.frontier import Frontier
+from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
 from citehop.engine.sparse.paths import matrix_of
-from citehop.engine.sparse.retrieval import Vector, fuse, values_at
+from citehop.engine.sparse.retrieval import Vector, fuse_each
 from citehop.models.circles import Circles, cubed
 from citehop.models.draws import sample
 from citehop.models.embeddings.content import unit_content
@@ -32,7 +32,7 @@ SOURCES = {
     "filtered": (4.0, "The author's papers smoothed over co-reading and citations, recent ones weighing more"),
     "content": (0.4, "Likeness of content to the mean of the author's papers"),
 }
-_VOTERS, _FILTERED_LISTS = 200, 500
+_VOTERS, _FILTERED_LISTS, _RANKED = 200, 500, 1000
 _HALF_LIFE = 2.0  # in years
 _COAUTHORS_SHARE = 0.5  # of the signal that is filtered, beside the author's own
 _SEARCHED_AT_ONCE = 16
@@ -70,9 +70,11 @@ def described_already(author: int, asked: ndarray) -> ndarray | None:
 
 
 class Retrieved(NamedTuple):
+    """Each has a row for each person."""
+
     blend: Frontier
     sources: list[Frontier]
-    largest: ndarray  # per source, among the papers that the person has not read or written
+    largest: ndarray  # (sources, people), among the papers that the person has not read or written
 
 
 class Retriever:
@@ -83,8 +85,10 @@ class Retriever:
         self._graph, self._width = graph, graph.n_papers
         self._has_own_selves = selves is not None and not graph.shared_ids
         self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
-        self._readers, self._citing, self._cited = (Circles(matrix_of(graph, symbol)) for symbol in ("R", "C", "C.T"))
-        self._wrote = matrix_of(graph, "W")
+        # A hub says little about a person, and to follow all its edges would cost the whole catalogue for each.
+        circles = (Circles(matrix_of(graph, symbol), HUB_DEGREE) for symbol in ("R", "C", "C.T"))
+        self._readers, self._citing, self._cited = circles
+        self._reads, self._wrote = (matrix_of(graph, symbol).thinned(HUB_DEGREE) for symbol in ("R", "W"))
         self._filter = GraphFilter(graph, _HALF_LIFE, _FILTERED_LISTS)
         self._content = None if graph.content is None else _narrowed(graph)
         self._lacks_content = None if self._content is None else ~self._content.any(axis=1)
@@ -109,14 +113,15 @@ class Retriever:
         for first in range(0, len(authors), _SEARCHED_AT_ONCE):
             profiles = [Profile.of(self._graph, author) for author in authors[first : first + _SEARCHED_AT_ONCE]]
             walks = self._walk(profiles)
-            searches = for_view = self._blend(profiles, walks, allowed, is_narrow)
-            if described is not None and (is_narrow or not is_steered_alike):
-                for_view = self._blend(profiles, walks, self._linked, is_narrow=False)
-            for profile, search, viewed in zip(profiles, searches, for_view, strict=True):
-                found.append(self.best_of(search.blend, profile, count, allowed))
-                if described is not None:
-                    papers = np.sort(found[-1].indices)
-                    described[profile.author] = papers, _columns(viewed, papers)
+            search = self._blend(profiles, walks, allowed, is_narrow)
+            best = [self.best_of(search.blend.row(row), own, count, allowed) for row, own in enumerate(profiles)]
+            found += best
+            if described is not None:
+                if is_narrow or not is_steered_alike:
+                    search = self._blend(profiles, walks, self._linked, is_narrow=False)
+                papers = [np.sort(own.indices) for own in best]
+                for profile, own, columns in zip(profiles, papers, _columns(search, papers), strict=True):
+                    described[profile.author] = own, columns
         return found
 
     def best_of(self, blend: Frontier, profile: Profile, count: int, allowed: ndarray | None = None) -> Vector:
@@ -154,11 +159,11 @@ class Retriever:
 
     def search(self, profile: Profile, allowed: ndarray | None = None) -> Retrieved:
         """Every source's scores, and their blend. `allowed` only steers the search of content."""
-        return self._blend([profile], self._walk([profile]), allowed, self._is_narrow(allowed))[0]
+        return self._blend([profile], self._walk([profile]), allowed, self._is_narrow(allowed))
 
     def describe(self, profile: Profile, asked: ndarray) -> ndarray:
         """Each source's score over its best unread paper's, the blend, and the blend's rank; as (columns, asked)."""
-        return _columns(self._blend([profile], self._walk([profile]), self._linked, is_narrow=False)[0], asked)
+        return _columns(self._blend([profile], self._walk([profile]), self._linked, is_narrow=False), [asked])[0]
 
     def _is_narrow(self, allowed: ndarray | None) -> bool:
         return allowed is not None and 0 < int(np.count_nonzero(allowed)) <= min(_FEW_ALLOWED, self._width // 4)
@@ -186,36 +191,37 @@ class Retriever:
             cited.coverage(read, _VOTERS).map(cubed).hop(cited.to_votes, 0),
             read.with_values((citing.members.degrees[read.nodes] + 1) ** -0.5).hop(citing.to_votes),
             read.with_values((cited.members.degrees[read.nodes] + 1) ** -0.5).hop(cited.to_votes),
-            coauthors.hop(readers.members),
+            coauthors.hop(self._reads),
             coauthors.hop(self._wrote),
             self._filter.scores(self._filter.lists(signal, authors)),
         ]
 
     def _blend(
         self, profiles: Sequence[Profile], walks: list[Frontier], allowed: ndarray | None, is_narrow: bool
-    ) -> list[Retrieved]:
-        searches = []
-        for number, profile in enumerate(profiles):
-            sources = [walk.row(number) for walk in walks]
-            sources.append(self._alike(profile, sources, allowed, is_narrow))
-            blend, largest = fuse(sources, self._weights, self.banned(profile))
-            searches.append(Retrieved(blend, sources, largest))
-        return searches
+    ) -> Retrieved:
+        alike = [self._alike(own, walks, row, allowed, is_narrow) for row, own in enumerate(profiles)]
+        by_content = Frontier.ones([own.indices for own in alike], self._width)
+        sources = [*walks, by_content.with_values(np.concatenate([own.values for own in alike]))]
+        blend, largest = fuse_each(sources, self._weights, list(map(self.banned, profiles)))
+        return Retrieved(blend, sources, largest)
 
     def banned(self, profile: Profile) -> ndarray:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
         return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
-    def _alike(self, profile: Profile, sources: list[Frontier], allowed: ndarray | None, is_narrow: bool) -> Frontier:
+    def _alike(
+        self, profile: Profile, walks: list[Frontier], row: int, allowed: ndarray | None, is_narrow: bool
+    ) -> Vector:
+        """The papers that are closest in content. The profile's other scores are that `row` of the `walks`."""
         # A draft's own words find its content, without a scan of the catalogue.
         if self._content is None or profile.text or not (len(profile.reads) or len(profile.wrote)):
-            return Frontier.of(np.zeros(0), np.zeros(0), self._width)
+            return Vector(np.zeros(0, np.uint32), np.zeros(0, np.float32))
         known = np.union1d(profile.reads, profile.wrote)
         pool = None
         if is_narrow and allowed is not None:
             pool = np.flatnonzero(allowed).astype(np.uint32)
         elif self._width > _CONTENT_SCANNED:
-            reached = np.unique(np.concatenate([source.nodes for source in sources]))
+            reached = np.unique(np.concatenate([walk.row(row).nodes for walk in walks]))
             pool = reached if len(reached) >= _CONTENT_MATCHES else None
         if pool is None:
             pool, vectors = np.arange(self._width, dtype=np.uint32), self._content
@@ -229,16 +235,21 @@ class Retriever:
         # The matches are measured from the best paper that is none, so that even tied ones score.
         runner_up = np.where(cosines < best.values.min(), cosines, 0).max(initial=0)
         above = best.values > runner_up
-        return Frontier.of(best.nodes[above], (best.values[above] - runner_up) ** 2, self._width)
+        return Vector(best.nodes[above], (best.values[above] - runner_up) ** 2)
 
 
-def _columns(search: Retrieved, asked: ndarray) -> ndarray:
+def _columns(search: Retrieved, papers: list[ndarray]) -> list[ndarray]:
+    """For each person, what `Retriever.describe` gives at their papers."""
     blend, sources, largest = search
-    values = values_at([*sources, blend], asked)
-    values[:-1] /= np.where(largest > 0, largest, 1)[:, None]
-    leading = np.sort(blend.top(1000).values)
-    ranks = 1 + len(leading) - np.searchsorted(leading, values[-1], "right")
-    return np.concatenate([values, ranks[None]], dtype=np.float32)
+    asked = Asked(*Frontier.ones(papers, blend.width).rows[:2])
+    values = np.array([*(own.at(asked) for own in [*sources, blend]), np.zeros(len(asked.targets), np.float32)])
+    values[: len(sources)] /= np.where(largest > 0, largest, 1)[:, asked.rows]
+    columns = np.split(values, asked.starts[1:-1], axis=1)
+    for row, own in enumerate(columns):
+        blended, ranks = own[-2:]
+        leading = np.sort(blend.row(row).top(_RANKED).values)
+        ranks[:] = 1 + len(leading) - np.searchsorted(leading, blended, "right")
+    return columns
 
 
 def _narrowed(graph: Graph) -> ndarray:

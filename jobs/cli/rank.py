@@ -35,7 +35,7 @@ from citehop.jobs.cli._printing import print_figures
 @click.option("--epochs", type=int, help="Of each set network.  [default: 3]")
 @options.together(options.seed, options.config, options.layout)
 @options.column_options("source", "destination", "time", "label")
-@options.together(options.store, options.threads, options.as_json)
+@options.together(options.executor, options.store, options.threads, options.as_json)
 def command(events: str | None, as_json: bool, **given: Any) -> None:
     """Rank candidates for (source, time) queries, from events of src,dst,time."""
     if given["queries"] and not given["out"]:

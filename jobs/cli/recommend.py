@@ -40,7 +40,7 @@ class _Command(click.Command):
     "--format", "form", type=click.Choice(["table", "csv", "json", "bibtex"]), help="On stdout.  [default: table]"
 )
 @click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet, .json, .jsonl or .bib instead.")
-@options.together(_lists.training, options.store, options.threads)
+@options.together(_lists.training, options.executor, options.store, options.threads)
 def command(names: tuple[str, ...], like: tuple[str, ...], form: str | None, **given: Any) -> None:
     """Recommend papers to read, with reasons. Authors are given by id or name."""
     from citehop.featurestore import Store

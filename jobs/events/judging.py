@@ -9,11 +9,11 @@ from numpy import ndarray
 
 from citehop.engine.temporal import lookback
 from citehop.engine.temporal.rules import Replay
-from citehop.engine.threads import map_in_threads
 from citehop.featurestore.queries import Queries
 from citehop.jobs.events.features import score_lists
 from citehop.jobs.events.trials import EventLog, Trial
 from citehop.jobs.features.computing import OnDemand
+from citehop.jobs.runtime.executors import map_blocks
 from citehop.models.candidates import distinct_lists
 from citehop.models.fusion import Fusion, Panel
 from citehop.models.rankings import TrueItems, rank_among_rivals
@@ -94,7 +94,7 @@ def scored_pieces(
         return events, queries, score_lists(compute, model, queries)
 
     with model.scoring():
-        yield from progress(map_in_threads(score, starts), "rank", len(starts), "batches")
+        yield from progress(map_blocks(score, starts), "rank", len(starts), "batches")
 
 
 def scores_by_rule(event_log: EventLog, queries: Queries) -> ByName:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.jobs.events.features import EventFeatures, blocks
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.trials import Trial
 from citehop.jobs.features.computing import OnDemand
+from citehop.jobs.runtime.executors import map_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
 from citehop.jobs.training.trained import load_fusion
 from citehop.models.boosters import Boosters
@@ -62,9 +62,7 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int | None
     starts = trial.starts()
     starts = starts[:: max(len(starts) // 64, 1) if 20 * most < len(trial.events) else 1]
     most = most * len(trial.starts()) // len(starts)
-    groups, holding, asked = zip(
-        *progress(map_in_threads(gather, starts), "features", len(starts), "batches"), strict=True
-    )
+    groups, holding, asked = zip(*progress(map_blocks(gather, starts), "features", len(starts), "batches"), strict=True)
     return [group for some in groups for group in some], sum(holding) / sum(asked)
 
 

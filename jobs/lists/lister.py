@@ -8,13 +8,13 @@ from numpy import ndarray
 from pydantic import Field
 
 from citehop.engine.sparse.retrieval import Vector
-from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.jobs.datasets.selves import own_papers
 from citehop.jobs.datasets.splits import Split
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
+from citehop.jobs.runtime.executors import map_blocks
 from citehop.models.profiles import Profile
 from citehop.models.ranker import MAX_GROUP, CandidateLists, RankerConfig
 from citehop.models.retrieval import Retriever, searching_once
@@ -107,13 +107,13 @@ class Lister:
 def in_blocks(
     work: Callable[[ndarray], Result], authors: ndarray, label: str, unit: str = "authors"
 ) -> Iterator[Result]:
-    """`work` on blocks of the authors, in order, on every thread."""
+    """`work` on blocks of the authors, in order, on the job's executor."""
     if len(authors) <= _BLOCK_AUTHORS:
         yield work(authors)
         return
     blocks = np.split(authors, range(_BLOCK_AUTHORS, len(authors), _BLOCK_AUTHORS))
     with progress_counter(label, len(authors), unit) as advance:
-        for block, result in zip(blocks, map_in_threads(work, blocks, bounded=False), strict=True):
+        for block, result in zip(blocks, map_blocks(work, blocks, bounded=False), strict=True):
             advance(len(block))
             yield result
 

@@ -18,19 +18,19 @@ from citehop.featurestore.libraries import Libraries, Like, liked_items
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
+from citehop.jobs.lists.adviser import Adviser
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
 from citehop.jobs.lists.newcomers import Load, Newcomers, stored_model
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.profiles import Profile
 from citehop.models.reasons import Reasons
-from citehop.models.retrieval import searching_once
 from citehop.models.text_lists import TextLists
 from citehop.schemas.errors import ConfigError, LimitError
 from citehop.schemas.frames import Table, TableKind, TableSource, as_source, convert
 from citehop.schemas.graph import UNKNOWN, Block, Graph
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model, Snapshot
-from citehop.schemas.progress import conclude, counted, log, stage
+from citehop.schemas.progress import conclude, log, stage
 
 MAX_TOP = 10_000
 
@@ -64,25 +64,26 @@ class Recommender:
         self, store: Store, model: Model | None = None, shared: Shared | None = None, load: Load = stored_model
     ) -> None:
         """Without a model it serves only newcomers. `load` gives their models, and by default trains none."""
-        directories, runner, self._reasons = shared or Shared.of(store)
+        directories, runner, reasons = shared or Shared.of(store)
         self._filters = Filters(store.files, store.manifest.dataset, directories)
         self.model, self._ids = model, store.ids
         self._authors, self._papers = directories["author"], directories["paper"]
         config = ListConfig(**(model.config if model else {}))
         columns = model.columns if model else {}
         self._lister = Lister(store, Catalog(store), Snapshot(), columns, config.candidates, runner)
-        self._ranker = load_boosters(store, model).predict if model and model.boosters else None
+        ranker = load_boosters(store, model).predict if model and model.boosters else None
         self._graph = self._lister.graph
         self.newcomers = Newcomers(store.pinned(), self._graph, self._lister.retriever, load)
         self.libraries = Libraries(self._papers, self.newcomers.draft_reader.spellings)
-        self._by_text = None
+        by_text = None
         if "reads" not in store.manifest.dataset.tables:
             words = load_word_index(store.pinned())
-            self._by_text = TextLists(self._graph, words) if len(words.words) else None
+            by_text = TextLists(self._graph, words) if len(words.words) else None
             if model:
                 log.info("The data has no references, so lists rest on text and co-authors.")
         elif model and not model.boosters:
             log.info("The dataset is too small to train a ranker on, so lists keep the order of retrieval.")
+        self._adviser = Adviser(self._lister, ranker, by_text, reasons)
 
     def __repr__(self) -> str:
         return f"Recommender of {self._graph.n_papers - 1:,} papers to {self._graph.n_authors - 1:,} authors"
@@ -220,17 +221,17 @@ class Recommender:
 
     def standing(self, key: Block) -> tuple[Graph, ndarray | None, dict[str, Any]]:
         """For `explain`: the graph, the ranker's features of one pair of indices, and its place in its list."""
-        profile, lister = Profile.of(self._graph, key.author[0]), self._lister
-        if self._by_text is None:
-            [(papers, scores)] = lister.order(key.author, lister.retrieve(key.author, None), MAX_TOP, self._ranker)
+        profile, lister, adviser = Profile.of(self._graph, key.author[0]), self._lister, self._adviser
+        if adviser.by_text is None:
+            [(papers, scores)] = lister.order(key.author, lister.retrieve(key.author, None), MAX_TOP, adviser.ranker)
         else:
-            [(papers, scores)] = self._ordered(key.author, ListConfig().candidates, Filter())
-        [reason] = self._why(profile, key.paper)
+            [(papers, scores)] = adviser.lists(key.author, ListConfig().candidates, Filter())
+        [reason] = adviser.why([profile], [key.paper])
         figures: dict[str, Any] = {"score": None, "rank": None, "candidates": len(papers), "reason": reason}
         features = None
-        if self._ranker is not None and not profile.is_empty:
+        if adviser.ranker is not None and not profile.is_empty:
             features = lister.features(key)
-            figures["score"] = float(self._ranker(features)[0])
+            figures["score"] = float(adviser.ranker(features)[0])
         for place in np.flatnonzero(papers == key.paper[0]):
             figures |= {"score": float(scores[place]), "rank": int(place) + 1}
         return self._graph, features, figures
@@ -260,40 +261,17 @@ class Recommender:
         return self._filters(where, exclude, in_years, drafts)
 
     def _for_authors(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
-        work = partial(self._lists, top=top, kept=kept)
         if cold := sum(Profile.of(self._graph, author).is_empty for author in authors):
             who = "One author has" if cold == 1 else f"{cold:,} authors have"
             log.info("%s no history, so the most-read papers stand in.", who)
-        return pa.concat_tables(in_blocks(work, authors, "recommend"))
-
-    def _lists(self, authors: ndarray, top: int, kept: Filter) -> pa.Table:
-        profiles = [Profile.of(self._graph, author) for author in authors]
-        return self._table(profiles, self._ordered(authors, top, kept))
-
-    def _ordered(self, authors: ndarray, top: int, kept: Filter) -> list[Vector]:
-        if self._by_text is not None:
-            lists = []
-            for author in authors:
-                profile, allowed = Profile.of(self._graph, author), kept.allowed_for(author)
-                scores = self._by_text.scores(profile, top, allowed)
-                lists.append(self._lister.retriever.best_of(scores, profile, top, allowed))
-            return lists
-        with searching_once():
-            if kept.excluded is None:
-                found = self._lister.retrieve(authors, kept.allowed, top)
-            else:
-                found = [self._lister.retrieve(one, kept.allowed_for(one[0]), top)[0] for one in authors[:, None]]
-            return self._lister.order(authors, found, top, self._ranker)
+        blocks = in_blocks(partial(self._adviser.advise, top=top, kept=kept), authors, "recommend")
+        decode = self._ids["author"].decode
+        return pa.concat_tables(self._listed("author", decode(some), lists, why) for some, lists, why in blocks)
 
     def _for_readers(self, profiles: list[Profile], top: int, kept: Filter) -> pa.Table:
         lists = [self.newcomers.for_reader(profile, top, kept.allowed_for(profile.author)) for profile in profiles]
-        return self._table(profiles, lists)
-
-    def _table(self, profiles: list[Profile], lists: list[Vector]) -> pa.Table:
         authors = self._ids["author"].decode(np.array([profile.author for profile in profiles], np.int32))
-        reasons = (
-            line for profile, own in zip(profiles, lists, strict=True) for line in self._why(profile, own.indices)
-        )
+        reasons = self._adviser.why(profiles, [own.indices for own in lists])
         return self._listed("author", authors, lists, reasons)
 
     def _listed(self, whose: str, owners: pa.Array, lists: list[Vector], reasons: Iterable[str]) -> pa.Table:
@@ -312,16 +290,6 @@ class Recommender:
             }
         )
 
-    def _why(self, profile: Profile, papers: ndarray) -> list[str]:
-        retriever = self._lister.retriever
-        lines = self._reasons.summaries(profile, papers)
-        if pathless := [number for number, line in enumerate(lines) if not line]:
-            are_alike = (self._by_text or retriever).are_alike
-            for number, is_alike in zip(pathless, are_alike(profile, papers[pathless]), strict=True):
-                readers = int(retriever.readers[papers[number]])
-                lines[number] = "close in content to your papers" if is_alike else _why_unlinked(profile, readers)
-        return lines
-
     def _with_strangers(self, table: pa.Table, asked: Iterable[tuple[int, str]]) -> pa.Table:
         """Give each unknown author the list of the empty slot, under the name that was asked for."""
         owner = self._ids["author"].encode(table["author"].cast(pa.string()))
@@ -331,13 +299,6 @@ class Recommender:
         return pa.concat_tables(
             own.set_column(0, "author", own["author"].cast(pa.string()).fill_null(name)) for own, name in pieces
         )
-
-
-def _why_unlinked(profile: Profile, readers: int) -> str:
-    if not readers:  # no paper has any in data without references
-        return "no history" if profile.is_empty else "no close link to your papers"
-    cause = "no history, so chosen by popularity:" if profile.is_empty else "no close link to your papers;"
-    return f"{cause} {counted(readers, 'reader')}"
 
 
 def check_request(top: int, since: int | None = None, until: int | None = None, *, dated: bool = True) -> None:

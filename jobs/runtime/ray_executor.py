@@ -3,20 +3,22 @@
 import logging
 import os
 import socket
-from collections.abc import Callable, Generator, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from citehop.engine.threads import thread_count, use_threads
 from citehop.schemas.errors import ConfigError, require_extra
 from citehop.schemas.progress import log
 from citehop.schemas.wording import worded
 
-WritePart = Callable[[int], tuple[int, str]]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # In a worker: the work that it unpacked last, since the next task is nearly always more of the same.
-_unpacked: dict[str, WritePart] = {}
+_unpacked: dict[str, Callable[[Any], Any]] = {}
 
 
 def connect_to_ray(address: str | None = None) -> Any:
@@ -60,15 +62,15 @@ def _dead_end() -> socket.socket:
     return held
 
 
-def run_on_ray(work: WritePart, numbers: list[int]) -> Generator[tuple[int, str]]:
-    """Results as they finish. `work`, with the graph that it holds, goes into the object store once."""
+def run_on_ray(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
+    """`map`, in order. `work`, with the graph that it holds, goes into the object store once."""
     ray = connect_to_ray()
     shared, task = ray.put(work), ray.remote(_run)
-    pending = [task.remote([shared], number) for number in numbers]
+    pending = deque(task.remote([shared], item) for item in items)
     try:
         while pending:
-            finished, pending = ray.wait(pending)
-            yield ray.get(finished[0])
+            yield ray.get(pending[0])
+            pending.popleft()
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
     finally:
@@ -76,7 +78,7 @@ def run_on_ray(work: WritePart, numbers: list[int]) -> Generator[tuple[int, str]
             ray.cancel(reference)
 
 
-def _run(wrapped: list[Any], number: int) -> tuple[int, str]:
+def _run(wrapped: list[Any], item: Any) -> Any:
     import ray
 
     [shared] = wrapped  # in a list, so that Ray does not unpack it for every task
@@ -84,4 +86,4 @@ def _run(wrapped: list[Any], number: int) -> tuple[int, str]:
         _unpacked.clear()
         _unpacked[shared.hex()] = ray.get(shared)
     with use_threads(1):
-        return _unpacked[shared.hex()](number)
+        return _unpacked[shared.hex()](item)

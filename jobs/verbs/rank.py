@@ -21,6 +21,7 @@ from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.ageing import describe_age
+from citehop.jobs.runtime.executors import use_executor
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.runtime.runs import Stopwatch, record_run
@@ -28,7 +29,7 @@ from citehop.jobs.training.compatibility import check_features
 from citehop.jobs.training.lifecycle import check_model_name
 from citehop.jobs.training.settings import model_config
 from citehop.jobs.verbs._results import RankSummary
-from citehop.jobs.verbs._settings import RankSettings
+from citehop.jobs.verbs._settings import ExecutorName, RankSettings
 from citehop.jobs.verbs.define import check_declared, define
 from citehop.models.tree_settings import tree_config
 from citehop.schemas.config import given_settings
@@ -96,6 +97,7 @@ def rank(
     encoding: str | None = None,
     columns: Mapping[str, str | int] | None = None,
     threads: int | None = None,
+    executor: ExecutorName = "local",
     **settings: Unpack[RankSettings],
 ) -> Ranked:
     """Learn from timed events of (source, destination, time), and rank each query's candidates.
@@ -134,7 +136,7 @@ def rank(
     answers = [path for path in (out, archive) if path is not None]
     sheets = _check_scores(scores, queries)
     guard_outputs(store, *answers, *map(manifest_path, answers), sheets, inputs=(events, queries), config=config)
-    with writing_job(store, threads, create=events is not None) as opened:
+    with use_executor(executor), writing_job(store, threads, create=events is not None) as opened:
         if model is None:
             check_model_name(opened.manifest, name, "ranker")
         stored = None if model is None else _stored_ranker(opened, model)

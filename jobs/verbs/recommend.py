@@ -17,9 +17,10 @@ from citehop.jobs.lists.lister import ListConfig
 from citehop.jobs.lists.newcomers import trained_model
 from citehop.jobs.lists.recommender import Names, Recommender, check_request, listed
 from citehop.jobs.lists.training import DEFAULT_NAME
+from citehop.jobs.runtime.executors import use_executor
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
-from citehop.jobs.verbs._settings import ListSettings
+from citehop.jobs.verbs._settings import ExecutorName, ListSettings
 from citehop.jobs.verbs.recommender import recommender
 from citehop.schemas.config import given_settings
 from citehop.schemas.defaults import DEFAULT_STORE
@@ -50,6 +51,7 @@ def recommend(
     to: TableKind = "arrow",
     store: StoreLike = DEFAULT_STORE,
     threads: int | None = None,
+    executor: ExecutorName = "local",
     **settings: Unpack[ListSettings],
 ) -> Table:
     """Reading lists for some authors, for `all` or for a guest who would `like` some papers, or for `drafts`.
@@ -75,6 +77,8 @@ def recommend(
     is_for_newcomers = bool(liked) or drafts is not None
     if is_for_newcomers and model != DEFAULT_NAME:
         raise ConfigError("--like and --drafts have their own models. Leave out --model.")
+    if is_for_newcomers and executor == "ray":
+        raise ConfigError("--like and --drafts are answered on this machine. Leave out --executor.")
     if is_for_newcomers and settings.pop("features", None):
         log.info("The models for liked papers and drafts have their own features, so the feature set plays no part.")
     # Whatever can be refused is refused before training.
@@ -88,7 +92,7 @@ def recommend(
         _check_filter(opened, where, exclude)
     request: dict[str, Any] = {"top": top, "since": since, "until": until, "to": "arrow"}
     request |= {"where": where, "exclude": exclude}
-    with job_threads(threads):
+    with job_threads(threads), use_executor(executor):
         if is_for_newcomers:
             loaded = Recommender(
                 opened, load=partial(trained_model, settings=given_settings(settings), retrain=retrain)

@@ -23,7 +23,7 @@ Params = NoSettings
 
 def declare(name: str, params: Params) -> View:
     uses = (*RELATIONS, "content", "years")
-    return View(name, _COLUMNS, lambda context: _Producer(context.graph), params, version="5", uses=uses)
+    return View(name, _COLUMNS, lambda context: _Producer(context.graph), params, version="6", uses=uses)
 
 
 @dataclass

@@ -1,6 +1,10 @@
-"""Jobs on a two-node Ray cluster on loopback, one node of which is killed while it works. Arguments: STORE SCRATCH."""
+"""Jobs on a two-node Ray cluster on loopback, one node of which is killed while it works.
+
+Arguments: STORE, SCRATCH, and further commands as JSON.
+"""
 
 import ipaddress
+import json
 import sys
 import threading
 import time
@@ -72,6 +76,8 @@ try:
     assert marker.exists()
     assert not doomed.any_processes_alive()
     jobs.score("counts", executor="ray", store=store)
+    for command in json.loads(sys.argv[3]):
+        main([*command, "--executor", "ray", "-q"], standalone_mode=False)
 finally:
     ray.shutdown()
     cluster.shutdown()
