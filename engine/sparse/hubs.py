@@ -135,7 +135,7 @@ def list_contenders(
     top_k: int,
     marks: ndarray,
     spare: ndarray,
-) -> tuple[int, float]:
+) -> tuple[int, np.float32]:
     """Add to a row of `size` the columns that backgrounds alone may lift past the cut. Return its size and the cut.
 
     Of a flat background, `top_k` members tell where the cut is. The others pass it or fail together.
@@ -145,7 +145,7 @@ def list_contenders(
         if amounts[slot] > 0:
             deepest = max(deepest, top_k if backgrounds.is_flat[shown[slot]] else backgrounds.sizes[shown[slot]])
     floor, depth = cut_floor(values, size, top_k, spare), 0
-    while depth < deepest and _largest_below(backgrounds, shown, amounts, depth) >= tie_floor(floor):
+    while depth < deepest and _largest_below(backgrounds, shown, amounts, depth) >= tie_floor(float(floor)):
         listed, deeper = size, max(2 * depth, top_k)
         for column in columns[:size]:
             marks[column] = 1
@@ -170,7 +170,7 @@ def carry_crowds(
     columns: ndarray,
     values: ndarray,
     size: int,
-    floor: float,
+    floor: np.float32,
     first_slot: int,
 ) -> int:
     """Add to a pruned row, as one node, each flat crowd that passes the cut. Its listed members keep their excess."""

@@ -58,7 +58,7 @@ def prune(columns: ndarray, values: ndarray, size: int, cut: Cut, magnitudes: nd
 
 
 @inner_kernel
-def cut_floor(values: ndarray, size: int, top_k: int, spare: ndarray) -> float:
+def cut_floor(values: ndarray, size: int, top_k: int, spare: ndarray) -> np.float32:
     """The least value that the rule keeps of a float32 row with no negative value."""
     return np.float32(tie_floor(kth_largest(values, size, top_k, spare)) if 0 < top_k <= size else 0)
 

@@ -71,7 +71,7 @@ def _fuse(
 
 
 @inner_kernel
-def _largest_allowed(nodes: ndarray, values: ndarray, sums: ndarray) -> float:
+def _largest_allowed(nodes: ndarray, values: ndarray, sums: ndarray) -> np.float32:
     largest = np.float32(0)
     for i in range(len(nodes)):
         if values[i] > largest and sums[nodes[i]] >= 0:
