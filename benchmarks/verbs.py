@@ -1,17 +1,23 @@
-"""Every verb, by command line and in Python, the first time and again, on graphs of several sizes and shapes."""
+"""Every verb and endpoint, by command line and in Python, the first time and again, on several graphs."""
 
 import os
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
+from statistics import median
+from urllib.parse import urlencode
 
 import pandas as pd
 from measure import arguments, best_of, citehop, show
+from serving import Client, free_port, serving
 from shapes import SHAPES, write_inputs
 
 from citehop import jobs
 from citehop.engine.threads import use_threads
+
+WORDS, LIKED = "robust models of coastal erosion", ["P42", "P43"]
 
 
 def pairs_to_explain(course):
@@ -26,53 +32,128 @@ def pairs_to_explain(course):
 
 def steps(data, out):
     """By name, the words of each command and the same as a call. Each step finds what the earlier ones stored."""
-    course, labels, own, events = (data / name for name in ("course", "labels.csv", "own.toml", "events.csv"))
+    by_store = {
+        "store": on_pairs(data, out),
+        "works": on_a_bibliography(data, out),
+        "events": {"rank": ([data / "events.csv"], partial(jobs.rank, data / "events.csv"))},
+    }
+    return {
+        name: (
+            [*name.partition(",")[0].split(), *words, "--store", out / store, "-q"],
+            partial(call, store=out / store),
+        )
+        for store, found in by_store.items()
+        for name, (words, call) in found.items()
+    }
+
+
+def on_pairs(data, out):
+    course, labels, own, few = (data / name for name in ("course", "labels.csv", "own.toml", "few.csv"))
     (author, paper), new_pair = pairs_to_explain(course)
     query = f"SELECT paper, rc2_fwd FROM test.highorder WHERE author = {author}"
+    any_pair = "SELECT score('default', {}, {})".format(*new_pair)
     answers, features, vectors, page = (
         out / name for name in ("answers.csv", "features.parquet", "vectors.parquet", "report.html")
     )
-    store, timed = out / "store", out / "timed-store"
-    found = {
+    return {
         "ingest": ([course], partial(jobs.ingest, course)),
         "pairs add": (["mine", data / "mine.csv"], partial(jobs.add_pairs, "mine", data / "mine.csv")),
         "define": ([own], partial(jobs.define, own)),
         "materialize": ([], jobs.materialize),
         "train": ([], jobs.train),
         "score": (["--out", answers], partial(jobs.score, out=answers)),
+        "score, a file": (["--pairs", few], partial(jobs.score, pairs=few)),
         "run": ([course, "--out", answers], partial(jobs.run, course, out=answers)),
         "export": (["counts", "--out", features], partial(jobs.export, "counts", out=features)),
+        "export, a file": (["--pairs", few, "--out", features], partial(jobs.export, pairs=few, out=features)),
         "sql": ([query], partial(jobs.sql, query)),
+        "sql, any pair": ([any_pair], partial(jobs.sql, any_pair)),
         "evaluate": ([answers, labels], partial(jobs.evaluate, answers, labels)),
         "explain": ([author, paper], partial(jobs.explain, author, paper)),
         "explain, unscored": (new_pair, partial(jobs.explain, *new_pair)),
         "compare": ([], jobs.compare),
         "ablate": ([], jobs.ablate),
         "report": (["--out", page], partial(jobs.report, out=page)),
+        "use": (["default@1"], partial(jobs.use, "default@1")),
         "recommend": ([author], partial(jobs.recommend, author)),
         "topn": (["--authors", 5000], partial(jobs.topn, authors=5000)),
         "vectors": (["deepwalk", "--out", vectors], partial(jobs.vectors, "deepwalk", out=vectors)),
-        "rank": ([events], partial(jobs.rank, events)),
         "status": ([], jobs.status),
         "verify": ([], jobs.verify),
         "drop": (["stale"], partial(jobs.drop, "stale")),
         "gc": ([], jobs.gc),
     }
-    stores = {name: timed if name == "rank" else store for name in found}
+
+
+def on_a_bibliography(data, out):
+    works, update, drafts, timed = (data / f"{name}.csv" for name in ("bibliography", "update", "drafts", "timed"))
+    features = out / "features.parquet"
     return {
-        name: (
-            [*name.partition(",")[0].split(), *words, "--store", stores[name], "-q"],
-            partial(call, store=stores[name]),
-        )
-        for name, (words, call) in found.items()
+        "ingest, a bibliography": ([works], partial(jobs.ingest, works)),
+        "search": ([WORDS], partial(jobs.search, WORDS)),
+        "recommend, --like": (["--like", *LIKED], partial(jobs.recommend, like=LIKED)),
+        "recommend, --drafts": (["--drafts", drafts], partial(jobs.recommend, drafts=drafts)),
+        "audience": (LIKED[:1], partial(jobs.audience, LIKED[0])),
+        "audience, --drafts": (["--drafts", drafts], partial(jobs.audience, drafts=drafts)),
+        "export, point in time": (
+            ["counts", "--pairs", timed, "--out", features],
+            partial(jobs.export, "counts", pairs=timed, out=features),
+        ),
+        "ingest, an update": ([update], partial(jobs.ingest, update)),
+        "restore": ([], jobs.restore),
     }
+
+
+def requests(data):
+    """By store and name, the path of a request and any body."""
+    (author, paper), _ = pairs_to_explain(data / "course")
+    pair = urlencode({"author": author, "paper": paper})
+    hundred = {"author": author, "paper": list(range(100))}
+    drafts = {"drafts": [{"id": "mine", "title": WORDS, "references": LIKED}]}
+    return {
+        "store": {
+            "/health": ["/health"],
+            "/metrics": ["/metrics"],
+            "/recommend": [f"/recommend?author={author}"],
+            "/features, 100 pairs": ["/features", {**hundred, "set": ["counts", "highorder"]}],
+            "/score, 100 pairs": ["/score", hundred],
+            "/explain": [f"/explain?{pair}"],
+        },
+        "works": {
+            "/search": [f"/search?{urlencode({'q': WORDS})}"],
+            "/recommend, like": [f"/recommend?{urlencode({'like': LIKED}, doseq=True)}"],
+            "/recommend, a library": ["/recommend", {"library": "\n".join(LIKED)}],
+            "/drafts": ["/drafts", drafts],
+            "/audience": [f"/audience?paper={LIKED[0]}"],
+            "/audience, a draft": ["/audience", drafts],
+        },
+    }
+
+
+def time_server(data, out, workers):
+    """The name and the cell of each start and endpoint, on the stores that `steps` has left."""
+    for store, asked in requests(data).items():
+        port, started = free_port(), time.perf_counter()
+        with serving(out / store, port, workers):
+            yield f"serve, start on {store}", f"{time.perf_counter() - started:.1f}"
+            client = Client(port)
+            for name, request in asked.items():
+                first, *later = (client.milliseconds(*request) for _ in range(21))
+                yield name, f"{first:.1f}, {median(later):.1f} ms"
 
 
 def time_twice(words, call, through):
     if through == "python":
-        return f"{best_of(1, call)[0]:.1f}, {best_of(1, call)[0]:.1f}"
+        return f"{best_of(1, call)[0]:.2f}, {best_of(1, call)[0]:.2f}"
     first, again = citehop(*words), citehop(*words)
-    return f"{first.seconds:.1f}, {again.seconds:.1f} ({first.peak_gib:.1f} GiB)"
+    return f"{first.seconds:.2f}, {again.seconds:.2f} ({first.peak_gib:.1f} GiB)"
+
+
+def time_all(data, out, through, threads):
+    for name, (words, call) in steps(data, out).items():
+        yield name, time_twice(words, call, through)
+    if through == "cli":
+        yield from time_server(data, out, threads)
 
 
 if __name__ == "__main__":
@@ -89,8 +170,7 @@ if __name__ == "__main__":
                 with tempfile.TemporaryDirectory() as out:
                     if given.uncompiled:
                         os.environ["NUMBA_CACHE_DIR"] = out
-                    for name, (words, call) in steps(Path(data), Path(out)).items():
-                        row = table.setdefault(name, {"seconds: first, again": name})
-                        row[f"{shape}, {through}"] = cell = time_twice(words, call, through)
+                    for name, cell in time_all(Path(data), Path(out), through, given.threads):
+                        table.setdefault(name, {"seconds: first, again": name})[f"{shape}, {through}"] = cell
                         print(shape, through, name, cell, sep=" | ", file=sys.stderr, flush=True)
     show(list(table.values()))
