@@ -54,6 +54,8 @@ else:  # SQL and `status` need only the manifest
 Result = TypeVar("Result")
 Arrays = Mapping[str, np.ndarray]
 
+_MAPPED_BYTES = 1 << 21
+
 
 class Store:
     """Each read sees the newest version of the store, whole, and needs no lock. Writers take turns.
@@ -404,10 +406,14 @@ class StoreVersion(Store):
         stored = self.manifest.fitted.get(key)
         if stored:
             with suppress(DamagedFileError, FileNotFoundError):
-                return {label: self.files.read_array(file) for label, file in stored.arrays.items()}
+                return {label: self._fitted_array(file) for label, file in stored.arrays.items()}
         arrays = fit()
         self._keep_fitted(key, Fitted(name=name, snapshot=snapshot, uses=uses, inputs=inputs, arrays={}), arrays)
         return arrays
+
+    def _fitted_array(self, file: str) -> np.ndarray:
+        # Each map takes one of the few files that a process may have open.
+        return self.files.map_array(file) if self.files.size([file]) > _MAPPED_BYTES else self.files.read_array(file)
 
     def _keep_fitted(self, key: str, record: Fitted, arrays: Arrays) -> None:
         try:
@@ -422,9 +428,14 @@ class StoreVersion(Store):
                 record.arrays[label] = self.files.write_array(f"fitted/{key}/array", array, durable=False)
 
             def with_record(manifest: Manifest) -> Manifest:
-                # An index of a table's words is large, and each ingest would leave one more behind.
+                # It replaces what it outdates, or each ingest would leave more large arrays behind.
                 is_index = record.uses in (("authors",), ("papers",))
-                kept = {own: old for own, old in manifest.fitted.items() if not (is_index and old.name == record.name)}
+                kept = {
+                    own: old
+                    for own, old in manifest.fitted.items()
+                    if (old.name, old.snapshot) != (record.name, record.snapshot)
+                    or (manifest.is_fitted_fresh(own) and not is_index)
+                }
                 return manifest.model_copy(update={"fitted": {**kept, key: record}})
 
             self._publish(with_record(newest))

@@ -5,11 +5,10 @@ from numpy import ndarray
 
 from citehop.engine.dense.dots import cross_dots, pair_dots
 from citehop.engine.sparse.csr import row
-from citehop.engine.sparse.matrix import thinned
+from citehop.engine.sparse.matrix import Matrix, thinned
 from citehop.engine.sparse.paths import matrix_of
-from citehop.engine.sparse.spmm import spmm
 from citehop.models.draws import lots
-from citehop.models.smoothing import whole_graph
+from citehop.models.node_tables import Neighbours, NodeTable, row_dots
 from citehop.schemas.graph import Block, Graph
 from citehop.schemas.view import Columns, Producer
 
@@ -29,12 +28,14 @@ def nearness_columns(name: str) -> dict[str, str]:
     return {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
 
 
-def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
-    """`vectors` holds the authors and then the papers."""
+def nearness_producer(name: str, graph: Graph, whole: Matrix, vectors: ndarray, few_keys: bool) -> Producer:
+    """`vectors` and `whole` hold the authors and then the papers."""
     authors, papers = np.split(vectors, [graph.n_authors])
-    read = spmm(matrix_of(graph, "R:row").to_scipy(), papers)
-    around = spmm(whole_graph(graph).normalised().to_scipy()[graph.n_authors :], vectors)
-    author_focus, paper_focus = (np.sqrt(np.einsum("ij,ij->i", mean, mean)) for mean in (read, around))
+    reads, of_papers = Neighbours(matrix_of(graph, "R")), Neighbours(whole, first=graph.n_authors)
+    read = NodeTable(graph.n_authors, lambda rows: reads.means(rows, papers), few_keys)
+    around = NodeTable(graph.n_papers, lambda rows: of_papers.means(rows, vectors), few_keys)
+    author_focus = NodeTable(graph.n_authors, lambda rows: _lengths(read[rows]), few_keys)
+    paper_focus = NodeTable(graph.n_papers, lambda rows: _lengths(around[rows]), few_keys)
     some_reads = thinned(graph.reads, _SAMPLED_READS, lots(graph, "paper", 0, "nearness"))
     columns = nearness_columns(name)
 
@@ -46,8 +47,8 @@ def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
             crowd[keys] = np.square(np.square(cosines)).sum(axis=1)
         values = (
             pair_dots(authors, papers, block.author, block.paper),
-            pair_dots(read, papers, block.author, block.paper),
-            pair_dots(read, around, block.author, block.paper),
+            row_dots(read, papers, block.author, block.paper),
+            row_dots(read, around, block.author, block.paper),
             nearest,
             crowd,
             author_focus[block.author],
@@ -56,3 +57,7 @@ def nearness_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
         return dict(zip(columns, values, strict=True))
 
     return produce
+
+
+def _lengths(vectors: ndarray) -> ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

@@ -20,9 +20,9 @@ def whole_graph(graph: Graph) -> Matrix:
     return Matrix(joint_adjacency(graph, ("reads", "cites", "coauthors")))
 
 
-def smooth_content(graph: Graph, steps: int) -> ndarray:
+def smooth_content(graph: Graph, whole: Matrix, steps: int) -> ndarray:
     """Unit vectors by node. Each step adds half of a node's vector to the mean of its neighbours'."""
-    over_neighbours = whole_graph(graph).normalised().to_scipy()
+    over_neighbours = whole.normalised().to_scipy()
     vectors = np.pad(unit_content(graph, centred=True), ((graph.n_authors, 0), (0, 0)))
     for _ in range(steps):
         vectors = unit_rows(spmm(over_neighbours, vectors, plus=vectors, times=0.5))

@@ -1,16 +1,18 @@
 """Topic clusters of the nodes of a graph, and how much likelier than chance they make a pair."""
 
+from functools import partial
+
 import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from citehop.engine.dense.dots import pair_dots
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
 from citehop.models.draws import weighted_sample
 from citehop.models.embeddings.interface import unit_rows
+from citehop.models.node_tables import Neighbours, NodeTable, row_dots
 from citehop.schemas.graph import Block
 
 _KMEANS_ROUNDS = 5
@@ -32,34 +34,48 @@ def _membership(chosen: ndarray, clusters: int) -> csr_array:
     return csr_array((np.ones(len(chosen), np.float32), chosen, np.arange(len(chosen) + 1)), (len(chosen), clusters))
 
 
+def edges_between(whole: Matrix, topic: ndarray, topics: int) -> ndarray:
+    """Topics × topics: the number of edges from the one to the other."""
+    members = _membership(topic, topics)
+    return (members.T @ whole.to_scipy() @ members).toarray()
+
+
 class TopicMixes:
     """Each node's shares of topics, one to three steps away. `whole` holds the authors and then the papers."""
 
-    def __init__(self, whole: Matrix, n_authors: int, topic: ndarray, topics: int) -> None:
+    def __init__(self, whole: Matrix, n_authors: int, topic: ndarray, edges: ndarray, few_keys: bool) -> None:
+        """`edges` is the result of `edges_between`."""
         self._n_authors, self._topic = n_authors, topic
-        members, step = _membership(topic, topics), whole.normalised().to_scipy()
-        between = (members.T @ whole.entries @ members).tocsr()  # edges from topic to topic
+        members, neighbours, between = _membership(topic, len(edges)), Neighbours(whole), csr_array(edges)
         lift = (whole.entries.nnz / (between.sum(axis=0) + 1)).astype(np.float32)
         between.data = ratio(between.data, between.sum(axis=1).repeat(np.diff(between.indptr)))
-        self._near = (step @ members).toarray()
-        self._wide = spmm(step, self._near)
-        self._roots = np.sqrt(self._wide)
-        self._spread = self._roots.sum(axis=1)
+
+        of_nodes, of_authors = (partial(NodeTable, size, few_keys=few_keys) for size in (len(topic), n_authors))
+        self._near = near = of_nodes(lambda rows: (neighbours.shares(rows) @ members).toarray())
+        self._wide = wide = of_nodes(lambda rows: neighbours.means(rows, near))
+        self._roots = roots = of_nodes(lambda rows: np.sqrt(wide[rows]))
+        self._spread = of_nodes(lambda rows: roots[rows].sum(axis=1))
         # An author's shares, over each topic's share of all edges.
-        self._own, self._wide_own = self._near[:n_authors] * lift, self._wide[:n_authors] * lift
-        self._wider_own = spmm(step[:n_authors], self._wide) * lift
-        self._bridged = np.ascontiguousarray(self._near[:n_authors] @ between * lift)
+        self._own = of_authors(lambda rows: near[rows] * lift)
+        self._wide_own = of_authors(lambda rows: wide[rows] * lift)
+        self._wider_own = of_authors(lambda rows: neighbours.means(rows, wide) * lift)
+        self._bridged = of_authors(lambda rows: np.ascontiguousarray(near[rows] @ between * lift))
 
     def describe(self, block: Block) -> dict[str, ndarray]:
         author, paper = block.author, block.paper + self._n_authors
+
+        def at_topic(shares: NodeTable) -> ndarray:
+            table, places = shares.holding(author)
+            return table[places, self._topic[paper]]
+
         return {
-            "own": self._own[author, self._topic[paper]],
-            "bridge": self._bridged[author, self._topic[paper]],
-            "mix": pair_dots(self._own, self._near, author, paper),
-            "bridge_mix": pair_dots(self._bridged, self._near, author, paper),
-            "wide": pair_dots(self._wide_own, self._wide, author, paper),
-            "wider": pair_dots(self._wider_own, self._wide, author, paper),
-            "overlap": pair_dots(self._roots, self._roots, author, paper),
+            "own": at_topic(self._own),
+            "bridge": at_topic(self._bridged),
+            "mix": row_dots(self._own, self._near, author, paper),
+            "bridge_mix": row_dots(self._bridged, self._near, author, paper),
+            "wide": row_dots(self._wide_own, self._wide, author, paper),
+            "wider": row_dots(self._wider_own, self._wide, author, paper),
+            "overlap": row_dots(self._roots, self._roots, author, paper),
             "author_spread": self._spread[author],
             "paper_spread": self._spread[paper],
         }

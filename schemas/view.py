@@ -28,6 +28,14 @@ class Context(Protocol):
     def device(self) -> str:
         """Where torch should run: `cpu` or `cuda`."""
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the snapshot is the whole graph, with nothing hidden."""
+
+    @property
+    def few_keys(self) -> bool:
+        """Whether so few keys are expected that a table of every node may not pay. It must change no value."""
+
     def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
         """The arrays that `fit` returns, computed once per snapshot, name and params and kept in the store."""
 
@@ -36,6 +44,11 @@ class Context(Protocol):
 
     def ids(self, side: str) -> Any:
         """The users' ids of `author` or `paper` by index, as an Arrow array. Only for joining users' own tables."""
+
+
+def kept(context: Context, name: str, params: Any, make: Callable[[], Columns]) -> Columns:
+    """As `context.fitted`, for large arrays. They are stored only for the whole graph, where any pair may be asked."""
+    return context.fitted(name, params, make) if getattr(context, "is_whole", False) else make()
 
 
 @dataclass(frozen=True)

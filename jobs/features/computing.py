@@ -21,6 +21,8 @@ from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress
 from citehop.schemas.view import Columns, Producer, View
 
+_FEW_KEYS = 0.05  # for each paper
+
 
 @dataclass(frozen=True)
 class SnapshotContext:
@@ -33,6 +35,11 @@ class SnapshotContext:
     device: str
     blocks: Callable[[], Iterable[Block]]
     version: str  # the view's, so that new code does not get arrays that old code fitted
+    few_keys: bool
+
+    @property
+    def is_whole(self) -> bool:
+        return self.snapshot == Snapshot()
 
     def keys(self) -> Iterable[Block]:
         return self.blocks()
@@ -48,9 +55,16 @@ class ViewRunner:
     """Prepares views on one snapshot, loading its graph when the first one needs it."""
 
     def __init__(
-        self, store: Store, snapshot: Snapshot, device: str = "cpu", keys: Callable[[], Iterable[Block]] = tuple
+        self,
+        store: Store,
+        snapshot: Snapshot,
+        device: str = "cpu",
+        keys: Callable[[], Iterable[Block]] = tuple,
+        *,
+        few_keys: bool = False,
     ) -> None:
         self._store, self._snapshot, self._device, self._keys = store.pinned(), snapshot, device, keys
+        self._few_keys = few_keys
         self._loaded: tuple[set[str], Graph] | None = None
 
     @classmethod
@@ -67,7 +81,8 @@ class ViewRunner:
 
         if snapshot is None and pair_set.has_periods:
             snapshot = pair_set.snapshot.model_copy(update={"before": store.groups(pairs).snapshots[0].before})
-        return cls(store, snapshot or pair_set.snapshot, device, keys)
+        few_keys = pair_set.distinct < _FEW_KEYS * store.manifest.dataset.rows.get("papers", 0)
+        return cls(store, snapshot or pair_set.snapshot, device, keys, few_keys=few_keys)
 
     def graph(self, uses: Collection[str] = RELATIONS) -> Graph:
         uses = [name for name in uses if not (is_symbol(name) or is_attribute(name))]  # `context` loads those
@@ -85,7 +100,9 @@ class ViewRunner:
         graph = replace(
             whole.only(uses), described=None, attributes=attributes, users_ids=lambda side: ids[side].objects
         )
-        return SnapshotContext(self._store, self._snapshot, uses, graph, self._device, self._keys, version)
+        return SnapshotContext(
+            self._store, self._snapshot, uses, graph, self._device, self._keys, version, self._few_keys
+        )
 
     def prepare(self, view: View, wanted: Collection[str]) -> Producer:
         """The view's producer, held to its declaration: `view.columns_for(wanted)`, in order, as float32."""

@@ -48,7 +48,7 @@ class Judge(ABC):
     def case(self, model: Model, key: Block) -> Case:
         """A key of one pair, on the whole graph or, if it has a time, on the graph before that."""
         snapshot = Snapshot(before=None if key.time is None else float(key.time[0]))
-        runner = ViewRunner(self.store, snapshot, self.device)
+        runner = ViewRunner(self.store, snapshot, self.device, few_keys=True)
         values = self._stored_features(model.columns, key) if key.time is None else None
         if values is None:
             values = SideKeys(runner, self.catalog, lambda: [key]).features(model.columns)

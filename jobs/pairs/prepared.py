@@ -34,8 +34,8 @@ _FEWEST_AUTHORS = 16  # in a block, since some kernels take that many at once
 class _SharingRunner(ViewRunner):
     """Prepares each view once, however many sets and models have it."""
 
-    def __init__(self, store: Store) -> None:
-        super().__init__(store, Snapshot())
+    def __init__(self, store: Store, few_keys: bool) -> None:
+        super().__init__(store, Snapshot(), few_keys=few_keys)
         self._producers: dict[tuple[str, ...], Producer] = {}
 
     def prepare(self, view: View, wanted: Collection[str]) -> Producer:
@@ -48,8 +48,8 @@ class _SharingRunner(ViewRunner):
 class Prepared:
     """The feature sets and models of one version of a store, each made ready at its first use."""
 
-    def __init__(self, store: Store) -> None:
-        self.store, self.catalog, self.runner = store, Catalog(store), _SharingRunner(store)
+    def __init__(self, store: Store, *, few_keys: bool = False) -> None:
+        self.store, self.catalog, self.runner = store, Catalog(store), _SharingRunner(store, few_keys)
         # Only what succeeds is kept, so the names that requests make up cost no memory.
         self.model = cache(self._checked_model)
         self.scorer = cache(lambda name: load_scorer(store, self.model(name)))
@@ -84,7 +84,7 @@ class AnyPairs:
     """The `PairSource` behind SQL's `features` and `score`."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._prepared = store, Prepared(store)
+        self._store, self._prepared = store, Prepared(store, few_keys=True)
         self._lock = threading.Lock()  # DuckDB's threads would otherwise each prepare the same view
 
     def encode(self, side: str, texts: pa.Array) -> ndarray:

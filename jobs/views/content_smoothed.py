@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
+from citehop.jobs.views._smooth import kept_whole_graph
 from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_content
 from citehop.schemas.config import Config
-from citehop.schemas.view import Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, kept
 
 
 class Params(Config):
@@ -14,7 +15,13 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        return nearness_producer(name, context.graph, smooth_content(context.graph, params.steps))
+        graph, whole = context.graph, kept_whole_graph(context)
+
+        def smooth() -> Columns:
+            return {"vectors": smooth_content(graph, whole, params.steps)}
+
+        vectors = kept(context, "smoothed content", params, smooth)["vectors"]
+        return nearness_producer(name, graph, whole, vectors, getattr(context, "few_keys", False))
 
     uses = ("reads", "cites", "coauthors", "content")
     return View(name, nearness_columns(name), prepare, params, version="2", uses=uses, needs=("content",))

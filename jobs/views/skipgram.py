@@ -3,6 +3,7 @@
 import numpy as np
 
 from citehop.jobs.views._embeddings import fitted_embedding
+from citehop.jobs.views._smooth import kept_whole_graph
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.embeddings.walks import Walks
 from citehop.models.nearness import nearness_columns, nearness_producer
@@ -24,7 +25,9 @@ def declare(name: str, params: Params) -> View:
         vectors = np.r_[inputs.authors, inputs.papers]
         # Negative sampling pushes all vectors one way, which says nothing of topics.
         vectors[vectors.any(axis=1)] -= vectors.mean(axis=0)
-        nearness = nearness_producer(name, context.graph, unit_rows(vectors))
+        nearness = nearness_producer(
+            name, context.graph, kept_whole_graph(context), unit_rows(vectors), getattr(context, "few_keys", False)
+        )
 
         def produce(block: Block) -> Columns:
             return {f"{name}_score": embedding.score(block.author, block.paper), **nearness(block)}

@@ -2,12 +2,13 @@
 
 from pydantic import Field
 
+from citehop.jobs.views._smooth import kept_whole_graph
 from citehop.models.draws import lots
 from citehop.models.nearness import nearness_columns, nearness_producer
-from citehop.models.smoothing import smooth_directions, whole_graph
+from citehop.models.smoothing import smooth_directions
 from citehop.schemas.config import Config
 from citehop.schemas.training import DEFAULT_SEED
-from citehop.schemas.view import Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, kept
 
 
 class Params(Config):
@@ -18,8 +19,13 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        start = lots(context.graph, "node", params.seed, "spectral")
-        vectors = smooth_directions(whole_graph(context.graph), params.dimensions, params.rounds, start)
-        return nearness_producer(name, context.graph, vectors)
+        whole = kept_whole_graph(context)
+
+        def smooth() -> Columns:
+            start = lots(context.graph, "node", params.seed, "spectral")
+            return {"vectors": smooth_directions(whole, params.dimensions, params.rounds, start)}
+
+        vectors = kept(context, "spectral", params, smooth)["vectors"]
+        return nearness_producer(name, context.graph, whole, vectors, getattr(context, "few_keys", False))
 
     return View(name, nearness_columns(name), prepare, params, version="2", uses=("reads", "cites", "coauthors"))

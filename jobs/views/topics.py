@@ -6,12 +6,13 @@ Pooling a topic's edges says which topics read each other, also where one author
 import numpy as np
 from pydantic import Field
 
+from citehop.jobs.views._smooth import kept_whole_graph
 from citehop.models.draws import lots
-from citehop.models.smoothing import smooth_directions, whole_graph
-from citehop.models.topics import TopicMixes, cluster_directions
+from citehop.models.smoothing import smooth_directions
+from citehop.models.topics import TopicMixes, cluster_directions, edges_between
 from citehop.schemas.config import Config
 from citehop.schemas.training import DEFAULT_SEED
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, kept
 
 _COLUMNS = {
     "own": "Share of the author's neighbours in the paper's topic, over the topic's share of all edges",
@@ -36,7 +37,7 @@ def declare(name: str, params: Params) -> View:
     columns = {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
 
     def prepare(context: Context) -> Producer:
-        whole = whole_graph(context.graph)
+        whole = kept_whole_graph(context)
 
         def cluster() -> Columns:
             start, centres = (lots(context.graph, "node", params.seed, purpose) for purpose in ("topics", "centres"))
@@ -44,7 +45,8 @@ def declare(name: str, params: Params) -> View:
             return {"topic": cluster_directions(vectors, whole.degrees, params.topics, centres).astype(np.int32)}
 
         topic = context.fitted("topics", params, cluster)["topic"]
-        mixes = TopicMixes(whole, context.graph.n_authors, topic, params.topics)
+        between = kept(context, "topic graph", params, lambda: {"edges": edges_between(whole, topic, params.topics)})
+        mixes = TopicMixes(whole, context.graph.n_authors, topic, between["edges"], getattr(context, "few_keys", False))
         return lambda block: {f"{name}_{column}": values for column, values in mixes.describe(block).items()}
 
     return View(name, columns, prepare, params, version="2", uses=("reads", "cites", "coauthors"))

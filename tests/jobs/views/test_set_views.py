@@ -20,7 +20,9 @@ def graph_of(reads, cites, coauthors=None):
 
 def view(kind, graph, **params):
     """Each column as (authors, papers)."""
-    context = SimpleNamespace(graph=graph, device="cpu", fitted=lambda name, params, fit: fit())
+    context = SimpleNamespace(
+        graph=graph, device="cpu", fitted=lambda name, params, fit: fit(), is_whole=True, few_keys=False
+    )
     block = Block(*np.indices(graph.reads.shape).reshape(2, -1))
     columns = declare_view(kind, {"kind": kind, **params}).prepare(context)(block)
     return {name.removeprefix(f"{kind}_"): values.reshape(graph.reads.shape) for name, values in columns.items()}

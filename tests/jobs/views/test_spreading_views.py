@@ -10,14 +10,16 @@ from scipy.sparse import csr_array
 
 from citehop.engine.sparse.frontier import HUB_DEGREE
 from citehop.jobs.features.catalog import declare_view
-from citehop.models import retrieval
+from citehop.models import node_tables, retrieval
 from citehop.models.neighbours import fit_neighbours
 from citehop.schemas.graph import Block, Graph
 
 
-def computed(kind, graph, block=None, **settings):
+def computed(kind, graph, block=None, few_keys=False, **settings):
     view = declare_view(kind, {"kind": kind, **settings})
-    context = SimpleNamespace(graph=graph.only(view.uses), fitted=lambda name, params, fit: fit())
+    context = SimpleNamespace(
+        graph=graph.only(view.uses), fitted=lambda name, params, fit: fit(), is_whole=True, few_keys=few_keys
+    )
     columns = view.prepare(context)(every_pair(graph) if block is None else block)
     shape = graph.reads.shape if block is None else -1
     return {name.removeprefix(f"{kind}_"): values.reshape(shape) for name, values in columns.items()}
@@ -439,3 +441,14 @@ def test_papers_of_the_same_content_are_retrieved_however_many_they_are():
     content[1:700, 0] = content[700:, 1] = 1
     graph = Graph(csr_array(reads), csr_array((900, 900)), csr_array((3, 3)), csr_array((3, 900)), content)
     assert computed("retrieval", graph, Block(np.array([1, 1]), np.array([600, 800])))["content"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("kind", "settings"), [("spectral", {}), ("topics", {"topics": 19}), ("content_smoothed", {})])
+@pytest.mark.parametrize("worth_the_whole", [0.25, 1e9])
+def test_rows_made_for_a_few_keys_equal_those_of_whole_tables(graph, monkeypatch, kind, settings, worth_the_whole):
+    monkeypatch.setattr(node_tables, "_WORTH_THE_WHOLE", worth_the_whole)
+    whole = computed(kind, graph, **settings)
+    for authors, papers in [([0], [0]), ([1], [7]), ([3, 3, 9], [2, 40, 2])]:
+        block = Block(np.array(authors, np.int32), np.array(papers, np.int32))
+        for name, values in computed(kind, graph, block, few_keys=True, **settings).items():
+            np.testing.assert_array_equal(values, whole[name][authors, papers], name)

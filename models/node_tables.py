@@ -1,0 +1,82 @@
+"""Tables with a row for each node, made whole for a job over many keys and row by row for a question about a few."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from citehop.engine.dense.dots import pair_dots
+from citehop.engine.sparse.csr import entries
+from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.spmm import spmm
+
+Rows = ndarray | slice
+
+_WORTH_THE_WHOLE = 0.25  # of a table's rows, computed a few at a time
+
+
+class NodeTable:
+    """`compute` gives any rows, each the same whatever others are asked for with it.
+
+    With `few_keys`, the whole table is made only once so many rows have been asked for that it would have paid.
+    """
+
+    def __init__(self, size: int, compute: Callable[[Rows], ndarray], few_keys: bool) -> None:
+        self._size, self._compute = size, compute
+        self._whole = None if few_keys else compute(slice(0, size))
+        self._computed, self._lock = 0, threading.Lock()
+
+    def holding(self, nodes: ndarray) -> tuple[ndarray, ndarray]:
+        """Some array that has the rows of these nodes, and their places in it."""
+        if self._whole is None:
+            distinct, places = np.unique(nodes, return_inverse=True)
+            self._computed += len(distinct)
+            if self._computed <= _WORTH_THE_WHOLE * self._size:
+                return self._compute(distinct), places.astype(nodes.dtype)
+        return self._every_row(), nodes
+
+    def __getitem__(self, nodes: Rows) -> ndarray:
+        if isinstance(nodes, slice):
+            return self._every_row()[nodes]
+        table, places = self.holding(nodes)
+        return table[places]
+
+    def _every_row(self) -> ndarray:
+        with self._lock:
+            if self._whole is None:
+                self._whole = self._compute(slice(0, self._size))
+            return self._whole
+
+
+def row_dots(left: NodeTable, right: NodeTable | ndarray, rows: ndarray, columns: ndarray) -> ndarray:
+    """As `pair_dots`."""
+    own, rows = left.holding(rows)
+    other, columns = right.holding(columns) if isinstance(right, NodeTable) else (right, columns)
+    return pair_dots(own, other, rows, columns)
+
+
+class Neighbours:
+    """Of the rows of a matrix of ones, from the row `first` on."""
+
+    def __init__(self, matrix: Matrix, first: int = 0) -> None:
+        self._step, self._first = matrix.normalised(), first
+
+    def shares(self, rows: Rows) -> csr_array:
+        """For each of these rows, 1 spread evenly over its columns."""
+        step = self._step
+        if isinstance(rows, slice):
+            return step.to_scipy()[self._first + rows.start : self._first + rows.stop]
+        rows = rows + self._first
+        position, columns = entries(step.entries, rows)
+        starts = np.searchsorted(position, np.arange(len(rows) + 1)).astype(columns.dtype)
+        return csr_array((step.row_scale[rows][position], columns, starts), shape=(len(rows), step.shape[1]))
+
+    def means(self, rows: Rows, vectors: NodeTable | ndarray) -> ndarray:
+        """For each of these rows, the mean of its columns' vectors."""
+        shares = self.shares(rows)
+        if isinstance(vectors, ndarray) or isinstance(rows, slice):
+            return spmm(shares, vectors[:])
+        table, places = vectors.holding(shares.indices)
+        return spmm(csr_array((shares.data, places, shares.indptr), shape=(len(rows), len(table))), table)
