@@ -16,7 +16,8 @@ _WATCHER = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 status = subprocess.call(sys.argv[1:])
-print("", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, sep="\\0", end="")
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("", time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss, sep="\\0", end="")
 sys.exit(status)
 """
 
@@ -45,6 +46,7 @@ class Process:
     seconds: float
     peak_gib: float
     stdout: str
+    cpu_seconds: float
 
 
 def run_process(*command: object) -> Process:
@@ -52,8 +54,10 @@ def run_process(*command: object) -> Process:
     done = subprocess.run([sys.executable, "-S", "-c", _WATCHER, *map(str, command)], stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise SystemExit(f"{command} failed")
-    stdout, seconds, peak = done.stdout.rsplit("\0", 2)
-    return Process(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 2**30, stdout)
+    stdout, seconds, cpu_seconds, peak = done.stdout.rsplit("\0", 3)
+    return Process(
+        float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 2**30, stdout, float(cpu_seconds)
+    )
 
 
 def citehop(*words: object) -> Process:

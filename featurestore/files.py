@@ -185,9 +185,9 @@ class Files:
 
     def write_array(self, stem: str, array: np.ndarray, *, durable: bool = True) -> str:
         sink = io.BytesIO()
-        if array.ndim == 1 and array.dtype.kind in "iuf" and array.flags.c_contiguous:  # a long one is not copied
+        if array.ndim and array.size and array.dtype.kind in "iuf" and array.flags.c_contiguous:  # needs no copy
             np.lib.format.write_array_header_1_0(sink, np.lib.format.header_data_from_array_1_0(array))
-            return self.write_bytes(stem, ".npy", sink.getbuffer(), array.data, durable=durable)
+            return self.write_bytes(stem, ".npy", sink.getbuffer(), array.data.cast("B"), durable=durable)
         np.save(sink, array, allow_pickle=False)
         return self.write_bytes(stem, ".npy", sink.getbuffer(), durable=durable)
 

@@ -24,7 +24,7 @@ from citehop.schemas.manifest import Dataset, Manifest, StoredMatrix, given_tabl
 from citehop.schemas.progress import log
 from citehop.schemas.tables import ENDS
 
-_VERSION = 1  # changes whenever the same tables would give other arrays
+_VERSION = 2  # changes whenever the same tables would give other arrays
 _BYTES_PER_EDGE = 36  # of the largest relation, at the peak of writing it
 
 # The snapshots of one job share a relation that they leave whole, and with it all that views have made of it.

@@ -9,6 +9,7 @@ from numpy import ndarray
 from scipy.sparse import csr_array, diags_array
 
 from citehop.engine.sparse.csr import binary, column_degrees, only_columns, only_rows
+from citehop.engine.sparse.layouts import laid_out
 from citehop.schemas.graph import Graph
 
 MAX_TEAM = 50
@@ -66,7 +67,7 @@ class Relations:
     def without_given(self, pairs: csr_array, *, by_row: bool = False) -> Self:
         """Without the given reads of these pairs; `by_row`, with only as many repeats less as `pairs` counts."""
         hidden = pairs if by_row else self.reads.multiply(binary(pairs))
-        return replace(self, reads=canonical((self.reads - hidden).maximum(0)))
+        return replace(self, reads=laid_out(canonical((self.reads - hidden).maximum(0))))
 
     def without_citing_papers(self, pairs: csr_array) -> Self:
         """Without the papers that make these pairs, as before they were written: their authors and references go."""

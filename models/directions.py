@@ -40,7 +40,7 @@ def fit_directions(
 ) -> dict[str, ndarray]:
     """The leading right singular `vectors` of the core of `lists`, as a row for each of its `papers`."""
     rows = largest(np.where(lists.degrees >= _SHORTEST_LIST, lists.degrees, 0), _MOST_LISTS, list_lots)
-    core = thinned(lists.to_scipy()[rows], _LONGEST_LIST, paper_lots)
+    core = thinned(lists.to_scipy(rows), _LONGEST_LIST, paper_lots)
     papers = largest(np.bincount(core.indices, minlength=core.shape[1]), _MOST_PAPERS, paper_lots)
     found = min(dimensions, len(rows), len(papers))
     vectors = np.zeros((len(papers), 0), np.float32)

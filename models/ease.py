@@ -2,11 +2,10 @@
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import vstack
 
 from citehop.engine.dense.ratios import ratio
-from citehop.engine.sparse.csr import column_degrees
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
+from citehop.engine.sparse.layouts import KernelCsr
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.ridge import ridge_weights
@@ -18,16 +17,17 @@ class LocalEase:
         self, graph: Graph, neighbours: int, author_penalty: float, paper_penalty: float, iterations: int, top_k: int
     ) -> None:
         self._neighbours, self._iterations, self._top_k = neighbours, iterations, top_k
-        self._lists = Matrix(vstack([graph.reads, graph.cites], format="csr"))
-        self._damped = self._lists.scaled(columns=np.maximum(column_degrees(graph.reads), 1) ** -0.25)
-        self._squares = self._damped.to_scipy().power(2).sum(axis=1)
+        reads, cites = matrix_of(graph, "R"), matrix_of(graph, "C")
+        self._lists = Matrix.ones(KernelCsr.stacked([reads.rows, cites.rows]), graph.n_papers)
+        self._damped = self._lists.scaled(columns=np.maximum(reads.T.degrees, 1) ** -0.25)
+        self._squares = _squares(self._damped)
         penalties = np.repeat([author_penalty, paper_penalty], [graph.n_authors, graph.n_papers])
         self._norms = np.sqrt(self._squares + penalties).astype(np.float32)
-        self._to_lists = self._damped.T.scaled(columns=1 / self._norms)
+        self._to_lists = self._damped.T.scaled(columns=1 / self._norms).thinned(max(HUB_DEGREE, neighbours + 1))
         # A very long list takes part with some of its papers. The others join its penalty, so its length stays true.
-        atoms = self._damped.thinned(HUB_DEGREE).to_scipy()
-        self._atoms = Matrix(atoms, weighted=True)
-        self._penalties = (penalties + (self._squares - atoms.power(2).sum(axis=1))).astype(np.float32)
+        self._atoms = self._damped.thinned(HUB_DEGREE)
+        left_out = 0 if self._atoms is self._damped else self._squares - _squares(self._atoms)
+        self._penalties = (penalties + left_out).astype(np.float32)
         self._linked = matrix_of(graph, "C.und:sym")
 
     def describe(self, block: Block) -> tuple[ndarray, ...]:
@@ -54,3 +54,7 @@ class LocalEase:
             predicted.pull(self._linked, asked),
             predicted.hop(self._linked).pull(self._linked, asked),
         )
+
+
+def _squares(matrix: Matrix) -> ndarray:
+    return matrix.by_row(lambda rows: rows.power(2).sum(axis=1))

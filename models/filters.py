@@ -11,16 +11,19 @@ Recommendation?", 2021; Kim et al., "Graph Spectral Filtering with Chebyshev Int
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import csr_array, eye_array, vstack
+from scipy.sparse import csr_array, eye_array
 
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.csr import binary, row_degrees
 from citehop.engine.sparse.frontier import Asked, Frontier
-from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.layouts import KernelCsr, union_layout
+from citehop.engine.sparse.matrix import UNSCALED, Matrix
+from citehop.engine.sparse.paths import matrix_of
 from citehop.models.career import recency_of
 from citehop.models.draws import lots, scrambled
 from citehop.models.profiles import Profile
@@ -38,20 +41,31 @@ class _Lists:
 
     def __init__(self, graph: Graph) -> None:
         self._relations = graph.reads, graph.wrote, graph.cites  # kept, so that no others can get their ids
-        known, cites = binary(graph.reads + graph.wrote), binary(graph.cites)
-        parts, weights = [known], [np.ones(graph.n_authors)]
-        if cites.nnz:
-            parts += [_with_owners(cites), _with_owners(cites.T.tocsr())]
+        self.known, cites = matrix_of(graph, "R"), matrix_of(graph, "C")
+        if graph.wrote.nnz:
+            self.known = Matrix.ones(union_layout(graph.reads, graph.wrote), graph.n_papers)
+        parts, weights = [self.known.rows], [np.ones(graph.n_authors)]
+        if graph.cites.nnz:
+            parts += [_with_owners(cites), _with_owners(cites.T)]
             weights += [np.ones(graph.n_papers), np.full(graph.n_papers, _CITERS_WEIGHT)]
-        self.known = Matrix(known)
-        self.of_papers = Matrix(parts[1] if cites.nnz else eye_array(graph.n_papers, dtype=np.float32, format="csr"))
-        lists, weight = Matrix(vstack(parts, format="csr")), np.concatenate(weights)
-        paper_degrees = weight @ lists.entries + _EXTRA_DEGREE
+        lists, weight = Matrix.ones(KernelCsr.stacked(parts), graph.n_papers), np.concatenate(weights)
+        del parts, weights  # the transpose needs their room
+        paper_degrees = lists.T.by_row(lambda holders: holders @ weight) + _EXTRA_DEGREE
         list_scale = weight / np.sqrt(weight * lists.degrees + _EXTRA_DEGREE)
         self.normalised = lists.scaled(list_scale, paper_degrees**-0.5)
         """A."""
         self.lift = (paper_degrees**DEGREE_POWER).astype(np.float32)
         """D^β."""
+        self.lowered = self.normalised.scaled(columns=1 / self.lift)
+        self.lifted = self.normalised.scaled(columns=self.lift)
+
+    @cached_property
+    def of_papers(self) -> Matrix:
+        """Each paper with its references."""
+        *_, cites = self._relations
+        if not cites.nnz:
+            return Matrix(eye_array(cites.shape[0], dtype=np.float32, format="csr"))
+        return Matrix.ones(_with_owners(Matrix.of(cites)), cites.shape[0])
 
 
 _LISTS_IN_USE: WeakValueDictionary[tuple[int, int, int], _Lists] = WeakValueDictionary()
@@ -71,20 +85,21 @@ class GraphFilter:
         self._lists = lists = _lists_of(graph)
         self.normalised, self.lift = lists.normalised, lists.lift
 
-        self._recency, trust = None, np.ones(self.normalised.shape[0])
+        self._recency, trust = None, UNSCALED
         if half_life is not None and graph.years is not None and graph.wrote.nnz:
             self._recency = recency_of(graph, half_life)
             of_authors = ratio(binary(graph.wrote) @ self._recency, row_degrees(graph.wrote))
             of_authors[row_degrees(graph.wrote) == 0] = 1
             trust = np.concatenate([of_authors, *[self._recency] * (2 if graph.cites.nnz else 0)])
             recent = Matrix(graph.wrote).scaled(columns=self._recency).to_scipy() @ lists.of_papers.entries
-            self._signals = Matrix(_faded(recent, lists.known.entries), weighted=True)
+            self._signals = Matrix(_faded(recent, lists.known.to_scipy()), weighted=True)
         else:
             self._signals = lists.known
-        self._from_signal = self.normalised.scaled(trust, 1 / self.lift).T
+        self._from_signal = lists.lowered.scaled(trust).T
         self._to_lists = self.normalised.scaled(trust).T
-        freshness = 1 if self._recency is None else self._recency**_FRESHNESS_POWER
-        self._to_scores = self.normalised.scaled(columns=self.lift * freshness)
+        self._to_scores = lists.lifted
+        if self._recency is not None:
+            self._to_scores = self.normalised.scaled(columns=self.lift * self._recency**_FRESHNESS_POWER)
 
     def signal(self, profiles: Sequence[Profile]) -> Frontier:
         """For each profile, a weight for each paper that it has read or written."""
@@ -127,10 +142,10 @@ class GraphFilter:
         return of_all[: self.normalised.shape[0]]
 
 
-def _with_owners(links: csr_array) -> csr_array:
+def _with_owners(links: Matrix) -> KernelCsr:
     """Each paper joins its own list, unless that is empty."""
-    owners = np.flatnonzero(row_degrees(links)).astype(links.indices.dtype)
-    return links + csr_array((np.ones(len(owners), np.float32), (owners, owners)), shape=links.shape)
+    owners = np.flatnonzero(links.degrees).astype(np.int32)
+    return union_layout(links.pattern(), csr_array((np.ones(len(owners), bool), (owners, owners)), shape=links.shape))
 
 
 def _faded(recent: csr_array, known: csr_array) -> csr_array:

@@ -7,6 +7,8 @@ from scipy.sparse import csr_array, diags_array
 from citehop.engine.sparse.layouts import KernelCsr, companions, undirected_layout
 from citehop.schemas.graph import Graph
 
+_COUNTED_AT_ONCE = 1 << 22
+
 
 def row_degrees(matrix: csr_array) -> ndarray:
     """Distinct neighbours of each row."""
@@ -17,7 +19,11 @@ def column_degrees(matrix: csr_array) -> ndarray:
     """Distinct neighbours of each column."""
     if stored := companions(matrix).get("columns"):
         return np.diff(stored.indptr).astype(np.float32)
-    return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
+    degrees = np.zeros(matrix.shape[1], np.int32)
+    at_once = max(_COUNTED_AT_ONCE, len(degrees))  # `bincount` copies what it is given, at twice the size
+    for start in range(0, len(matrix.indices), at_once):
+        degrees += np.bincount(matrix.indices[start : start + at_once], minlength=len(degrees))
+    return degrees.astype(np.float32)
 
 
 def binary(matrix: csr_array) -> csr_array:

@@ -113,7 +113,9 @@ def matrix_of(graph: Graph, factor: str) -> Matrix:
         relation, weighted = declared.edges, declared.weighted
     kept, plain = companions(relation), symbol.removesuffix(".T")
     if plain not in kept:
-        matrix = Matrix.symmetric(undirected_links(graph)) if ".und" in plain else Matrix.of(relation, weighted)
+        matrix = Matrix.of(relation, weighted)
+        if ".und" in plain:
+            matrix = Matrix.ones(undirected_links(graph), graph.n_papers, is_symmetric=True)
         if "+I" in plain:
             matrix = Matrix(matrix.entries + eye_array(matrix.shape[0], dtype=np.float32, format="csr"))
         kept.setdefault(plain, matrix)

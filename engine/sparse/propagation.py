@@ -1,8 +1,8 @@
 """The fast path for many paths at once: pruned products that are read at given pairs, without forming any product."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray, uint64
@@ -24,7 +24,7 @@ from citehop.engine.sparse.hubs import (
     own_backgrounds,
     take_amounts,
 )
-from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.matrix import UNSCALED, Matrix
 from citehop.engine.sparse.products import UNREACHED, add_rows, collect, new_queue, prefetch_row
 from citehop.engine.sparse.pruning import cut_floor
 
@@ -41,7 +41,8 @@ class Hop(NamedTuple):
 Path = tuple[Hop, ...]
 
 # Columns of the table of nodes, one node per distinct prefix of the paths. The last ones name each slot's background.
-_DEPTH, _MATRIX, _TOP_K, _OUTPUT, _HAS_CHILDREN, _PULLED, _SCALES_COLUMNS, _SHOWN = range(8)
+_DEPTH, _MATRIX, _TOP_K, _OUTPUT, _HAS_CHILDREN, _PULLED, _SHOWN = range(7)
+_MATRICES_TO_A_KERNEL = 16
 
 
 class _Layout(NamedTuple):
@@ -50,6 +51,10 @@ class _Layout(NamedTuple):
     matrix: Matrix
     pulled: bool  # through its transpose
     names_crowds: bool  # in the rows of its hubs; see `hubs.py`
+
+    @property
+    def read(self) -> Matrix:
+        return self.matrix.T if self.pulled else self.matrix
 
 
 class Propagation:
@@ -78,13 +83,13 @@ class Propagation:
         while pending:
             prefix = pending.pop()
             pending.extend(children[prefix])
-            (matrix, top_k), layout = prefix[-1], layouts[prefix]
+            top_k, layout = prefix[-1].top_k, layouts[prefix]
             output = distinct.index(prefix) if prefix in distinct else -1
-            kind = bool(children[prefix]), layout.pulled, bool(len(matrix.column_scale))
+            kind = bool(children[prefix]), layout.pulled
             nodes.append((len(prefix), numbers[layout], top_k, output, *kind, *shown[prefix]))
         self._nodes = np.array(nodes, np.int64)
-        self._matrices = _side_by_side(list(numbers), crowds)
-        self._width = self._matrices[-1].shape[1]
+        first_slot = max(max(layout.matrix.shape) for layout in numbers)
+        self._matrices, self._width = _Operands.of(list(numbers), crowds, first_slot), first_slot + SLOTS
         self._backgrounds = Backgrounds.of(backgrounds, self._width)
 
     def read(self, rows: ndarray, starts: ndarray, targets: ndarray) -> ndarray:
@@ -126,30 +131,54 @@ def _backgrounds(
     return rows, shown
 
 
-def _side_by_side(
-    layouts: list[_Layout], crowds: dict[_Layout, Crowds]
-) -> tuple[ndarray, ndarray, ndarray | None, ndarray, ndarray]:
-    """The matrices in plain arrays, so that one compiled kernel serves any set of paths, and another weighted ones."""
-    first_slot = max(max(layout.matrix.shape) for layout in layouts)
-    indptr = np.zeros((len(layouts), first_slot + SLOTS + 1), np.int64)
-    row_scale, column_scale = np.ones((2, len(layouts), first_slot + SLOTS), np.float32)
-    pieces, offset, weighted = [], 0, []
-    for number, layout in enumerate(layouts):
-        matrix = layout.matrix
-        read = matrix.T if layout.pulled else matrix
-        lengths, entries = naming_crowds(read, crowds.get(layout), first_slot)
-        indptr[number] = offset + np.r_[0, lengths.cumsum()]
-        row_scale[number, : len(matrix.row_scale)] = matrix.row_scale
-        column_scale[number, : len(matrix.column_scale)] = matrix.column_scale
-        pieces += entries
-        if read.rows.weights is not None:
-            weighted.append((offset, read.rows.weights[: read.rows.indptr[-1]]))
-        offset = indptr[number, -1]
-    indices = np.concatenate([*pieces, np.zeros(SLACK, np.uint32)], dtype=np.uint32, casting="unsafe")
-    weights = np.ones(len(indices) if weighted else 0, np.float32)
-    for start, own in weighted:
-        weights[start : start + len(own)] = own
-    return indptr, indices, weights if weighted else None, row_scale, column_scale
+class _Operands(NamedTuple):
+    """The matrices' own arrays. The tuples are padded, so that one compiled kernel serves most sets of paths."""
+
+    indptr: tuple[ndarray, ...]
+    indices: tuple[ndarray, ...]
+    weights: tuple[ndarray | None, ...]
+    row_scale: tuple[ndarray, ...]
+    column_scale: tuple[ndarray, ...]
+
+    @classmethod
+    def of(cls, layouts: list[_Layout], crowds: dict[_Layout, Crowds], first_slot: int) -> "_Operands":
+        has_slots = any(len(own.members) for own in crowds.values())
+        is_weighted = any(layout.matrix.weighted for layout in layouts)
+        pointers = np.result_type(*(layout.read.rows.indptr for layout in layouts))
+        operands = []
+        for layout in layouts:
+            indptr, indices, weights = layout.read.rows
+            scales = [layout.matrix.row_scale, layout.matrix.column_scale]
+            if has_slots:  # only then are the arrays copied
+                lengths, pieces = naming_crowds(layout.read, crowds.get(layout), first_slot)
+                indptr = np.r_[0, lengths.cumsum()]
+                indices = np.concatenate([*pieces, np.zeros(SLACK, np.uint32)], dtype=np.uint32, casting="unsafe")
+                scales = [_with_ones(scale, first_slot + SLOTS) if len(scale) else scale for scale in scales]
+                weights = None if weights is None else weights[:-SLACK]
+            if is_weighted:
+                weights = _with_ones(UNSCALED if weights is None else weights, len(indices))
+            operands.append((indptr.astype(pointers, copy=False), indices, weights, *scales))
+        operands += operands[:1] * (-len(operands) % _MATRICES_TO_A_KERNEL)
+        return cls(*zip(*operands, strict=True))
+
+    def __reduce__(self) -> tuple[Callable[..., "_Operands"], tuple[Any, ...]]:
+        return _read_only_operands, tuple(self)
+
+
+def _read_only_operands(*columns: tuple[Any, ...]) -> _Operands:
+    """Ray hands over most arrays read-only, and a kernel can choose from a tuple only if all have one type."""
+
+    def read_only(array: ndarray | None) -> ndarray | None:
+        return None if array is None else np.lib.stride_tricks.as_strided(array, writeable=False)
+
+    operands: list[Any] = [tuple(map(read_only, column)) for column in columns]
+    return _Operands(*operands)
+
+
+def _with_ones(values: ndarray, size: int) -> ndarray:
+    if len(values) == size:
+        return values.astype(np.float32, copy=False)
+    return np.concatenate([values, np.ones(size - len(values), np.float32)], dtype=np.float32)
 
 
 @kernel
@@ -158,16 +187,16 @@ def _propagate(
     starts: ndarray,
     targets: ndarray,
     nodes: ndarray,
-    indptr: ndarray,
-    indices: ndarray,
-    weights: ndarray | None,
-    row_scale: ndarray,
-    column_scale: ndarray,
+    indptrs: tuple[ndarray, ...],
+    all_indices: tuple[ndarray, ...],
+    all_weights: tuple[ndarray | None, ...],
+    row_scales: tuple[ndarray, ...],
+    column_scales: tuple[ndarray, ...],
     backgrounds: Backgrounds,
     sums: ndarray,
     out: ndarray,
 ) -> None:
-    width = row_scale.shape[1]
+    width = len(sums)
     first_slot, amounts = width - SLOTS, np.zeros(SLOTS, np.float32)
     depths = nodes[:, _DEPTH].max() + 1
     # Nodes come depth first, so one sparse row per depth holds every prefix still needed.
@@ -185,12 +214,13 @@ def _propagate(
             depth, matrix = node[_DEPTH], node[_MATRIX]
             source, mass = columns[depth - 1, : sizes[depth - 1]], values[depth - 1]
             answer = out[max(node[_OUTPUT], 0), first:last]
-            scale = column_scale[matrix, : width if node[_SCALES_COLUMNS] else 0]
+            indptr, indices, weights = indptrs[matrix], all_indices[matrix], all_weights[matrix]
+            row_scale, scale = row_scales[matrix], column_scales[matrix]
             if node[_PULLED]:
-                _pull(source, mass, indptr[matrix], indices, weights, row_scale[matrix], scale, sums, asked, answer)
+                _pull(source, mass, indptr, indices, weights, row_scale, scale, sums, asked, answer)
                 continue
             reached, found, shown, top_k = columns[depth], values[depth], node[_SHOWN:], node[_TOP_K]
-            size = add_rows(source, mass, indptr[matrix], indices, weights, row_scale[matrix], sums, reached, queue)
+            size = add_rows(source, mass, indptr, indices, weights, row_scale, sums, reached, queue)
             meets_hubs = take_amounts(sums, first_slot, amounts)
             if node[_OUTPUT] >= 0:
                 for i in range(len(asked)):
@@ -227,7 +257,7 @@ def _pull(
     answer: ndarray,
 ) -> None:
     for i in range(len(source)):
-        sums[source[i]] = mass[i] * row_scale[source[i]]
+        sums[source[i]] = mass[i] * row_scale[source[i]] if len(row_scale) else mass[i]
     for i in range(len(asked)):
         prefetch_row(indptr, indices, asked, i)
         column = uint64(asked[i])

@@ -1,13 +1,16 @@
 """When a stored recommender goes on serving new data, and when it is trained again."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from citehop.featurestore import Store
+from citehop.featurestore.files import PIECE_ROWS
 from citehop.jobs.training.compatibility import check_features
 from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.graph import RELATIONS
@@ -25,8 +28,16 @@ _SMALLEST_SHARE = 0.1  # of the reads, so that five more edges in a relation of 
 
 def sample_reads(store: Store) -> pa.Table:
     """Evenly spaced reads, which a model keeps to tell later how many of its reads are gone."""
-    reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
-    return reads.take(np.linspace(0, len(reads) - 1, min(len(reads), _SAMPLED_READS)).astype(np.int64))
+    size = store.manifest.dataset.rows["reads"]
+    places, sampled = np.linspace(0, size - 1, min(size, _SAMPLED_READS)).astype(np.int64), []
+    for reads in _pieces_of_reads(store):
+        sampled.append(reads.take(places[(places >= 0) & (places < len(reads))]))
+        places -= len(reads)
+    return pa.concat_tables(sampled)
+
+
+def _pieces_of_reads(store: Store) -> Iterator[pa.Table]:
+    return store.files.read_pieces(store.manifest.dataset.tables["reads"], ["author", "paper"], PIECE_ROWS)
 
 
 def change(store: Store, model: Model) -> float | None:
@@ -50,14 +61,16 @@ def change(store: Store, model: Model) -> float | None:
 
 
 def _share_still_held(store: Store, sample: pa.Table) -> float:
-    reads = store.files.read_table(store.manifest.dataset.tables["reads"], ["author", "paper"])
-
     def keys(rows: pa.Table) -> np.ndarray:
         author, paper = (store.ids[side].encode(rows[side]) for side in ("author", "paper"))
         return author.astype(np.int64) * len(store.ids["paper"]) + paper
 
-    held, wanted = keys(reads), keys(sample)  # the table is sorted by id, and so by these keys
-    return float(np.mean(held.searchsorted(wanted, "right") > held.searchsorted(wanted, "left")))
+    wanted, is_held = keys(sample), np.zeros(len(sample), bool)
+    authors = store.ids["author"].decode(np.unique(store.ids["author"].encode(sample["author"])))
+    for reads in _pieces_of_reads(store):
+        # The sample's authors are few, and looking up every text id of a large graph would take a minute.
+        is_held |= np.isin(wanted, keys(reads.filter(pc.is_in(reads["author"], authors))))
+    return float(is_held.mean())
 
 
 def reason_to_train(store: Store, name: str, plan: "Plan", *, has_settings: bool) -> str | None:

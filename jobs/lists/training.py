@@ -1,6 +1,7 @@
 """Training a recommender, on the lists that retrieval makes where some reads are hidden."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,9 +12,10 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names
 from citehop.jobs.datasets.splits import Protocol, cut_times, default_protocol, draw_split
 from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.ageing import sample_reads
-from citehop.jobs.lists.lister import ListConfig, Lister, in_blocks
+from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
 from citehop.jobs.training.settings import model_config, with_kept_settings
 from citehop.models.ranker import CandidateLists, train_ranker
@@ -109,12 +111,15 @@ def gather_examples(
         if protocol == "year":
             later, snapshot = snapshot, split.snapshot
         authors = split.authors(config.lists - lists, config.seed + len(names))
-        lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+        runner = ViewRunner(store, split.snapshot)
+        split = replace(split, graph=runner.graph(LIST_INPUTS))  # so that one copy is held, and not two
+        lister = Lister(store, catalog, split.snapshot, selection, config.candidates, runner)
         pieces += in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}")
         lists = sum(len(piece.sizes) for piece in pieces)
         row, paper = split.truth[authors].tocoo().coords
         ids = {"author": store.ids["author"].decode(authors[row]), "paper": store.ids["paper"].decode(paper)}
         labelled.append(pa.table(ids))
+        del lister, runner, split  # the next split needs their memory, and so does joining the pieces
     metrics: dict[str, Any] = {"protocol": protocol, "lists": lists}
     if lists < min(_LISTS_NEEDED, config.lists / 2):
         if protocol == "year":  # too few authors return in later years

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from citehop.engine.dense.ratios import ratio
-from citehop.engine.sparse.csr import column_degrees, row_degrees
-from citehop.engine.sparse.paths import parse_path, path_producer
+from citehop.engine.sparse.paths import matrix_of, parse_path, path_producer
 from citehop.schemas.config import NoSettings
 from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, Context, Producer, View, selective_view
@@ -47,8 +46,8 @@ def _prepare(context: Context, wanted: Collection[str]) -> Producer:
         needed |= {"aap", "app", "apap"}
     counted = {column: parse_path(text, "none") for column, text in _PATHS.items() if column in needed}
     count_paths = path_producer(graph, counted) if counted else lambda block: {}
-    of_author = row_degrees(graph.reads), row_degrees(graph.coauthors)
-    of_paper = column_degrees(graph.reads), column_degrees(graph.cites), row_degrees(graph.cites)
+    of_author = [matrix_of(graph, symbol).degrees for symbol in ("R", "S")]
+    of_paper = [matrix_of(graph, symbol).degrees for symbol in ("R.T", "C.T", "C")]
 
     def produce(block: Block) -> Columns:
         paths = count_paths(block)

@@ -47,10 +47,19 @@ def declare(name: str, params: Params) -> View:
 
 
 def _prepare(context: Context) -> Producer:
-    known = context.fitted("habits", list(_OF_AUTHOR | _OF_PAPER), lambda: describe_nodes(context.graph))
-    # With a row for each node, a key costs one read from memory and not one for each column.
-    of_authors = np.column_stack([known[name] for name in (*_OF_AUTHOR, "era_spread")])
-    of_papers = np.column_stack([known[name] for name in (*_OF_PAPER, "readers_era")])
+    tables = {"author": [*_OF_AUTHOR, "era_spread"], "paper": [*_OF_PAPER, "readers_era"]}
+
+    def fit() -> Columns:
+        """With a row for each node, a key costs one read from memory and not one for each column."""
+        sizes = {"author": context.graph.n_authors, "paper": context.graph.n_papers}
+        rows = {side: np.empty((sizes[side], len(names)), np.float32) for side, names in tables.items()}
+        for name, values in describe_nodes(context.graph):
+            side = "author" if name in tables["author"] else "paper"
+            rows[side][:, tables[side].index(name)] = values
+        return rows
+
+    known = context.fitted("habits", tables, fit)
+    of_authors, of_papers = known["author"], known["paper"]
 
     def produce(block: Block) -> Columns:
         *of_author, era_spread = of_authors.take(block.author, axis=0).T.copy()

@@ -161,9 +161,11 @@ def test_dense_rows_refuse_a_matrix_that_is_scaled_by_row():
 @given(seeds)
 def test_ridge_weights_solve_the_normal_equations(seed):
     rng = np.random.default_rng(seed)
-    atoms, targets, penalties = sparse(rng, 12, 25), sparse(rng, 4, 25), rng.uniform(1, 5, 12)
+    pattern, scale = sparse(rng, 12, 25) != 0, rng.uniform(0.1, 1, 25)
+    atoms, targets, penalties = pattern * scale, sparse(rng, 4, 25), rng.uniform(1, 5, 12)
     products = targets @ atoms.T * (rng.random((4, 12)) < 0.7)
-    found = ridge_weights(frontier(products).without(np.arange(4)), weighted(atoms), penalties, 30)
+    scaled = Matrix(csr_array(pattern)).scaled(columns=scale)
+    found = ridge_weights(frontier(products).without(np.arange(4)), scaled, penalties, 30)
     for row, weights in enumerate(everything(found, 4, 12)):
         used = (products[row] != 0) & (np.arange(12) != row)
         exact = np.linalg.solve(atoms[used] @ atoms[used].T + np.diag(penalties[used]), products[row, used])
