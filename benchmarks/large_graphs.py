@@ -25,9 +25,8 @@ def as_text(column, numbers):
 def write_edge_lists(folder, times, text_ids):
     """Each in random order. `test.csv` has random papers for some of the authors."""
     graph, rng = geo_like(times)[0], np.random.default_rng(0)
-    asked = rng.choice(graph.n_authors, int(graph.n_authors * _ASKED_AUTHORS), replace=False).repeat(
-        _PAIRS_TO_AN_AUTHOR
-    )
+    authors = rng.choice(graph.n_authors, int(graph.n_authors * _ASKED_AUTHORS), replace=False)
+    asked = authors.repeat(_PAIRS_TO_AN_AUTHOR)
     lists = {
         "reads": (graph.reads, ["author", "paper"]),
         "cites": (graph.cites, ["citing", "cited"]),
@@ -42,9 +41,8 @@ def write_edge_lists(folder, times, text_ids):
             file.write(f"{','.join(columns)}\n".encode())
             for start in range(0, len(edges), _PIECE_ROWS):
                 ends = list(edges[order[start : start + _PIECE_ROWS]].T)
-                pa_csv.write_csv(
-                    pa.table(list(map(as_text, columns, ends)) if text_ids else ends, columns), file, options
-                )
+                cells = list(map(as_text, columns, ends)) if text_ids else ends
+                pa_csv.write_csv(pa.table(cells, columns), file, options)
 
 
 def measure(work, times, text_ids, threads):

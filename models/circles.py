@@ -4,6 +4,8 @@ A paper is promising if it is in circles of which the person has read much. Ever
 or of the coverage of references gets them here.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray
 
@@ -14,18 +16,39 @@ from citehop.engine.sparse.overlaps import CLOSEST, LIKENESSES, overlaps
 _DAMPING = 0.1
 
 
+class _Scales(NamedTuple):
+    """They follow from the entries alone, so retrieval and the views share them."""
+
+    rarity: ndarray  # by paper, as are the votes
+    votes: ndarray
+    alike: ndarray  # by circle, as are the rest
+    coverage: ndarray
+    sizes: ndarray  # its papers, and the sum of their rarity
+
+
+def _scales(members: Matrix) -> _Scales:
+    rarity = (members.T.degrees + 1) ** -0.5
+    rare_sizes = members.scaled(columns=rarity).by_row(lambda rows: rows.astype(np.float64).sum(axis=1))
+    return _Scales(
+        rarity=rarity,
+        votes=rarity ** (2 * _DAMPING),
+        alike=(np.maximum(rare_sizes, 1e-30) ** -0.5).astype(np.float32),
+        coverage=1 / (members.degrees + 1),
+        sizes=np.stack([members.degrees, rare_sizes], axis=1, dtype=np.float32),
+    )
+
+
 class Circles:
-    """The rows of a matrix whose columns are papers. `read` is a row for each person, with a 1 at each paper read."""
+    """The rows of an unscaled matrix over papers. `read` is a row for each person, with a 1 at each paper read."""
 
     def __init__(self, members: Matrix, most: int | None = None) -> None:
         """With `most`, a hop leaves a paper or a circle by no more than that many of its edges, the heaviest."""
         self.members, self.memberships = members, members.T
-        self._rarity = (self.memberships.degrees + 1) ** -0.5
-        rare_sizes = members.scaled(columns=self._rarity).to_scipy().astype(np.float64).sum(axis=1)
-        self._to_alike = self.memberships.scaled(self._rarity, np.maximum(rare_sizes, 1e-30) ** -0.5)
-        self._to_coverage = self.memberships.scaled(columns=1 / (members.degrees + 1))
-        self._sizes = np.stack([members.degrees, rare_sizes], axis=1, dtype=np.float32)
-        self.to_votes = members.scaled(columns=self._rarity ** (2 * _DAMPING))
+        scales = members.shared("circles", lambda: _scales(members))
+        self._rarity, self._sizes = scales.rarity, scales.sizes
+        self._to_alike = self.memberships.scaled(scales.rarity, scales.alike)
+        self._to_coverage = self.memberships.scaled(columns=scales.coverage)
+        self.to_votes = members.scaled(columns=scales.votes)
         """From circles to their papers, with a little less for a paper that is in many."""
         if most is not None:
             hops = self._to_alike, self._to_coverage, self.to_votes

@@ -74,7 +74,6 @@ class Reasons:
     def __init__(self, graph: Graph) -> None:
         self._hops = {symbol: matrix_of(graph, symbol) for symbol in (*_STEPS, "W.T")}
         self._matrices = {symbol: hop.rows.as_scipy(hop.shape[1]) for symbol, hop in self._hops.items()}
-        self._degrees = {symbol: np.maximum(np.diff(matrix.indptr), 1) for symbol, matrix in self._matrices.items()}
         self._undirected = bool(graph.cites.nnz) and all(
             np.array_equal(getattr(graph.cites, part), getattr(self._matrices["C.T"], part))
             for part in ("indptr", "indices")
@@ -139,6 +138,9 @@ class Reasons:
         position, citers = entries(self._matrices["W.T"], citing)
         return np.isin(papers.astype(np.int64) * width + authors, distinct[cited[position]] * width + citers)
 
+    def _degrees(self, symbol: str, nodes: ndarray) -> ndarray:
+        return np.maximum(self._hops[symbol].degrees[nodes], 1)
+
     def _link(self, symbol: str, start: int, node: int) -> Link:
         verb, side, _ = _STEPS[symbol]
         if symbol in ("R", "R.T"):
@@ -173,8 +175,8 @@ class Reasons:
         for symbol in reversed(symbols[1:]):
             back = _STEPS[symbol].back
             path, before = entries(self._matrices[back], nodes[0])  # each path branches into its extensions
-            degree_product = degree_product * self._degrees[back][nodes[0]]
-            degree_product = degree_product[path] * self._degrees[symbol][before]
+            degree_product = degree_product * self._degrees(back, nodes[0])
+            degree_product = degree_product[path] * self._degrees(symbol, before)
             nodes = [before, *(visited[path] for visited in nodes)]
 
         first = _first_nodes(profile, symbols[0])
@@ -184,7 +186,7 @@ class Reasons:
             kept &= visited != end_of_path
         nodes = [visited[kept] for visited in nodes]
         # The first link's degrees are the person's own and that of the node at which it arrives.
-        arrival_degrees = self._degrees[_STEPS[symbols[0]].back][nodes[0]]
+        arrival_degrees = self._degrees(_STEPS[symbols[0]].back, nodes[0])
         return nodes, (degree_product[kept] * len(first) * arrival_degrees) ** -0.5
 
 

@@ -96,7 +96,7 @@ class Retriever:
         self.readers, self.citations = self._readers.memberships.degrees, self._citing.memberships.degrees
         # Papers of the future have content too, and must not move the others' ranks.
         self._linked = self.readers + self.citations + self._citing.members.degrees + column_degrees(graph.wrote) > 0
-        self._by_popularity = np.lexsort((-self.citations[1:], -self.readers[1:])) + 1
+        self._by_popularity = np.lexsort((-self.citations[1:], -self.readers[1:])).astype(np.int32) + 1
 
     def candidates(self, profile: Profile, count: int, allowed: ndarray | None = None) -> Vector:
         """The best `count` unread papers where the mask `allowed` holds, best first, with their blended scores.
