@@ -225,11 +225,12 @@ def read_rows(
     """The rows' values at the asked targets. `dense` is zeros, as wide as the rows."""
     found = np.empty(len(targets), values.dtype)
     for row in range(len(starts) - 1):
-        for i in range(starts[row], starts[row + 1]):
+        first, last = uint64(starts[row]), uint64(starts[row + 1])
+        for i in range(first, last):
             dense[nodes[i]] = values[i]
-        for i in range(asked[row], asked[row + 1]):
+        for i in range(uint64(asked[row]), uint64(asked[row + 1])):
             found[i] = dense[targets[i]]
-        for i in range(starts[row], starts[row + 1]):
+        for i in range(first, last):
             dense[nodes[i]] = 0
     return found
 
@@ -255,8 +256,10 @@ def _pool_rows(
     at_hubs = np.zeros((len(hubs), 3))
     for row in range(len(starts) - 1):
         own, first, last = nodes[starts[row] : starts[row + 1]], asked[row], asked[row + 1]
-        for i, node in enumerate(own):
-            dense[node] = values[starts[row] + i] * (row_scale[node] if len(row_scale) else np.float32(1))
+        own_values = values[starts[row] : starts[row + 1]]
+        for i in range(len(own)):
+            node = own[i]
+            dense[node] = own_values[i] * (row_scale[node] if len(row_scale) else np.float32(1))
         if pool(dense, 1, indptr, indices, targets, first, last, HUB_DEGREE, totals_only, pools):
             at_hubs[:] = 0
             for node in own:

@@ -10,7 +10,7 @@ from numpy import ndarray, uint64
 
 from citehop.engine.compiling import inner_kernel, kernel
 from citehop.engine.scratch import Scratch
-from citehop.engine.simd.lanes import prefetch
+from citehop.engine.simd.lanes import LINE, prefetch
 from citehop.engine.simd.packing import RUN, SLACK, copy_run, pack_nonzero_above, pack_same_bits, scale_run
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.pruning import Cut, prune
@@ -20,6 +20,7 @@ UNREACHED = -0.0
 _QUEUE = 256  # rows whose entries are laid out together, while the last ones are on their way from memory
 _LONG_ROW = 32
 _AHEAD = 16
+_LINES_AHEAD = 8
 
 _columns = Scratch(np.uint32)
 _sums = {kind: Scratch(kind, UNREACHED) for kind in (np.float32, np.float64)}
@@ -191,7 +192,9 @@ def collect(sums: ndarray, size: int, column_scale: ndarray, columns: ndarray, v
 def prefetch_row(indptr: ndarray, indices: ndarray, rows: ndarray, i: int) -> None:
     """In a loop that is at `rows[i]`, start to fetch the entries of a later row, and where one after that begins."""
     prefetch(indptr, rows[min(i + _AHEAD, len(rows) - 1)])
-    prefetch(indices, indptr[rows[min(i + _AHEAD // 2, len(rows) - 1)]])
+    start = indptr[rows[min(i + _AHEAD // 2, len(rows) - 1)]]
+    prefetch(indices, start)
+    prefetch(indices, start + LINE)
 
 
 @inner_kernel
@@ -233,6 +236,10 @@ def _add_long_rows(
     sums: ndarray,
 ) -> None:
     for i, row in enumerate(source):
+        prefetch(indptr, source[min(i + _AHEAD, len(source) - 1)])
+        coming = indptr[source[min(i + 2, len(source) - 1)]]
+        for line in range(_LINES_AHEAD):  # the processor itself fetches ahead only once a row is well under way
+            prefetch(indices, coming + line * LINE)
         amount = mass[i] * row_scale[row] if len(row_scale) else mass[i]
         first, last = uint64(indptr[row]), uint64(indptr[row + 1])
         if weights is not None and last - first == len(sums) - SLACK:  # a full row, which vector instructions add
