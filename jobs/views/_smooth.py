@@ -11,4 +11,5 @@ def kept_whole_graph(context: Context) -> Matrix:
         indptr, indices, _ = whole_graph(context.graph).rows
         return {"indptr": indptr, "indices": indices}
 
-    return Matrix.symmetric(KernelCsr(**kept(context, "joint graph", None, lay_out)))
+    layout = KernelCsr(**kept(context, "joint graph", None, lay_out))
+    return Matrix.ones(layout, len(layout.indptr) - 1, is_symmetric=True)
