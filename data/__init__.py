@@ -1,1 +1,1 @@
-"""Built-in recipes and the generator of demo graphs."""
+"""Built-in recipes and the generators of demo graphs and example files."""

@@ -12,10 +12,10 @@ from scipy.sparse import csr_array, triu
 
 FIRST_YEAR, YEARS = 1995, 30
 _PAPERS_PER_TOPIC, _TOPICS_PER_FIELD, _TEAM = 400, 8, 4
-_QUALITIES = ("Sparse", "Robust", "Seasonal", "Coupled", "Adaptive", "Regional", "Stochastic", "Long-term")
-_METHODS = ("models", "estimates", "observations", "simulations", "inversions", "surveys", "bounds", "records")
-_PLACES = ("alpine", "coastal", "polar", "tropical", "urban", "deep-sea", "volcanic", "desert", "boreal", "lunar")
-_SUBJECTS = ("erosion", "aquifers", "aerosols", "glaciers", "faults", "soils", "currents", "sediments", "storms")
+QUALITIES = ("Sparse", "Robust", "Seasonal", "Coupled", "Adaptive", "Regional", "Stochastic", "Long-term")
+METHODS = ("models", "estimates", "observations", "simulations", "inversions", "surveys", "bounds", "records")
+PLACES = ("alpine", "coastal", "polar", "tropical", "urban", "deep-sea", "volcanic", "desert", "boreal", "lunar")
+SUBJECTS = ("erosion", "aquifers", "aerosols", "glaciers", "faults", "soils", "currents", "sediments", "storms")
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class ScholarlyGraph:
         return centres[0, self.topic // _TOPICS_PER_FIELD] + centres[1, self.topic] + 1.5 * noise
 
     def titles(self) -> list[str]:
-        style = np.random.default_rng([self.seed, 2]).integers(len(_QUALITIES), size=(self.n_papers, 2))
+        style = np.random.default_rng([self.seed, 2]).integers(len(QUALITIES), size=(self.n_papers, 2))
         return [
-            f"{_QUALITIES[quality]} {_METHODS[method]} of {_PLACES[topic % len(_PLACES)]} "
-            f"{_SUBJECTS[topic // _TOPICS_PER_FIELD % len(_SUBJECTS)]}"
+            f"{QUALITIES[quality]} {METHODS[method]} of {PLACES[topic % len(PLACES)]} "
+            f"{SUBJECTS[topic // _TOPICS_PER_FIELD % len(SUBJECTS)]}"
             for (quality, method), topic in zip(style.tolist(), self.topic.tolist(), strict=True)
         ]
 

@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 from typing import Any
 
 import click
@@ -20,9 +21,10 @@ _QUERY = (
 @click.option("--store", default="citehop-demo", show_default=True, metavar="DIR", help="The store's folder.")
 @options.together(options.quiet, options.threads, options.seed, options.as_json)
 def command(as_json: bool, **given: Any) -> None:
-    """Run the whole job on a generated graph."""
+    """Run the whole job on a generated graph, and write the files for the tutorial."""
     summary = jobs.demo(**given)
     print_figures({step: summary[step] for step in ("train", "score", "truth")}, as_json)
     if not as_json:
         click.echo("\nTry next:")
         print_line(f'  citehop sql --store {shlex.quote(given["store"])} "{_QUERY}"')
+        print_line(f"The files for the tutorial are in {Path(given['store'], 'examples')}.")

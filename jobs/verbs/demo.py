@@ -4,7 +4,9 @@ from typing import Unpack
 import numpy as np
 import pyarrow as pa
 
+from citehop.data.examples import ABOUT, example_tables
 from citehop.data.scholarly import ScholarlyGraph, generate
+from citehop.featurestore.outputs import write_output
 from citehop.featurestore.readers.inputs import Batches, Input
 from citehop.jobs.datasets.ingesting import ingest_inputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
@@ -36,6 +38,7 @@ def demo(
     """Generate a scholarly graph and run the whole job on it. The data and predictions go in the store's `demo`.
 
     Returns what `run` reports, and under `truth` the F1 against the generator's own labels.
+    The store's folder `examples` gets the small generated files on which the manual's examples run.
 
     The other functions' examples run on the store that this one makes:
 
@@ -60,6 +63,7 @@ def demo(
         with stage("Generate"):
             graph = generate(authors, papers, abs(seed))
             truth = graph.write_course_layout(folder, pairs)
+            write_examples(opened.path / "examples")
             conclude(f"{authors:,} authors, {papers:,} papers and {pairs:,} pairs to score")
         with stage("Ingest"), as_details():  # the account of generated data would tell the user nothing
             sizes = ingest(folder, store=opened)
@@ -69,6 +73,15 @@ def demo(
         scored = run(out=folder / "predictions.csv", store=opened, **settings)
     f1 = decision_metrics(truth, scored.table["predicted"].to_numpy())["f1"]
     return DemoSummary({**scored.summary, "truth": {"f1": f1}})
+
+
+def write_examples(folder: Path) -> None:
+    """A file that is there already stays, since the user may have edited it."""
+    folder.mkdir(exist_ok=True)
+    (folder / "ABOUT.txt").write_text(ABOUT)
+    for name, table in example_tables().items():
+        if not (folder / name).exists():
+            write_output(folder / name, [table])
 
 
 def _metadata(graph: ScholarlyGraph) -> Batches:
