@@ -36,6 +36,26 @@ def classification_metrics(labels: ndarray, scores: ndarray) -> dict[str, float]
     }
 
 
+def roc_corners(labels: ndarray, scores: ndarray) -> tuple[ndarray, ndarray, ndarray]:
+    """The thresholds at which the ROC curve bends, highest first, with the negatives and the positives called there."""
+    lowered, cut_of_row = np.unique(-scores, return_inverse=True)
+    steps = np.array([np.bincount(cut_of_row[kind], minlength=len(lowered)) for kind in (labels != 1, labels == 1)])
+    is_corner = np.r_[np.diff(steps).any(axis=0), True]
+    is_corner[0] = True
+    false, true = steps.cumsum(axis=1)[:, is_corner]
+    return np.r_[np.inf, -lowered[is_corner]], np.r_[0, false], np.r_[0, true]
+
+
+def tied_places(values: ndarray) -> ndarray:
+    """The first and the last place of each value's tie, from 1 for the lowest, shaped (values, 2).
+
+    scipy's `rankdata` gives the same, but its import takes half a second.
+    """
+    _, tie_of_value, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    last = sizes.cumsum()
+    return np.column_stack([last - sizes + 1, last])[tie_of_value]
+
+
 def decision_metrics(labels: ndarray, predicted: ndarray) -> dict[str, float]:
     """F1, precision, recall and accuracy of yes-or-no answers. A ratio of nothing is 0."""
     true, called = labels.astype(bool), predicted.astype(bool)
@@ -162,11 +182,10 @@ def with_intervals(
 
 def strongest_column(labels: ndarray, values: ndarray, judged: ndarray) -> tuple[int, ndarray]:
     """Which column of `values` ranks a sample of the `judged` rows best, upward or downward, and all its scores."""
-    from scipy.stats import rankdata
-
     rows = np.random.default_rng(DEFAULT_SEED).permutation(np.flatnonzero(judged))[:_SAMPLE_ROWS]
     # The covariance of rank and label is proportional to AUC − ½.
-    strength = (labels[rows] - labels[rows].mean()) @ rankdata(_finite(values[rows]), axis=0)
+    centred = labels[rows] - labels[rows].mean()
+    strength = np.array([centred @ tied_places(column).mean(axis=1) for column in _finite(values[rows]).T])
     best = int(np.abs(strength).argmax())
     return best, _finite(values[:, best]) * (1 if strength[best] >= 0 else -1)
 

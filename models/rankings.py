@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.dense.list_scores import true_ranks
-from citehop.models.metrics import bootstrap_ratios, with_intervals
+from citehop.models.metrics import bootstrap_ratios, tied_places, with_intervals
 from citehop.schemas.training import DEFAULT_SEED
 
 
@@ -115,14 +115,11 @@ def ranks_within(scores: ndarray, list_of_row: ndarray) -> ndarray:
 
 def ties_within(scores: ndarray, list_of_row: ndarray) -> ndarray:
     """The first and the last place in its list of each row's tie, from 1 for the highest score, shaped (rows, 2)."""
-    from scipy.stats import rankdata
-
     place = np.unique(-scores, return_inverse=True)[1]
     sizes = np.bincount(list_of_row)
     rows_before = sizes.cumsum() - sizes
     by_list_then_score = list_of_row.astype(np.int64) * len(scores) + place
-    ends = [rankdata(by_list_then_score, end).astype(np.int64) for end in ("min", "max")]
-    return np.column_stack(ends) - rows_before[list_of_row, None]
+    return tied_places(by_list_then_score) - rows_before[list_of_row, None]
 
 
 def rank_among_rivals(scores: ndarray, is_true: ndarray, rivals: ndarray) -> ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy import ndarray
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from citehop.jobs.reporting.findings import DatasetFindings, Drift, ModelFindings, RankingFindings, Row, StackerFindings
+from citehop.models.metrics import roc_corners
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#8a94a0"
 _BASELINE_COLOURS = (GREY, "#2a9d8f", ORANGE)
@@ -30,10 +30,10 @@ def degrees(panels: Sequence[Axes], dataset: DatasetFindings) -> None:
 def curves(panels: Sequence[Axes], found: StackerFindings) -> None:
     lines = zip({"model": found.scores, **found.baselines}.items(), (BLUE, *_BASELINE_COLOURS), strict=True)
     for (name, scores), colour in lines:
-        precision, recall, _ = precision_recall_curve(found.labels, scores)
-        false_rate, true_rate, _ = roc_curve(found.labels, scores)
-        panels[0].plot(*_thinned(recall[:-1], precision[:-1]), color=colour, label=name)
-        panels[1].plot(*_thinned(false_rate, true_rate), color=colour, label=name)
+        _, false, true = roc_corners(found.labels, scores)
+        recall, precision = true[1:] / true[-1], true[1:] / (true + false)[1:]
+        panels[0].plot(*_thinned(recall, precision), color=colour, label=name)
+        panels[1].plot(*_thinned(false / false[-1], true / true[-1]), color=colour, label=name)
     panels[0].set(title="Precision and recall", xlabel="recall", ylabel="precision")
     panels[1].set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
     panels[1].legend(loc="lower right")
@@ -45,7 +45,8 @@ def curves(panels: Sequence[Axes], found: StackerFindings) -> None:
 
 
 def f1_by_rate(panels: Sequence[Axes], found: StackerFindings) -> None:
-    false_rate, true_rate, thresholds = roc_curve(found.labels, found.scores)
+    thresholds, false, true = roc_corners(found.labels, found.scores)
+    false_rate, true_rate = false / false[-1], true / true[-1]
 
     def f1(share: float) -> tuple[ndarray, ndarray]:
         called = share * true_rate + (1 - share) * false_rate

@@ -1,8 +1,16 @@
 import numpy as np
 import pytest
+from scipy.stats import rankdata
 from sklearn import metrics as reference
 
-from citehop.models.metrics import bootstrap_f1, classification_metrics, decision_metrics, side_by_side
+from citehop.models.metrics import (
+    bootstrap_f1,
+    classification_metrics,
+    decision_metrics,
+    roc_corners,
+    side_by_side,
+    tied_places,
+)
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +66,14 @@ def test_copies_within_a_group_do_not_narrow_the_interval(scored):
     plain = bootstrap_f1(labels, [called]).std()
     copied = bootstrap_f1(labels.repeat(9), [called.repeat(9)], groups=np.arange(3000).repeat(9)).std()
     assert copied == pytest.approx(plain, rel=0.1)
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_corners_and_ties_equal_the_libraries(decimals):
+    rng = np.random.default_rng(0)
+    labels = rng.random(500) < 0.4
+    scores = (2 * labels + rng.normal(size=500)).round(decimals)
+    thresholds, false, true = roc_corners(labels, scores)
+    expected = reference.roc_curve(labels, scores)
+    np.testing.assert_allclose([false / (~labels).sum(), true / labels.sum(), thresholds], expected)
+    np.testing.assert_array_equal(tied_places(scores).T, [rankdata(scores, end) for end in ("min", "max")])
