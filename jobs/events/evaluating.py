@@ -15,6 +15,7 @@ from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.events.sheets import check_size, score_sheets
 from citehop.jobs.events.training import Fit, ensure_ranker, fit, joined, labelled_lists, plan_ranker
 from citehop.jobs.events.trials import EventLog, Trial, make_trial
+from citehop.jobs.runtime.figures import kept_figures
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Plan
 from citehop.models.folds import Fold, evaluation_folds
@@ -22,6 +23,7 @@ from citehop.models.fusion import Fusion, Panel
 from citehop.models.ranker import CandidateLists
 from citehop.schemas.progress import conclude, stage
 
+_FIGURES_VERSION = "1"  # changes whenever the same model and events would give other figures
 _TRAINING_LISTS = 100_000
 _NETWORK_WIDTH = 56
 _ROWS_KEPT_WHOLE = 1_000_000
@@ -96,11 +98,17 @@ def evaluate_on_latest(
 
     model, record = ensure_ranker(features.store, name, evaluation.plan(feature_set), train, test.start)
     watch.lap("train")
-    figures = dict(record.metrics)
-    for split, fold in (("validation", evaluation.validation), ("test", test)):
-        with stage(split.capitalize()):
-            ranks, shortlisted = evaluation.judge(fold, model)
-        figures[split] = {**ranks.summary(), "shortlisted": shortlisted}
+
+    def judge() -> dict[str, Any]:
+        found = {}
+        for split, fold in (("validation", evaluation.validation), ("test", test)):
+            with stage(split.capitalize()):
+                ranks, shortlisted = evaluation.judge(fold, model)
+            found[split] = {**ranks.summary(), "shortlisted": shortlisted}
+        return found
+
+    judged = [record.fingerprint, record.stored_files]
+    figures = record.metrics | kept_figures(features.store, "rank_figures", judged, _FIGURES_VERSION, judge)
     watch.lap("rank")
     if scores is not None:
         with stage("Scores"):
