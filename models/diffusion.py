@@ -1,5 +1,7 @@
 """Random walks from an author's reads. A paper's nearness is the walk's chance of being there, over its degree."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array, eye_array, hstack, vstack
@@ -17,6 +19,8 @@ from citehop.schemas.view import Columns
 
 DISCOUNT = 0.7
 
+Keep = Callable[[str, Callable[[], Matrix]], Matrix]
+
 _SAMPLED_PAPERS, _SAMPLED_AUTHORS = 1024, 256
 _PRUNED_BATCH = 512  # authors, who share the cost of each call
 _FAINTEST = np.float32(1e-11)  # keeps the logarithm of an unreached paper finite
@@ -29,7 +33,8 @@ class Diffusion:
     from there to the readers' reads and to the linked papers.
     """
 
-    def __init__(self, graph: Graph, steps: int, citation_steps: int, top_k: int, seed: int) -> None:
+    def __init__(self, graph: Graph, steps: int, citation_steps: int, top_k: int, seed: int, keep: Keep) -> None:
+        """`keep` gives the matrix of a name, from a store or else by calling the function that builds it."""
         self._steps, self._citation_steps, self._top_k = steps, citation_steps, top_k
         self._sample = sample(graph, "paper", _SAMPLED_PAPERS, seed, "diffusion")
         self._sampled_authors = sample(graph, "author", _SAMPLED_AUTHORS, seed, "diffusion")
@@ -38,14 +43,16 @@ class Diffusion:
         # A read that was listed n times starts with weight √n.
         weights = reads.sqrt().astype(np.float32)
         start = Matrix(weights, weighted=True).scaled(ratio(np.ones(graph.n_authors), weights.sum(axis=1)))
-        self._onward = Matrix(vstack([reads, links.entries], format="csr")).normalised(0, 1)
-        self._outward = Matrix(hstack([reads.T, eye_array(graph.n_papers)], format="csr")).normalised(0, 1)
+        onward = keep("onward", lambda: Matrix(vstack([reads, links.entries], format="csr")))
+        outward = keep("outward", lambda: Matrix(hstack([reads.T, eye_array(graph.n_papers)], format="csr")))
+        self._onward, self._outward = onward.normalised(0, 1), outward.normalised(0, 1)
         self._to_readers = matrix_of(graph, "R.T:column")
         self._linked = links.normalised(0, 1)
         self._start = start.scaled(columns=self._onward.column_scale)
         self._citation_start = start.scaled(columns=self._linked.column_scale)
         # `onward` through the readers alone.
-        self._readers = Matrix(vstack([reads, csr_array(links.shape)], format="csr")).normalised(0, 1)
+        readers = keep("readers", lambda: Matrix(vstack([reads, csr_array(links.shape)], format="csr")))
+        self._readers = readers.normalised(0, 1)
 
     def usual_nearness(self) -> Columns:
         """By paper, the mean and standard deviation of log nearness to a sample of authors. It is never pruned."""

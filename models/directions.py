@@ -1,5 +1,7 @@
 """The ideal low-pass filter: a signal on the papers, kept only along the graph's smoothest directions."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
@@ -76,22 +78,31 @@ def _singular_vectors(matrix: csr_array, count: int, rounds: int, lots: ndarray)
     return of_columns @ np.ascontiguousarray((axes * scale)[:, ::-1], np.float32)
 
 
-class LowPass:
-    """Scores along the first few directions, for each of several `bands`: numbers of them, in ascending order."""
+def in_bands(papers: ndarray, vectors: ndarray, bands: list[int]) -> dict[str, ndarray]:
+    """The result of `fit_directions` as `LowPass` reads it. `bands` are numbers of directions, in ascending order.
 
-    def __init__(self, papers: ndarray, vectors: ndarray, bands: list[int], filtered: Matrix, lift: ndarray) -> None:
-        """A paper outside the core has the row 0 of each band's vectors, which is zeros."""
+    A paper outside the core has the row 0 of each band's vectors, which is zeros.
+    """
+    by_band = {}
+    for number, added in enumerate(np.diff(_passed(bands), axis=0, prepend=0)):  # what it adds to the one before
+        first, last = np.flatnonzero(added)[[0, -1]] + [0, 1]
+        band = by_band[f"band{number}"] = aligned_empty(len(papers) + 1, last - first)
+        band[0] = 0
+        np.multiply(vectors[:, first:last], np.sqrt(added[first:last], dtype=np.float32), out=band[1:])
+    squares = np.cumsum([_squares(band) for band in by_band.values()], axis=0)
+    return {"papers": papers, "squares": squares, **by_band}
+
+
+class LowPass:
+    """Scores along the first few directions, for each of several bands."""
+
+    def __init__(self, banded: Mapping[str, ndarray], filtered: Matrix, lift: ndarray) -> None:
+        """`banded` comes from `in_bands`."""
+        papers, self._squares = banded["papers"], banded["squares"]
+        self._vectors = [banded[f"band{number}"] for number in range(len(self._squares))]
         self._row_of = np.zeros(len(lift), np.uint32)
         self._row_of[papers] = np.arange(1, len(papers) + 1)
         self._lift, self._lists_holding = lift, filtered.T.degrees
-        self._vectors = []
-        for added in np.diff(_passed(bands), axis=0, prepend=0):  # a band holds what it adds to the one before
-            first, last = np.flatnonzero(added)[[0, -1]] + [0, 1]
-            band = aligned_empty(len(papers) + 1, last - first)
-            band[0] = 0
-            np.multiply(vectors[:, first:last], np.sqrt(added[first:last], dtype=np.float32), out=band[1:])
-            self._vectors.append(band)
-        self._squares = np.cumsum([_squares(band) for band in self._vectors], axis=0)
 
     def describe(self, signal: Frontier, asked: Asked) -> list[ndarray]:
         """The `BAND_COLUMNS` of each band in turn."""

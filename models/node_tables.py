@@ -8,7 +8,6 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.engine.dense.dots import pair_dots
-from citehop.engine.sparse.csr import entries
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
 
@@ -65,13 +64,9 @@ class Neighbours:
 
     def shares(self, rows: Rows) -> csr_array:
         """For each of these rows, 1 spread evenly over its columns."""
-        step = self._step
         if isinstance(rows, slice):
-            return step.to_scipy()[self._first + rows.start : self._first + rows.stop]
-        rows = rows + self._first
-        position, columns = entries(step.entries, rows)
-        starts = np.searchsorted(position, np.arange(len(rows) + 1)).astype(columns.dtype)
-        return csr_array((step.row_scale[rows][position], columns, starts), shape=(len(rows), step.shape[1]))
+            return self._step.to_scipy(slice(self._first + rows.start, self._first + rows.stop))
+        return self._step.to_scipy(self._first + rows)
 
     def means(self, rows: Rows, vectors: NodeTable | ndarray) -> ndarray:
         """For each of these rows, the mean of its columns' vectors."""

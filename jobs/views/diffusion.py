@@ -3,8 +3,12 @@
 Dividing by the degree compares the walk with one that has run for ever, so it measures nearness, not popularity.
 """
 
+from collections.abc import Callable
+
 from pydantic import Field
 
+from citehop.engine.sparse.matrix import Matrix
+from citehop.jobs.views._kept import kept_matrix
 from citehop.models.diffusion import DISCOUNT, Diffusion, against_usual
 from citehop.models.pooling import described
 from citehop.schemas.config import Config
@@ -46,7 +50,11 @@ def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
         graph = context.graph
         top_k = 0 if params.is_exact(graph.n_authors, graph.n_papers) else params.top_k
-        diffusion = Diffusion(graph, params.steps, params.citation_steps, top_k, params.seed)
+
+        def keep(matrix: str, build: Callable[[], Matrix]) -> Matrix:
+            return kept_matrix(context, f"diffusion {matrix}", build)
+
+        diffusion = Diffusion(graph, params.steps, params.citation_steps, top_k, params.seed, keep)
         usual = context.fitted("diffusion", params, diffusion.usual_nearness)
 
         def produce(block: Block) -> Columns:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.frontier import Asked, Frontier
-from citehop.models.directions import BAND_COLUMNS, NEAR_COLUMNS, LowPass, fit_directions
+from citehop.models.directions import BAND_COLUMNS, NEAR_COLUMNS, LowPass, fit_directions, in_bands
 from citehop.models.draws import lots
 from citehop.models.filters import GraphFilter
 from citehop.models.profiles import Profile
@@ -87,9 +87,10 @@ def _along_directions(
 
     def fit() -> Columns:
         starts = smoothing.lots_of_lists(params.seed), lots(context.graph, "paper", params.seed, "core")
-        return fit_directions(smoothing.normalised, params.dimensions, params.rounds, *starts)
+        found = fit_directions(smoothing.normalised, params.dimensions, params.rounds, *starts)
+        return in_bands(found["papers"], found["vectors"], params.bands)
 
-    fitted = context.fitted("filters", [params.dimensions, params.rounds, params.seed], fit)
-    low_pass = LowPass(fitted["papers"], fitted["vectors"], params.bands, smoothing.normalised, smoothing.lift)
+    banded = context.fitted("filters", [params.bands, params.rounds, params.seed], fit)
+    low_pass = LowPass(banded, smoothing.normalised, smoothing.lift)
     nearness = [low_pass.nearness(number + 1).describe for number in range(len(params.compared_bands))]
     return [low_pass.describe, *nearness]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from citehop.jobs.views._embeddings import fitted_embedding
-from citehop.jobs.views._smooth import kept_whole_graph
+from citehop.jobs.views._kept import kept_whole_graph
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.embeddings.walks import Walks
 from citehop.models.nearness import nearness_columns, nearness_producer

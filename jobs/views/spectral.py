@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from citehop.jobs.views._smooth import kept_whole_graph
+from citehop.jobs.views._kept import kept_whole_graph
 from citehop.models.draws import lots
 from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_directions

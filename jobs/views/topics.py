@@ -6,7 +6,7 @@ Pooling a topic's edges says which topics read each other, also where one author
 import numpy as np
 from pydantic import Field
 
-from citehop.jobs.views._smooth import kept_whole_graph
+from citehop.jobs.views._kept import kept_whole_graph
 from citehop.models.draws import lots
 from citehop.models.smoothing import smooth_directions
 from citehop.models.topics import TopicMixes, cluster_directions, edges_between

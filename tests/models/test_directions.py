@@ -5,7 +5,7 @@ from scipy.sparse import eye_array
 
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
-from citehop.models.directions import BAND_COLUMNS, LowPass
+from citehop.models.directions import BAND_COLUMNS, LowPass, in_bands
 
 PAPERS, READS = 200, np.array([3, 50, 120])
 VECTORS = np.linalg.qr(np.random.default_rng(0).normal(size=(PAPERS, 160)))[0].astype(np.float32)
@@ -13,7 +13,7 @@ VECTORS = np.linalg.qr(np.random.default_rng(0).normal(size=(PAPERS, 160)))[0].a
 
 def scores(vectors, bands):
     papers, lists = np.arange(PAPERS), Matrix(eye_array(PAPERS, format="csr"))
-    low_pass = LowPass(papers, vectors, bands, lists, np.ones(PAPERS, np.float32))
+    low_pass = LowPass(in_bands(papers, vectors, bands), lists, np.ones(PAPERS, np.float32))
     columns = low_pass.describe(Frontier.ones([READS], PAPERS), Asked.of(np.array([0, PAPERS]), papers))
     return columns[:: len(BAND_COLUMNS)]
 
