@@ -110,14 +110,10 @@ class Reasons:
             waiting = np.flatnonzero(shown < _PHRASES_SHOWN)
             if not len(waiting):
                 break
-            position, neighbour = self._last_links(profiles, kind.split(), people[waiting], papers[waiting])
-            linked = waiting[position]
-            counts, all_cite = np.bincount(linked, minlength=len(papers)), np.ones(len(papers), bool)
-            if kind.endswith(" R"):
-                all_cite[linked[~self._do_cite(neighbour, papers[linked])]] = False
-            found = np.flatnonzero(counts)
-            shown[found] += 1
-            details = (own.tolist() for own in (found, people[found], counts[found], all_cite[found]))
+            counts, all_cite = self._count_links(profiles, kind.split(), people[waiting], papers[waiting])
+            linked = waiting[counts > 0]
+            shown[linked] += 1
+            details = (own.tolist() for own in (linked, people[linked], counts[counts > 0], all_cite[counts > 0]))
             for number, person, count, others_cite in zip(*details, strict=True):
                 said[number].append(_worded(phrase, count, verbs[person], others_cite=others_cite))
         return ["; ".join(phrases) for phrases in said]
@@ -149,23 +145,28 @@ class Reasons:
                 verb = verb.replace("read", "cited")
         return Link("is linked to" if self._undirected and symbol == "C" else verb, side, node)
 
-    def _last_links(
+    def _count_links(
         self, profiles: Sequence[Profile], symbols: list[str], people: ndarray, papers: ndarray
     ) -> tuple[ndarray, ndarray]:
-        """Positions in `papers`, each with a node next to that paper that the rest of the path reaches.
+        """For each paper, how many nodes next to it the rest of the path reaches; and if readers, whether all cite it.
 
         `people` ascends, and tells for each paper the profile at which the path starts.
         """
-        first = [_first_nodes(profile, symbols[0]) for profile in profiles]
-        if not any(map(len, first)):
-            return people[:0], people[:0]
+        start = Frontier.ones([_first_nodes(own, symbols[0]) for own in profiles], self._hops[symbols[0]].shape[1])
+        all_cite = np.ones(len(papers), bool)
+        if not len(start.nodes):
+            return np.zeros(len(papers), int), all_cite
+        rows = np.arange(len(profiles) + 1)
+        if len(symbols) == 2 and symbols[-1] != "R":  # this lists no neighbours, of which a hub has very many
+            return start.pull(self._hops[symbols[1]], Asked.of(people.searchsorted(rows), papers)).astype(int), all_cite
         position, neighbour = entries(self._matrices[_STEPS[symbols[-1]].back], papers)
-        asked = Asked.of(people[position].searchsorted(np.arange(len(profiles) + 1)), neighbour)
-        start = Frontier.ones(first, self._hops[symbols[0]].shape[1])
+        asked = Asked.of(people[position].searchsorted(rows), neighbour)
         kept = (start.at(asked) if len(symbols) == 2 else start.pull(self._hops[symbols[1]], asked)) > 0
         if symbols[-1] == "R":
             kept &= neighbour != np.array([profile.author for profile in profiles])[people[position]]
-        return position[kept], neighbour[kept]
+            readers = position[kept]
+            all_cite[readers[~self._do_cite(neighbour[kept], papers[readers])]] = False
+        return np.bincount(position[kept], minlength=len(papers)), all_cite
 
     def _walk_back(self, profile: Profile, symbols: list[str], paper: int) -> tuple[list[ndarray], ndarray]:
         """The nodes of every such path, an array per link, and each path's strength."""

@@ -1,7 +1,8 @@
 """How the sets that hold a candidate overlap with a person's own items: the arithmetic of the view `circles`.
 
-Items are rows of a matrix, and the sets that hold them are its columns. Only the sets that hold one of the person's
-candidates matter. Those are numbered first, from 1, and all further work is on short arrays by that number.
+Items are rows of a matrix, and the sets that hold them are its columns. Only a set that holds both a candidate and
+one of the person's items matters. So the sets of the side that has fewer are numbered, from 1, the other side is
+read through once, and all further work is on short arrays by those numbers.
 """
 
 import numpy as np
@@ -67,13 +68,17 @@ def _overlaps(
 ) -> None:
     for person in range(len(starts) - 1):
         own, keys = items[starts[person] : starts[person + 1]], slice(asked[person], asked[person + 1])
-        sets, ends, held_by = _number_sets(targets[keys], indptr, indices, numbers)
-        numbers[skipped[person]] = 0  # so that none of the person's items is found in it
-        firsts, members = _members_by_set(own, indptr, indices, numbers, len(sets))
+        candidates = targets[keys]
+        fewer = own if _total_length(own, indptr) <= _total_length(candidates, indptr) else candidates
+        sets = _number_sets(fewer, indptr, indices, numbers)
+        numbers[skipped[person]] = 0
+        ends, held_by = _numbers_of_sets(candidates, indptr, indices, numbers)
+        own_ends, own_held_by = _numbers_of_sets(own, indptr, indices, numbers)
         for one in sets[1:]:
             numbers[one] = 0
+        firsts, members = _transposed(own_ends, own_held_by, len(sets))
         _pool(_likenesses(own, rarity, sizes, sets, firsts, members), ends, held_by, out[keys])
-        _compare(own, indptr, firsts, members, ends, held_by, out[keys])
+        _compare(own, candidates, indptr, firsts, members, ends, held_by, out[keys])
 
 
 @inner_kernel
@@ -85,46 +90,47 @@ def _total_length(rows: ndarray, indptr: ndarray) -> int:
 
 
 @kernel
-def _number_sets(candidates: ndarray, indptr: ndarray, indices: ndarray, numbers: ndarray) -> tuple[ndarray, ...]:
-    """The sets by their number. Candidate i is held by those numbered `held_by[ends[i]:ends[i + 1]]`."""
-    total = _total_length(candidates, indptr)
-    sets, held_by = np.zeros(total + 2, np.uint32), np.empty(total, np.uint32)
-    ends, at, unused = np.zeros(len(candidates) + 1, np.uint64), uint64(0), np.uint32(1)
-    for i, row in enumerate(candidates):
-        prefetch_row(indptr, indices, candidates, i)
+def _number_sets(items: ndarray, indptr: ndarray, indices: ndarray, numbers: ndarray) -> ndarray:
+    """Give `numbers` to the sets that hold any of the items, and return the sets by their number."""
+    sets, unused = np.zeros(_total_length(items, indptr) + 2, np.uint32), np.uint32(1)
+    for i, row in enumerate(items):
+        prefetch_row(indptr, indices, items, i)
         for entry in range(uint64(indptr[row]), uint64(indptr[row + uint64(1)])):
             one = indices[entry]
-            number = numbers[one]
-            is_new = np.uint32(number == 0)
-            numbers[one] = held_by[at] = number + is_new * unused
+            is_new = np.uint32(numbers[one] == 0)
+            numbers[one] += is_new * unused
             sets[unused] = one
-            unused, at = np.uint32(unused + is_new), at + uint64(1)
-        ends[i + 1] = at
-    return sets[:unused], ends, held_by
+            unused = np.uint32(unused + is_new)
+    return sets[:unused]
 
 
 @kernel
-def _members_by_set(
-    own: ndarray, indptr: ndarray, indices: ndarray, numbers: ndarray, count: int
-) -> tuple[ndarray, ndarray]:
-    """The set of the number n holds the items at the places `members[firsts[n]:firsts[n + 1]]` of `own`."""
-    total = _total_length(own, indptr)
-    set_of, place_of, found = np.empty(total + 1, np.uint32), np.empty(total + 1, np.uint32), uint64(0)
-    for place, row in enumerate(own):
-        prefetch_row(indptr, indices, own, place)
+def _numbers_of_sets(items: ndarray, indptr: ndarray, indices: ndarray, numbers: ndarray) -> tuple[ndarray, ndarray]:
+    """Of the sets that have a number, item i is held by `held_by[ends[i]:ends[i + 1]]`."""
+    ends, held_by = np.zeros(len(items) + 1, np.uint64), np.empty(_total_length(items, indptr) + 1, np.uint32)
+    found = uint64(0)
+    for i, row in enumerate(items):
+        prefetch_row(indptr, indices, items, i)
         for entry in range(uint64(indptr[row]), uint64(indptr[row + uint64(1)])):
-            number = numbers[indices[entry]]
-            set_of[found], place_of[found] = number, place
+            number = held_by[found] = numbers[indices[entry]]
             found += uint64(number != 0)
+        ends[i + 1] = found
+    return ends, held_by[:found]
+
+
+@kernel
+def _transposed(ends: ndarray, held_by: ndarray, count: int) -> tuple[ndarray, ndarray]:
+    """Of those items, the set of the number n holds `members[firsts[n]:firsts[n + 1]]`."""
     # A counting sort, which fills each set from its end.
-    firsts, members = np.zeros(count + 1, np.uint32), np.empty(np.int64(found) + SLACK, np.uint32)
-    for i in range(found):
-        firsts[set_of[i]] += 1
+    firsts, members = np.zeros(count + 1, np.uint32), np.empty(len(held_by) + SLACK, np.uint32)
+    for number in held_by:
+        firsts[number] += 1
     for number in range(count):
         firsts[number + 1] += firsts[number]
-    for i in range(found):
-        firsts[set_of[i]] -= 1
-        members[firsts[set_of[i]]] = place_of[i]
+    for place in range(len(ends) - 1):
+        for at in range(ends[place], ends[place + 1]):
+            firsts[held_by[at]] -= 1
+            members[firsts[held_by[at]]] = place
     return firsts, members
 
 
@@ -137,7 +143,7 @@ def _likenesses(
     for place, item in enumerate(own):
         own_rarity[place] = rarity[item]
         own_rare_size += rarity[item]
-    # Few sets hold any of the items, so those are listed first.
+    # A branch for the sets that hold none of the items would mispredict, so the others are listed first.
     met, count = np.empty(len(sets), np.uint32), uint64(0)
     for number in range(len(sets)):
         met[count] = number
@@ -171,7 +177,14 @@ def _pool(lanes: ndarray, ends: ndarray, held_by: ndarray, out: ndarray) -> None
 
 @kernel
 def _compare(
-    own: ndarray, indptr: ndarray, firsts: ndarray, members: ndarray, ends: ndarray, held_by: ndarray, out: ndarray
+    own: ndarray,
+    candidates: ndarray,
+    indptr: ndarray,
+    firsts: ndarray,
+    members: ndarray,
+    ends: ndarray,
+    held_by: ndarray,
+    out: ndarray,
 ) -> None:
     root, inverse = np.empty(len(own), np.float32), np.empty(len(own), np.float32)
     for place, item in enumerate(own):
@@ -192,7 +205,7 @@ def _compare(
             second = max(second, min(first, cosine))
             first = max(first, cosine)
             given, most = max(given, count * inverse[place]), max(most, count)
-        degree = ends[i + 1] - ends[i]
+        degree = indptr[candidates[i] + uint64(1)] - indptr[candidates[i]]
         scale = 1 / np.sqrt(degree + 1.0)
         closest = out[i, _CLOSEST:]
         closest[0], closest[1], closest[2] = first * scale, (first + second + third) * scale, squares * scale * scale
@@ -205,7 +218,7 @@ def _count_shared(
 ) -> uint64:
     """Count in `shared` how many of the sets hold each item, list those that any holds in `met`, and return how many.
 
-    Most sets hold one item or none, so a loop for each would mispredict. Their members are laid out in `flat` first.
+    Sets are short and of any length, so a loop for each would mispredict. Their members are laid out in `flat` first.
     """
     found, done = uint64(0), uint64(0)
     while done < len(sets):

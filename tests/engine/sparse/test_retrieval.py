@@ -45,9 +45,10 @@ def test_overlaps_match_the_dense_definition(rng, items, sets, density):
     rarity = ((degree + 1) ** -0.5).astype(np.float32)
     sizes = np.c_[holds.sum(axis=0), rarity @ holds].astype(np.float32)
     asked = Asked.of(np.array([0, items]), np.arange(items))
-    sums, maxima, closest = overlaps(
-        Frontier.ones([own], items), Matrix(csr_array(holds)), rarity, sizes, asked, np.array([5])
-    )
+    given = Frontier.ones([own], items), Matrix(csr_array(holds)), rarity, sizes
+    sums, maxima, closest = overlaps(*given, asked, np.array([5]))
+    alone = overlaps(*given, Asked.of(np.array([0, 1]), np.array([3])), np.array([5]))  # so its sets are the fewer
+    assert_equal(alone, [sums[:, [3]], maxima[:, [3]], closest[:, [3]]])
 
     holds[:, 5] = 0
     size, rare_size = np.maximum(sizes.T, 1e-9)
