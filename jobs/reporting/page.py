@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 import matplotlib
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from citehop.jobs.reporting import plots
@@ -18,6 +19,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
+    "axes.titley": 1,  # or each drawing would measure the whole panel to place it
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -28,6 +30,8 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
 }
 _WIDTH, _HEIGHT, _BAR_HEIGHT = 10.5, 2.9, 0.22  # inches
+_POINTS_PER_INCH = 72
+_ABOVE, _GAP = 22, 6  # points: for a title, and around the labels
 
 
 def render(dataset: DatasetFindings, found: ModelFindings | None, variants: list[Row]) -> str:
@@ -56,8 +60,21 @@ def _chart(draw: Callable[..., None], *findings: Any, across: int = 2, down: int
     """A data URL of what `draw` puts on a grid of panels."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
-        figure = Figure((_WIDTH, max(_HEIGHT * down, 0.8 + _BAR_HEIGHT * bars)), layout="constrained")
+        figure = Figure((_WIDTH, max(_HEIGHT * down, 0.8 + _BAR_HEIGHT * bars)), dpi=_POINTS_PER_INCH)
+        FigureCanvasSVG(figure)  # which measures text without drawing it
         draw(list(figure.subplots(down, across, squeeze=False).flat), *findings)
+        _lay_out(figure, across, down)
         image = io.BytesIO()
         figure.savefig(image, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def _lay_out(figure: Figure, across: int, down: int) -> None:
+    """Equal cells, each with room for its axes' labels. matplotlib's own layouts take longer than the drawing."""
+    width, height = figure.bbox.size
+    for number, panel in enumerate(figure.axes):
+        row, column = divmod(number, across)
+        left = _GAP + panel.bbox.x0 - (panel.yaxis.get_tightbbox() or panel.bbox).x0
+        below = _GAP + panel.bbox.y0 - (panel.xaxis.get_tightbbox() or panel.bbox).y0
+        x, y = column / across + left / width, 1 - (row + 1) / down + below / height
+        panel.set_position((x, y, 1 / across - (left + 3 * _GAP) / width, 1 / down - (_ABOVE + below) / height))

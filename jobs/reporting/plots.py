@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 from numpy import ndarray
 
 from citehop.jobs.reporting.findings import DatasetFindings, Drift, ModelFindings, RankingFindings, Row, StackerFindings
@@ -24,6 +25,7 @@ def degrees(panels: Sequence[Axes], dataset: DatasetFindings) -> None:
         values, counts = np.unique(own[own > 0], return_counts=True)
         panel.loglog(values, counts[::-1].cumsum()[::-1] / len(own), color=BLUE, marker="." if len(values) < 9 else "")
         panel.set(title=title, xlabel="degree")
+        _plain_ticks(panel.xaxis, panel.yaxis)
     panels[0].set_ylabel("share with at least that")
 
 
@@ -147,10 +149,20 @@ def drift(panels: Sequence[Axes], found: StackerFindings, seen: Drift) -> None:
     panels[0].stairs(trained, edges, color=ORANGE, label="training pairs at that share")
     panels[0].axvline(seen.rule["threshold"], color=GREY, linestyle=":", label="the cut")
     panels[0].set(title="Scores", xlabel="score", ylabel="share of pairs", yscale="log")
+    _plain_ticks(panels[0].yaxis)
     panels[0].legend()
     top = seen.columns[:BARS_SHOWN]
     _bars(panels[1], [row["column"] for row in top], [row["distance"] for row in top])
     panels[1].set(title="Columns that differ most", xlabel="Kolmogorov–Smirnov distance")
+
+
+def _plain_ticks(*logarithmic: Axis) -> None:
+    """Typesetting powers of ten, and drawing the ticks between them, would be a third of the report's time."""
+    for axis in logarithmic:
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 30 * low else (1, 2, 5), numticks=9))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_locator(NullLocator())
 
 
 def _bars(panel: Axes, names: list[str], values: list[float]) -> None:
