@@ -14,6 +14,7 @@ from citehop.engine.sparse.spmm import spmm
 Rows = ndarray | slice
 
 _WORTH_THE_WHOLE = 0.25  # of a table's rows, computed a few at a time
+_MAKING = threading.RLock()  # not one for each table, which could then not be sent to Ray
 
 
 class NodeTable:
@@ -25,7 +26,7 @@ class NodeTable:
     def __init__(self, size: int, compute: Callable[[Rows], ndarray], few_keys: bool) -> None:
         self._size, self._compute = size, compute
         self._whole = None if few_keys else compute(slice(0, size))
-        self._computed, self._lock = 0, threading.Lock()
+        self._computed = 0
 
     def holding(self, nodes: ndarray) -> tuple[ndarray, ndarray]:
         """Some array that has the rows of these nodes, and their places in it."""
@@ -43,7 +44,7 @@ class NodeTable:
         return table[places]
 
     def _every_row(self) -> ndarray:
-        with self._lock:
+        with _MAKING:
             if self._whole is None:
                 self._whole = self._compute(slice(0, self._size))
             return self._whole

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import cloudpickle
 import numpy as np
 import pytest
 from dense import every_pair, normalise, prune, random_graph
@@ -20,7 +21,10 @@ def computed(kind, graph, block=None, few_keys=False, **settings):
     context = SimpleNamespace(
         graph=graph.only(view.uses), fitted=lambda name, params, fit: fit(), is_whole=True, few_keys=few_keys
     )
-    columns = view.prepare(context)(every_pair(graph) if block is None else block)
+    produce = view.prepare(context)
+    if few_keys:
+        produce = cloudpickle.loads(cloudpickle.dumps(produce))  # as for Ray
+    columns = produce(every_pair(graph) if block is None else block)
     shape = graph.reads.shape if block is None else -1
     return {name.removeprefix(f"{kind}_"): values.reshape(shape) for name, values in columns.items()}
 
