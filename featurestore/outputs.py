@@ -9,16 +9,21 @@ from collections.abc import Iterable
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
 import pyarrow.parquet as pq
 
 from citehop.featurestore.files import replacing
+from citehop.schemas.deferred import modules
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.terminal import printable_json
+
+if TYPE_CHECKING:
+    import pyarrow.compute as pc
+else:  # only CSV needs it
+    [pc] = modules("pyarrow", "compute")
 
 FilePath = str | os.PathLike[str]
 
