@@ -46,11 +46,14 @@ def largest(sizes: ndarray, most: int, keys: ndarray) -> ndarray:
     return some if len(some) <= most else np.sort(some[np.lexsort((keys[some], -sizes[some]))[:most]])
 
 
-def fill_with_noise(out: ndarray, keys: ndarray) -> None:
-    """Give row i values from −1 to 1 that depend on `keys[i]` alone."""
+def fill_with_noise(out: ndarray, keys: ndarray, skipped: int = 0) -> None:
+    """Give row i values from −1 to 1 that depend on `keys[i]` alone.
+
+    `out` may be later columns of such rows, after a multiple of 8 that are `skipped`.
+    """
     for first in range(0, out.shape[1], _BYTES):
         columns = out[:, first : first + _BYTES]
-        hashes = scrambled(keys + np.uint64(first)).astype("<u8", copy=False)
+        hashes = scrambled(keys + np.uint64(skipped + first)).astype("<u8", copy=False)
         columns[:] = hashes.view(np.int8).reshape(-1, _BYTES)[:, : columns.shape[1]]
     out += 0.5
     out /= 128

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import ndarray
 
-from citehop.engine.dense.dots import cross_dots, pair_dots
-from citehop.engine.sparse.csr import row
+from citehop.engine.dense.dots import pair_dots
+from citehop.engine.dense.groups import Groups
 from citehop.engine.sparse.matrix import Matrix, thinned
 from citehop.engine.sparse.paths import matrix_of
 from citehop.models.draws import lots
@@ -37,20 +37,14 @@ def nearness_producer(name: str, graph: Graph, whole: Matrix, vectors: ndarray, 
     author_focus = NodeTable(graph.n_authors, lambda rows: _lengths(read[rows]), few_keys)
     paper_focus = NodeTable(graph.n_papers, lambda rows: _lengths(around[rows]), few_keys)
     some_reads = thinned(graph.reads, _SAMPLED_READS, lots(graph, "paper", 0, "nearness"))
-    columns = nearness_columns(name)
+    groups, columns = Groups(papers, some_reads), nearness_columns(name)
 
     def produce(block: Block) -> Columns:
-        nearest, crowd = np.empty((2, len(block)), np.float32)
-        for author, keys in block.by_author():
-            cosines = np.maximum(cross_dots(papers, papers, block.paper[keys], row(some_reads, author)), 0)
-            nearest[keys] = cosines.max(axis=1, initial=0)
-            crowd[keys] = np.square(np.square(cosines)).sum(axis=1)
         values = (
             pair_dots(authors, papers, block.author, block.paper),
             row_dots(read, papers, block.author, block.paper),
             row_dots(read, around, block.author, block.paper),
-            nearest,
-            crowd,
+            *groups.nearest_and_crowd(block),
             author_focus[block.author],
             paper_focus[block.paper],
         )

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
+from citehop.engine.threads import map_in_threads
 from citehop.models.draws import weighted_sample
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.node_tables import Neighbours, NodeTable, row_dots
@@ -21,10 +22,14 @@ _KMEANS_ROUNDS = 5
 def cluster_directions(vectors: ndarray, weights: ndarray, clusters: int, lots: ndarray) -> ndarray:
     """Each unit vector's cluster by spherical k-means, started from vectors drawn in proportion to `weights`."""
     centres = vectors[weighted_sample(lots, weights, clusters)]
+    pieces = np.array_split(vectors, len(vectors) // 4096 + 1)
+
+    def closest(piece: ndarray) -> ndarray:
+        return (piece @ centres.T).argmax(axis=1)
+
     with threadpool_limits(1):
         for _ in range(_KMEANS_ROUNDS):
-            pieces = np.array_split(vectors, len(vectors) // 4096 + 1)
-            chosen = np.concatenate([(piece @ centres.T).argmax(axis=1) for piece in pieces])
+            chosen = np.concatenate(list(map_in_threads(closest, pieces)))
             centres = unit_rows(spmm(_membership(chosen, clusters).T.tocsr(), vectors))
     return chosen
 

@@ -27,7 +27,7 @@ def cross_dots(left: ndarray, right: ndarray, rows: ndarray, columns: ndarray) -
         left, right = padded(left[rows]), padded(right[columns])
         rows, columns = np.arange(len(rows)), np.arange(len(columns))
     out = np.empty((len(rows), len(columns)), np.float32)
-    _cross_dots(left, right, rows, columns, out)
+    fill_cross_dots(left, right, rows, columns, out)
     return out
 
 
@@ -66,7 +66,8 @@ def _pair_dots(left: ndarray, right: ndarray, rows: ndarray, columns: ndarray, o
 
 
 @kernel
-def _cross_dots(left: ndarray, right: ndarray, rows: ndarray, columns: ndarray, out: ndarray) -> None:
+def fill_cross_dots(left: ndarray, right: ndarray, rows: ndarray, columns: ndarray, out: ndarray) -> None:
+    """`cross_dots` for kernels, on `padded` vectors. `out` may be larger than the product."""
     size, n, m = left.shape[1], len(rows), len(columns)
     tile = np.empty(WIDTH, np.float32)
     band = max(32_768 // size, 1) * 2  # columns that stay in the second-level cache

@@ -141,21 +141,17 @@ def _lanewise(instruction: str) -> Any:
 add, subtract, multiply, divide = map(_lanewise, ("fadd", "fsub", "fmul", "fdiv"))
 
 
-@intrinsic
-def maximum(_: Any, left: Any, right: Any) -> Any:
+def _choosing(comparison: str) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+        return builder.select(builder.fcmp_ordered(comparison, *arguments), *arguments)
 
-    return LANES_TYPE(LANES_TYPE, LANES_TYPE), build
+    def declare(_: Any, left: Any, right: Any) -> Any:
+        return LANES_TYPE(LANES_TYPE, LANES_TYPE), build
+
+    return intrinsic(declare)
 
 
-@intrinsic
-def square_root(_: Any, lanes: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), arguments)
-
-    return LANES_TYPE(LANES_TYPE), build
+minimum, maximum = map(_choosing, "<>")
 
 
 @intrinsic

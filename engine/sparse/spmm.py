@@ -9,6 +9,7 @@ from citehop.engine.simd.lanes import LINE, WIDTH, aligned_zeros, fma, load, mul
 from citehop.engine.threads import map_in_threads, thread_count
 
 _AHEAD = 12  # entries whose dense rows are on their way from memory
+_LINES_AHEAD = 48  # the same, where a row is a single cache line
 _BAND = 8 * WIDTH  # columns summed in registers
 _WORK_PER_THREAD = 1 << 21
 
@@ -33,8 +34,9 @@ def spmm(
     factors = np.float32(scale), np.float32(times)
     work = (matrix.nnz + shape[0]) * shape[1]
     pieces = min(work // _WORK_PER_THREAD + 1, max(4 * thread_count(), work >> 28))
+    product = _spmm_of_lines if shape[1] == LINE else _spmm
     if pieces == 1:
-        _spmm(matrix.indptr, matrix.indices, weights, dense, added, factors, 0, shape[0], out)
+        product(matrix.indptr, matrix.indices, weights, dense, added, factors, 0, shape[0], out)
         return out
     # A row costs about as much to write as four entries cost to read.
     cost = matrix.indptr + 4 * np.arange(shape[0] + 1)
@@ -42,10 +44,36 @@ def spmm(
 
     def multiply_rows(piece: int) -> None:
         first, last = bounds[piece : piece + 2]
-        _spmm(matrix.indptr, matrix.indices, weights, dense, added, factors, first, last, out)
+        product(matrix.indptr, matrix.indices, weights, dense, added, factors, first, last, out)
 
     list(map_in_threads(multiply_rows, range(pieces)))
     return out
+
+
+@kernel
+def _spmm_of_lines(
+    indptr: ndarray,
+    indices: ndarray,
+    weights: ndarray,
+    dense: ndarray,
+    plus: ndarray,
+    factors: tuple[np.float32, np.float32],
+    first: int,
+    last: int,
+    out: ndarray,
+) -> None:
+    """What `_spmm` gives, where a dense row is one cache line."""
+    final, scale, times = np.uint64(len(indices) - 1), splat(factors[0]), splat(factors[1])
+    for row in range(first, last):
+        low = high = splat(0)
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            prefetch(dense, indices[min(entry + np.uint64(_LINES_AHEAD), final)] * LINE)
+            at, weight = indices[entry] * LINE, splat(weights[entry])
+            low, high = fma(weight, load(dense, at), low), fma(weight, load(dense, at + WIDTH), high)
+        at = row * LINE
+        for total in (low, high):
+            store(out, at, fma(scale, total, multiply(times, load(plus, at)) if len(plus) else splat(0)))
+            at += WIDTH
 
 
 @kernel

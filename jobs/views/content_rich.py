@@ -1,7 +1,13 @@
 """How a paper's content compares with each of the author's reads, and with their co-authors' reading."""
 
 from citehop.jobs.views._embeddings import column_prefix, score_producer
-from citehop.models.embeddings.content import SIMILARITY_STATISTICS, ContentProfile, ReadSimilarities, unit_content
+from citehop.models.embeddings.content import (
+    SIMILARITY_STATISTICS,
+    ContentProfile,
+    Dimensions,
+    ReadSimilarities,
+    unit_content,
+)
 from citehop.models.embeddings.interface import Embedding, mean_of_neighbours, unit_rows
 from citehop.models.relative import relative_columns
 from citehop.schemas.config import Config
@@ -13,6 +19,7 @@ _STATISTICS = ("author_z", "author_pct")
 
 
 class Params(Config):
+    dimensions: Dimensions = None
     seed: Seed = DEFAULT_SEED
 
 
@@ -28,8 +35,8 @@ def declare(name: str, params: Params) -> View:
 
     def prepare(context: Context) -> Producer:
         graph = context.graph
-        similarities = ReadSimilarities(graph.reads, unit_content(graph))
-        own = ContentProfile(centred=True).fit(graph)
+        similarities = ReadSimilarities(graph.reads, unit_content(graph, dimensions=params.dimensions))
+        own = ContentProfile(centred=True, dimensions=params.dimensions).fit(graph)
         theirs = Embedding(unit_rows(mean_of_neighbours(graph.coauthors, own.authors)), own.papers)
         score = score_producer(graph, {centred: own}, _STATISTICS, params.seed)
 

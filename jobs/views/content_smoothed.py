@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from citehop.jobs.views._kept import kept_whole_graph
+from citehop.models.embeddings.content import Dimensions
 from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_content
 from citehop.schemas.config import Config
@@ -11,6 +12,7 @@ from citehop.schemas.view import Columns, Context, Producer, View, kept
 
 class Params(Config):
     steps: int = Field(default=2, ge=1, le=32)
+    dimensions: Dimensions = 128
 
 
 def declare(name: str, params: Params) -> View:
@@ -18,7 +20,7 @@ def declare(name: str, params: Params) -> View:
         graph, whole = context.graph, kept_whole_graph(context)
 
         def smooth() -> Columns:
-            return {"vectors": smooth_content(graph, whole, params.steps)}
+            return {"vectors": smooth_content(graph, whole, params.steps, params.dimensions)}
 
         vectors = kept(context, "smoothed content", params, smooth)["vectors"]
         return nearness_producer(name, graph, whole, vectors, getattr(context, "few_keys", False))

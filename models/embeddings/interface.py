@@ -12,12 +12,15 @@ from scipy.sparse import block_array, csr_array
 from citehop.engine.dense.dots import cross_dots, pair_dots
 from citehop.engine.sparse.csr import binary, undirected
 from citehop.engine.sparse.spmm import spmm
+from citehop.engine.threads import for_ranges
 from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import Graph
 
 Relation = Literal["reads", "cites", "coauthors", "wrote"]
 Learned = Mapping[str, ndarray]
+
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -95,12 +98,16 @@ def joint_adjacency(graph: Graph, relations: Collection[str]) -> csr_array:
 
 def unit_rows(vectors: ndarray) -> ndarray:
     """Rows of zeros stay so."""
+    units = np.empty(vectors.shape, np.float32)
+    for_ranges(lambda first, last: _fill_with_units(units[first:last], vectors[first:last]), len(units), _ROWS_AT_ONCE)
+    return units
+
+
+def _fill_with_units(units: ndarray, vectors: ndarray) -> None:
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))[:, None]
     has_length = lengths > 0
-    units = np.empty(vectors.shape, np.float32)
     np.divide(vectors, np.where(has_length, lengths, 1), out=units, casting="same_kind")  # twice as fast as with a mask
     units[~has_length[:, 0]] = 0
-    return units
 
 
 def mean_of_neighbours(relation: csr_array, vectors: ndarray) -> ndarray:
