@@ -14,6 +14,7 @@ from citehop.schemas.deferred import psutil
 from citehop.schemas.errors import ConfigError, LimitError
 
 _LEAST_BUDGET = 1 << 29
+_LARGEST_WINDOW = 1 << 28
 _BASE_BYTES = 3 << 27
 
 _budget: ContextVar[int | None] = ContextVar("memory", default=None)
@@ -48,6 +49,11 @@ def budget_bytes() -> int:
 def spare_bytes() -> int:
     """What is left of the budget."""
     return budget_bytes() - int(psutil.Process().memory_info().rss)
+
+
+def window_bytes() -> int:
+    """How much of a stream to hold at once. A job may need several such windows."""
+    return min(budget_bytes() // 16, _LARGEST_WINDOW)
 
 
 def require_memory(needed: int, purpose: str) -> None:

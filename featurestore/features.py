@@ -3,6 +3,7 @@
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from citehop.engine.threads import map_in_threads
-from citehop.featurestore.budgets import require_disk
+from citehop.engine.threads import map_in_threads, thread_count, use_threads
+from citehop.featurestore.budgets import require_disk, require_room, window_bytes
 from citehop.featurestore.files import Files
-from citehop.featurestore.pairsets import Part, read_part
+from citehop.featurestore.pairsets import BLOCK_ROWS, Part, read_part
+from citehop.featurestore.spools import Spool
 from citehop.schemas.errors import PartlyStoredError, StaleError
 from citehop.schemas.manifest import KEY_COLUMNS, Manifest, PairSet
 
 Selection = Mapping[str, Sequence[str]]
 """Columns by view, in order."""
+
+_VALUES = "values"
+_BYTES_OF_KEYS = 64  # of a row's own columns, while they are put in order
 
 
 def column_names(selection: Selection) -> list[str]:
@@ -114,34 +119,75 @@ class FeatureReader:
         found = pc.and_(pc.equal(part.keys["author"], key[0]), pc.equal(part.keys["paper"], key[1])).to_numpy()
         return values[:, found] if found.any() else None
 
-    def in_row_order(self, values: np.ndarray | None = None) -> tuple[pa.Table, np.ndarray]:
-        """The pair set's own columns, and its features shaped (rows, columns), written to `values` if given."""
-        filled = np.empty((self.pair_set.rows, len(self.names)), np.float32) if values is None else values
+    def in_row_order(self) -> tuple[pa.Table, np.ndarray]:
+        """The pair set's own columns, and its features shaped (rows, columns)."""
+        filled = np.empty((self.pair_set.rows, len(self.names)), np.float32)
 
         def place(number: int) -> pa.Table:
             part, by_key = self.part(number)
             filled[part.rows["row"].to_numpy()] = part.by_row(by_key).T
             return part.rows
 
-        rows = pa.concat_tables(map_in_threads(place, range(len(self))))
-        order = np.empty(len(rows), np.int64)
-        order[rows["row"].to_numpy()] = np.arange(len(rows))
-        return rows.select(self.pair_set.columns).take(order), filled
+        return self._own_columns(pa.concat_tables(map_in_threads(place, range(len(self))))), filled
 
     def table(self) -> pa.Table:
+        purpose = "Holding these features at once, and not in a file or in batches,"
+        require_room(2 * self._row_bytes * self.pair_set.rows, purpose)
         return pa.concat_tables(self._slices(*self.in_row_order(), 16_384))
 
     def batches(self, batch_rows: int) -> Iterator[pa.Table]:
-        """The table in pieces. All is read now, and waits in a temporary file rather than in memory."""
-        shape = (self.pair_set.rows, len(self.names))
-        require_disk(Path(tempfile.gettempdir()), 4 * shape[0] * shape[1])
-        with tempfile.TemporaryFile() as file:  # the mapping outlives the open file
-            spill = np.memmap(file, np.float32, "w+", shape=shape)
-        return self._slices(*self.in_row_order(spill), batch_rows)
+        """The table in pieces. All is read now, and a long one waits in a temporary file rather than in memory."""
+        window_rows = max(window_bytes() // self._row_bytes // batch_rows, 1) * batch_rows
+        if self.pair_set.rows <= window_rows:
+            return self._slices(*self.in_row_order(), batch_rows)
+        require_disk(Path(tempfile.gettempdir()), 4 * len(self.names) * self.pair_set.rows)
+        # A part has rows from all over the input, so it is dealt to the windows, and each is then put in order alone.
+        spool = Spool()
+        windows: list[list[int]] = [[] for _ in range(0, self.pair_set.rows, window_rows)]
+        with use_threads(self._threads(BLOCK_ROWS)):
+            for rows in map_in_threads(self._sorted_by_row, range(len(self))):
+                window, starts = np.unique(rows["row"].to_numpy() // window_rows, return_index=True)
+                for number, (start, stop) in zip(window, pairwise([*starts, len(rows)]), strict=True):
+                    windows[number].append(spool.add(rows[start:stop]))
+
+        def batches_of(number: int) -> Iterator[pa.Table]:
+            first = number * window_rows
+            filled = np.empty((min(window_rows, self.pair_set.rows - first), len(self.names)), np.float32)
+            own = []
+            for rows in map(spool.__getitem__, windows[number]):
+                values = pc.list_flatten(rows[_VALUES]).to_numpy()
+                filled[rows["row"].to_numpy() - first] = values.reshape(len(rows), -1)
+                own.append(rows.drop_columns(_VALUES).take(np.arange(len(rows))))  # a copy, so that the values can go
+            return self._slices(self._own_columns(pa.concat_tables(own), first), filled, batch_rows)
+
+        return chain.from_iterable(map(batches_of, range(len(windows))))
+
+    @property
+    def _row_bytes(self) -> int:
+        return _BYTES_OF_KEYS + 4 * len(self.names)
+
+    def _threads(self, rows: int) -> int:
+        """As many as there is room for, if each has pieces of this many rows in hand."""
+        return max(min(thread_count(), window_bytes() // (rows * self._row_bytes)), 1)
+
+    def _sorted_by_row(self, number: int) -> pa.Table:
+        """A part's rows, with their features as one column of lists."""
+        part, by_key = self.part(number)
+        order = np.argsort(part.rows["row"].to_numpy())
+        values = by_key.T[part.key_of_row[order]]
+        lists = pa.FixedSizeListArray.from_arrays(values.ravel(), len(self.names))
+        return part.rows.take(order).append_column(_VALUES, lists)
+
+    def _own_columns(self, rows: pa.Table, first: int = 0) -> pa.Table:
+        """In order, of all the rows from `first` up to some other."""
+        order = np.empty(len(rows), np.int64)
+        order[rows["row"].to_numpy() - first] = np.arange(len(rows))
+        return rows.select(self.pair_set.columns).take(order)
 
     def _slices(self, rows: pa.Table, values: np.ndarray, size: int) -> Iterator[pa.Table]:
         def cut(start: int) -> pa.Table:
             own = rows[start : start + size]
             return pa.table([*own.columns, *values[start : start + size].T.copy()], [*own.column_names, *self.names])
 
-        return map_in_threads(cut, range(0, len(rows), size))
+        starts = range(0, len(rows), size)
+        return map_in_threads(cut, starts) if self._threads(size) == thread_count() else map(cut, starts)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 else:
     Connection = Any  # naming the class would import DuckDB
 
-_LEAST_MEMORY, _MOST_MEMORY = 1 << 28, 1 << 31
+_LEAST_MEMORY, _MOST_MEMORY = 3 << 26, 1 << 31
 
 
 def identifier(name: str) -> str:
@@ -51,8 +51,8 @@ def all_integers(connection: Connection, ids: str) -> bool:
 
 
 @contextmanager
-def workbench(root: Path) -> Iterator[tuple[Connection, Path]]:
-    """A connection and a scratch folder inside the store, both gone afterwards."""
+def workbench(root: Path | None = None) -> Iterator[tuple[Connection, Path]]:
+    """A connection and a scratch folder inside the store, or else among temporary files; both are gone afterwards."""
     memory = min(max(budget_bytes() // 4, _LEAST_MEMORY), _MOST_MEMORY)
     try:
         with (

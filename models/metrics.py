@@ -9,6 +9,7 @@ from citehop.schemas.training import DEFAULT_SEED
 
 RESAMPLES = 2000
 _CELLS_AT_ONCE = 4_000_000
+_SCORES_AT_ONCE = 1 << 18
 _SAMPLE_ROWS = 20_000
 _MOST_GROUPS_DRAWN_SINGLY = 20_000
 _COST_OF_A_COUNTED_DRAW = 15  # in single draws, as measured
@@ -19,21 +20,25 @@ def classification_metrics(labels: ndarray, scores: ndarray) -> dict[str, float]
 
     Sorting each label's scores, and not their positions, is several times as fast as scikit-learn.
     """
-    positives, negatives = np.sort(scores[labels == 1]), np.sort(scores[labels != 1])
-    # The best cut lies at a positive's score.
-    thresholds, missed, tied = np.unique(positives, return_index=True, return_counts=True)
-    below, through = negatives.searchsorted(thresholds), negatives.searchsorted(thresholds, "right")
-    hits = len(positives) - missed
-    called = hits + len(negatives) - below
-    f1 = 2 * hits / (called + len(positives))
-    best = int(f1.argmax())
-    return {
-        "f1": float(f1[best]),
-        "auc": float(tied @ ((below + through) / 2) / (len(positives) * len(negatives))),
-        "precision": float(hits[best] / called[best]),
-        "recall": float(hits[best] / len(positives)),
-        "threshold": float(thresholds[best]),
-    }
+    return metrics_of_sorted(np.sort(scores[labels == 1]), np.sort(scores[labels != 1]))
+
+
+def metrics_of_sorted(positives: ndarray, negatives: ndarray) -> dict[str, float]:
+    """Likewise, from each label's scores in ascending order."""
+    wins, best = 0.0, {"f1": -1.0}
+    for start in range(0, len(positives), _SCORES_AT_ONCE):
+        # The best cut lies at a positive's score.
+        thresholds, tied = np.unique(positives[start : start + _SCORES_AT_ONCE], return_counts=True)
+        below, through = negatives.searchsorted(thresholds), negatives.searchsorted(thresholds, "right")
+        wins += float(tied @ ((below + through) / 2))
+        hits = len(positives) - positives.searchsorted(thresholds)
+        called = hits + len(negatives) - below
+        f1 = 2 * hits / (called + len(positives))
+        if f1[at := f1.argmax()] > best["f1"]:
+            precision, recall = hits[at] / called[at], hits[at] / len(positives)
+            best = {"f1": f1[at], "precision": precision, "recall": recall, "threshold": thresholds[at]}
+    figures = {"f1": best["f1"], "auc": np.float64(wins) / (len(positives) * len(negatives)), **best}
+    return {name: float(value) for name, value in figures.items()}
 
 
 def roc_corners(labels: ndarray, scores: ndarray) -> tuple[ndarray, ndarray, ndarray]:
@@ -60,23 +65,17 @@ def decision_metrics(labels: ndarray, predicted: ndarray) -> dict[str, float]:
     """F1, precision, recall and accuracy of yes-or-no answers. A ratio of nothing is 0."""
     true, called = labels.astype(bool), predicted.astype(bool)
     hits, n_true, n_called = (int(some.sum()) for some in (true & called, true, called))
+    return metrics_of_counts(hits, n_true, n_called, len(true))
+
+
+def metrics_of_counts(hits: int, n_true: int, n_called: int, rows: int) -> dict[str, float]:
+    errors = n_true + n_called - 2 * hits
     return {
         "f1": 2 * hits / max(n_true + n_called, 1),
         "precision": hits / max(n_called, 1),
         "recall": hits / max(n_true, 1),
-        "accuracy": float((true == called).mean()),
+        "accuracy": (rows - errors) / max(rows, 1),
     }
-
-
-def judge(
-    labels: ndarray, predicted: ndarray, scores: ndarray | None = None, known: ndarray | None = None
-) -> dict[str, float]:
-    """The metrics of the answers; with `scores` and both labels, also AUC and the F1 that the best cut would reach."""
-    figures = {"true_share": float(labels.mean()), **decision_metrics(labels, predicted)}
-    if scores is not None and labels.any() and not labels.all():
-        best = classification_metrics(labels, scores if known is None else np.where(known, scores.max() + 1, scores))
-        figures |= {"auc": best["auc"], "best_f1": best["f1"]}
-    return figures
 
 
 def bootstrap_f1(
@@ -129,11 +128,15 @@ def _sums_of_counted_draws(units: ndarray, resamples: int, rng: np.random.Genera
     _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
     if len(first) * _COST_OF_A_COUNTED_DRAW > len(units):
         return _sums_of_single_draws(units, resamples, rng)
-    distinct_units = units[first].astype(float)
-    at_once = max(_CELLS_AT_ONCE // len(first), 1)
+    return sums_of_counts(units[first].astype(float), counts, resamples, rng)
+
+
+def sums_of_counts(distinct_units: ndarray, counts: ndarray, resamples: int, rng: np.random.Generator) -> ndarray:
+    """The sums of the terms of each resample, where each of the distinct rows of terms has that many copies."""
+    total, at_once = int(counts.sum()), max(_CELLS_AT_ONCE // len(counts), 1)
     sums = []
     for done in range(0, resamples, at_once):
-        times_drawn = rng.multinomial(len(units), counts / len(units), min(at_once, resamples - done))
+        times_drawn = rng.multinomial(total, counts / total, min(at_once, resamples - done))
         sums.append(times_drawn @ distinct_units)
     return np.concatenate(sums)
 

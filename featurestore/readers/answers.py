@@ -1,6 +1,7 @@
 """Files of yes-or-no answers: predictions, or the labels to judge them by."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +25,8 @@ _OTHER_NAMES = {
 _UNNAMED = {1: ("label",), 2: ("index", "label"), 3: ("author", "paper", "label")}
 
 
-def read_answers(source: Tabular, answer_names: Sequence[str], layout: Layout) -> pa.Table:
-    """The column `label`, from the first of `answer_names`, and any of author, paper, index, score and known."""
+def read_answers(source: Tabular, answer_names: Sequence[str], layout: Layout) -> Iterator[pa.Table]:
+    """In pieces: `label`, from the first of `answer_names`, and any of author, paper, index, score and known."""
     wanted = {"label": answer_names, **_OTHER_NAMES}
     header, width, chunks, unit = open_table(source, layout, [name for names in wanted.values() for name in names])
     names, place = [plain_name(name) for name in header or ()], f"{source_name(source)}, {unit}"
@@ -50,13 +51,10 @@ def read_answers(source: Tabular, answer_names: Sequence[str], layout: Layout) -
             f"{source_name(source)}: cannot tell what its columns are ({', '.join(header or [f'{width} unnamed'])}). "
             "It needs answers alone, or `Index,Predicted`, or `author,paper,label`."
         )
-    tables = [
-        pa.table({role: _cells(role, rows.columns[i], rows.lines, place) for role, i in positions.items()})
-        for rows in chunks
-    ]
-    if not tables:
+    if (first := next(chunks, None)) is None:
         raise InputError(f"{source_name(source)} has no rows.")
-    return pa.concat_tables(tables)
+    for rows in chain([first], chunks):
+        yield pa.table({role: _cells(role, rows.columns[i], rows.lines, place) for role, i in positions.items()})
 
 
 def _first(usual: Sequence[str], names: list[str]) -> str | None:

@@ -15,8 +15,9 @@ from citehop.jobs.pairs.labelled import author_groups, fold_groups, materialize_
 from citehop.jobs.pairs.lessons import MaskedRows, slices_of, standing_of
 from citehop.jobs.pairs.scoring import decide
 from citehop.models.boosters import numbered_names
-from citehop.models.metrics import judge, side_by_side
+from citehop.models.metrics import side_by_side
 from citehop.models.stacker import train_stacker
+from citehop.models.verdicts import judge
 from citehop.schemas.errors import InputError
 from citehop.schemas.manifest import Model
 from citehop.schemas.progress import log, progress

@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.whole import read_whole
+from citehop.featurestore.spools import RowStream
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.ingesting import read_pair_set
 from citehop.jobs.features.borrowing import borrowed
@@ -35,18 +36,18 @@ class AskedPairs:
 
         A column of theirs that has the name of a result becomes `given_NAME`.
         """
-        own = None if self.source is None or self.layout is None else read_whole(self.source, self.layout)
-        start, replaced = 0, list(replaced)
+        whole = None if self.source is None or self.layout is None else read_whole(self.source, self.layout)
+        if whole is None:
+            yield from pieces
+            return
+        given, replaced = RowStream(whole), list(replaced)
         for piece in pieces:
-            if own is None:
-                yield piece
-                continue
+            own = given.take(len(piece))
             position, results = piece.column_names.index(replaced[0]), piece.drop_columns(replaced)
             columns, names = results.columns, results.column_names
-            columns[position:position] = own[start : start + len(piece)].columns
+            columns[position:position] = own.columns
             self._returned_as.update({name: _unlike(name, results.column_names, own) for name in own.column_names})
             names[position:position] = [self._returned_as[name] for name in own.column_names]
-            start += len(piece)
             yield pa.table(columns, names)
 
     def convert(self, table: pa.Table, to: TableKind, kept: ndarray | slice = slice(None)) -> Table:

@@ -60,7 +60,7 @@ def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.T
         is_stranger[own] = ~known_nodes(graph).hold(author[own], paper[own])
         is_unlinked[own] = ~linked_nodes(graph).papers[paper[own]]
         reads[own], readers[own] = row_degrees(graph.reads)[author[own]], column_degrees(graph.reads)[paper[own]]
-    if _sees_events(catalog, selection):
+    if sees_events(catalog, selection):
         return Standing(np.zeros(len(rows), bool), weights, degrees)
     weights = neutral_weights(labels, weights * _fullness(store, rows) ** _FULLNESS_POWER, is_stranger, is_unlinked)
     sources = [store.manifest.pairs[source] for source in rows["pairs"].unique().to_pylist()]
@@ -96,7 +96,7 @@ class MaskedRows:
         self._groups = store.groups(source)
         self._snapshot = self._groups.snapshots[self._groups.typical]
         self._runner = ViewRunner.for_pairs(store, source, device, self._snapshot)
-        self.keys = None if _sees_events(catalog, selection) else SideKeys(self._runner, catalog, self._blocks)
+        self.keys = None if sees_events(catalog, selection) else SideKeys(self._runner, catalog, self._blocks)
 
     def lessons(self, labels: ndarray, weights: ndarray) -> Lessons | None:
         """`labels` and `weights` are those of the training table, which begins with that pair set."""
@@ -148,7 +148,7 @@ def slices_of(store: Store, rows: pa.Table, config: TrainConfig) -> ndarray | No
 
 def early_rows(store: Store, catalog: Catalog, selection: Selection, rows: pa.Table) -> ndarray:
     """A mask of the rows whose period saw so small a graph that their scores say little of those on the latest one."""
-    return (_fullness(store, rows) < _FULL_ENOUGH) & (not _sees_events(catalog, selection))
+    return (_fullness(store, rows) < _FULL_ENOUGH) & (not sees_events(catalog, selection))
 
 
 def _fullness(store: Store, rows: pa.Table) -> ndarray:
@@ -164,7 +164,7 @@ def _fullness(store: Store, rows: pa.Table) -> ndarray:
     return fullness
 
 
-def _sees_events(catalog: Catalog, selection: Selection) -> bool:
+def sees_events(catalog: Catalog, selection: Selection) -> bool:
     """Point-in-time views know a node from its first event on, so the snapshot does not say who is a stranger."""
     return any("events" in catalog.record(view).uses for view in catalog.with_dependencies(selection))
 

@@ -11,12 +11,12 @@ from citehop.featurestore import Store
 from citehop.featurestore.features import FeatureReader
 from citehop.featurestore.groups import Periods
 from citehop.featurestore.pairsets import Part, read_part
-from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import OnDemand, ViewRunner
 from citehop.jobs.features.materializing import materialize_views
 from citehop.jobs.pairs.calibrating import Calibrator
 from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit, sample_pairs
+from citehop.jobs.pairs.standing import known_rows
 from citehop.jobs.runtime.executors import Task, write_parts
 from citehop.jobs.training.trained import (
     UnseenScorer,
@@ -120,22 +120,6 @@ def _known_keys(store: Store, runner: ViewRunner, pairs: str) -> Callable[[Part,
         return known
 
     return is_known
-
-
-def known_rows(store: Store, pairs: str) -> np.ndarray:
-    """Whether each row of a pair set is a read in its own snapshot, with one of those in memory at a time."""
-    pair_set, groups = store.manifest.pairs[pairs], store.groups(pairs)
-    author, paper, group = np.empty((3, pair_set.rows), np.int32)
-    for part in pair_set.parts:
-        rows = store.files.read_table(part, ["row", "author", "paper"])
-        places = rows["row"].to_numpy()
-        author[places], paper[places] = encode_pairs(store.ids, rows)
-        group[places] = groups.of_rows(rows, store.ids)
-    known = np.zeros(pair_set.rows, bool)
-    for number, snapshot in enumerate(groups.snapshots):
-        own = group == number
-        known[own] = store.graph(snapshot, ()).has_read(author[own], paper[own])
-    return known
 
 
 def columns_by_row(store: Store, pairs: str, parts: list[str]) -> dict[str, np.ndarray]:

@@ -5,13 +5,14 @@ import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore import Store
+from citehop.featurestore.budgets import require_room
 from citehop.featurestore.features import FeatureReader, Selection
 from citehop.featurestore.outputs import FilePath, check_output, write_output
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.jobs.pairs.asked import AskedPairs, asked_pairs
 from citehop.jobs.pairs.labelled import training_table
-from citehop.jobs.pairs.lessons import Standing, standing_of
-from citehop.jobs.pairs.scoring import known_rows
+from citehop.jobs.pairs.lessons import Standing, sees_events, standing_of
+from citehop.jobs.pairs.standing import known_rows, stranger_rows
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.materialize import materialize
@@ -22,6 +23,8 @@ from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest, Snapshot
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
+
+_BYTES_PER_WEIGHED_ROW = 160
 
 
 @public()
@@ -84,6 +87,7 @@ def _deliver(
     reader = FeatureReader(asked.store.files, manifest, asked.name, selection)
     pieces = [reader.table()] if out is None else reader.batches(batch_rows)
     keys = list(reader.pair_set.columns)
+    kept: np.ndarray | slice
     if training:
         standing = _standing(asked.store, asked.name, selection)
         kept = standing.weights > 0
@@ -92,7 +96,7 @@ def _deliver(
         pieces = _with_weights(pieces, standing.weights, len(keys))
         pieces = (piece.filter(piece["weight"].to_numpy() > 0) for piece in asked.with_own_columns(pieces, keys))
     else:
-        kept = np.ones(reader.pair_set.rows, bool)
+        kept = slice(None)
         _warn_of_strangers(asked.store, asked.name, selection)
         _warn_of_reads(asked)
         pieces = asked.with_own_columns(pieces, keys)
@@ -103,6 +107,7 @@ def _deliver(
 
 
 def _standing(store: Store, pairs: str, selection: Selection) -> Standing:
+    require_room(_BYTES_PER_WEIGHED_ROW * store.manifest.pairs[pairs].rows, "Weighing this many rows for --training")
     rows, _ = training_table(store, {}, [pairs])
     return standing_of(store, Catalog(store), selection, rows)
 
@@ -119,8 +124,8 @@ def _with_weights(pieces: Iterable[pa.Table], weights: np.ndarray, position: int
 def _warn_of_strangers(store: Store, pairs: str, selection: Selection) -> None:
     pair_set = store.manifest.pairs[pairs]
     is_heard = log.isEnabledFor(logging.INFO)  # counting them loads every snapshot again
-    if is_heard and pair_set.labelled and not pair_set.drawn:
-        strangers = _standing(store, pairs, selection).is_stranger.sum()
+    if is_heard and pair_set.labelled and not pair_set.drawn and not sees_events(Catalog(store), selection):
+        strangers = stranger_rows(store, pairs).sum()
         if strangers:
             log.warning(
                 "In %s rows the author or the paper has no edge in the snapshot, which tends to give the label away. "

@@ -1,0 +1,128 @@
+"""Finding each label's prediction, in files of any length."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from citehop.featurestore import Store
+from citehop.featurestore.files import hash_table
+from citehop.featurestore.scratch import Connection, workbench
+from citehop.featurestore.spools import RowStream, Spool
+from citehop.jobs.pairs.standing import known_rows
+from citehop.schemas.config import fingerprint
+from citehop.schemas.errors import InputError
+
+_PAIR = ["author", "paper"]
+_PIECE_ROWS = 1 << 17
+_SAID = ("label", "score", "known")
+
+
+class Answers:
+    """Predictions or labels, in even pieces. Each row has its `position`, and an `index` that by default equals it."""
+
+    def __init__(self, name: str, pieces: Iterable[pa.Table]) -> None:
+        self.name, self._spool = name, Spool()
+        rows = RowStream(pieces)
+        while len(piece := rows.take(_PIECE_ROWS)):
+            self._spool.add(piece)
+        self.columns = self._spool[0].column_names
+        self.said = [name for name in _SAID if name in self.columns]
+        self.is_keyed = set(_PAIR) <= set(self.columns)
+
+    def __len__(self) -> int:
+        return self._spool.rows
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for number, piece in enumerate(self._spool):
+            position = np.arange(len(piece)) + number * _PIECE_ROWS
+            piece = piece.append_column("position", pa.array(position))
+            yield piece if "index" in self.columns else piece.append_column("index", pa.array(position.astype(float)))
+
+    def row(self, position: int) -> pa.Table:
+        return self._spool[position // _PIECE_ROWS].slice(position % _PIECE_ROWS, 1)
+
+    def digest(self) -> str:
+        """A hash of what the rows say."""
+        return fingerprint([hash_table(piece.select(self.said)) for piece in self._spool])
+
+
+def with_pairs(made: Answers, store: Store, pairs: str) -> Answers:
+    """Numbered predictions with the pairs of a pair set's rows, and with whether each was known."""
+    pair_set = store.manifest.pair_set(pairs)
+    is_numbered = np.zeros(pair_set.rows, bool)
+    for piece in made:
+        index = piece["index"].to_numpy()
+        is_numbered[index[(index >= 0) & (index < pair_set.rows) & (index % 1 == 0)].astype(np.int64)] = True
+    if len(made) != pair_set.rows or not is_numbered.all():
+        raise InputError(
+            f"The predictions are not the {pair_set.rows:,} rows of the pair set {pairs!r}, numbered from 0. "
+            "Name the one that was scored with --pairs."
+        )
+    known = known_rows(store, pairs)
+    parts = (store.files.read_table(part, ["row", *_PAIR]) for part in pair_set.parts)
+    with workbench() as (db, _):
+        _load(db, "made", made)
+        _load(db, "pairs", (rows.append_column("known", pa.array(known[rows["row"].to_numpy()])) for rows in parts))
+        said = ", ".join(f"made.{name}" for name in made.said if name != "known")
+        db.execute(
+            f"CREATE TABLE joined AS SELECT position, pairs.author::TEXT AS author, pairs.paper::TEXT AS paper, "
+            f'{said}, pairs.known FROM made JOIN pairs ON "index"::BIGINT = "row"'
+        )
+        return Answers(made.name, _pieces(db, "SELECT * EXCLUDE (position) FROM joined ORDER BY position"))
+
+
+def matched(made: Answers, truth: Answers) -> Iterator[pa.Table]:
+    """In pieces and in any order, each label as `true`, beside what the first prediction of its pair or index says."""
+    by_pair = made.is_keyed and truth.is_keyed
+    key = _PAIR if by_pair else ["index"]
+    if len(made) == len(truth) and all(a.select(key).equals(b.select(key)) for a, b in zip(made, truth, strict=True)):
+        for predictions, labels in zip(made, truth, strict=True):
+            yield predictions.select(made.said).append_column("true", labels["label"])
+        return
+    if not by_pair and "index" not in truth.columns and len(made) != len(truth):
+        raise InputError(
+            f"{made.name} has {len(made):,} rows and {truth.name} {len(truth):,}, so they cannot be matched by "
+            "position. Give the labels a column `Index`, or `author` and `paper`."
+        )
+    unmatched, first_unmatched = 0, len(truth)
+    for piece in _joined(made, truth, key):
+        lacking = piece["position"].filter(piece["label"].is_null())
+        if len(lacking):
+            unmatched, first_unmatched = unmatched + len(lacking), min(first_unmatched, pc.min(lacking).as_py())
+        elif not unmatched:
+            yield piece
+    if unmatched:
+        [first] = truth.row(first_unmatched).to_pylist()
+        which = (
+            f"({first['author']}, {first['paper']})" if by_pair else f"index {first.get('index', first_unmatched):.0f}"
+        )
+        raise InputError(
+            f"{unmatched:,} rows of {truth.name} have no prediction in {made.name}, such as {which}. "
+            + ("Score them too, or remove them." if by_pair else "Both must count the same rows from 0.")
+        )
+
+
+def _joined(made: Answers, truth: Answers, key: list[str]) -> Iterator[pa.Table]:
+    """One step at a time, since DuckDB spills best with one large operator at work."""
+    names = ", ".join(f'"{name}"' for name in key)
+    firsts = ", ".join(f"arg_min({name}, position) AS {name}" for name in made.said)
+    with workbench() as (db, _):
+        _load(db, "made", (piece.select([*key, "position", *made.said]) for piece in made))
+        db.execute(f"CREATE TABLE firsts AS SELECT {names}, {firsts} FROM made GROUP BY ALL; DROP TABLE made")
+        _load(db, "truth", (piece.select([*key, "position", "label"]) for piece in truth))
+        said = ", ".join(f"firsts.{name}" for name in made.said)
+        yield from _pieces(
+            db, f'SELECT position, truth.label AS "true", {said} FROM truth LEFT JOIN firsts USING ({names})'
+        )
+
+
+def _load(db: Connection, table: str, pieces: Iterable[pa.Table]) -> None:
+    for number, piece in enumerate(pieces):
+        db.register("piece", piece)
+        db.execute(f"INSERT INTO {table} FROM piece" if number else f"CREATE TABLE {table} AS FROM piece")
+
+
+def _pieces(db: Connection, query: str) -> Iterator[pa.Table]:
+    return (pa.table(batch) for batch in db.sql(query).to_arrow_reader(_PIECE_ROWS))
