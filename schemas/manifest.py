@@ -145,6 +145,10 @@ class KnownView(Record):
     goes_by_size: bool  # the numbers of authors and papers are part of the stamp too
     record: ViewRecord
 
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """It is replaced and never changed, and a job copies the manifest at each of its edits."""
+        return self
+
 
 class Features(Record):
     """One view of one pair set. Part i holds the distinct keys of the pair set's part i, in the same order."""
