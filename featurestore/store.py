@@ -113,7 +113,12 @@ class Store:
     ) -> Table:
         """A feature set or view with the pair set's keys and labels, in the input's row order.
 
-        With `batch_rows`, an iterator of tables of that many rows. With `stale`, values that are out of date too.
+        Args:
+            feature_set: A feature set, a view or `view.column`.
+            pairs: The name of a pair set whose features have been materialized.
+            batch_rows: Return an iterator of tables of this many rows. They wait in a temporary file under `TMPDIR`, at
+                4 bytes a value.
+            stale: Also read values that are out of date.
 
         >>> store = citehop.Store("citehop-store")
         >>> [len(batch) for batch in store.features("highorder", "test", batch_rows=200, to="arrow")]

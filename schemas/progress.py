@@ -148,7 +148,9 @@ def _tracked(activity: Activity) -> Iterator[Activity]:
 def show_progress(shown: bool = True, *, verbose: bool = False) -> None:
     """Print notes and progress to stderr, as the command line does: a bar, and a line for each stage of a job.
 
-    `verbose` adds the details, such as the time of each view.
+    Args:
+        shown: False makes the library silent again, as it is at first.
+        verbose: Also show the details, such as the time of each view.
 
     >>> citehop.show_progress()
     >>> citehop.show_progress(False)  # silent again

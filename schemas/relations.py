@@ -19,17 +19,27 @@ class RelationSettings(Config):
     """Its edges come from an `attribute` of the authors or papers, or from the edge list `file`."""
 
     source: Literal["author", "paper"] = Field(alias="from")
+    """The side that the edges start from."""
     kind: str = Field(alias="to", pattern=r"^[^\W\d][\w -]*$", max_length=100)
+    """The kind of node that they lead to, such as `tag`. Relations to one kind share its nodes."""
     attribute: str | None = None
-    file: Any = None  # a path, or from Python also a table
-    # The attribute or the list describes papers, and an author has the nodes of those that they wrote or read.
+    """A column of `papers` or `authors` that gives the edges. Each entry of a list is an edge."""
+    file: Any = None
+    """Or an edge list, which names authors and papers by id, name, DOI or title. From Python it may be a table."""
     through: Literal["wrote", "reads"] | None = None
-    list_separator: str | None = Field(default=None, min_length=1)  # between several nodes in one cell
-    trusted: bool = False  # the user vouches that the edges were not made from the reads
-    columns: dict[Role, str | int] = Field(default_factory=dict)  # by name, or by number from 1
+    """The attribute or the list describes papers, and an author has the nodes of those that they wrote or read."""
+    list_separator: str | None = Field(default=None, min_length=1)
+    """What separates several nodes in one cell."""
+    trusted: bool = False
+    """Skip the check that the edges were not made from the reads."""
+    columns: dict[Role, str | int] = Field(default_factory=dict)
+    """The edge list's columns `from`, `to`, `weight` and `time`, each by name or by number from 1."""
     header: bool | None = None
+    """Whether the first row of the edge list holds column names."""
     separator: str | None = None
+    """What separates its cells."""
     encoding: str | None = None
+    """Its encoding."""
 
     @classmethod
     def of(cls, symbol: str, settings: Mapping[str, Any]) -> Self:

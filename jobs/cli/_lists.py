@@ -13,11 +13,11 @@ training = options.together(
     click.option(
         "--features",
         metavar="SET",
-        help="What the ranker sees; recommend_best is slower and better.  [default: recommend]",
+        help="The feature set that orders the list. recommend_best is slower and better.  [default: recommend]",
     ),
     click.option("--candidates", type=int, help="Papers retrieved for each author.  [default: 250]"),
-    click.option("--lists", type=int, help="Retrieved lists to train on, at most.  [default: 20000]"),
-    click.option("--trees", type=int, help="Of the ranker, at most.  [default: 350]"),
+    click.option("--lists", type=int, help="The most lists to train on.  [default: 20000]"),
+    click.option("--trees", type=int, help="The most trees in the model.  [default: 350]"),
     options.seed,
     options.declarations,
 )

@@ -98,36 +98,36 @@ def _defining(function: Callable[..., Any]) -> Callable[..., Any]:
 
 _console_flag = partial(click.option, is_flag=True, expose_value=False, callback=_show_progress)
 quiet = together(
-    _console_flag("--quiet", "-q", help="No notes or progress."),
-    _console_flag("--verbose", "-v", help="Every detail, such as the time of each view."),
+    _console_flag("--quiet", "-q", help="Show no notes or progress, only results and errors."),
+    _console_flag("--verbose", "-v", help="Show every detail, such as the time of each view."),
 )
 store = together(
     click.option("--store", default=DEFAULT_STORE, show_default=True, metavar="DIR", help="The store's folder."), quiet
 )
 threads = together(
-    click.option("--threads", type=click.IntRange(min=1), help="By default, one per core."),
+    click.option(
+        "--threads", type=click.IntRange(min=1), help="Threads to compute on, up to 1,024.  [default: one per core]"
+    ),
     click.option(
         "--memory",
         metavar="SIZE",
         expose_value=False,
         callback=_limit_memory,
-        help="A budget, such as 6GiB. By default, the machine's memory.",
+        help="A budget, such as 6GiB.  [default: the machine's memory]",
     ),
 )
-seed = click.option("--seed", type=int, help="For everything random.  [default: 202]")
+seed = click.option("--seed", type=int, help="The seed of everything random.  [default: 202]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-pairs = click.option("--pairs", default="test", show_default=True, metavar="NAME", help="The pair set.")
+pairs = click.option("--pairs", default="test", show_default=True, metavar="NAME", help="The stored pair set.")
 period = click.option(
     "--period",
     metavar="PERIOD",
-    help="Timed pairs see the graph as of the start of their year, quarter, month, week, day, hour or minute; "
-    "or give `exact`, or a number.  [default: by the data's times]",
+    help="A timed pair sees the graph as of the start of its period: year, quarter, month, week, day, hour, minute, "
+    "exact, or a number.  [default: by the data's times]",
 )
 executor = together(
     click.option("--executor", type=click.Choice(["local", "ray"]), default="local", help="Where blocks are computed."),
-    click.option(
-        "--address", metavar="HOST:PORT", help="With --executor ray, a running cluster. By default, a local Ray."
-    ),
+    click.option("--address", metavar="HOST:PORT", help="A running Ray cluster to join.  [default: start a local Ray]"),
     _connecting,
 )
 device = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where torch runs.")
@@ -137,7 +137,7 @@ overrides = click.option(
     multiple=True,
     callback=_assignments,
     metavar="VIEW.PARAMETER=VALUE",
-    help="Set a view's parameter; the store keeps it.",
+    help="Change a parameter of a view. The store keeps the change.",
 )
 config = together(
     click.option("--config", metavar="FILE", help="A TOML file of views and feature sets, as for `define`."),
@@ -145,39 +145,52 @@ config = together(
 )
 declarations = together(config, _defining)
 layout = together(
-    click.option("--header/--no-header", default=None, help="Whether the first row holds column names."),
-    click.option("--separator", help="What parts the cells, such as `;`, `::`, `tab` or `space`."),
-    click.option("--encoding", help="Of text files.  [default: utf-8]"),
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row holds column names.  [default: detected]"
+    ),
+    click.option(
+        "--separator", help="What separates the cells, such as `;`, `::`, `tab` or `space`.  [default: detected]"
+    ),
+    click.option("--encoding", help="The encoding of text files.  [default: utf-8]"),
 )
 decision = together(
-    click.option("--out", metavar="FILE", help="Write Index,Predicted."),
-    click.option("--scores", metavar="FILE", help="Write row, author, paper, score, known, predicted."),
-    click.option("--positive-rate", type=float, help="Call this share of all rows positive, by rank."),
+    click.option("--out", metavar="FILE", help="Write Index,Predicted: each row's number from 0, and 0 or 1."),
+    click.option("--scores", metavar="FILE", help="Write the columns row, author, paper, score, known and predicted."),
+    click.option(
+        "--positive-rate", type=float, help="Call this share of all rows positive: known pairs first, then by score."
+    ),
     click.option("--threshold", type=float, help="Call scores from this one up positive."),
 )
 training = together(
-    click.option("--holdout-share", type=float, help="Of the distinct pairs.  [default: the set's own, else 0.1]"),
-    click.option("--holdouts", type=int, help="Disjoint holdouts to train on.  [default: the set's own, else 1]"),
+    click.option(
+        "--holdout-share",
+        type=float,
+        help="The share of the reads that a holdout hides.  [default: the set's own, else 0.1]",
+    ),
+    click.option(
+        "--holdouts", type=int, help="How many disjoint holdouts to train on.  [default: the set's own, else 1]"
+    ),
     click.option(
         "--hard-negatives", type=float, help="The share of negatives that are popular or read by a co-author."
     ),
     click.option(
         "--protocol",
         type=click.Choice(["pairs", "rows"]),
-        help="`rows` holds out input rows, which leaks repeated pairs.",
+        help="What is held out. `rows` follows some published results, and leaks repeated pairs.  [default: pairs]",
     ),
     click.option(
         "--split",
         type=click.Choice(["auto", "random", "time"]),
-        help="How to hold out and validate.  [default: by time if the pairs to score are dated after the data]",
+        help="How to hold out and validate. `auto` goes by time if the pairs to score are dated after the data.  "
+        "[default: auto]",
     ),
-    click.option("--folds", type=int, help="[default: the set's own, else 5]"),
+    click.option("--folds", type=int, help="Folds of cross-validation.  [default: the set's own, else 5]"),
     click.option("--group-by-author", is_flag=True, default=None, help="Keep each author in one fold."),
-    click.option("--trees", type=int, help="[default: the set's own, else 1400]"),
-    click.option("--learning-rate", type=float, help="[default: the set's own, else 0.022]"),
-    click.option("--leaves", type=int, help="[default: the set's own, else 15]"),
-    click.option("--l2", type=float, help="[default: the set's own, else 8]"),
-    click.option("--min-leaf-rows", type=int, help="[default: the set's own, else 100]"),
+    click.option("--trees", type=int, help="Trees in each fold.  [default: the set's own, else 1400]"),
+    click.option("--learning-rate", type=float, help="The weight of each tree.  [default: the set's own, else 0.022]"),
+    click.option("--leaves", type=int, help="The most leaves in a tree.  [default: the set's own, else 15]"),
+    click.option("--l2", type=float, help="The penalty on the leaves' values.  [default: the set's own, else 8]"),
+    click.option("--min-leaf-rows", type=int, help="The fewest rows in a leaf.  [default: the set's own, else 100]"),
     click.option(
         "--lightgbm",
         multiple=True,

@@ -9,8 +9,13 @@ from citehop.jobs.cli.compare import print_metrics
 
 @click.command("ablate")
 @click.argument("features", default="default", metavar="[MODEL_OR_SET]")
-@click.option("--drop", multiple=True, metavar="VIEW[,VIEW]", help="A variant without these. By default, each view.")
-@click.option("--add", multiple=True, metavar="VIEW[,VIEW]", help="A variant with these too.")
+@click.option(
+    "--drop",
+    multiple=True,
+    metavar="VIEW[,VIEW]",
+    help="Try a variant without these. By default, without each view in turn.",
+)
+@click.option("--add", multiple=True, metavar="VIEW[,VIEW]", help="Try a variant with these too.")
 @click.option("--pairs", multiple=True, metavar="NAME", help="A labelled pair set to train on.")
 @click.option("--repeats", type=int, default=1, help="Average over this many seeds.")
 @click.option("--full", is_flag=True, help="Use the model's own schedule, not a short one of 200 trees.")

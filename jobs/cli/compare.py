@@ -9,10 +9,13 @@ from citehop.jobs.cli._printing import print_table
 
 @click.command("compare")
 @click.argument("models", nargs=-1)
-@click.option("--pairs", metavar="NAME", help="The pair set. By default, the first model's held-out rows.")
+@click.option("--pairs", metavar="NAME", help="The pair set to judge on. By default, the first model's held-out rows.")
 @options.together(options.device, options.store, options.threads, options.seed, options.as_json)
 def command(models: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Set models and baselines side by side, with intervals."""
+    """Set models and baselines side by side, with intervals.
+
+    MODELS are of one kind, each NAME or NAME@N. By default, every model that `train` made.
+    """
     print_metrics(jobs.compare(*models, **given), as_json)
 
 

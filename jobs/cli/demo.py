@@ -15,8 +15,8 @@ _QUERY = (
 
 
 @click.command("demo")
-@click.option("--authors", type=int, default=1000, show_default=True)
-@click.option("--papers", type=int, help="[default: 12 to an author]")
+@click.option("--authors", type=int, default=1000, show_default=True, help="Authors in the generated graph.")
+@click.option("--papers", type=int, help="Papers in the generated graph.  [default: 12 to an author]")
 @click.option("--pairs", type=int, help="Pairs to score.  [default: 100 to an author]")
 @click.option("--store", default="citehop-demo", show_default=True, metavar="DIR", help="The store's folder.")
 @options.together(options.quiet, options.threads, options.seed, options.as_json)

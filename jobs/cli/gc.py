@@ -8,9 +8,9 @@ from citehop.jobs.cli._printing import print_figures
 
 
 @click.command("gc")
-@click.option("--dry-run", is_flag=True, help="Only count.")
+@click.option("--dry-run", is_flag=True, help="Count the files, and remove none.")
 @click.option(
-    "--keep", default=5, show_default=True, help="Earlier datasets, and spare versions of each model, that stay."
+    "--keep", default=5, show_default=True, help="How many earlier datasets, and spare versions of each model, stay."
 )
 @options.together(options.store, options.as_json)
 def command(as_json: bool, **given: Any) -> None:

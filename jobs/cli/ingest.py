@@ -20,11 +20,13 @@ inputs = options.together(
     click.option("--test", metavar="FILE", help="Pairs to score; they become the pair set `test`."),
     options.period,
     click.option(
-        "--text-model", metavar="NAME", help="tfidf, none, or a sentence-transformers model.  [default: tfidf]"
+        "--text-model",
+        metavar="NAME",
+        help="What turns text into vectors: tfidf, none, or a sentence-transformers model.  [default: tfidf]",
     ),
     click.option("--replace", is_flag=True, help="Drop the data ingested before, instead of adding to it."),
     options.layout,
-    click.option("--list-separator", help="What parts the authors or references within a cell."),
+    click.option("--list-separator", help="What separates the authors or references within a cell."),
     options.column_options(*_EDGE_ROLES, *_BIBLIOGRAPHY_ROLES),
 )
 

@@ -12,5 +12,8 @@ from citehop.jobs.cli._printing import print_figures
 @options.together(options.pairs, options.declarations, options.executor, options.device)
 @options.together(options.store, options.threads, options.seed, options.as_json)
 def command(features: str, as_json: bool, **given: Any) -> None:
-    """Compute and store a view or feature set for a pair set."""
+    """Compute and store a view or feature set for a pair set.
+
+    FEATURES is a feature set, a view or VIEW.COLUMN. Without it, the set `default`.
+    """
     print_figures(jobs.materialize(features, **given), as_json)

@@ -20,7 +20,7 @@ class _Command(click.Command):
 
 @click.command("recommend", cls=_Command)
 @click.argument("names", nargs=-1, metavar="[AUTHOR]...")
-@click.option("--all", is_flag=True, help="For every author.")
+@click.option("--all", is_flag=True, help="Make a list for every author.")
 @click.option(
     "--like",
     multiple=True,
@@ -29,17 +29,20 @@ class _Command(click.Command):
     "After AUTHOR, what they have just read.",
 )
 @click.option("--drafts", metavar="FILE", help="References for the unpublished papers in this table.")
-@click.option("--model", default="recommender", show_default=True, metavar="NAME[@N]", help="Which recommender.")
+@click.option("--model", default="recommender", show_default=True, metavar="NAME[@N]", help="The recommender to use.")
 @click.option("--retrain", is_flag=True, help="Train on the data as it is now, however little has changed.")
-@click.option("--top", type=int, default=10, show_default=True, help="Papers in each list.")
+@click.option("--top", type=int, default=10, show_default=True, help="Papers in each list, up to 10,000.")
 @click.option("--since", type=int, metavar="YEAR", help="Only papers of this year or later.")
 @click.option("--until", type=int, metavar="YEAR", help="Only papers of this year or earlier.")
 @_lists.filters
 @click.option("--allow-unknown", is_flag=True, help="Give an author who is not in the data the most-read papers.")
 @click.option(
-    "--format", "form", type=click.Choice(["table", "csv", "json", "bibtex"]), help="On stdout.  [default: table]"
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json", "bibtex"]),
+    help="How to print the result.  [default: table]",
 )
-@click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet, .json, .jsonl or .bib instead.")
+@click.option("--out", metavar="FILE", help="Write the result to a file: .csv, .tsv, .parquet, .json, .jsonl or .bib.")
 @options.together(_lists.training, options.executor, options.store, options.threads)
 def command(names: tuple[str, ...], like: tuple[str, ...], form: str | None, **given: Any) -> None:
     """Recommend papers to read, with reasons. Authors are given by id or name."""

@@ -14,6 +14,9 @@ from citehop.jobs.cli.ingest import inputs
 @options.together(options.decision, options.config, options.training, inputs, options.executor, options.device)
 @options.together(options.store, options.threads, options.as_json)
 def command(data: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Do the whole job: ingest, materialize, train and score."""
+    """Do the whole job: ingest, materialize, train and score.
+
+    DATA is what `ingest` takes, and replaces the store's graph. Without it, the stored graph is used.
+    """
     summary = jobs.run(*data, return_rows=False, **given).summary
     print_figures(summary if as_json else {step: summary[step] for step in summary if step != "ingest"}, as_json)

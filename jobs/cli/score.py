@@ -15,5 +15,8 @@ from citehop.jobs.cli._printing import print_figures
 @options.together(any_pairs, options.decision, options.executor, options.device)
 @options.together(options.store, options.threads, options.as_json)
 def command(model: str, as_json: bool, **given: Any) -> None:
-    """Score a pair set or a file of pairs with a trained model, and decide each row."""
+    """Score a pair set or a file of pairs with a trained model, and decide each row.
+
+    MODEL is NAME or NAME@N, of any kind. Without it, the model `default`.
+    """
     print_figures(jobs.score(model, return_rows=False, **given).summary, as_json)

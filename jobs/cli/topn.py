@@ -14,12 +14,14 @@ from citehop.jobs.cli._printing import print_figures
 @click.option(
     "--protocol",
     type=click.Choice(["random", "year", "bfmr", "bfmr_loose"]),
-    help="By default `year` where reads are dated.",
+    help="Which reads to hide.  [default: year where reads are dated, else random]",
 )
-@click.option("--top", type=int, multiple=True, default=(10, 20, 30), show_default=True, help="N; may be repeated.")
-@click.option("--share", type=float, default=0.1, show_default=True, help="Of the data, to test on.")
+@click.option(
+    "--top", type=int, multiple=True, default=(10, 20, 30), show_default=True, help="A length of list to judge at."
+)
+@click.option("--share", type=float, default=0.1, show_default=True, help="The share of the data to test on.")
 @click.option("--year", type=float, help="Test on all from this year on, instead.")
-@click.option("--validation", is_flag=True, help="Judge on a like split of what the test leaves; for tuning.")
+@click.option("--validation", is_flag=True, help="Judge on a split of what the test leaves. Use this for tuning.")
 @click.option("--authors", type=int, help="Judge a sample of this many authors.")
 @options.together(options.layout, options.column_options("author", "paper"))
 @options.together(_lists.training, options.store, options.threads, options.as_json)

@@ -19,7 +19,10 @@ from citehop.jobs.cli._printing import print_figures
 @options.together(options.training, options.declarations, options.executor, options.device)
 @options.together(options.store, options.threads, options.as_json)
 def command(features: str, pairs: tuple[str, ...], more_pairs: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Train a LightGBM stacker on a feature set, out of fold."""
+    """Train a LightGBM stacker on a feature set, out of fold.
+
+    FEATURES is a feature set, a view or VIEW.COLUMN. Without it, the set `default`.
+    """
     if more_pairs and not pairs:
         raise click.UsageError("Name one feature set. Pair sets go after --pairs.")
     print_figures(jobs.train(features, pairs=(*pairs, *more_pairs), **given), as_json)

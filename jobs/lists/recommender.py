@@ -160,6 +160,9 @@ class Recommender:
 
         A `Path` or a table is a library, whose unknown entries are named in a warning. A text never opens a file.
 
+        Args:
+            papers: Ids, DOIs or titles, or a library.
+
         >>> len(citehop.recommender().like([42, 43], top=5))
         5
         """
@@ -203,6 +206,10 @@ class Recommender:
         """The ranker's features of each (author, paper), equal to the materialized ones. One of either goes with all.
 
         Ids that the data lacks get the features of a cold start.
+
+        Args:
+            authors: Ids or names: one for each paper, or one for all.
+            papers: Ids, DOIs or titles: one for each author, or one for all.
 
         >>> list(citehop.recommender().features(17, [42, 43]).paper)
         [42, 43]

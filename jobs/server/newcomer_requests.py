@@ -18,7 +18,7 @@ _Names = Annotated[list[Name], Field(max_length=MAX_NAMES)]
 class SearchRequest(Request):
     q: Name = Field(description="A name in any order and with initials, some words, a DOI or an id.")
     top: int = Field(default=10, ge=1, le=MAX_TOP, description="Matches of each kind.")
-    kind: Literal["author", "paper"] | None = None
+    kind: Literal["author", "paper"] | None = Field(default=None, description="Only authors, or only papers.")
 
 
 class LibraryRequest(ListRequest):
@@ -28,13 +28,13 @@ class LibraryRequest(ListRequest):
 
 
 class Draft(Request):
-    id: Name
-    title: Annotated[str, StringConstraints(max_length=1000)]
-    abstract: Annotated[str, StringConstraints(max_length=20_000)] = ""
+    id: Name  # any name for it, which the answer repeats
+    title: Annotated[str, StringConstraints(max_length=1000)]  # its title
+    abstract: Annotated[str, StringConstraints(max_length=20_000)] = ""  # its abstract
     authors: _Names = Field(default=[], description="Ids or names.")
     references: _Names = Field(default=[], description="Those so far: ids, DOIs or references in text.")
     institutions: _Names = Field(default=[], description="Its authors', for conflicts.")
-    year: int | None = Field(default=None, ge=1000, le=2999)
+    year: int | None = Field(default=None, ge=1000, le=2999)  # it gets no reference of a later year
 
     def as_work(self) -> Work:
         authors = [("", name) for name in self.authors]
@@ -46,7 +46,7 @@ class Draft(Request):
 
 
 class DraftsRequest(ListOptions):
-    drafts: list[Draft] = Field(min_length=1, max_length=MAX_DRAFTS)
+    drafts: list[Draft] = Field(min_length=1, max_length=MAX_DRAFTS, description="The papers that need references.")
 
 
 class AudienceRequest(Request):
@@ -72,13 +72,13 @@ class DraftAudienceRequest(AudienceRequest):
 
 
 class MatchRow(BaseModel):
-    kind: Literal["author", "paper"]
-    rank: int
-    id: str
+    kind: Literal["author", "paper"]  # `author` or `paper`
+    rank: int  # the place among those of its kind, from 1
+    id: str  # what the other endpoints take
     name: str | None = Field(description="Of a paper, its title.")
-    year: int | None
-    doi: str | None
-    match: Literal["exact", "words", "near", "text"]
+    year: int | None  # a paper's year
+    doi: str | None  # a paper's DOI
+    match: Literal["exact", "words", "near", "text"]  # `exact`, `words`, `near` or `text`: see [Search]
 
 
 class Matches(Answer):
@@ -92,19 +92,19 @@ class LibraryLists(Lists):
 class OfDrafts(Answer):
     model: str | None = Field(description="NAME@N; null if none is trained, and a fixed rule gave the order.")
     unanswered: list[Id] = Field(description="Those that got no rows, as when the data knows nothing of them.")
-    unknown_authors: list[str]
-    unknown_references: list[str]
+    unknown_authors: list[str]  # the drafts' authors whom the data lacks
+    unknown_references: list[str]  # their references that it lacks
 
 
 class ReferenceRow(BaseModel):
-    draft: str
-    rank: int
-    paper: Id
-    score: float
-    title: str | None
-    year: int | None
-    doi: str | None
-    reason: str
+    draft: str  # the draft's id
+    rank: int  # the place in the list, from 1
+    paper: Id  # the paper's id
+    score: float  # higher is better; it is no probability
+    title: str | None  # null where the data has none
+    year: int | None  # likewise
+    doi: str | None  # likewise
+    reason: str  # why the paper is listed, in words
 
 
 class References(OfDrafts):
@@ -112,12 +112,12 @@ class References(OfDrafts):
 
 
 class AudienceRow(BaseModel):
-    paper: Id
-    rank: int
-    author: Id
-    score: float
-    name: str | None
-    reason: str
+    paper: Id  # the id of the paper or draft
+    rank: int  # the place in the list, from 1
+    author: Id  # the author's id
+    score: float  # see [Audiences]
+    name: str | None  # the author's name
+    reason: str  # why the author is listed, in words
 
 
 class Audiences(OfDrafts):

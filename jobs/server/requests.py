@@ -87,8 +87,8 @@ class ScoreRequest(PairsRequest):
 
 
 class WhyRequest(Request):
-    author: Name
-    paper: Name
+    author: Name = Field(description="An id or a name.")
+    paper: Name = Field(description="An id, DOI or title.")
     model: Name | None = Field(default=None, description="NAME or NAME@N. By default `default`, or else the newest.")
     time: Name | None = Field(default=None, description="A number, year or date. The graph is what came before it.")
     paths: int = Field(default=5, ge=0, le=100, description="How many paths to show.")
@@ -99,14 +99,14 @@ class Answer(BaseModel):
 
 
 class ListRow(BaseModel):
-    author: Id | None
-    rank: int
-    paper: Id
-    score: float
-    title: str | None
-    year: int | None
-    doi: str | None
-    reason: str
+    author: Id | None  # the author's id; null for a new reader
+    rank: int  # the place in the list, from 1
+    paper: Id  # the paper's id
+    score: float  # higher is better; it is no probability
+    title: str | None  # null where the data has none
+    year: int | None  # likewise
+    doi: str | None  # likewise
+    reason: str  # why the paper is listed, in words
 
 
 class Lists(Answer):
@@ -115,13 +115,13 @@ class Lists(Answer):
 
 
 class PairRow(BaseModel):
-    author: Id
-    paper: Id
+    author: Id  # the author's id
+    paper: Id  # the paper's id
     known: bool = Field(description="The pair is a read already, and its features say so. Do not train on it.")
 
 
 class FeatureRow(PairRow):
-    features: dict[str, float | None]
+    features: dict[str, float | None]  # the values, by column
 
 
 class Features(Answer):
@@ -129,11 +129,11 @@ class Features(Answer):
 
 
 class ScoreRow(PairRow):
-    score: float
+    score: float  # the model's score
 
 
 class Scores(Answer):
-    model: str
+    model: str  # NAME@N
     rows: list[ScoreRow]
 
 
@@ -141,22 +141,22 @@ class Why(Answer):
     """A recommender or ranker adds the pair's `rank` among its `candidates`."""
 
     model_config = ConfigDict(extra="allow")
-    model: str
-    author: str
-    paper: str
-    score: float | None
-    known: bool
-    base: float | None
-    log_odds: float | None
-    views: list[dict[str, Any]]
-    columns: list[dict[str, Any]]
-    paths: list[dict[str, Any]]
+    model: str  # NAME@N
+    author: str  # the author that was found
+    paper: str  # the paper that was found
+    score: float | None  # the pair's score
+    known: bool  # whether the pair is a read already
+    base: float | None  # the log-odds before any feature counts
+    log_odds: float | None  # `base` plus all contributions
+    views: list[dict[str, Any]]  # the contribution of each view
+    columns: list[dict[str, Any]]  # the value and contribution of each column
+    paths: list[dict[str, Any]]  # the strongest paths between the two
 
 
 class Health(Answer):
     status: str = Field(description="`ok`, or `stale` if a newer version of the store could not be loaded.")
-    problem: str | None
-    models: list[str]
+    problem: str | None  # why the newer version could not be loaded
+    models: list[str]  # the models in use, as NAME@N
     untrained: list[str] = Field(description="The models for newcomers that the store lacks. A fixed rule stands in.")
     unserved: dict[str, str] = Field(description="Each model that cannot answer, and why.")
 

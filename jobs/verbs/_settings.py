@@ -13,24 +13,48 @@ Device = Literal["cpu", "cuda"]  # where torch runs
 ListKind = Literal["auto", "random", "retrieved", "borrowed"]
 
 
+class SharedKeywords(TypedDict, total=False):
+    """These mean the same in every function that takes them."""
+
+    store: Any
+    """The store's folder, or an open `Store`."""
+    to: str
+    """The kind of table to return: `"arrow"`, `"pandas"` or `"polars"`. Only the last needs Polars."""
+    threads: int
+    """Threads to compute on. By default, one per core."""
+    executor: ExecutorName
+    """Where blocks are computed: `"local"` or `"ray"`. To choose a cluster, call `ray.init` first."""
+    device: Device
+    """Where torch runs: `"cpu"` or `"cuda"`."""
+    header: bool
+    """Whether the first row of a file holds column names. By default this is detected."""
+    separator: str
+    """What separates the cells of a file, such as `";"` or `"tab"`. By default this is detected."""
+    encoding: str
+    """The encoding of text files. By default UTF-8."""
+    columns: Mapping[str, str | int]
+    """Which column has which role, by name or by number from 1, as in `{"paper": "doi"}`. The roles are those of the
+    command's `--ROLE-column` options."""
+
+
 class TreeSettings(TypedDict, total=False):
-    trees: Annotated[int | None, "Boosting rounds; a ranker may stop sooner."]
+    trees: Annotated[int | None, "How many trees to train; a ranker may stop sooner."]
     learning_rate: Annotated[float | None, "The weight of each tree."]
-    leaves: Annotated[int | None, "Of each tree, at most."]
+    leaves: Annotated[int | None, "The most leaves in a tree."]
     l2: Annotated[float | None, "The penalty on leaves' values."]
     min_leaf_rows: Annotated[int | None, "The fewest rows in a leaf."]
     lightgbm: Annotated[Mapping[str, Any] | None, "Further parameters, by LightGBM's names."]
-    seed: Annotated[int | None, "For everything random."]
+    seed: Annotated[int | None, "The seed of everything random."]
 
 
 class TrainSettings(TreeSettings, total=False):
-    folds: Annotated[int | None, "Each row is scored by the fold that did not train on it."]
+    folds: Annotated[int | None, "Folds of cross-validation. A row is scored by the fold that did not see it."]
     group_by_author: Annotated[bool | None, "Keep each author in one fold."]
     easy_share: Annotated[float | None, "Of the rows that a pilot model gets right, the share to train on."]
     holdout_share: Annotated[float | None, "Of the distinct reads, the share that a holdout hides."]
     holdouts: Annotated[int | None, "Disjoint holdouts to train on."]
-    wanted_rows: Annotated[int | None, "Without `holdouts`, they are drawn until they hold this many rows,"]
-    most_holdouts: Annotated[int | None, "or until there are this many."]
+    wanted_rows: Annotated[int | None, "Without `holdouts`, holdouts are drawn until they hold this many rows."]
+    most_holdouts: Annotated[int | None, "The most holdouts that are drawn to reach `wanted_rows`."]
     hard_negatives: Annotated[float | None, "The share of negatives that are popular or read by a co-author."]
     protocol: Annotated[Literal["pairs", "rows"] | None, "`rows` holds out input rows, which leaks repeated pairs."]
     split: Annotated[Literal["auto", "random", "time"] | None, "`time` holds out, and validates on, the latest reads."]
@@ -61,7 +85,7 @@ class _EventSettings(_ListwiseSettings, _DepthSettings, total=False):
     shortlist: Annotated[int | None, "Without queries, the destinations that the model reorders."]
     update_every: Annotated[int | None, "Without queries, the events that history takes in at a time."]
     seeds: Annotated[int | None, "Set networks to average."]
-    epochs: Annotated[int | None, "Of each set network."]
+    epochs: Annotated[int | None, "Epochs for each set network."]
     hidden: Annotated[int | None, "The width of a set network's layers."]
 
 
@@ -79,7 +103,7 @@ class AudienceSettings(TypedDict, total=False):
     negative_share: Annotated[float | None, "Of a paper's false candidates, the share to train on."]
     lists: Annotated[int | None, "Papers to train on, at most."]
     l2: Annotated[float | None, "The penalty on the weights of the features."]
-    seed: Annotated[int | None, "For everything random."]
+    seed: Annotated[int | None, "The seed of everything random."]
 
 
 class RankSettings(_EventSettings, total=False):

@@ -45,6 +45,9 @@ def ablate(
 
     The settings are those of the model's kind. The defaults shown are a stacker's.
 
+    Args:
+        features: A model, whose columns, pairs and settings are used, or else a feature set.
+
     >>> variants = citehop.ablate("default", drop="counts", to="pandas")
     >>> list(variants.variant[:2])
     ['all', 'without counts']

@@ -28,6 +28,10 @@ def add_pairs(
     time, rounded down to a `period`: `year`, `quarter`, `month`, `week`, `day`, `hour`, `minute`, `exact`, or a number
     where times are numbers. By default, the dataset's own times decide.
 
+    Args:
+        name: The name of the pair set, which is also its schema in SQL.
+        source: The file or table of pairs.
+
     >>> import pandas as pd
     >>> citehop.add_pairs("mine", pd.DataFrame({"author": [1, 1, 2], "paper": [7, 7, 9]}))
     AddedPairs

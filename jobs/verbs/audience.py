@@ -51,6 +51,9 @@ def audience(
 
     The `model` is trained on first use; `audience_finder` loads it once for many requests.
 
+    Args:
+        papers: One paper or several, each by id, DOI or title.
+
     >>> readers = citehop.audience(42, top=3, to="pandas")
     >>> list(readers.columns)
     ['paper', 'rank', 'author', 'score', 'name', 'reason']

@@ -22,6 +22,10 @@ def audience_finder(
 
     It is trained first if there is none, if its settings have changed, if much of the data has, or with `retrain`.
 
+    Args:
+        model: The audience model, as NAME or NAME@N.
+        retrain: Train on the data as it is now, however little has changed.
+
     >>> finder = citehop.audience_finder()
     >>> len(finder.audience([42, 43], top=5))
     10

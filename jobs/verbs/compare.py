@@ -29,6 +29,9 @@ def compare(
     of true items: on the test split of `topn` or `rank`, or within the lists of `pairs`.
     `gain` is over the first model.
 
+    Args:
+        models: Each NAME or NAME@N. They must be of one kind.
+
     >>> table = citehop.compare("default", to="pandas").set_index("name")
     >>> bool(table.auc["default"] > 0.8)
     True

@@ -34,6 +34,11 @@ def define(
     `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
     `relations` has the settings of TOML's `[relations.SYMBOL]` by symbol, where `file` may also be a table.
 
+    Args:
+        what: A TOML file, a `View` or a function.
+        name: The name of the view that a function gives. By default, the function's own.
+        relations: The settings of relations, by symbol.
+
     >>> def readers(graph, block):
     ...     return {"readers": graph.reads.sum(axis=0)[block.paper]}
     >>> citehop.define(readers, columns={"readers": "Reads of the paper"}, uses=["reads"])

@@ -25,6 +25,10 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
     A model goes with all its versions, unless it is named as NAME@N. `restore` brings back a source, a relation or a
     pair set.
 
+    Args:
+        kind: What kind of thing to forget.
+        name: Its name. A source has its name in the SQL table `sources`, and may also be given by its path.
+
     >>> gone = citehop.drop("model", "default")
     >>> "default" in citehop.status()["name"].to_pylist()
     False

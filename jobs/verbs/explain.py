@@ -29,6 +29,10 @@ def explain(
     ranker adds the pair's `rank` among its `candidates`. The model is by default `default`, or else the newest.
     Contributions are SHAP values in log-odds, averaged over the folds: `base` and they add up to `log_odds`.
 
+    Args:
+        author: An id or a name.
+        paper: An id, a DOI or a title.
+
     >>> why = citehop.explain(17, 42)
     >>> abs(why.base + sum(view.contribution for view in why.views) - why.log_odds) < 1e-6
     True

@@ -51,6 +51,10 @@ def ingest(
     `papers` and `authors` are tables of attributes: ids, and any columns to add to the SQL tables of those names.
     Nothing changes unless everything can be read.
 
+    Args:
+        paths: Files, folders or tables. Each is recognised by what it holds.
+        supersede: Drop the edges of earlier inputs, so that the graph is exactly the one given.
+
     >>> import pandas as pd
     >>> reads = pd.DataFrame({"author": ["ann", "ann", "bo"], "paper": ["p1", "p2", "p2"]})
     >>> sizes = citehop.ingest(reads=reads, store="library")

@@ -23,6 +23,9 @@ def materialize(
     `seed` is given to those of the views that have one, and stays with them.
     Returns the seconds spent on each view that was computed, and the names of the others.
 
+    Args:
+        features: A feature set, a view or `view.column`.
+
     >>> citehop.materialize("counts", pairs="test")
     Materialized
       pairs       test

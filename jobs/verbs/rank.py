@@ -47,7 +47,9 @@ _ROLES = {"source": "author", "destination": "paper"}
 
 @dataclass(frozen=True, repr=False)
 class Ranked:
-    summary: RankSummary
+    """Its `table` has a row per query and a probability per candidate."""
+
+    summary: RankSummary  # the figures
     scores: ScoreShards | None = None
     to: TableKind = "arrow"
 
@@ -109,6 +111,9 @@ def rank(
     on the events as they are now, and nothing is trained.
 
     A query's probabilities are the softmax of its candidates' scores. `mrr` is the mean of 1 / the true one's rank.
+
+    Args:
+        events: A file or table of source, destination and time.
 
     >>> import pandas as pd
     >>> times = pd.Series(range(600))

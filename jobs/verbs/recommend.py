@@ -64,6 +64,11 @@ def recommend(
     is a file or table with ids and titles, and any abstracts, authors and references so far. Each has a model of its
     own, to which `retrain` and `settings` then apply.
 
+    Args:
+        authors: One author or several, each by id or name.
+        like: Papers that a new reader likes, or that the `authors` have just read. Each is an id, a DOI, a title, or a
+            library's file or table.
+
     >>> papers = citehop.recommend(17, top=3, to="pandas")
     >>> list(papers.columns)
     ['author', 'rank', 'paper', 'score', 'title', 'year', 'doi', 'reason']

@@ -36,6 +36,10 @@ def recommender(
     further recommender is trained, to compare with the first. The models for `like` and `drafts` are trained when
     those are first called.
 
+    Args:
+        model: The recommender, as NAME or NAME@N.
+        retrain: Train on the data as it is now, however little has changed.
+
     >>> loaded = citehop.recommender()
     >>> len(loaded.recommend([17, 18], top=5))
     10

@@ -29,6 +29,9 @@ def report(
     The model is of any kind; by default `default`, or else the newest. A stacker's drift is measured on `pairs`, or
     on `test`. A recommender or ranker is judged as by `compare`.
 
+    Args:
+        model: A model, as NAME or NAME@N.
+
     >>> citehop.report(out="report.html", ablation=False).name
     'report.html'
     """

@@ -19,6 +19,9 @@ def restore(version: int | None = None, *, store: StoreLike = DEFAULT_STORE) -> 
     The SQL table `versions` lists the numbers. What is replaced becomes a version itself, so a second `restore`
     undoes the first. Pair sets that were added later stay, except a `test` that belongs to another graph.
 
+    Args:
+        version: A number from the SQL table `versions`.
+
     >>> gone = citehop.drop("pairs", "test")
     >>> citehop.restore().pairs
     ['test']

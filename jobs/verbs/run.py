@@ -68,6 +68,11 @@ def run(
     `train` and `score`. Where there are no pairs to score, the model is still trained and measured, and `out` gets
     every author's top papers instead.
 
+    Args:
+        data: Files, folders or tables, as for `ingest`.
+        return_rows: Whether the result's `table` has the rows. Without them, they are never all in memory.
+        supersede: Whether the data takes the place of the stored graph. By default it does, if it holds a graph.
+
     >>> done = citehop.run(out="predictions.csv", trees=20)
     >>> done.summary.train.auc > 0.8, len(done.table)
     (True, 300)

@@ -63,6 +63,10 @@ def score(
 
         expected F1 = 2·(p₁ + … + pₖ) / (k + the sum of all p)
 
+    Args:
+        model: A stacker, recommender or ranker, as NAME or NAME@N.
+        return_rows: Whether the result's `table` has the rows. Without them, they are never all in memory.
+
     >>> scored = citehop.score("default", pairs="test", positive_rate=0.5, to="pandas")
     >>> list(scored.table.columns)
     ['row', 'author', 'paper', 'score', 'known', 'predicted']

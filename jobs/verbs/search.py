@@ -24,6 +24,9 @@ def search(
     The `top` of each `kind` have the columns kind, rank, id, name (or title), year, doi and match. A match is `exact`,
     has all the `words`, is `near`, or is in a paper's `text`. The last dataset searched stays loaded for the next call.
 
+    Args:
+        text: A name, some words, a DOI or an id.
+
     >>> citehop.search("42", kind="paper", to="pandas")[["kind", "id", "match"]]
         kind  id  match
     0  paper  42  exact

@@ -25,6 +25,10 @@ def sql(
     `features(SET, author, paper)` is a map from column to value for any pair, and `score(MODEL, author, paper)` its
     score. With `stale`, features and scores that are out of date have tables too.
 
+    Args:
+        query: One statement of DuckDB's SQL.
+        parameters: The values for `?` or `$name` in the query. Pass users' text this way, so that it stays text.
+
     >>> citehop.sql("SELECT count(*) AS n FROM test.scores WHERE score >= ?", [0], to="pandas")
          n
     0  300

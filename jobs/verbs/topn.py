@@ -57,6 +57,9 @@ def topn(
 
     `f1@N` is the harmonic mean of the first two averages.
 
+    Args:
+        data: Files, folders or tables to ingest first.
+
     >>> found = citehop.topn(protocol="random", top=5)
     >>> found["recall@5"] > found.baselines.most_read["recall@5"]
     True

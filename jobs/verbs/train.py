@@ -48,6 +48,9 @@ def train(
     `f1` is 2·precision·recall / (precision + recall), at the `threshold` where it is highest. `auc` is the chance
     that a positive row scores above a negative one.
 
+    Args:
+        features: A feature set, a view or `view.column`.
+
     >>> trained = citehop.train("counts", name="small", trees=20, folds=3)
     >>> trained.model, trained.auc > 0.7
     ('small', True)

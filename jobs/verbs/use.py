@@ -13,6 +13,9 @@ def use(model: str, *, store: StoreLike = DEFAULT_STORE) -> InUse:
 
     After a step back, new data alone does not make `recommend` train.
 
+    Args:
+        model: The model and its version, as NAME@N.
+
     >>> for trees in (10, 20):
     ...     trained = citehop.train("counts", name="tried", trees=trees, folds=2)
     >>> chosen = citehop.use("tried@1")

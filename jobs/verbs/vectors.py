@@ -37,6 +37,10 @@ def vectors(
     Returns a table of the ids and `vector`, or gensim's KeyedVectors. `out` is a .parquet file, or .bin or .txt
     in word2vec's format. Nodes that the model knows nothing of are left out.
 
+    Args:
+        view: A view of the kind `walks`, `lightgcn`, `bpr` or `content`.
+        to: As for other verbs, or `"gensim"` for KeyedVectors whose keys are the ids as text.
+
     >>> citehop.vectors("content", side="paper").column_names
     ['paper', 'vector']
     """

@@ -21,6 +21,9 @@ _SCHEMA = pa.schema({"file": pa.string(), "of": pa.string(), "problem": pa.strin
 def verify(*answers: FilePath, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Table:
     """Problems, a row each (file, of, problem): of these answers of `rank`, or else of a store and its answers.
 
+    Args:
+        answers: Answer files or zips that `rank` wrote.
+
     >>> len(citehop.verify())
     0
     """

@@ -27,7 +27,9 @@ class ScoreSettings(Config):
     """What a view's settings add to its model's."""
 
     statistics: tuple[Statistic, ...] = ("z", "rank", "author_rank")
+    """The [Relative statistics] of the score that become columns."""
     seed: Seed = DEFAULT_SEED
+    """The seed of the training and of the reference sample."""
 
 
 def model_of(params: EmbeddingModel) -> EmbeddingModel:

@@ -1,4 +1,10 @@
-"""How near the author is to the paper's venue, or to its nodes in any other relation from papers."""
+"""How near the author is to the paper's venue, or to its nodes in any other relation from papers.
+
+`models/affinity.py` has the formula.
+
+Where a paper has several nodes, a value is their weighted mean, or for `flow` their sum. A paper with none gets NULL,
+except in `citers`.
+"""
 
 from pydantic import field_validator
 
@@ -11,6 +17,7 @@ from citehop.schemas.view import Columns, Context, Producer, View
 
 class Params(Config):
     relation: str
+    """The symbol of a relation from papers, such as `V`."""
 
     @field_validator("relation")
     @classmethod

@@ -1,4 +1,16 @@
-"""Attributes that are no amounts, as features: as categories, and as shares of the author's reads."""
+"""Attributes that are no amounts, as features: as categories, and as shares of the author's reads.
+
+Letter case does not matter to either.
+
+- A share, such as `venue_read_share`, is the share of the author's distinct reads that have the paper's value. For a
+  list it is the largest share of any entry. It is NULL if the paper has no value or the author no reads.
+- A category, such as `paper_venue__category`, is a 24-bit hash of the value, which no later ingest changes.
+
+A column of any view is trained as categories if its name ends in `__category`. A model knows the 1,024 commonest of its
+training rows, and takes any other for missing. Such trees are scored by LightGBM, which is slower than citehop's own
+kernel, and the networks of `rank` ignore the column. To score them with LightGBM alone, give it a pandas frame in which
+these columns have the type `category`.
+"""
 
 from collections.abc import Callable, Collection
 from typing import Annotated
@@ -23,7 +35,9 @@ _Name = Annotated[str, AfterValidator(lambda name: name.lower() if is_attribute(
 
 class Params(Config):
     categories: tuple[_Name, ...] = ()
+    """Attributes to use as categories, such as `paper.venue` or `author.country`."""
     shares: tuple[_Name, ...] = ()
+    """Attributes of papers whose share of the author's reads is wanted."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,4 +1,7 @@
-"""BPR matrix factorisation of the reads."""
+"""BPR matrix factorisation of the reads, trained by `implicit`, which the extra `mf` installs.
+
+It trains without locks, so a seed repeats its values only on one thread. Once stored, the vectors do not change.
+"""
 
 from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.bpr import BprMf

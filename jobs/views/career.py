@@ -39,7 +39,8 @@ _COLUMNS = {
 
 
 class Params(Config):
-    half_life: float = Field(default=3.0, gt=0)  # in years
+    half_life: float = Field(default=3.0, gt=0)
+    """The years in which a paper's weight halves."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -17,6 +17,7 @@ from citehop.schemas.view import Columns, Context, Producer, View
 
 class Params(Config):
     top_k: int = Field(default=2000, ge=1, le=100_000)
+    """How many of an author's largest values each hop keeps."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,4 +1,7 @@
-"""Degrees, and counts of the short paths between an author and a paper."""
+"""Degrees, and counts of the short paths between an author and a paper.
+
+In a path, A is an author and P a paper. A ratio whose denominator is 0 is 0.
+"""
 
 from collections.abc import Collection
 

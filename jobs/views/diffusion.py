@@ -1,6 +1,11 @@
 """Long random walks from an author's reads, each divided by the degree of the paper that it reaches.
 
-Dividing by the degree compares the walk with one that has run for ever, so it measures nearness, not popularity.
+Dividing by the degree compares the walk with one that has run for ever, so it measures nearness, not popularity. A read
+that is listed n times starts with the weight √n. Each hop rounds to bfloat16, so values are right to two or three
+digits.
+
+Past `exact_up_to` the walks get [Pruning]. If new ids take a store past it, a model that was trained before refuses to
+score until it is trained again.
 """
 
 from collections.abc import Callable
@@ -19,12 +24,17 @@ from citehop.schemas.view import Columns, Context, Producer, View
 
 class Params(Config):
     steps: int = Field(default=4, ge=2, le=32)
+    """Steps of the walk over co-reading and citations."""
     citation_steps: int = Field(default=4, ge=2, le=32)
+    """Steps of the walk over citations alone."""
     # Exact walks cost authors × edges. The limit counts nodes, which all snapshots of a dataset share,
     # so that a model never trains on exact values and scores pruned ones.
-    exact_up_to: float = Field(default=2e9, ge=0)  # authors × (authors + papers)
+    exact_up_to: float = Field(default=2e9, ge=0)
+    """The walks are not pruned while authors × (authors + papers) is at most this."""
     top_k: int = Field(default=1500, ge=1, le=100_000)
+    """On a larger graph, how many of an author's largest values each hop keeps."""
     seed: int = Field(default=DEFAULT_SEED, ge=0)
+    """The seed of the fixed samples."""
 
     def is_exact(self, n_authors: int, n_papers: int) -> bool:
         return n_authors * (n_authors + n_papers) <= self.exact_up_to

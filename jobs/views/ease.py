@@ -22,10 +22,15 @@ _COLUMNS = {
 
 class Params(Config):
     neighbours: int = Field(default=200, ge=1, le=10_000)
+    """How many of the closest lists the regression uses."""
     author_penalty: float = Field(default=60, gt=0)
+    """The ridge penalty on another author's reads."""
     paper_penalty: float = Field(default=8, gt=0)
+    """The ridge penalty on a paper's references."""
     iterations: int = Field(default=5, ge=1, le=1000)
+    """Iterations of the solver."""
     top_k: int = Field(default=2000, ge=1, le=100_000)
+    """How many of an author's largest values each hop keeps."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -12,12 +12,16 @@ from citehop.schemas.view import Columns, View
 
 class Group(Config):
     of: tuple[ColumnOfView, ...] = Field(min_length=1)
+    """The columns to sum up, each as `view.column`."""
     summaries: tuple[Summary, ...] = ("mean", "std", "agreement")
-    threshold: float = 0  # `agreement` is the share of the columns above it
+    """Each gives a column `GROUP_SUMMARY`."""
+    threshold: float = 0
+    """`agreement` is the share of the columns above this."""
 
 
 class Params(Config):
     groups: dict[str, Group] = Field(min_length=1)
+    """A table for each group of columns, under the name that its columns start with."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -19,7 +19,9 @@ _COLUMNS = {
 
 class Params(Config):
     dimensions: int = Field(default=32, ge=1, le=1024)
+    """The rank of the SVD."""
     seed: Seed = DEFAULT_SEED
+    """The seed of its random start."""
 
 
 def declare(name: str, params: Params) -> View:

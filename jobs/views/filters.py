@@ -20,13 +20,20 @@ _BANDS = (32, 128, 256, 512)
 
 
 class Params(Config):
-    degree: int = Field(default=1, ge=1, le=8)  # of the polynomials
-    dimensions: int = Field(default=256, ge=0, le=2048)  # smoothest directions
-    rounds: int = Field(default=3, ge=1, le=100)  # of the iteration that finds them
-    nearness: bool = False  # also compare the paper with each of the author's, along those directions
-    half_life: float | None = Field(default=None, gt=0)  # in years
+    degree: int = Field(default=1, ge=1, le=8)
+    """Steps of smoothing. Each has its columns, so that a model learns the polynomial."""
+    dimensions: int = Field(default=256, ge=0, le=2048)
+    """The smoothest directions. The signal is projected on the first 32, 128, 256, 512 and all of them."""
+    rounds: int = Field(default=3, ge=1, le=100)
+    """Rounds of the iteration that finds them."""
+    nearness: bool = False
+    """Also compare the paper with each of the author's, along those directions."""
+    half_life: float | None = Field(default=None, gt=0)
+    """The years in which a paper's weight halves. By default, age does not count."""
     top_k: int = Field(default=1000, ge=1, le=100_000)
+    """How many lists each step keeps."""
     seed: Seed = DEFAULT_SEED
+    """The seed of the iteration's random start."""
 
     @property
     def bands(self) -> list[int]:

@@ -1,7 +1,19 @@
 """Citation propagation from an author's reads (R·C^k) and from their co-authors' (S·R·C^k).
 
-H0 = R               Hk = prune(H(k-1) · C)
-G0 = prune(S · R)    Gk = prune(G(k-1) · C)
+With every matrix row-normalised, and C taken forward (`fwd`), backward (`bwd`) or undirected (`und`):
+
+    H0 = R               Hk = prune(H(k-1) · C)
+    G0 = prune(S · R)    Gk = prune(G(k-1) · C)
+
+Rows are not normalised again after [Pruning].
+
+| columns | value |
+|---|---|
+| `rc?_???` | Hk at the pair, from `rc1_fwd` to `rc4_und` |
+| `sr`, `src?_???` | G0 and Gk at the pair, from `src1_fwd` to `src3_und` |
+| `*_pop` | Each of those 22, divided by log1p(the paper's readers + citations in and out) |
+| `*_delta` | `rc2` to `rc4` and `src1` to `src3`, less the value of the hop before |
+| `*_und_log` | log1p of the undirected ones |
 """
 
 from collections.abc import Collection
@@ -21,6 +33,7 @@ _DIRECTIONS = {"fwd": ("C", "forward"), "bwd": ("C.T", "backward"), "und": ("C.u
 
 class Params(Config):
     top_k: int = Field(default=1500, ge=1, lt=2**31)
+    """How many of a row's largest entries `prune` keeps."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,4 +1,8 @@
-"""Point-in-time features: what the events strictly before a key's time say of its source, destination and pair."""
+"""Point-in-time features: what the events strictly before a key's time say of its source, destination and pair.
+
+Later and simultaneous events change no value. Half-lives count events, and a session ends at a multiple of the source's
+own typical gap, so no setting has a unit of time. An unknown node or an unseen pair has counts of 0 and ages of NaN.
+"""
 
 from citehop.engine.temporal import lookback
 from citehop.engine.temporal.nearby import cooccurrence

@@ -1,4 +1,16 @@
-"""LightGCN, CAGCN or CAGCN*."""
+"""LightGCN (He et al., SIGIR 2020), CAGCN or CAGCN* (Wang, Zhao, Zhang and Derr, WWW 2023). It needs the extra `gnn`.
+
+The three differ only in the weight of the edge from j to t. With d the degrees, and c the neighbours that j shares with
+another neighbour k of t:
+
+    similarity   jc = c / (dj + dk − c)     sc = c / √(dj·dk)     cn = c     lhn = c / (dj·dk)
+    p(j, t)      the mean similarity of j to t's neighbours, j included, normalised over the edges into t
+    a(j, t)      1 / √(dj·dt)
+    weight       lightgcn: a     cagcn: γ · p · Σk a(k, t)     cagcn*: γ · p + a
+
+Early stopping sets aside up to 5% of the snapshot's own reads, and never sees a holdout. They return for the final
+propagation.
+"""
 
 from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.lightgcn import LightGcn

@@ -1,4 +1,8 @@
-"""Many LightGCN scores from a few runs: each run's checkpoints, read through several mixes of layers."""
+"""Many LightGCN scores from a few runs: each run's checkpoints, read through several mixes of layers.
+
+The columns `NAME_run*_z` and `NAME_run*_author_rank`, such as `NAME_run1_best_mix2_z`, are [Relative statistics] of
+each variant's score.
+"""
 
 from itertools import product
 from typing import Annotated, Literal
@@ -22,11 +26,15 @@ Mix = Annotated[tuple[float, ...], Field(min_length=1, max_length=17)]
 
 class Params(Config):
     runs: tuple[LightGcn, ...] = Field(min_length=1, max_length=20)
+    """The models to train, each a table of the parameters of `lightgcn`."""
     checkpoints: tuple[Literal["best", "early"], ...] = Field(default=("best", "early"), min_length=1)
+    """The states of each run that are read: the best epoch, and that after `early_epoch`."""
     mixes: tuple[Mix, ...] = Field(
         default=((1, 1), (0, 1), (0, 0, 1), (0, 1, 1), (1, 1, 1, 1)), min_length=1, max_length=20
     )
-    seed: Seed | None = None  # given to every run
+    """Each is a list of weights for the layers, from layer 0 on."""
+    seed: Seed | None = None
+    """A seed for every run, in place of its own."""
 
 
 def declare(name: str, params: Params) -> View:

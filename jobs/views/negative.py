@@ -21,6 +21,7 @@ _COLUMNS = {
 
 class Params(Config):
     score: ColumnOfView = "lightgcn.lightgcn_author_pct"
+    """The column, as `view.column`, that `score_without_evidence` shows."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -33,7 +33,9 @@ _COLUMNS = {
 
 class Params(Config):
     neighbours: int = Field(default=48, ge=1, le=1000)
+    """How many nearest papers each paper has."""
     seed: Seed = DEFAULT_SEED
+    """The seed of its random draws."""
 
 
 def declare(name: str, params: Params) -> View:

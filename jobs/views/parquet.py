@@ -1,4 +1,7 @@
-"""Columns from a user's Parquet file, keyed by `author`, by `paper` or by both. A key that it lacks gets NaN."""
+"""Columns from a user's Parquet file, keyed by `author`, by `paper` or by both. A key that it lacks gets NaN.
+
+citehop cannot hide labels from such a file, so build it without them.
+"""
 
 from pathlib import Path
 
@@ -19,7 +22,9 @@ from citehop.schemas.view import Columns, Context, Producer, View
 
 class Params(Config):
     file: str
-    columns: dict[str, str] | None = None  # by default, every numeric column that is no key, label or weight
+    """The Parquet file."""
+    columns: dict[str, str] | None = None
+    """The columns to take, each with a description. By default, every numeric one that is no key, label or weight."""
 
 
 def declare(name: str, params: Params) -> View:

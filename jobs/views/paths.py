@@ -1,4 +1,11 @@
-"""Users' own paths: any product of relations and their transposes, a column each."""
+"""Users' own paths: any product of relations and their transposes, a column each.
+
+A path leads from authors to papers, as `R C.T C` does, and has up to 16 factors. Each factor is a symbol of the
+[Relations]. Paths that start alike share that part of the work, and every product gets [Pruning].
+
+A normalisation divides each entry of a factor by its degrees. It is `row`, `column`, `sym`, `none`, or the two powers
+of the row's and the column's degree, such as `0.5,0`. A factor may name its own after a colon, as in `R.T:column`.
+"""
 
 from typing import Self
 
@@ -11,14 +18,20 @@ from citehop.schemas.view import View, selective_view
 
 class PathParams(Config):
     path: str
+    """The path."""
     normalisation: str | None = None
+    """Its own normalisation, in place of the view's."""
     top_k: int | None = Field(default=None, ge=0)
+    """Its own pruning, in place of the view's."""
 
 
 class Params(Config):
     paths: dict[str, PathParams | str] = Field(min_length=1, max_length=256)
+    """For each column's name, a path or a table."""
     normalisation: str = "row"
-    top_k: int = Field(default=1500, ge=0, lt=2**31)  # 0 for no pruning
+    """The normalisation of every factor that names none."""
+    top_k: int = Field(default=1500, ge=0, lt=2**31)
+    """How many of a row's largest entries each product keeps. 0 keeps all."""
 
     def parsed(self) -> dict[str, tuple[Factor, ...]]:
         spelt_out = {name: PathParams(path=own) if isinstance(own, str) else own for name, own in self.paths.items()}

@@ -1,4 +1,23 @@
-"""A user's function `(graph, block, **params) -> columns`, from a file or from memory."""
+"""A user's function `(graph, block, **params) -> columns`, from a file or from memory.
+
+It is called from several threads, once for each block of authors, and returns an array for each column.
+
+| it is given | which holds |
+|---|---|
+| `graph.reads`, `.cites`, `.coauthors`, `.wrote` | The snapshot, as scipy CSR arrays of repeat counts |
+| `graph.content`, `.years`, `.events` | Those inputs, if `uses` names them |
+| `graph.relations["V"]` | A declared relation: its `edges` as a CSR array, and the `names` of its columns |
+| `graph.attribute("paper.venue")` | A numpy array by index. Missing is NaN, or None among text and lists |
+| `graph.ids("author")`, `graph.ids("paper")` | Your own ids, by index |
+| `block.author`, `block.paper` | The pairs, as indices into those arrays. 0 stands for an unknown id |
+| `block.features` | The columns of the views in `depends` |
+
+Import a module that is listed in `files` by its bare name, at the top of `file`. A function that is given to
+`citehop.define` directly lasts as long as the process, and its `files` are relative to the current folder.
+
+For work that belongs to a snapshot, such as fitting an embedding, give `citehop.define` a `View` from
+`schemas/view.py`. Its `prepare` runs once for each snapshot, and `context.fitted` keeps arrays in the store.
+"""
 
 import importlib
 import inspect
@@ -22,16 +41,25 @@ from citehop.schemas.view import Columns, Context, Producer, View
 
 class Signature(Config):
     columns: dict[str, str]
+    """The name and description of each column that the function returns."""
     params: dict[str, Any] = Field(default_factory=dict)
+    """Keywords for the function."""
     uses: tuple[str, ...] = RELATIONS
+    """What it sees of the graph. It may also name `content`, `years`, `events`, attributes such as `paper.venue`, and
+    symbols of declared relations."""
     depends: tuple[str, ...] = ()
-    files: tuple[Path, ...] = ()  # that the function reads
-    version: str | int = 1  # for changes that citehop cannot see, such as in an imported module
+    """The views whose columns it reads."""
+    files: tuple[Path, ...] = ()
+    """Other files that it reads or imports. An edit to one makes the view stale."""
+    version: str | int = 1
+    """Raise it after any other change that citehop cannot see."""
 
 
 class Params(Signature):
     file: str
+    """The Python file. An edit to it makes the view stale."""
     function: str
+    """The name of the function in it."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -17,10 +17,14 @@ _VERSION = "2"
 
 
 class Params(Config):
-    of: dict[str, Any]  # the declaration of the view that gives the scores
-    columns: tuple[str, ...] = ()  # by default, all of its columns
+    of: dict[str, Any]
+    """The declaration of the view that gives the scores, such as `{ kind = "counts" }`."""
+    columns: tuple[str, ...] = ()
+    """Its columns to use. By default, all."""
     statistics: tuple[Statistic, ...] = Field(default=("author_z", "author_pct"), min_length=1)
+    """Each of these [Relative statistics] gives a column `COLUMN_STATISTIC`."""
     seed: Seed = DEFAULT_SEED
+    """The seed of the reference sample."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -13,8 +13,11 @@ from citehop.schemas.view import Columns, Context, Producer, View, kept
 
 class Params(Config):
     dimensions: int = Field(default=128, ge=1, le=1024)
+    """How many directions."""
     rounds: int = Field(default=1, ge=1, le=100)
+    """Rounds of smoothing. More give broader directions."""
     seed: int = Field(default=DEFAULT_SEED, ge=0)
+    """The seed of the random start."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,4 +1,8 @@
-"""SQL expressions over the columns of other views and the attributes of the author and the paper, a column each."""
+"""SQL expressions over the columns of other views and the attributes of the author and the paper, a column each.
+
+The dialect is DuckDB's, and an attribute is written as `paper.venue` or `author.country`. Windows, aggregates and
+subqueries are refused, since they would look at other rows.
+"""
 
 import json
 import re
@@ -19,7 +23,9 @@ from citehop.schemas.view import Columns, View
 
 class Params(Config):
     depends: tuple[str, ...] = ()
-    columns: dict[str, str]  # name → expression
+    """The views whose columns the expressions read."""
+    columns: dict[str, str]
+    """An expression for each column's name."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -29,8 +29,11 @@ _COLUMNS = {
 
 class Params(Config):
     topics: int = Field(default=128, ge=1, le=4096)
+    """How many clusters k-means makes."""
     dimensions: int = Field(default=64, ge=1, le=1024)
+    """How many smooth directions it clusters."""
     seed: int = Field(default=DEFAULT_SEED, ge=0)
+    """The seed of the random start."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -27,8 +27,10 @@ _COLUMNS = {
 
 
 class Params(Config):
-    half_life: float = Field(default=2.0, gt=0)  # in years
+    half_life: float = Field(default=2.0, gt=0)
+    """The years in which a paper's weight halves."""
     seed: Seed = DEFAULT_SEED
+    """The seed of its random draws."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -1,4 +1,14 @@
-"""Skip-gram on DeepWalk, node2vec or BFMR walks."""
+"""Skip-gram on DeepWalk, node2vec or BFMR walks.
+
+With `p` and `q` both 1 the walks are DeepWalk's, and otherwise node2vec's. Frequent nodes are not subsampled.
+It trains without locks, so a seed repeats its values only on one thread. Once stored, the vectors do not change.
+
+A BFMR walk (Zhao and Chen) holds papers alone, and starts with the paper's citation neighbours in random order. Then
+`app` goes to another paper by one of its authors, `pp` to a paper that it cites, and `papp` to a paper by an author of
+one that it cites. Each then follows citations, and returns to its start at a dead end.
+
+Where walks hold no authors, an author's vector is the mean of the papers that they wrote, or else read.
+"""
 
 from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.walks import Walks
@@ -9,6 +19,7 @@ from citehop.schemas.view import View
 class Params(ScoreSettings, Walks):
     statistics: tuple[Statistic, ...] = ("z", "pct", "author_z", "author_rank", "author_pct")
     geometry: bool = True
+    """Also give five columns that compare the two input vectors."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -12,6 +12,7 @@ from citehop.schemas.view import Columns, View
 
 class Params(Config):
     of: list[ColumnOfView] = Field(min_length=1)
+    """The columns, each as `view.column`."""
 
 
 def declare(name: str, params: Params) -> View:

@@ -17,9 +17,13 @@ class BprMf(EmbeddingModel):
     """A paper's last number is its bias, and an author's is 1. An author's own bias would cancel in the loss."""
 
     dimensions: int = Field(default=256, ge=1, le=2048)
+    """The length of each vector."""
     epochs: int = Field(default=40, ge=1, le=10_000)
+    """Passes over the reads."""
     learning_rate: float = Field(default=0.15, gt=0, le=1)
+    """The size of each step."""
     l2: float = Field(default=0.01, ge=0)
+    """The penalty on the vectors."""
     seed: Seed = DEFAULT_SEED
 
     @property

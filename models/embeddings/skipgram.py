@@ -26,12 +26,19 @@ _WALKS_PER_DRAW = 8
 
 class SkipGram(Config):
     dimensions: int = Field(default=128, ge=1, le=2048)
+    """The length of each vector."""
     window: int = Field(default=5, ge=1, le=100)
+    """How many nodes on either side of a node count as its context."""
     negatives: int = Field(default=5, ge=1, le=100)
+    """Random nodes that each window is told apart from."""
     epochs: int = Field(default=1, ge=1, le=1000)
+    """Passes over the walks."""
     learning_rate: float = Field(default=0.06, gt=0, le=0.2)
+    """The size of the first step. It falls linearly."""
     trainer: Literal["citehop", "gensim"] = "citehop"
+    """`gensim` is the slower reference, and needs the extra `gensim`."""
     seed: Seed = DEFAULT_SEED
+    """The seed of the walks and of the first vectors."""
 
 
 @dataclass(frozen=True)

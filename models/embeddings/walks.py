@@ -29,12 +29,20 @@ class Walks(SkipGram, EmbeddingModel):
     """
 
     over: tuple[Relation, ...] = Field(default=("reads", "cites", "coauthors"), min_length=1)
+    """The relations to walk on, as one undirected graph."""
     p: float = Field(default=1, ge=0.001, le=1000)
+    """Node2vec's return parameter. Above 1, a walk goes straight back less often."""
     q: float = Field(default=1, ge=0.001, le=1000)
+    """Node2vec's in-out parameter. Above 1, a walk stays nearer to where it came from."""
     bfmr: Literal["bfs", "app", "pp", "papp"] | None = None
+    """Make this kind of BFMR walk instead."""
     restart: float | None = Field(default=None, ge=0, le=1)
-    walks: int = Field(default=10, ge=1, le=1000)  # from each node
+    """The chance that a BFMR walk returns to its start after each paper. By default 0.3 for `app`, 0.4 for `pp` and 0.2
+    for `papp`."""
+    walks: int = Field(default=10, ge=1, le=1000)
+    """Walks from each node."""
     length: int = Field(default=40, ge=2, le=10_000)
+    """Nodes in a walk."""
 
     @model_validator(mode="after")
     def _settings_belong_together(self) -> Self:
