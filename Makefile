@@ -2,7 +2,7 @@ PYTHON ?= python3
 TORCH := 2.13.0
 FOLDERS := jobs models featurestore engine schemas data
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint docs lock
 
 demo: .venv/installed
 	.venv/bin/citehop demo
@@ -15,6 +15,10 @@ lint: .venv-test/installed build/linked/citehop/__init__.py
 	.venv-test/bin/ruff format --check .
 	cd build/linked && ../../.venv-test/bin/lint-imports ../../pyproject.toml
 	cd build/linked && ../../.venv-test/bin/mypy --config-file ../../pyproject.toml -p citehop
+
+# Writes docs/reference from the source.
+docs: .venv-test/installed
+	.venv-test/bin/python -m docs.generator
 
 .venv/installed: requirements/demo.txt pyproject.toml
 .venv-test/installed: requirements/test.txt pyproject.toml

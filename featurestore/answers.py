@@ -1,4 +1,13 @@
-"""Answer files, their zip archives, and the manifests that lie beside both as `NAME.manifest.json`."""
+"""Answer files, their zip archives, and the manifests that lie beside both as `NAME.manifest.json`.
+
+## Answer files
+
+The answer of `rank` has no header, a line for each query in the input's order, and a probability for each candidate
+with 8 decimals. Each line sums to exactly 1. The probabilities order the candidates, and are not calibrated.
+
+`--zip` adds the answer under its file name and keeps the other members. `NAME.manifest.json` lies beside each answer
+and zip, and `verify` checks rows, columns, finite values, sums, CRC-32 and SHA-256 against it.
+"""
 
 import hashlib
 import io

@@ -1,4 +1,37 @@
-"""Attributes: the further columns of `papers` and `authors`, gathered from the sources and given their types."""
+"""Attributes: the further columns of `papers` and `authors`, gathered from the sources and given their types.
+
+## Attributes
+
+An attribute is a further column of the SQL table `papers` or `authors`, such as a venue or a country. A table may have
+1,000. The name is the column's own in snake case, so `Times Cited` becomes `times_cited`, and a second `note` becomes
+`note_2`.
+
+Three attributes have the same name whatever the source. The columns that they come from stay too.
+
+| attribute | type | from the first that is filled of |
+|---|---|---|
+| `venue` | text | venue, source title, OpenAlex's primary source, container title, journal, booktitle, conference |
+| `keywords` | list of text | keywords, author keywords, index keywords, Keywords Plus |
+| `institutions` | list of text | the authors' institutions or affiliations, addresses |
+
+A column gets the first of these types that holds all its values, so a later batch can widen it.
+
+| type | if every value is |
+|---|---|
+| list of text | A list, also as JSON, pandas or R write one |
+| BOOLEAN | `true` or `false` |
+| BIGINT | A whole number without a leading zero |
+| DOUBLE | A number, with a decimal point or comma. `1,234` could be either, and stays text |
+| DATE, TIMESTAMP | A date whose day and month can be told apart. Times are in UTC |
+| text | Anything else |
+
+- Columns named `keywords`, `tags`, `topics`, `categories`, `genres` or `subjects` are lists, cut at `;` or `|`, or else
+  at commas. In `--papers` and `--authors`, any column that holds the `--list-separator` is cut at that alone.
+- A value such as `2101.10` stays text under a name that ends in `id`, `code` or `version`.
+- Empty cells, `NaN`, `null`, `N/A`, `None`, `-` and spreadsheets' errors are NULL. So is `NA`, except among codes such
+  as `EU`.
+- Of a nested record its name is kept, or else each of its plain fields. Of a list of records, their names are kept.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

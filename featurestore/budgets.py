@@ -1,4 +1,16 @@
-"""Memory and disk: what a job may use, and refusal before it would run out."""
+"""Memory and disk: what a job may use, and refusal before it would run out.
+
+## Memory and disk
+
+Memory follows the graph and the size of a block of pairs, not the number of pairs. Only `export` and `evaluate` hold
+every row's keys, and deciding takes 10 bytes for each scored row.
+
+The budget of `--memory` is by default the machine's memory, or its container's limit. Within it, sorts spill to the
+store's folder, fewer blocks run at once, and a graph that would not fit is refused before it is loaded. It is no hard
+cap: `ingest` holds the resulting dataset whole, and training holds its table.
+
+After its first few parts, a job forecasts what it will write, and stops if the disk is too small.
+"""
 
 import shutil
 from collections.abc import Iterator
@@ -24,6 +36,9 @@ _machine_bytes = cache(usable_bytes)
 @contextmanager
 def memory_budget(size: str | int) -> Iterator[None]:
     """Keep the jobs inside to `size`, such as "6GiB": sorts spill to disk sooner, and fewer blocks run at once.
+
+    Args:
+        size: A number of bytes, or text such as `"6GiB"`. At least 512 MiB.
 
     >>> with citehop.memory_budget("2GiB"):
     ...     citehop.materialize("counts").pairs

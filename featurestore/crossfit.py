@@ -1,6 +1,16 @@
 """Cross-fitting: a labelled set that would hide much of the graph is dealt into groups, which each hide only their own.
 
 Nothing here reads a label, so no label can shape a snapshot.
+
+## Cross-fitting
+
+A labelled set that would hide over {MOST_HIDDEN_WHOLE:%} of the reads, such as the train file that the reads came from,
+is dealt into up to {_MOST_GROUPS} groups. Each group sees the graph without its own rows, which is about
+{HIDDEN_BY_GROUP:%} smaller. So the features cost as much as that many holdouts. The reads that one citing paper makes
+share a group.
+
+In a cross-fitted bibliography, trees could recognise an author and notice that one of their papers is hidden. So each
+author keeps to one fold in training.
 """
 
 from math import ceil

@@ -1,6 +1,17 @@
 """Finding authors and papers by what people call them: an id, a name, a DOI or a title.
 
 `find` is for acting on, and takes only another spelling of the same name. `matches` is for showing, and guesses.
+
+## Naming authors and papers
+
+An author is found by id or name, and a paper by id, DOI or title. Letter case, accents, punctuation and a DOI's URL do
+not matter, and `Hale, Ed` is `Ed Hale`. Where zeros pad the ids to one length, `7` finds `0007`.
+
+Nothing less than the whole name will do, since `Heer, J.` may be someone other than Jeffrey Heer. A near miss is
+refused with suggestions, and a name that fits several is refused with their ids.
+
+In pairs and in SQL, a name that fits nothing is taken for a stranger, and gets the features of a node with no edges. A
+pair set stores the ids that were found, so add it again to find someone who was ingested later.
 """
 
 import re

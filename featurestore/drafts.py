@@ -1,4 +1,17 @@
-"""Drafts: papers that a request describes. They are read as a bibliography is, and never written to the store."""
+"""Drafts: papers that a request describes. They are read as a bibliography is, and never written to the store.
+
+## Drafts
+
+A file of drafts is a bibliography with an id and a title for each draft. An abstract, authors, the references so far, a
+year and institutions are optional. Nothing of it is stored.
+
+- Two rows with one id and different titles or abstracts are refused.
+- Authors and references that the data lacks are counted in a message, and play no part.
+- A draft with no known word, author or reference gets no list. A warning names it, and the others are answered.
+- A draft's list holds none of its references, and no paper of a later year than its own.
+- It does not hold the draft itself either: a stored paper with its DOI, with its title of three words or more, or with
+  its id and most of its title's words.
+"""
 
 import re
 from collections import defaultdict

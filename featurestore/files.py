@@ -1,4 +1,23 @@
-"""Immutable files, each named after a hash of its bytes and written whole or not at all."""
+"""Immutable files, each named after a hash of its bytes and written whole or not at all.
+
+## Faults
+
+After any of these, run the same command again. It redoes only what is missing.
+
+| fault | what happens |
+|---|---|
+| the process is killed | Finished parts stay, and nothing half-written is served. `gc` removes temporary files |
+| the disk is full | The command exits 2 and names the file |
+| the store is read-only | `sql`, `status`, `verify` and exports of fresh features work. Writers exit 2 |
+| the install folder is read-only | Kernels are cached in `NUMBA_CACHE_DIR` or the user's cache folder, if they can be |
+| a second writer starts | It says so and waits |
+| a job writes during a read | The reader sees the old version or the new, whole |
+| a file is damaged or missing | `verify` names it, and the job that made it rebuilds it |
+| on Windows, a file is open | A writer tries for four seconds and then names it. `gc` leaves it for next time |
+
+A damaged source or pair set needs its original file. Jobs and `Store.features` check each file's hash as they read it.
+SQL does not, so run `verify` on a store that you doubt.
+"""
 
 import io
 import os

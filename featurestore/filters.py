@@ -1,4 +1,23 @@
-"""What a list may hold: the papers, or the authors, that meet a condition and are not excluded."""
+"""What a list may hold: the papers, or the authors, that meet a condition and are not excluded.
+
+## Filters
+
+Filters apply before retrieval, so a list is full as long as enough papers pass. In `audience` they are about authors.
+
+`--where` is one SQL expression over `papers`, such as `list_contains(keywords, 'parsing')`. It sees no other table and
+no file. A paper for which it is NULL is left out, as is one with no year under `--since` or `--until`.
+
+Users' text does not belong in SQL. So in Python `where` may be a mapping, which is all that the server takes:
+
+    {"venue": ["ACL", "EMNLP"], "year": {"gt": 2005}, "keywords": {"not": "survey"}}
+
+An attribute has a value, `None`, a list of which any will do, or tests named `gt`, `gte`, `lt`, `lte` and `not`. An
+attribute that is a list passes if any entry does. `not` keeps the papers that have no value. Letter case matters.
+
+`--exclude` takes papers, one on each line or in a column `paper`, `id` or `doi`. With a column `author` or `draft` too,
+as in an earlier output, a paper is left out of that one's list alone. For an audience it takes authors, or a column
+`author` or `reviewer` beside a column `paper` or `submission`. A file with no known paper or author is refused.
+"""
 
 import os
 from collections.abc import Iterable, Mapping

@@ -4,6 +4,25 @@ DuckDB hands a function 2,048 rows at a time, in any order, and a view is quick 
 together. So a query that turns out to ask for many pairs is stopped and *rehearsed*: the functions answer NULL and note
 the pairs. Those are computed in one go, and the query is run again. Whatever it then asks that the rehearsal did not is
 computed on the spot, so a rehearsal changes only the speed.
+
+## Functions
+
+| function | returns |
+|---|---|
+| `features(SET, author, paper)` | A map from column to value. `SET` is a feature set, a view or `view.column` |
+| `features(SET, author, paper, true)` | The same, also for a pair that is already a read |
+| `score(MODEL, author, paper)` | The score by a stacker or a recommender, as `NAME` or `NAME@N` |
+
+Both see the whole graph. For a past date, or for a ranker, give a table with times to `export` or `score`.
+
+- The features of a read would give its label away, so `features` refuses one without the fourth argument. DuckDB tests
+  the conditions of a `WHERE` in any order, so pass `true` there.
+- Ids may be integers or text. A NULL argument gives NULL, and so does a missing value.
+- A mistyped column is an error right after the call, as in `features(…)['apapp']`. Taken from the map later, it is
+  NULL.
+- In pandas and JSON, a map is a list of pairs. For a column each, use `export`.
+- Many pairs are quickest in a `SELECT`, or in one `COPY` or `CREATE TABLE` of it.
+- An open `Store` keeps the graph, the views and the models ready, until one of them changes.
 """
 
 import re

@@ -1,4 +1,13 @@
-"""Earlier versions of what a user gave: the dataset with its sources, and their own pair sets."""
+"""Earlier versions of what a user gave: the dataset with its sources, and their own pair sets.
+
+## Undoing a change
+
+A *version* is the dataset with your own pair sets. Whenever the dataset changes, or one of those sets is replaced or
+dropped, the store keeps the version before. `restore` brings it back, and needs none of the original files.
+
+Features and models are not part of a version. Their files stay on disk until `gc`, and are used again if the data or a
+setting is changed back.
+"""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,25 @@
-"""The SQL tables `sources` and `versions`, which describe what a user gave, and `models`."""
+"""The SQL tables `sources` and `versions`, which describe what a user gave, and `models`.
+
+## Tables of sources, versions and models
+
+`sources` has a row for each input: its `name`, its `kind`, its number of `rows` and the `path` that it came from.
+
+`versions` has a row for each `version` that `restore` can bring back, and for the current one. It has the `state`, when
+it was `replaced`, its numbers of `authors`, `papers` and `reads`, and its `sources` and `pair_sets`.
+
+`models` has a row for each version of each model:
+
+| column | meaning |
+|---|---|
+| `name`, `version`, `kind` | Which model it is |
+| `in_use` | Whether the bare name means this version |
+| `trained` | When it was trained |
+| `current` | Whether its data and views are unchanged. It can score as long as its views are |
+| `features`, `columns` | Its feature set, and the columns in the order that its trees read them |
+| `boosters` | The paths of its trees, as LightGBM's text files. A stacker's score is their mean |
+| `authors`, `papers`, `reads` | The size of the dataset at its training |
+| `data`, `settings`, `metrics` | JSON: hashes and sizes of what it learned from, its settings, and its figures |
+"""
 
 from datetime import datetime
 from typing import Any

@@ -1,4 +1,18 @@
-"""Which of a dataset's papers someone's library holds."""
+"""Which of a dataset's papers someone's library holds.
+
+## Libraries
+
+`--like` takes single papers and the files of a library, of up to {MAX_ENTRIES} entries. A word that names both a paper
+and a file means the paper.
+
+- In a bibliography, such as BibTeX, RIS or Zotero's CSV, an entry is found by its DOI, or by a title of
+  {_TELLING_WORDS} words or more that one paper has, or as [References in text] are.
+- A table names its papers in a column `doi`, `paper` or `id`.
+- A list has on each line an id, a DOI, a title, a reference in any style, or several DOIs.
+
+A warning names the first {_NAMED} entries that the data lacks, and with `--verbose` all. A library of which nothing is
+found is refused.
+"""
 
 import os
 from collections.abc import Iterable

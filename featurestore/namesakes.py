@@ -1,6 +1,19 @@
 """Who in a dataset may be the person of some name, however either of the two is written.
 
 This keeps a paper's authors out of its audience, so it would rather name one too many. It never says who someone is.
+
+## Who may be an author
+
+Losing a reviewer does less harm than proposing an author as one. So these are always left out, and a note names them:
+
+- Those whose name fits a draft's author by initials or in another spelling: `Hale, E.` for `Ed Hale`, or `Müller` for
+  `Mueller`. Where authors have no ids, this holds for a stored paper's authors too.
+- If the data lacks the exact name, also those who fit by a short form, a second given name or the reverse order: `Hale,
+  Edward` for `Ed Hale`.
+- The authors of a copy, such as the preprint of an anonymous submission. A copy has the same title of three words or
+  more, or a TF-IDF cosine of 0.7 to a text of 12 known words or more.
+
+Nicknames such as Bob for Robert, and changed surnames, are not found.
 """
 
 import re

@@ -1,4 +1,15 @@
-"""Writing results for users. A file's extension chooses its format, and it appears whole or not at all."""
+"""Writing results for users. A file's extension chooses its format, and it appears whole or not at all.
+
+## Output files
+
+The extension chooses the format: {_FORMATS}. A file appears whole or not at all, and is in UTF-8.
+
+- In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe. Parquet and JSON keep it as
+  it is.
+- On a terminal, a control character in your text is shown as an escape. Files and pipes get it unchanged.
+- An output never replaces a file that the same command reads, a file that the store's data, pair sets or views came
+  from, or one of a store's own files. Any other file is replaced.
+"""
 
 import csv
 import io

@@ -2,6 +2,26 @@
 
 That start follows from the row's time, the period and the dataset, and never from the other rows of its set.
 Nothing here reads a label. All times are places on the dataset's axis.
+
+## Periods
+
+A timed row sees the edges from before the start of its period. The other rows of the set never decide what it sees.
+
+| `--period` | a row sees the graph as of |
+|---|---|
+| {_UNITS} | The start of that period, in UTC. Weeks start on Monday |
+| a number, such as `5` or `3600` | Its last multiple, in years, Unix time or plain numbers. Dates refuse it |
+| `exact` | The row's own time |
+
+The default is the shortest period that cuts the data at most {_DEFAULT_CUTS} times beside the new years. That is a year
+for a bibliography, and a month for three years of daily reads. A row dated after the last edge then sees the whole
+graph. New data may change the default, so name a period to keep it fixed.
+
+- A pair set may see up to {MOST_SNAPSHOTS} snapshots. Periods between which nothing changed share one.
+- Every view is prepared again on each snapshot, so an embedding costs that many fits.
+- Views of events, such as `history`, see the events up to each row's exact time, whatever the period.
+- Vectors from `tfidf` are learned from all texts, so the weights of words know later papers, though no later edge.
+- A file that you split at random, and not by time, does better without its column of times.
 """
 
 from collections.abc import Iterator, Sequence

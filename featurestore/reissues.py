@@ -1,7 +1,24 @@
 """Whether a file under an earlier file's name is an edit of it, or another batch.
 
-Vendors give every download the same name, and so do daily exports. An edit takes the earlier reading's place,
-and another batch joins it. The two are told apart by what the files hold.
+## An edit or another batch
+
+Vendors give every download the same name, and so do daily exports. So a changed file is compared with what the store
+read from that path. An edit replaces that, and a batch joins it. The first rule that fits decides, and the ingest says
+which it was.
+
+1. If the name has brought several batches, the file is another batch. It replaces those that it holds whole, and the
+   latest edge list if it corrects at most {_FEW:%} of its rows.
+2. An edge list that covers a later or earlier period, and agrees on the time that both cover, is a batch.
+3. A file that holds all the earlier papers or edges is an edit.
+4. A file that holds nothing new is an edit if half of the papers are left, or most of the edges, or edges in their
+   earlier order.
+5. A file that lacks some and brings others is an edit if it keeps most edges, or lacks at most a tenth as many papers
+   as it keeps. But papers that left at one end while others came in at the other, as in "the latest 500", make a batch.
+6. An edge list that shares no id is an edit if it has just as many edges.
+7. Anything else is a batch.
+
+A dated event that two batches of one name hold counts once. To overrule the choice, remove the earlier batch with `drop
+source`, or `restore` and ingest the new file under another name.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,19 @@
 
 Only a node that the snapshot knows by other means shows its edges. Else a stranger who has tags would differ from a
 made-up id, and a hidden or future paper would still count towards its venue.
+
+## Relations in a snapshot
+
+A snapshot shows a node's edges in a declared relation only if it knows the node by other means.
+
+- A hidden or future paper has no edges, and its authors lose what they had `through` it. A stranger has none either.
+- An edge with a time shows if it is earlier than the snapshot. An edge list with no times stays visible at every time,
+  so give times to one that describes today, such as current affiliations.
+
+No snapshot can take a hidden read out of a list such as each author's favourite tags. So `define` refuses a relation
+whose edges nearly all follow from the reads, authorship or citations, and names the path to write instead, such as `R
+T`. The check cannot see a list that is only partly derived, or whose nodes occur nowhere else, such as clusters of
+readers. Build those without the labelled pairs.
 """
 
 from collections.abc import Callable, Mapping

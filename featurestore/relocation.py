@@ -1,7 +1,10 @@
 """Following users' own files when a store is opened in another place than where it was written.
 
-A project is a folder that holds both the store and some of the user's files. If the project was copied or moved,
-the store follows the files that came along. If only the store was, the files are still where they were.
+## Copying and moving
+
+A store remembers the paths of the data, TOML and Python files that it came from. If a folder that holds both the store
+and those files is copied or moved, the store follows the files in its new folder. If only the store is, or a file lies
+outside that folder, the path stays.
 """
 
 import json

@@ -1,6 +1,14 @@
 """The attributes that a snapshot shows: those of the nodes that it knows by other means.
 
 Else a node that exists only through a hidden or later edge would differ from a made-up id.
+
+## Attributes in a snapshot
+
+A snapshot shows the attributes only of the authors and papers that it knows: none of a later paper, or of one that is
+known only through hidden reads. That holds for a title or year from `--papers` too, and for the content made of it.
+
+But a snapshot cannot turn back a value. "Times cited" counts the very citations that a model is to predict, so a model
+that uses it looks better than it will be. Use only what was known when the paper appeared.
 """
 
 from collections.abc import Callable, Collection

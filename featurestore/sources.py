@@ -1,4 +1,20 @@
-"""Sources: the inputs that a store holds, and what a new input does to them."""
+"""Sources: the inputs that a store holds, and what a new input does to them.
+
+## Ingesting again
+
+The store keeps what it read, so the originals may go. Features that depend on what changed become stale.
+
+| you ingest | the store |
+|---|---|
+| a new file | adds it |
+| an unchanged file, also moved or renamed | does nothing |
+| an edited file, or the same file in another role or with other options | replaces what it read from that path |
+| another batch under an earlier file's name | adds it |
+| vectors by row | replaces all earlier vectors. A table with ids replaces those of its papers |
+| another folder of numbered ids | replaces the earlier folder, and refuses if it holds other data too |
+| anything with `--replace` | drops all earlier data |
+| anything through `run` | drops the edges of earlier inputs |
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,54 @@
-"""The store as an in-memory DuckDB database of views over its files."""
+"""The store as an in-memory DuckDB database of views over its files.
+
+## Queries
+
+`sql` and `Store.sql` run DuckDB over the store's files, also while a job is writing. `SHOW ALL TABLES` lists the
+tables.
+
+- `author` and `paper` are BIGINT where every id survives that, and text otherwise.
+- Times are shown as they were given, and dates as seconds since 1970. The time zone is UTC.
+- Quote a name that is a keyword or holds punctuation: `test."my set"`.
+- A table that you `CREATE` is kept in memory, and only until the store next changes.
+- A query can read your own files, as in `FROM 'list.csv'`. `COPY`, `EXPORT` and `ATTACH` take one name in single
+  quotes, and follow the rules of [Output files]. That guards against slips; it is no sandbox for SQL from people whom
+  you do not trust.
+
+## Tables of the dataset
+
+| table | columns |
+|---|---|
+| `authors` | `author`, `name`, and the [Attributes] |
+| `papers` | `paper`, `title`, `year`, `doi`, `abstract`, and the attributes |
+| `reads`, `wrote` | `author`, `paper`, `count` (the repeats), and any `time` |
+| `cites` | `citing`, `cited`, `count`, and any `time` |
+| `coauthors` | `author`, `coauthor`, `count`, and any `time` |
+| `given_reads`, `given_coauthors` | The edges that you gave, where others are derived from `wrote` and `cites` |
+| `content` | `paper` and its `vector` |
+| `relation_SYMBOL` | The edges of a declared relation, with any `weight` and `time` |
+| `unrecorded` | The papers that have their title or year from a table of attributes alone |
+
+Derived reads and co-authors have no time of their own. It lies in `wrote` and `cites`.
+
+## Tables of pairs and features
+
+Each pair set is a schema, for which `PAIRS` stands here. A filter on `author` reads only that author's part of the
+files.
+
+| table | columns |
+|---|---|
+| `PAIRS.pairs`, `PAIRS.labels` | The rows as given, with `row`, their position from 0 |
+| `PAIRS.VIEW`, `PAIRS.SET` | The distinct keys, and their stored features |
+| `PAIRS.scores` | `model`, `row`, `author`, `paper`, `score`, and whether the pair is `known` |
+| `PAIRS.snapshots` | For each `time` of a timed set, the start of its period: `as_of`, and the same as a `date` |
+| `columns` | `view`, `name` and `description` of every column that the store has used |
+| `oof` | Training rows: `model`, `pairs`, `row`, `author`, `paper`, `label`, `weight`, `fold`, out-of-fold `score` |
+| `rank_queries`, `rank_scores` | The last queries of `rank`, and their scores |
+| `answers` | The answer files that `rank` wrote, for `verify` |
+
+In `oof`, `stranger` marks the rows of [Strangers]. After [Training by time], `slice` is the row's stretch of time,
+`score` is empty for the first stretch, `fold_score` is the score of the usual folds, and `early` marks the rows that
+the decision leaves out.
+"""
 
 import re
 import threading

@@ -7,6 +7,28 @@ An *edge* of 1997 may have come about on that year's last day, so it is visible 
 A *key* (a pair, a query or a snapshot's bound) dated 1998 means that year's start. An edge is visible to a key
 if its place on the axis is strictly lower. Likewise, where edges are known by their day alone, a key with a clock
 means that day's start.
+
+## Times
+
+Papers' years and the times of edges, pairs and queries lie on one axis, however each is written.
+
+| written | is |
+|---|---|
+| `2015-06-01`, with or without a clock | That moment, in UTC unless it names a zone |
+| `01/02/2024` | A day, if another row shows which number is the month |
+| a whole number from 1000 to 2999 | A year |
+| `20150601` | That day |
+| a number from 10⁸ to 10¹⁰ | Unix seconds. Milliseconds, microseconds and nanoseconds are told by their size |
+| any other number | A plain number, such as a counter. One among a relation's numbers makes them all plain |
+
+- A paper or an edge of 1997 is visible from 1998-01-01 on. A pair or a query dated 1998 means that year's start.
+- Where no edge has a clock, one of 1 June is visible from 2 June on.
+- Plain numbers are only compared with each other. Beside years or dates they are refused.
+- A relation with no dates at all stays visible. An undated edge among dated ones may lie in the future, so it is
+  hidden.
+- A snapshot shows no year or content of later papers. It shows a paper of the current year once that has been read.
+- Views count time in the unit of the edges if they have only one, and otherwise in seconds. Where edges have only
+  years, a date on a pair counts as its year.
 """
 
 from collections.abc import Iterable, Iterator

@@ -1,6 +1,18 @@
 """Any score, relative to a fixed seeded sample of pairs and of papers; and several scores, relative to each other.
 
 The sample depends on the snapshot and the seed alone, so a value never depends on the other keys asked for.
+
+## Relative statistics
+
+A value may not depend on which other pairs were asked for, so a score is placed in a fixed sample of the snapshot. The
+sample follows hashes of the ids, so one more id does not draw it again.
+
+| statistic | among |
+|---|---|
+| `z`, `rank`, `pct` | The reference pairs: {_PAPERS_EACH} papers for each of {_GLOBAL_AUTHORS} authors |
+| `author_z`, `author_rank`, `author_pct` | This author's scores for {REFERENCE_PAPERS} reference papers |
+
+Rank 1 is the highest, percentiles run from 0 to 1, and a tie counts half.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,4 +1,22 @@
-"""Recipes: the TOML files, built in or the user's own, that declare relations, views and feature sets."""
+"""Recipes: the TOML files, built in or the user's own, that declare relations, views and feature sets.
+
+## Declarations
+
+A *view* computes some columns for each pair of an author and a paper. A *feature set* names views or columns. Both are
+declared in a TOML file:
+
+| table | holds |
+|---|---|
+| `[views.NAME]` | The view's `kind`, and the parameters of that kind |
+| `[sets]` | For each set's name, a list of views, `view.column` and other sets |
+| `[training.SET]` | The set's own defaults for training |
+| `[relations.SYMBOL]` | A relation to another kind of node |
+
+- File names are relative to the TOML file. A name has up to 200 characters.
+- The store remembers the file, and every job reads it again. An edit makes stale what depends on it.
+- A declaration with a built-in name takes its place.
+- `--set VIEW.PARAMETER=VALUE` changes one parameter, and stays in force.
+"""
 
 import tomllib
 from functools import cache

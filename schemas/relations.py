@@ -1,4 +1,31 @@
-"""How a relation to a new kind of node is declared: the table `[relations.SYMBOL]` of a recipe."""
+"""How a relation to a new kind of node is declared: the table `[relations.SYMBOL]` of a recipe.
+
+## Relations
+
+| symbol | leads from → to |
+|---|---|
+| `R` | author → paper that they read or cited |
+| `C` | citing paper → cited paper. `C.und` goes both ways |
+| `S` | author → co-author, both ways |
+| `W` | author → paper that they wrote |
+| `V`, `K` | paper → its venue, its keywords, where papers have the attributes `venue` and `keywords` |
+| `I` | author → the `institutions` of the papers that they wrote |
+
+`.T` turns any of them round. `S+I` and `C.und+I` let a step also stay where it is. In paths, the first four count a
+repeated edge once, and `C` and `S` have no loops.
+
+Your own relation has a symbol that starts with a capital. It may take the place of `V`, `K` or `I`.
+
+- In an edge list, these names need no mention: `paper`, `author` or `id`; the kind of node; `weight`, `count`, `score`
+  or `relevance`; and `time`, `date`, `year` or `since`.
+- Letter case does not tell nodes apart. A missing value gives no edge, and neither does the weight 0.
+- Weights of repeated rows add up, and a normalisation divides by sums of weights.
+- An edge list adds no authors or papers. Rows with unknown ids wait until those are ingested.
+- An edit to its table or its edge list makes stale the views that use it. After an edit to a relation that was given in
+  Python, call `define` again.
+- Only `drop relation` removes it; deleting its TOML table does not. An edge list also leaves with the graph that it
+  described, as on `ingest --replace`.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Literal, Self

@@ -1,13 +1,21 @@
 """Which work each reference in text stands for: a record of the dataset, or a work that other references describe too.
 
-1. A reference with a record's DOI is that record.
-2. So is one that holds a record's title, give or take a typo, after the same first surname and within a year of it.
-   The title is searched for in the text, so the citation style does not matter.
-3. The others are joined with each other, and with records, where they agree in DOI, or in surname, year and either
-   title or volume and first page.
-4. A reference with neither title nor page is known by its first two authors, year and volume.
+## References in text
 
-The answer depends on the set of references and the set of records alone, not on their order.
+References may be written out, in any citation style. They are matched against all that the store holds, so one file or
+five, in any order, give the same graph. The first rule that fits decides:
+
+1. A reference with a record's DOI is that record.
+2. So is one that holds a record's title, after the same first surname and with the same year. Case, accents and
+   punctuation do not count. The title may have one typo from 8 letters on, two from 16, three from 48 and four from 80,
+   but its numbers must agree. The year may be one off if the reference has the record's volume and page, or none.
+3. The others are joined with each other, and with records, where they agree in DOI, or in surname, year and either
+   title or volume and first page. Such a work's id is its DOI, or else the text of one reference, which may change when
+   more arrive.
+4. A reference with neither title nor page is known by its first two authors, year and volume, unless two records fit.
+
+A fragment with neither a title nor a DOI, such as `(2019)` or a bare link, is left out and counted. If 20 or more make
+up three quarters of a file's references, the ingest stops.
 """
 
 import numpy as np

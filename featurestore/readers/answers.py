@@ -1,4 +1,15 @@
-"""Files of yes-or-no answers: predictions, or the labels to judge them by."""
+"""Files of yes-or-no answers: predictions, or the labels to judge them by.
+
+## Predictions and labels
+
+| the labels have | they are matched to the predictions |
+|---|---|
+| `author, paper, label` | By pair, in any order. `Index,Predicted` takes its pairs from the store's `--pairs` |
+| `Index, label` | By row number, from 0 |
+| `label` alone | By position. Both files must be as long |
+
+Predictions without a label are left out. A label without a prediction is an error.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain

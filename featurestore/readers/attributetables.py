@@ -1,4 +1,18 @@
-"""Tables that say more of the papers or the authors: a row for each, with its id and any other columns."""
+"""Tables that say more of the papers or the authors: a row for each, with its id and any other columns.
+
+## Tables of attributes
+
+`--papers` and `--authors` take a table with a header. It is a source like any other, and adds no paper or author.
+
+- The ids are in a column named `paper`, `author`, `id` or the like, or else they are the DOIs, titles or names.
+  `--paper-column` and `--author-column` name another.
+- An id is matched as it stands, then in any letter case and with any prefix, and then as a DOI, title or name that fits
+  only one.
+- A row whose id the graph lacks is kept, and applies once the id arrives. If no id matches, the table is refused.
+- `title`, `year`, `doi`, `abstract` and `name` fill those columns. Titles and abstracts then give content, and years
+  date the papers.
+- Of several rows for one id, the last filled cell of the latest source holds. An empty cell erases nothing.
+"""
 
 import os
 from collections.abc import Sequence

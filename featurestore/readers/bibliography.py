@@ -1,4 +1,28 @@
-"""Tables with a row per paper: which column plays which role, and how its cells are parted."""
+"""Tables with a row per paper: which column plays which role, and how its cells are parted.
+
+## Your own table of papers
+
+It has a row for each paper, under a header.
+
+| role | usual names | option |
+|---|---|---|
+| the paper's id | id, paper id, work id, key, eid, pmid; or else the DOI | `--paper-column` |
+| DOI | doi, paper doi | `--doi-column` |
+| title | title, paper title, display name | `--title-column` |
+| year | year, publication year, date | `--year-column` |
+| abstract | abstract, summary | `--abstract-column` |
+| authors' ids | author ids, authorships.author.id | `--authors-column` |
+| authors' names | deduped author names, author full names, authors, author names | `--names-column` |
+| references | references, referenced works, internal references, refs | `--references-column` |
+
+- Of the columns that fit a role, the one that is filled and whose references resolve is taken. Two that fit equally
+  well stop the ingest. Later batches keep to the first choice.
+- Authors go by id if {_WELL_FILLED:%} of them have one, or if the ids are Scopus's or OpenAlex's. Otherwise they go by
+  name.
+- A row with neither an id nor a DOI is known by its title and year.
+- A cell's entries may be separated by `;`, `|`, line breaks, `and`, or commas that are not within names. The cell may
+  also be a JSON, Python, R or Parquet list.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence

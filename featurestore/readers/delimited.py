@@ -1,4 +1,20 @@
-"""Delimited text as people save it, streamed as cells of text that know their line."""
+"""Delimited text as people save it, streamed as cells of text that know their line.
+
+## Tables
+
+These rules hold for every table that citehop reads.
+
+- **Formats.** Parquet, the largest sheet of a workbook (`.xlsx`, `.xls`, `.ods`), or text. Text may be compressed as
+  `.gz`, `.bz2` or `.zst`.
+- **Cells** are separated by tabs, `;`, `|`, commas or spaces. R's escaped quotes and row numbers are understood.
+- **Encoding.** UTF-8, or UTF-16 with a byte order mark. Name any other with `--encoding`.
+- **Header.** A row is the header if it holds two usual names, or if it is text above a column of numbers. Letter case
+  and punctuation in names do not matter.
+- **Passed over** are a title above the header, blank lines, empty rows, `# comments` and repeats of the header.
+- **Ids** are text, so `0010` and integers above 2⁵³ survive.
+- **Refused** are a row of another width, an open quote, an empty id, `#N/A`, and an id that was rounded to `1.2E+15`.
+  So are `NaN`, `Total` or `1,234` among whole numbers, and a row that could be a comment, such as `#tag,5`.
+"""
 
 import csv
 import re

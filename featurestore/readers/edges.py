@@ -1,4 +1,37 @@
-"""Edge lists and tables of pairs: which column plays which role, and whether its cells are valid."""
+"""Edge lists and tables of pairs: which column plays which role, and whether its cells are valid.
+
+## Edge lists
+
+| option | the roles of its two columns |
+|---|---|
+| `--reads`, `--wrote`, `--test` | author, paper |
+| `--cites` | citing, cited |
+| `--coauthors` | author, coauthor |
+
+A column takes a role if it has one of the usual names, with or without `id` after it. Two columns with other names, or
+with none, are taken in order. `--author-column` and its like name another. Repeated rows are collapsed and counted.
+
+| role | usual names |
+|---|---|
+| author | {_USUAL.author} |
+| paper | {_USUAL.paper} |
+| citing | {_USUAL.citing} |
+| cited | {_USUAL.cited} |
+| coauthor | {_USUAL.coauthor} |
+| time | {_USUAL.time} |
+| label | {_USUAL.label} |
+| weight, of a pair | {_USUAL.weight} |
+| query, of a pair | {_USUAL.query} |
+
+**Times.** If no column has a usual name, the edges are dated by the one column of dates that describes neither end:
+`created_at`, but not a user's `signup_date`. `--time-column none` reads no times.
+
+**Rows that are no edges.** A row is left out if its label says no: 0, `false`, `no`, `neg`, `negative`, or -1 in a
+column of -1 and 1. The columns {_GRADES} count as labels here, and so does an unnamed third column of 0 and 1.
+`--label-column none` reads every row as an edge.
+
+`target` is the label in `user_id,movie_id,target`, where it holds labels, and the paper in `source,target`.
+"""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence

@@ -1,4 +1,20 @@
-"""Edge lists that are no table: Matrix Market, KONECT, and LightGCN's line for each user."""
+"""Edge lists that are no table: Matrix Market, KONECT, and LightGCN's line for each user.
+
+## Files of graph collections
+
+These need no options.
+
+| form | read as |
+|---|---|
+| LightGCN | Lines of `user item item …`: whole numbers, in lines of three or more lengths, with no user twice |
+| RecBole | A table whose header has types, as in `user_id:token` |
+| MovieLens | User, item, rating and Unix time, separated by commas, tabs or `::` |
+| JODIE, TGB | A table whose last column, `comma_separated_list_of_features`, has any number of cells |
+| KONECT | Source, destination, and perhaps weight and time, under `%` comments |
+| Matrix Market | An edge for each entry that is not 0, with ids from 1. A symmetric matrix gives both directions |
+| OpenCitations | `citing` and `cited`, as citations. Of a cell's several ids, the DOI is taken, or else the OMID |
+| ACL Anthology Network | Lines of `A ==> B`. Give the file with `--cites` |
+"""
 
 import io
 import re

@@ -1,4 +1,14 @@
-"""Pools of reviewers: one id or name to a line, or a table with a column of them."""
+"""Pools of reviewers: one id or name to a line, or a table with a column of them.
+
+## Pools of reviewers
+
+`--pool` is a file with an id or a name on each line. Or it is a table with a column `author`, `reviewer`, `name` or
+`id`, or with `first name` and `last name`. Other columns are not read.
+
+Every member is scored for every paper, however weak the link. So a `--top` of the pool's size gives the whole matrix,
+less own authors and conflicts. A member whom the data lacks under that name gets no score, and a warning says who may
+be meant.
+"""
 
 import os
 import re

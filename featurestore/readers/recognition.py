@@ -1,4 +1,26 @@
-"""What the files and folders that a user names hold."""
+"""What the files and folders that a user names hold.
+
+## What ingest reads
+
+`ingest` recognises the form of each file, says how it reads it, and changes nothing unless everything can be read.
+
+| you give | the store gets |
+|---|---|
+| [Edge lists] | The relations that you name. A bare path that is no bibliography is read as `--reads` |
+| [Bibliographies] | `wrote`, `cites`, titles, years and content. `reads` and `coauthors` follow from those |
+| [Tables of attributes] | More columns of `papers` or `authors` |
+| [Content vectors] | A vector for each paper |
+| [Folders of numbered ids] | The relations, the content and the pairs to score that the folder holds |
+
+In any other folder, every bibliography at any depth is read, and the other data files are listed as left out.
+
+### Folders of numbered ids
+
+- The course's layout has the reads in `bipartite_train_ann.txt`. It may have citations in `paper_file_ann.txt`,
+  co-authors in `author_file_ann.txt`, the pair set `test` in `bipartite_test_ann.txt`, and content in `feature.pkl`.
+- CiteULike's layout has `users.dat`, and may have `citations.dat` and `mult.dat`. Line *i* has a count, and then the
+  ids (or `word:frequency`) of reader or paper *i*.
+"""
 
 import os
 import re

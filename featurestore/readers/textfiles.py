@@ -1,4 +1,13 @@
-"""Users' text files, compressed or not."""
+"""Users' text files, compressed or not.
+
+## Limits of the inputs
+
+A dataset holds up to 2³¹ − 2 authors and as many papers. A line of a table or of JSON Lines holds up to
+{MAX_LINE_CHARACTERS} characters.
+
+Files other than workbooks, BibTeX and Matrix Market are streamed, so memory follows the dataset that results and not
+the size of the files.
+"""
 
 import io
 import json

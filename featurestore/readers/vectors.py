@@ -1,4 +1,25 @@
-"""Content vectors: a matrix whose row i belongs to paper i, or a table that names each vector's paper."""
+"""Content vectors: a matrix whose row i belongs to paper i, or a table that names each vector's paper.
+
+## Content vectors
+
+The first of these that the dataset has gives the papers' content. A paper without any has a vector of zeros.
+
+1. **Your vectors**, of up to {MAX_DIMENSIONS} dimensions. In a matrix ({MATRIX_SUFFIXES}), row *i* belongs to the paper
+   with the id *i*, and every paper needs a row. A table has a column `paper`, and one column of lists or a column for
+   each dimension. A pickle must be one torch tensor or numpy array, and nothing in it is run.
+2. **Bags of words**, by TF-IDF and SVD.
+3. **Titles and abstracts**, by the `--text-model`, which the store keeps for later ingests.
+
+| `--text-model` | vectors |
+|---|---|
+| `tfidf`, the default | TF-IDF without English stop words, and SVD to 128 dimensions, from up to 50,000 papers |
+| a sentence-transformers name or folder | That model's. It needs the extra `text`. Only new texts are encoded |
+| `none` | None |
+
+Once a store has a model, `tfidf` places new papers in the space that it has, and no other vector moves. New words are
+ignored until the next training that uses content fits the space again. An ingest fits it at once with `--replace`, or
+if most texts are new.
+"""
 
 import os
 from collections.abc import Iterator

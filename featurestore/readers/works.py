@@ -1,4 +1,43 @@
-"""A bibliographic record, whatever form it came in, and the spellings of its ids, years and texts."""
+"""A bibliographic record, whatever form it came in, and the spellings of its ids, years and texts.
+
+## Bibliographies
+
+An author has *read* the papers that their papers cite, so a bibliography needs authors and references. Titles, years,
+DOIs, abstracts and names go to the SQL tables `papers` and `authors`, and every other field becomes one of the
+[Attributes].
+
+- Records with the same id are merged. Their authors and references are united, and the latest title and year hold.
+- A paper that is known only as a reference is kept, without a title.
+- DOIs match in any letter case and with any prefix, and are stored bare and in lower case. OpenAlex ids lose their URL.
+- An author without an id is known by name, in any letter case. Two sources that identify authors differently, such as
+  OpenAlex and Web of Science, give separate authors.
+- Vendors' placeholders, such as `[Anonymous]`, `et al.`, `A9999999999` and `[No title available]`, are left out.
+- HTML entities become their characters, and tags such as `<i>` are removed.
+- A paper with more than 50 authors counts for each author's reads, but makes no co-authors.
+
+### Exports of vendors
+
+A warning names each file that has authors but no references, since an export easily leaves them out.
+
+- **Scopus:** CSV, BibTeX or RIS. A paper's id is its `EID`. Only the CSV has authors' ids, and recent BibTeX exports
+  lack references.
+- **Web of Science:** plain text, tab-delimited, Excel, BibTeX or CSV. Export with cited references. A paper's id is its
+  DOI, or else `UT`. An early-access paper has the year of `EA`. A reference without a DOI is matched by first author,
+  year, volume and page, or else kept under its text.
+- **OpenAlex:** the snapshot's JSON Lines or Parquet, API pages, or the CSV export. The copy of a work with the latest
+  `updated_date` replaces the others, and works in `deleted_ids.csv` are left out. A CSV without `referenced_works` can
+  only add metadata.
+- **Semantic Scholar:** the API's JSON or the corpus's lines. Ask for the fields `authors` and `references`.
+- **Crossref:** the API's JSON. Authors go by name.
+- **Dimensions and Lens:** CSV, or Lens's JSON.
+- **AMiner:** v12, v13 and v14, as an array or as lines.
+- **OpenCitations:** the CSV of Meta, with that of the Index.
+- **Zotero, Springer, IEEE and PubMed:** CSV, BibTeX, RIS or MEDLINE text (`.nbib`). They hold no references, so see
+  [Without references], or add `--cites` or `--reads`. Edges may name a BibTeX entry by its key.
+
+AMiner's old text, Scopus's plain text, EndNote's tagged text and XML are not read. The refusal says what to export
+instead.
+"""
 
 import html
 import re

@@ -1,4 +1,17 @@
-"""Who should not review a paper: recent co-authors of its authors, and people at one of its institutions."""
+"""Who should not review a paper: recent co-authors of its authors, and people at one of its institutions.
+
+## Conflicts
+
+`--conflicts` leaves out two groups:
+
+- **Recent co-authors** wrote a paper with one of its authors in the four years up to the data's latest year. For a
+  stored paper, the four years up to its own year count, and all later ones. Undated co-authors always count.
+- **Colleagues** share an institution with the paper or with one of its authors.
+
+Institutions come from the attribute `institutions`. An author without it has those that stand on over half of their
+papers, with recent papers counting more. `Dept. of Physics, Univ. of Bern` meets `University of Bern`, but acronyms and
+translations do not meet. Where an export has no institutions, give them with `ingest --authors`.
+"""
 
 import re
 from collections.abc import Sequence

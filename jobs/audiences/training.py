@@ -1,4 +1,27 @@
-"""Training the audience model, on papers as they were before some of their readers came."""
+"""Training the audience model, on papers as they were before some of their readers came.
+
+## Audiences
+
+A score is the chance that the author cites or reads the paper within {_HORIZON} periods. In most bibliographies a
+period is a year; otherwise it holds about {_PERIOD_SHARE:%} of the dated reads. With `--keep-readers`, those who have
+read the paper get the score 1.
+
+Papers that are near in text, references and authors lead to those who wrote or read them. These and the most active
+authors are the candidates, and a logistic regression scores them. Content vectors are not used.
+
+It is trained on papers of the last {_MOST_PASTS} periods, each on the graph of its own time. Undated data has
+{_HIDDEN_SHARE:%} of its reads hidden instead. A score is then the chance of being among those, and a draft's is only a
+rough guide.
+
+### Without references
+
+Where the data has only authors and text, `audience` and `recommend` rest on text and co-authors, and say so. `train`,
+`run`, `ablate`, `topn` and `rank` need reads, and refuse.
+
+Nothing is trained. A score is the mean TF-IDF cosine of the author's three closest papers, with zeros for those that
+they lack. Ties to the paper's authors add up to 0.03, or 0.05 in a reading list. Such scores are comparable between
+papers, but are no probabilities.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

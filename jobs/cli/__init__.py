@@ -1,6 +1,21 @@
 """The command line: a module per verb, each with a click `command` that calls the function in `citehop.jobs`.
 
 These modules import nothing heavy, so that `--help` is quick.
+
+## How commands behave
+
+Results go to stdout. Progress, notes and warnings go to stderr: a bar for the stage that is running, and a line for
+each stage that has ended. If stderr is a file, a long job writes a line every 30 seconds in place of the bar.
+
+| exit status | meaning |
+|---|---|
+| 0 | Success, also with warnings |
+| 1 | `verify` found a problem |
+| 2 | Bad input, a full disk or too little memory. The message says what to do |
+| 130 | Ctrl-C |
+
+A refused command changes nothing. It keeps neither its data nor its `--config` and `--set`.
+A step whose inputs and settings are unchanged does nothing.
 """
 
 import gc as collector  # the module of the verb `gc` takes that name here

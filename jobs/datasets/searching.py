@@ -1,4 +1,20 @@
-"""Searching one version of a store: authors by name, and papers by title and then by all their text."""
+"""Searching one version of a store: authors by name, and papers by title and then by all their text.
+
+## Search
+
+| `match` | meaning | example |
+|---|---|---|
+| `exact` | The id, the DOI, or the whole name or title | `Ma, Kwan Liu` for Kwan-Liu Ma |
+| `words` | Every word is in the name or title, in any order, or begins one of its words | `Ma KL` |
+| `near` | A word is misspelt or missing. Shown only if nothing better is found | `paralel cordinates` |
+| `text` | The title and abstract share words with the text. These come last, in the order of BM25 | |
+
+Finding nothing is no error. Words are not stemmed. In scripts without spaces, such as Chinese and Thai, each character
+and each two neighbours count as a word.
+
+A search follows its rarest words, so its cost hardly grows with the catalogue. It can miss a paper that shares nothing
+but very common words with the text.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,22 @@
-"""Splits for top-N work, as pair sets of a store."""
+"""Splits for top-N work, as pair sets of a store.
+
+## Protocols of topn
+
+- `year` hides the latest `--share` of the citing papers and timed reads, or all from `--year` on. Undated reads among
+  dated ones are neither learned from nor looked for.
+- `random` hides `--share` of the reads, or of a bibliography's citing papers.
+- `bfmr` hides BFMR2vec's test papers: as many as fit such that no training paper cites one, and no author loses over a
+  fifth of their papers.
+- `bfmr_loose` keeps that limit, and judges lists, only for authors of five papers or more.
+
+A hidden paper takes its authorship and its references out of every relation, and its text out of the TF-IDF vectors.
+The catalogue is the papers that the visible data knows. The truth is the hidden reads of those papers that the author
+had not already read or written. Authors with a read on each side are judged.
+
+With `--test FILE`, every author of that file is judged on all of their rows, or on those with the label 1. A paper that
+the data lacks counts as missed, and an author that it lacks gets the most-read papers. Rows that are reads of the
+dataset too are hidden from it.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

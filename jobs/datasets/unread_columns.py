@@ -1,6 +1,14 @@
 """A table of pairs may bring any other columns. One that may be its time or its label is not passed over in silence.
 
-Without its time a row would see the future, and without its label it would see its own read.
+## Other columns of pairs
+
+Without its time a row would see the future, and without its label it would see its own read. So a job stops at a column
+with an unusual name that may be either: dates such as `clicked_at`, where the data has times, or a yes and no that
+tells which pairs are reads. A column that plainly describes the papers, such as the `year` beside a `title`, is passed
+over.
+
+Name the column with `--time-column` or `--label-column`, or give those options the value `none`. That also passes over
+a column that only has the name of a role, such as `class`.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,24 @@
-"""With queries: train on folds that look like them, and score them shard by shard."""
+"""With queries: train on folds that look like them, and score them shard by shard.
+
+## Ranking with queries
+
+Up to five folds go forward in time and end before the first query. If your queries start 30 days after the last event,
+each fold also hides the 30 days before it. The last fold chooses the number of trees and gives the `validation`
+figures, and then the model trains on all folds.
+
+Training lists are made as the queries' seem to be, unless `--lists` says how.
+
+| `--lists` | chosen when | the training lists are |
+|---|---|---|
+| `retrieved` | Lists depend on their source or time by more than one item | Shortlists of the same length |
+| `borrowed` | Any two lists share over half of their candidates | The queries' own |
+| `random` | Otherwise | The true item and random others, as popular and as cold as the queries' |
+
+A retrieved or borrowed list that lacks its true item is dropped. `natural_positives`, `inserted_positives` and
+`lists_dropped` give the shares. The view `offers` is used only for evenly drawn random lists that training can imitate.
+
+`--model` is refused if that ranker has learned from events that are not before the first query.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,18 @@
-"""Without queries: train on the earliest events, and rank the later ones against all destinations."""
+"""Without queries: train on the earliest events, and rank the later ones against all destinations.
+
+## Ranking without queries
+
+The protocol is tgbl-wiki-v2's. Events are split at the 0.70 and 0.85 quantiles of time. Each is ranked against all
+destinations but its source's other true ones at that time, and a tie counts half. Earlier validation and test events
+update the history, and not the model.
+
+The model reorders a shortlist of the source's latest destinations, those near them and trending ones. The rest follow
+by recency.
+
+`--scores FILE.parquet` lets another evaluator check the figure. It has a row for each test event: `source`,
+`destination`, `time`, that destination's `score`, and the lists `rivals` and `rival_scores`. In TGB's terms, `score` is
+`y_pred_pos` and `rival_scores` is `y_pred_neg`. It holds at most 2 billion scores.
+"""
 
 from functools import cached_property
 from pathlib import Path

@@ -1,4 +1,18 @@
-"""From trials to a stored model."""
+"""From trials to a stored model.
+
+## Rankers
+
+- `tree` is LightGBM's LambdaRank. Validation chooses the number of trees.
+- `network` is a set network in torch, which sees the mean and variance of the whole list. It is the mean of `--seeds`
+  networks, and needs the extra `gnn`.
+- `fusion` standardises both within each query, and mixes them by `--tree-weight`. Without torch, the tree runs alone
+  and says so.
+
+Any graph view can join the feature set. It sees the graph as it was before its fold, or before the first query.
+
+The first `--keep` ranked lists become the pair set `ranked`, with their features. There, `offers` counts the kept lists
+only, and history is up to date at each key.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

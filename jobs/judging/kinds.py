@@ -1,4 +1,21 @@
-"""Which models a verb is about, and their judge."""
+"""Which models a verb is about, and their judge.
+
+## Kinds of model
+
+| kind | made by | judged by | on | baselines |
+|---|---|---|---|---|
+| stacker | `train` | F1, AUC | Its training pairs, out of fold | Popularity, common neighbours, Adamic–Adar |
+| recommender | `recommend` | Recall@20, NDCG@20 | The test split of `topn` | Retrieval alone, the most-read papers |
+| ranker | `rank` | MRR, Recall@10 | The latest 15% of the events | Recency, popularity, EdgeBank |
+
+`compare`, `ablate`, `explain`, `report` and `score` take a model of any of these kinds. A model refuses views whose
+parameters or code have changed since its training, and names them.
+
+In their tables, `_low` and `_high` bound a 95% interval of the first metric, from 2,000 resamples of whole authors.
+`gain` is that metric less the first row's, on the same resamples. A difference is beyond sampling noise if its interval
+leaves out 0, even where the two metrics' own intervals overlap. Known pairs are left out, and `agrees_with_NAME` is the
+share of pairs with the same answer.
+"""
 
 from collections.abc import Sequence
 

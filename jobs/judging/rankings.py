@@ -1,4 +1,22 @@
-"""Recommenders and rankers are judged alike: by the ranks that they give to true items, beside their baselines."""
+"""Recommenders and rankers are judged alike: by the ranks that they give to true items, beside their baselines.
+
+## Judging lists and rankings
+
+**A twin stands in where the model has seen the test.** A stored recommender has learned from all the reads. So
+`compare`, `ablate` and `report` train a twin with the same features and settings, on the data without the test split.
+The same holds for a ranker that has learned from the latest events. No stored model changes.
+
+Recommenders that learned from different data are compared themselves, on the test reads that neither was trained to
+find, if that leaves 30 lists. Right after a training on dated reads nothing is left, so compare once newer reads have
+come. `compare` warns where twins stand in for such versions, since twins differ only in their settings.
+
+**`--pairs` judges the stored models themselves**, within the lists of a labelled pair set. A list is the rows that
+share an author, and any time and query. The figures are {_WITHIN_LISTS}, averaged over all orders of tied rows. Rows
+that a model may have trained on are left out, and only lists that still have both labels count.
+
+A ranker scores only pairs with times. Its scores are standardised within each list, so a lone candidate gets 0. In
+`explain`, the pair joins its source's shortlist, and the contributions are those of the trees before that.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -1,4 +1,14 @@
-"""What an ablation trains: which columns each variant has, and on how short a schedule."""
+"""What an ablation trains: which columns each variant has, and on how short a schedule.
+
+## Ablation
+
+Unless `--full` is given, every variant trains at most {_QUICK_TREES} trees, at a learning rate raised to match, up to
+{_MAX_QUICK_RATE}. A stacker's variants have 3 folds, a recommender's at most 2,000 lists, and a ranker's at most
+10,000. Any setting that you give overrides these.
+
+`--repeats` changes the seed of the folds and the trees, and adds the spread, such as `f1_sd`. To draw other holdouts
+too, use `train --repeats`.
+"""
 
 from collections.abc import Mapping
 from typing import Any

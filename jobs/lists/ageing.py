@@ -1,4 +1,19 @@
-"""When a stored recommender goes on serving new data, and when it is trained again."""
+"""When a stored recommender goes on serving new data, and when it is trained again.
+
+## When a model trains again
+
+A stored model scores the graph as it is now, so new authors, papers and reads count from the next request on. `status`
+then calls it `serving`. `recommend` and `audience` train only in these cases:
+
+- There is no model, or its files are damaged.
+- You give `--retrain` or other settings, or its views have changed.
+- The data has changed by {MAX_CHANGE:%}. The change is the edges added or removed over those that there were, in the
+  relation that has changed most.
+- There is any new data, and there was too little to learn from before.
+
+After `use` has gone back to an older version, new data alone does not end that choice. `train`, `run` and `rank` train
+on any change. `score`, `rank --model` and the server never train.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +35,7 @@ if TYPE_CHECKING:
     from citehop.jobs.training.lifecycle import Plan
 
 MAX_CHANGE = 0.5
-"""Up to this `change`, an old model did as well as a new one. docs/daily.md has the measurement."""
+"""Up to this `change`, an old model did as well as a new one. docs/benchmarks/lists.md has the measurement."""
 
 _SAMPLED_READS = 1000
 _SMALLEST_SHARE = 0.1  # of the reads, so that five more edges in a relation of ten force no training

@@ -1,6 +1,21 @@
 """Training the two models that rank papers for newcomers: one for new readers, and one for drafts.
 
 Nothing but the model is stored. Its lists come from graphs that are made in memory, and lack what is to be found.
+
+## New readers and drafts
+
+`--like` and `--drafts` each have a model, `new_readers` and `new_drafts`, which is trained when it is first needed. A
+request is laid over the graph for itself alone, and changes nobody else's list.
+
+- `new_readers` learns from whole histories, from 1 to 20 papers, and from an author's history with fresh clicks.
+- `new_drafts` learns from past papers, each as a draft to an earlier graph, and often without its authors, abstract or
+  references.
+- `--retrain` and the settings apply to that model. `--model` is refused, and `--features` plays no part.
+- With fewer than {_LISTS_NEEDED} lists to train on, or with no model in a read-only store, a list keeps the order of
+  retrieval.
+- They score no pairs, so `explain`, `compare` and `score` do not take them.
+
+A draft's list draws on the whole graph. To judge it on published papers, ingest only the earlier ones.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

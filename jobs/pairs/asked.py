@@ -1,4 +1,15 @@
-"""The pairs that `export` or `score` is asked about: a stored pair set, or a table that is one for this job alone."""
+"""The pairs that `export` or `score` is asked about: a stored pair set, or a table that is one for this job alone.
+
+## Pairs that are not stored
+
+`export` and `score` also take a file or a table as their pairs. Text is the name of a pair set if there is one, and
+otherwise a file. The rows get the values that they would get as a pair set.
+
+- They come back in their order, with all your columns, and from pandas to pandas with their index. A column of yours
+  that has the name of a result is renamed, as `score` is to `given_score`.
+- The job works in a temporary folder under `TMPDIR`, so the store may be read-only or busy. It adds no row to `runs`.
+- Add a pair set for pairs that you will use again, or for a Ray cluster that cannot see that folder.
+"""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,28 @@
-"""The default decision of a stored model: what its scores mean for the pairs that are being scored."""
+"""The default decision of a stored model: what its scores mean for the pairs that are being scored.
+
+## The decision
+
+A stacker's score is the mean of its folds' models. A pair that is in the graph is `known` and always positive, except
+that a model trained on timed pairs says of timed pairs whether they will occur again.
+
+A score is a probability only where half of the pairs are positive, as in training. So without `--threshold` or
+`--positive-rate`, citehop finds the cut from the candidates' own scores. It never reads their labels.
+
+1. It calibrates the scores by isotonic regression, on out-of-fold positives against random non-edges of the graph that
+   the candidates see. A model trained on your own pairs uses its own negatives.
+2. It estimates the share of positives among the unknown candidates, by label-shift EM. Both samples are weighed so that
+   their degrees are like the candidates'. Pairs with a stranger are taken to have the same share, unless the model was
+   split by time.
+3. It cuts where the expected F1 of all rows is highest.
+
+The estimate assumes that the candidates' positives and negatives are like those of training, in another proportion.
+Negatives that were picked for looking plausible make it too high. Two Kolmogorov–Smirnov distances check that, and a
+notice of drift is printed if `score_misfit` is above 0.05 or `graph_misfit` above 0.07. Then train with
+`--hard-negatives` or on pairs like your own, or give `--positive-rate`.
+
+A score depends on its pair alone. The cut depends on all the candidates, and is rough with only a few hundred. For one
+rule across several pair sets, give `--threshold`.
+"""
 
 from functools import cached_property
 

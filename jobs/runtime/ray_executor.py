@@ -1,4 +1,17 @@
-"""Tasks on Ray, which schedules them and repeats those of a lost node. Every node must see the store's path."""
+"""Tasks on Ray, which schedules them and repeats those of a lost node. Every node must see the store's path.
+
+## Ray
+
+`--executor ray` computes the blocks of a job as Ray tasks, and needs the extra `ray`. The results are byte for byte
+those of a local run. On one machine, the default executor is faster.
+
+Each task writes its own part, so every node needs citehop, and the store at the same path. Ray spreads the CPU time but
+not the graph: the driver prepares each view, and each node holds it whole.
+
+Without `--address`, citehop starts a Ray that listens on loopback only, with usage statistics off. Ray would still ask
+cloud metadata services where it runs, so its processes get an `http_proxy` that leads nowhere. A view of your own that
+fetches over plain HTTP must bypass that.
+"""
 
 import logging
 import os

@@ -1,4 +1,19 @@
-"""The SQL table `runs`: what each job was given, how long it took and what it found."""
+"""The SQL table `runs`: what each job was given, how long it took and what it found.
+
+## The table of runs
+
+Each training adds a row to `runs`, and so do `score`, `ablate`, `compare`, `evaluate`, `topn` and `rank`. An unchanged
+rerun adds none.
+
+| column | meaning |
+|---|---|
+| `run` | A hash of the verb, name, config and inputs |
+| `verb`, `name` | The name is the model's, or for `evaluate` the file's |
+| `finished`, `seconds`, `threads` | When it ended, how long it took, and on how many threads |
+| `config`, `metrics`, `timings` | JSON: the settings, the results, and the seconds of each step |
+| `inputs`, `dataset` | JSON: hashes of the model, pairs and views, and of the relations and source files |
+| `versions` | JSON: the versions of Python, citehop and the libraries that compute |
+"""
 
 import json
 import platform

@@ -1,4 +1,23 @@
-"""The JSON endpoints."""
+"""The JSON endpoints.
+
+## Requests
+
+The server needs the extra `serve`. Its answers equal the command line's, and `/openapi.json` describes them too.
+
+- In a query, repeat a parameter for several values. `POST` takes the same names as JSON.
+- `where` is one of the [Filters] as JSON, and never SQL.
+- Features and scores are computed on request, from the whole graph. With a `time` the graph is built for each request,
+  which is far slower.
+- The models in use and the sets of `--features` are prepared at the start. Any other is prepared by each worker at its
+  first request, which can take seconds.
+
+The server never trains. Until `recommend --like`, `recommend --drafts` and `audience` have each been run once, a fixed
+rule orders those answers, and their `model` is null. After new data, sets and models with walks, LightGCN or BPR get a
+409 until `materialize` or `score` has stored those again.
+
+For people there are pages with no scripts: `/` finds authors and papers, `/library` takes a library, `/draft` takes a
+draft, and `/store` shows what the store holds.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any

@@ -1,4 +1,30 @@
-"""What every request passes first: the checks of its Host, token and size. It is timed and counted here too."""
+"""What every request passes first: the checks of its Host, token and size. It is timed and counted here too.
+
+## Who may ask
+
+On loopback, the Host header must be `localhost` or a loopback address, so that no web page can reach the server through
+a name of its own. A proxy in front must send such a header.
+
+Any other `--host` needs a token of 16 characters or more. Every request must then have `Authorization: Bearer TOKEN`. A
+browser asks for it as the password, with any user name.
+
+The server speaks plain HTTP, so put a proxy with TLS in front of it on a network that you do not trust. It offers no
+SQL, and reads no path that a request names. Its log names drafts and pool members that the data lacks.
+
+## Refusals
+
+A refusal is `{"error": "the cause"}`.
+
+| status | when |
+|---|---|
+| 400, 401 | The Host header or the token is wrong, or the headers go on past 64 KiB |
+| 404 | No author, paper, model, set or path has that name |
+| 409 | The store cannot answer this now, as when a model's views have changed |
+| 413 | The body is over {MAX_BODY_BYTES} bytes, or {MAX_LIBRARY_BYTES} where it may hold a library |
+| 414 | The query is over {MAX_QUERY_BYTES} bytes |
+| 422 | A parameter is missing, unknown or past its limit, or there are over 100 authors or 10,000 library entries |
+| 503 | 32 requests of that sort are waiting for the worker already |
+"""
 
 import base64
 import hmac

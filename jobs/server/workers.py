@@ -2,6 +2,21 @@
 
 The first process loads a version and forks workers, which share its memory for as long as nobody writes to it.
 For a new version it forks new workers on the same socket, and the old ones finish their requests and end.
+
+## New versions and stopping
+
+On Linux the workers share the memory of the graph and the models. Elsewhere one process answers.
+
+| event | what happens |
+|---|---|
+| the data, a model or a view changes | The new version is loaded beside the old, so memory doubles for a moment |
+| `gc` removes the served files | Nothing, since they are in memory |
+| the new version is damaged | The old one stays. The log, `/health` and the gauge `citehop_stale` say so |
+| a worker is killed | Its connections break, and another starts in its place |
+| SIGTERM or Ctrl-C | New connections are refused, and running requests get {_FINISH_SECONDS} seconds to finish |
+
+A connection that has been idle for {_IDLE_SECONDS} seconds is closed. If requests wait for one worker while another is
+idle, an answer says `Connection: close`, so that the client connects again.
 """
 
 import asyncio

@@ -1,6 +1,16 @@
 """The life of every model: plan it, reuse the stored one if that is current, or else train, save and record it.
 
 Stackers, recommenders and rankers differ only in the function that trains them.
+
+## Versions of a model
+
+Each training makes a numbered version. `NAME@3` is the third, and `NAME` alone is the version *in use*: the one that
+was last trained, or chosen with `use`. A number is never given twice.
+
+- Training with the data and settings of a stored version makes no new one, but puts that one in use.
+- `use` refuses a version whose views have changed since, or whose files are damaged.
+- `gc` keeps the version in use and the last few others. The SQL table `models` lists them all.
+- A stacker's report needs the data that it was trained on.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -39,6 +39,10 @@ def evaluate(
 
     where hits are the rows that are both predicted and true. `f1_low` and `f1_high` bound a 95% bootstrap interval.
 
+    Args:
+        predictions: A file or table of predictions. With a column of scores, the figures include AUC and `best_f1`.
+        labels: A file or table of the true labels.
+
     >>> import pandas as pd
     >>> found = citehop.evaluate(pd.DataFrame({"predicted": [1, 1, 1, 0]}), pd.DataFrame({"label": [1, 0, 0, 0]}))
     >>> found.recall, found.f1

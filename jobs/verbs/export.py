@@ -52,6 +52,10 @@ def export(
     To train on labelled pairs, pass `training=True`. That gives the rows that `train` learns from, with its weights in
     the column `weight`. The others have an author or paper with no edges, which mostly gives their label away.
 
+    Args:
+        features: A feature set, a view or `view.column`.
+        batch_rows: How many rows are written to `out` at a time.
+
     >>> features = citehop.export("highorder", pairs="test", to="pandas")
     >>> len(features), list(features.columns[:2])
     (300, ['author', 'paper'])

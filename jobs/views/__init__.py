@@ -1,6 +1,18 @@
 """Feature views, a module per kind. Each has `Params`, and `declare(name, params)`, which returns the `View`.
 
 A module whose name starts with `_` is shared by several kinds.
+
+## Pruning
+
+A product is pruned to each row's `top_k` largest entries, with ties. With v the k-th largest, it keeps all entries of
+at least v − 2⁻¹⁶·|v|. Cutting through a tie would make values depend on how the papers are numbered.
+
+`peers`, `cocitation`, `ease` and a pruned `diffusion` rank values by their size, and bound their work in two more ways:
+
+- If ties would keep more than twice `top_k` values, exactly `top_k` are kept.
+- A hop leaves a hub along its 2,000 heaviest edges, or `top_k` if that is more.
+
+The author's own reads and the last hop, into the papers that are asked for, always count in full.
 """
 
 from collections.abc import Mapping

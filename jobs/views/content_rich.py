@@ -21,6 +21,7 @@ _STATISTICS = ("author_z", "author_pct")
 class Params(Config):
     dimensions: Dimensions = None
     seed: Seed = DEFAULT_SEED
+    """The seed of the reference sample."""
 
 
 def declare(name: str, params: Params) -> View:

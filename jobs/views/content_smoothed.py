@@ -12,6 +12,7 @@ from citehop.schemas.view import Columns, Context, Producer, View, kept
 
 class Params(Config):
     steps: int = Field(default=2, ge=1, le=32)
+    """How many times content is mixed with the neighbours'."""
     dimensions: Dimensions = 128
 
 

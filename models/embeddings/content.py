@@ -38,7 +38,8 @@ SIMILARITY_STATISTICS = {
 class ContentProfile(EmbeddingModel):
     """The cosine between a paper and the mean of an author's reads, each of unit length."""
 
-    centred: bool = False  # take away what all papers have in common first
+    centred: bool = False
+    """Subtract the mean of all papers first."""
     dimensions: Dimensions = None
 
     @property
