@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array
 
 from citehop.featurestore import crossfit
 from citehop.featurestore.budgets import require_memory
+from citehop.featurestore.content import load_content, papers_with_content
 from citehop.featurestore.edges import Edges, GivenEdges, KeptEdges, load_years, placed
 from citehop.featurestore.files import Files
 from citehop.featurestore.matrices import given_relations, whole_relations
@@ -66,7 +66,7 @@ def load_graph(
             relations = relations.without_citations(pairs) if is_sparing else relations.without_citing_papers(pairs)
     extras: dict[str, Any] = {}
     if "content" in uses and "content" in dataset.tables:
-        extras["content"] = _content(files.read_table(dataset.tables["content"]), ids["paper"])
+        extras["content"] = load_content(files, dataset, ids["paper"])
     if "years" in uses and "years" in dataset.inputs:
         extras["years"] = load_years(files, dataset)
     if events is not None:
@@ -79,7 +79,7 @@ def load_graph(
         if snapshot.before is not None and before is not None and "years" in dataset.inputs:
             is_absent |= _unborn(load_years(files, dataset), axis.year_at(snapshot.before), edges, before)
         for name in of_papers:
-            extras[name][is_absent] = _OF_NO_PAPER[name]
+            extras[name] = _blanked(extras[name], is_absent, _OF_NO_PAPER[name])
     graph = replace(graph, id_hashes=lambda side: ids[side].hashes, **extras)
     if not dataset.relations:
         return graph
@@ -120,18 +120,20 @@ def labelled_pairs(files: Files, pair_set: PairSet, ids: Vocabularies) -> csr_ar
     return csr_array((np.ones(len(author), np.float32), (author, paper)), shape=shape)
 
 
-def _content(table: pa.Table, papers: Vocabulary) -> ndarray:
-    vectors = pc.list_flatten(table["vector"]).to_numpy().reshape(len(table), -1)
-    content = np.zeros((len(papers), vectors.shape[1]), np.float32)
-    content[papers.encode(table["paper"])] = vectors
-    return content
+def _blanked(values: ndarray, rows: ndarray, blank: float) -> ndarray:
+    """With the rows of a mask blank. It is a copy only if that changes any, so that snapshots share their content."""
+    if (values[rows] == blank).all():
+        return values
+    values = values.copy()
+    values[rows] = blank
+    return values
 
 
 def _described(files: Files, dataset: Dataset, papers: Vocabulary) -> ndarray:
     records = files.read_table(dataset.tables["papers"], ["title", "year"])
     described = np.r_[False, pc.or_(records["title"].is_valid(), records["year"].is_valid()).to_numpy()]
     if "content" in dataset.tables:
-        described[papers.encode(files.read_table(dataset.tables["content"], ["paper"])["paper"])] = True
+        described[papers_with_content(files, dataset, papers)] = True
     return described
 
 

@@ -12,6 +12,7 @@ from citehop.engine.sparse.frontier import Asked, Frontier, in_batches
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows, sources_of
+from citehop.engine.threads import map_in_threads, use_threads
 from citehop.models.draws import sample
 from citehop.models.pooling import named
 from citehop.schemas.graph import Block, Graph
@@ -23,6 +24,7 @@ Keep = Callable[[str, Callable[[], Matrix]], Matrix]
 
 _SAMPLED_PAPERS, _SAMPLED_AUTHORS = 1024, 256
 _PRUNED_BATCH = 512  # authors, who share the cost of each call
+_PAPERS_AT_ONCE = 4096
 _FAINTEST = np.float32(1e-11)  # keeps the logarithm of an unreached paper finite
 
 
@@ -57,49 +59,51 @@ class Diffusion:
     def usual_nearness(self) -> Columns:
         """By paper, the mean and standard deviation of log nearness to a sample of authors. It is never pruned."""
         sampled = self._sampled_authors
-        total, squares, origin = np.zeros((3, self._onward.shape[1]))
-        buffers = Buffers(self._outward.shape[1])
-        for first in range(0, len(sampled), LANES):
-            authors = sampled[first : first + LANES]
-            halfway = DenseRows.of(Frontier.start(self._start, authors).hop(self._outward), buffers)
-            front = halfway.hop(self._onward)
-            for _ in range(1, self._steps):
-                front = front.hop_and_stay(self._to_readers).hop(self._onward)
-            logs = front.columns(slice(None))
-            np.log(np.add(logs, _FAINTEST, out=logs), out=logs)
-            if first == 0:  # measured from one of them, since float32 squares would round the spread away
-                origin = logs[:, 0].copy()
+        batches = np.split(sampled, range(LANES, len(sampled), LANES))
+        total, squares = np.zeros((2, self._onward.shape[1]))
+        with use_threads(1 if self._top_k else None):  # on a large graph, each thread's dense rows are large too
+            for authors, moments in zip(batches, map_in_threads(self._moments, batches), strict=True):
+                mean, variance = moments.astype(np.float64)
+                total += len(authors) * mean
+                squares += len(authors) * (variance + mean**2)
+        mean = total / len(sampled)
+        variance = np.maximum(squares / len(sampled) - mean**2, 0)
+        return {"mean": mean.astype(np.float32), "sd": np.sqrt(variance).astype(np.float32)}
+
+    def _moments(self, authors: ndarray) -> ndarray:
+        """By paper, the mean and the variance of log nearness to these few authors."""
+        halfway = Frontier.start(self._start, authors).hop(self._outward)
+        front = DenseRows.of(halfway, Buffers(self._outward.shape[1])).hop(self._onward)
+        for _ in range(1, self._steps):
+            front = front.hop_and_stay(self._to_readers).hop(self._onward)
+        moments = np.empty((2, len(front.values)), np.float32)
+        for first in range(0, len(front.values), _PAPERS_AT_ONCE):
+            papers = slice(first, first + _PAPERS_AT_ONCE)
+            logs = np.log(front.columns(papers) + _FAINTEST)
+            origin = logs[:, 0].copy()  # measured from one of them, equal values have no spread at all
             logs -= origin[:, None]
-            total += np.einsum("ij->i", logs)
-            squares += np.einsum("ij,ij->i", logs, logs)
-        mean = total / max(len(sampled), 1)
-        variance = np.maximum(squares / max(len(sampled), 1) - mean**2, 0)
-        return {"mean": (origin + mean).astype(np.float32), "sd": np.sqrt(variance).astype(np.float32)}
+            offset = np.einsum("ij->i", logs) / len(authors)
+            logs -= offset[:, None]
+            moments[:, papers] = origin + offset, np.einsum("ij,ij->i", logs, logs) / len(authors)
+        return moments
 
     def describe(self, block: Block) -> dict[str, ndarray]:
         """The columns of the view `diffusion`, but for those of `against_usual`."""
         size, buffers = (_PRUNED_BATCH, None) if self._top_k else (LANES, Buffers(self._outward.shape[1]))
         batches = []
         for authors, asked, _ in in_batches(block, size):
-            needs = self._needs(asked) if buffers else []
-            walked = self._walk(authors, asked, buffers, needs)
-            batches.append(walked | self._walk_citations(authors, asked, buffers, needs))
+            batches.append(self._walk(authors, asked, buffers) | self._walk_citations(authors, asked, buffers))
         return {column: np.concatenate([batch[column] for batch in batches]) for column in batches[0]}
 
-    def _needs(self, asked: Asked) -> list[ndarray]:
-        """Masks of the papers at which a walk is read, and of those with the papers linked to them."""
-        read_at = np.zeros(self._linked.shape[0], bool)
-        read_at[asked.targets] = read_at[self._sample] = True
-        return [read_at, read_at | sources_of(self._linked, read_at)]
-
-    def _walk(
-        self, authors: ndarray, asked: Asked, buffers: Buffers | None, needs: list[ndarray]
-    ) -> dict[str, ndarray]:
+    def _walk(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
         columns = {}
         reported_steps = {"near": 2, "far": self._steps}
         halfway = self._first_hop(self._start, authors, self._outward, buffers)
         for step in range(1, self._steps + 1):
-            front = _hop(halfway, self._onward, needs[1:], self._steps - step)
+            is_last = step == self._steps
+            front = (
+                self._last_hop(halfway, self._onward, asked, with_links=True) if is_last else halfway.hop(self._onward)
+            )
             columns[f"walk{step}"] = nearness = _value(halfway, self._onward, front, asked)
             for depth, at_step in reported_steps.items():
                 if step == at_step:
@@ -108,19 +112,18 @@ class Diffusion:
                     columns[f"{depth}_pct"] = _share_below(sampled, asked.starts, nearness)
                     columns |= named(f"{depth}_linked", front.pool(self._linked, asked))
                     columns |= named(f"{depth}_readers", halfway.pool(self._readers, asked))
-            if step < self._steps:
+            if not is_last:
                 halfway = self._outward_from(front)
         logs, rows = np.log(sampled + _FAINTEST), asked.rows  # the last step is always sampled
         return columns | {"author_mean": logs.mean(axis=1)[rows], "author_sd": logs.std(axis=1)[rows]}
 
-    def _walk_citations(
-        self, authors: ndarray, asked: Asked, buffers: Buffers | None, needs: list[ndarray]
-    ) -> dict[str, ndarray]:
+    def _walk_citations(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
         front = self._first_hop(self._citation_start, authors, self._linked, buffers)
         nearness = front.at(asked)
         columns = {"cite1": nearness, "cite_sum": nearness.copy()}
         for step in range(2, self._citation_steps + 1):
-            before, front = front, _hop(front, self._linked, needs, self._citation_steps - step)
+            before, is_last = front, step == self._citation_steps
+            front = self._last_hop(before, self._linked, asked) if is_last else before.hop(self._linked)
             columns[f"cite{step}"] = nearness = _value(before, self._linked, front, asked)
             columns["cite_sum"] += DISCOUNT ** (step - 1) * nearness
         return columns | {"cite_pct": _share_below(self._at_sample(front, len(authors)), asked.starts, nearness)}
@@ -130,6 +133,19 @@ class Diffusion:
     ) -> Frontier | DenseRows:
         front = Frontier.start(start, authors, self._top_k).hop(matrix)  # from a few entries, far cheaper than a sweep
         return DenseRows.of(front, buffers) if buffers else front
+
+    def _last_hop(
+        self, front: Frontier | DenseRows, matrix: Matrix, asked: Asked, *, with_links: bool = False
+    ) -> Frontier | DenseRows:
+        """Dense rows go only where they are read: to the sample, the asked papers and perhaps those linked to them."""
+        if isinstance(front, Frontier):
+            return front.hop(matrix)
+        wanted = np.zeros(matrix.shape[1], bool)
+        wanted[asked.targets] = True
+        if with_links:
+            wanted |= sources_of(self._linked, wanted)
+        wanted[self._sample] = True
+        return front.hop(matrix, wanted)
 
     def _outward_from(self, front: Frontier | DenseRows) -> Frontier | DenseRows:
         return front.hop_and_stay(self._to_readers) if isinstance(front, DenseRows) else front.hop(self._outward)
@@ -145,13 +161,6 @@ def against_usual(nearness: ndarray, mean: ndarray, sd: ndarray) -> dict[str, nd
     """Each pair's log nearness, standardised by its paper's `usual_nearness`."""
     z = (np.log(nearness + _FAINTEST) - mean) / (sd + np.float32(0.1))
     return {"paper_mean": mean, "paper_sd": sd, "paper_z": z}
-
-
-def _hop(front: Frontier | DenseRows, matrix: Matrix, needs: list[ndarray], hops_after: int) -> Frontier | DenseRows:
-    """A walk's last hops lead only to the papers that it `needs`, which are listed from the last hop back."""
-    if isinstance(front, DenseRows) and hops_after < len(needs):
-        return front.hop(matrix, needs[hops_after])
-    return front.hop(matrix)
 
 
 def _value(before: Frontier | DenseRows, matrix: Matrix, after: Frontier | DenseRows, asked: Asked) -> ndarray:

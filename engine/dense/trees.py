@@ -18,6 +18,7 @@ from citehop.engine.threads import for_ranges
 MAX_LEAVES = 256
 _CUTS_PER_CODE = 255
 _TILE = 2048
+_FEW_CUTS = 64
 _LIGHTGBM_ZERO = np.float32(1e-35)
 
 
@@ -63,14 +64,16 @@ class Forest:
 
     def sums(self, features: ndarray) -> ndarray:
         """Each ensemble's sum of leaves, as (ensembles, rows), for float32 `features` of shape (features, rows)."""
-        features = np.ascontiguousarray(features, np.float32)
         out = np.zeros((len(self._tree_starts) - 1, features.shape[1]))
         model = (self._sources, self._cuts, self._splits, self._leaf_starts, self._leaf_values)
-        for_ranges(
-            lambda start, stop: _score(features, start, stop, *model, self._tree_starts, out),
-            features.shape[1],
-            8 * _TILE,
-        )
+
+        def score(start: int, stop: int) -> None:
+            # Features in another layout are copied a piece at a time, which stays in the cache.
+            is_ready = features.flags.c_contiguous and features.dtype == np.float32
+            piece = features if is_ready else np.ascontiguousarray(features[:, start:stop], np.float32)
+            _score(piece, 0 if is_ready else start, start, stop, *model, self._tree_starts, out)
+
+        for_ranges(score, features.shape[1], 4 * _TILE)
         return out
 
 
@@ -103,6 +106,7 @@ def _plan_codes(splits: Splits) -> tuple[tuple[ndarray, ndarray], ndarray, ndarr
 @kernel
 def _score(
     features: ndarray,
+    skipped: int,
     start: int,
     stop: int,
     sources: ndarray,
@@ -113,6 +117,7 @@ def _score(
     tree_starts: ndarray,
     out: ndarray,
 ) -> None:
+    """`features` lack the first `skipped` rows of the table."""
     room = min(_TILE, (stop - start + 127) // 128 * 128)  # a whole tile would push a short list's data out of the cache
     codes = np.zeros((len(sources), room), np.uint8)
     leaves = np.zeros((4, room), np.uint8)
@@ -121,7 +126,7 @@ def _score(
     for first in range(start, stop, _TILE):
         rows = min(_TILE, stop - first)
         for column in range(len(sources)):
-            values = features[sources[column, 0], first : first + rows]
+            values = features[sources[column, 0], first - skipped : first - skipped + rows]
             _encode(values, sources[column, 1], cuts[column], cleaned, codes[column])
         # Whole vectors only: the spare rows cost nothing and their leaves are never read.
         padded = (rows + 127) // 128 * 128
@@ -159,16 +164,36 @@ def _encode(values: ndarray, missing: int, cuts: ndarray, cleaned: ndarray, code
     for row in range(rows):
         cleaned[row] = values[row] if abs(values[row]) > _LIGHTGBM_ZERO else np.float32(0)
         codes[row] = 0
-    # A binary search with the rows inside, so that no load waits for the one before.
-    for power in range(7, -1, -1):
-        half = np.uint8(1 << power)
-        if cuts[half - 1] == np.inf:
-            continue
-        above = cuts[half - 1 :]
-        for row in range(rows):
-            codes[row] += half * np.uint8(cleaned[row] > above[codes[row]])
+    if cuts[_FEW_CUTS] == np.inf:
+        _count_cuts_below(cleaned[:rows], cuts, codes)
+    else:
+        _search_cuts(cleaned[:rows], cuts, codes)
     if missing != Missing.AS_ZERO:
         code = 0 if missing in (Missing.NAN_LEFT.value, Missing.ZERO_LEFT.value) else 255
         for row in range(rows):
             if cleaned[row] == 0 if missing >= Missing.ZERO_LEFT else np.isnan(values[row]):
                 codes[row] = code
+
+
+@kernel
+def _count_cuts_below(values: ndarray, cuts: ndarray, codes: ndarray) -> None:
+    """Every value against every cut, which unlike a search takes whole vectors."""
+    for first in range(0, _FEW_CUTS, 4):
+        if cuts[first] == np.inf:
+            break
+        a, b, c, d = cuts[first], cuts[first + 1], cuts[first + 2], cuts[first + 3]
+        for row in range(len(values)):
+            value = values[row]
+            codes[row] += np.uint8(value > a) + np.uint8(value > b) + np.uint8(value > c) + np.uint8(value > d)
+
+
+@kernel
+def _search_cuts(values: ndarray, cuts: ndarray, codes: ndarray) -> None:
+    """A binary search with the rows inside, so that no load waits for the one before."""
+    for power in range(7, -1, -1):
+        half = np.uint8(1 << power)
+        if cuts[half - 1] == np.inf:
+            continue
+        above = cuts[half - 1 :]
+        for row in range(len(values)):
+            codes[row] += half * np.uint8(values[row] > above[codes[row]])

@@ -8,15 +8,17 @@ from numpy import ndarray, uint64
 from citehop.engine.compiling import kernel
 from citehop.engine.simd.bfloats import load_pairs, store_pairs, to_bfloats, to_floats, widened
 from citehop.engine.simd.lanes import LINE, add, aligned_empty, multiply, prefetch, splat
+from citehop.engine.simd.packing import RUN, copy_run
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier, Pooled, check_hop, pool
 from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.products import prefetch_row
 
 LANES = 2 * LINE
 
 _FEW_LANES = LANES // 2
 _SORTED_RUN = 512
 _AHEAD = 48  # entries whose values are on their way from memory
-_MOST_WANTED = 0.25  # of the entries. A sweep over them all is quicker than picking out more.
+_MOST_WANTED = 0.4  # of the entries. A sweep over them all is quicker than picking out more.
 
 
 class Buffers:
@@ -120,8 +122,20 @@ def _by_length(matrix: Matrix) -> ndarray:
 
 def _entries_into(matrix: Matrix, columns: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     """These columns, and their entries one after another."""
-    entries = Frontier.start(matrix.T, columns)
-    return columns.astype(np.int32), entries.starts, entries.nodes
+    return columns.astype(np.int32), *_joined_rows(columns, *matrix.T.rows[:2])
+
+
+@kernel
+def _joined_rows(rows: ndarray, indptr: ndarray, indices: ndarray) -> tuple[ndarray, ndarray]:
+    starts = np.zeros(len(rows) + 1, np.int64)
+    for i, row in enumerate(rows):
+        starts[i + 1] = starts[i] + indptr[row + 1] - indptr[row]
+    joined = np.empty(starts[-1] + RUN, np.uint32)
+    for i, row in enumerate(rows):
+        prefetch_row(indptr, indices, rows, i)
+        for done in range(0, starts[i + 1] - starts[i], RUN):  # the next row overwrites what is copied too much
+            copy_run(joined, starts[i] + done, indices, indptr[row] + done)
+    return starts, joined[: starts[-1]]
 
 
 @kernel
