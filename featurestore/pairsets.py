@@ -89,6 +89,7 @@ def write_pair_set(
             parts.append(files.write_table("pairs/part", table))
             hashes.append(hash_table(keys))
             distinct += len(keys)
+    pa.default_memory_pool().release_unused()  # what follows is mostly numpy's, which cannot reuse it
     if snapshot is None:
         snapshot = Snapshot(without=(name,) if "label" in columns else (), before=earliest)
     return PairSet(

@@ -1,6 +1,7 @@
 """What can be said of an author or a paper alone, from its neighbours in the graph."""
 
 from collections.abc import Iterator
+from operator import methodcaller
 
 import numpy as np
 from numpy import ndarray
@@ -8,7 +9,7 @@ from scipy.sparse import csr_array
 
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.frontier import Asked, Frontier
-from citehop.engine.sparse.matrix import Matrix
+from citehop.engine.sparse.matrix import Matrix, map_blocks
 from citehop.engine.sparse.paths import matrix_of
 from citehop.models.draws import lots
 from citehop.schemas.graph import Graph
@@ -74,20 +75,24 @@ def _means(neighbours: Matrix, values: ndarray) -> ndarray:
 
 def _products_at(wanted: Matrix, left: Matrix, right: Matrix) -> Iterator[csr_array]:
     """`left @ right` at the entries of `wanted` alone, in blocks of rows."""
-    for block in wanted.blocks():
+
+    def product_at(block: slice) -> csr_array:
         product = wanted.to_scipy(block)
         rows = Frontier.start(left, np.arange(block.start, block.stop))
         product.data = rows.pull(right, Asked.of(product.indptr, product.indices))
-        yield product
+        return product
+
+    return map_blocks(product_at, list(wanted.blocks()))
 
 
 def _eras(cites: Matrix) -> ndarray:
     """Least-squares times at which each paper comes one unit after those that it cites, by damped Jacobi steps."""
-    links = cites.pattern() + cites.T.pattern()
+    blocks = [cites.to_scipy(rows) + cites.T.to_scipy(rows) for rows in cites.blocks()]
     # A paper belongs at the mean era of its links, moved one unit later by each reference and earlier by each citer.
     shift = cites.degrees - cites.T.degrees
-    weight = links.sum(axis=1) + 0.3  # the extra weight pulls every era towards 0, which fixes the origin
+    weight = cites.degrees + cites.T.degrees + 0.3  # the extra weight pulls every era towards 0, which fixes the origin
     era = np.zeros(cites.shape[0], np.float32)
     for _ in range(_ERA_ROUNDS):
-        era = 0.3 * era + 0.7 * (links @ era + shift) / weight
+        of_links = np.concatenate(list(map_blocks(methodcaller("dot", era), blocks)))
+        era = 0.3 * era + 0.7 * (of_links + shift) / weight
     return era

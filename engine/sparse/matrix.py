@@ -1,7 +1,7 @@
 """The engine's one matrix type."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +13,7 @@ from numpy import ndarray
 from scipy.sparse import csr_array, sparray
 
 from citehop.engine.sparse.layouts import KernelCsr, companions, transposed_layout
+from citehop.engine.threads import map_in_threads
 
 UNSCALED = np.zeros(0, np.float32)
 """Stands for a scale of all ones, which kernels then skip."""
@@ -130,7 +131,7 @@ class Matrix:
 
     def by_row(self, function: Callable[[csr_array], ndarray]) -> ndarray:
         """`function(self.to_scipy())`, block by block, where it gives a value for each row from that row alone."""
-        return np.concatenate([function(self.to_scipy(rows)) for rows in self.blocks()])
+        return np.concatenate(list(map_blocks(lambda rows: function(self.to_scipy(rows)), list(self.blocks()))))
 
     def thinned(self, most: int, lots: ndarray | None = None) -> "Matrix":
         """With each row's `most` heaviest entries alone. `lots` are as in the function of this name."""
@@ -158,6 +159,11 @@ class Matrix:
     @cached_property
     def _thinned(self) -> dict[int, "Matrix | None"]:
         return {}
+
+
+def map_blocks(function: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator[Any]:
+    """In threads, unless there is only one block, as in most graphs."""
+    return map(function, blocks) if len(blocks) == 1 else map_in_threads(function, blocks)
 
 
 def _times(first: ndarray, second: ndarray) -> ndarray:
