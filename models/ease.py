@@ -12,13 +12,25 @@ from citehop.engine.sparse.ridge import ridge_weights
 from citehop.schemas.graph import Block, Graph
 
 
+def stacked_lists(graph: Graph) -> Matrix:
+    """The authors' reads, and under them the papers' references."""
+    return Matrix.ones(KernelCsr.stacked([matrix_of(graph, "R").rows, matrix_of(graph, "C").rows]), graph.n_papers)
+
+
 class LocalEase:
     def __init__(
-        self, graph: Graph, neighbours: int, author_penalty: float, paper_penalty: float, iterations: int, top_k: int
+        self,
+        graph: Graph,
+        neighbours: int,
+        author_penalty: float,
+        paper_penalty: float,
+        iterations: int,
+        top_k: int,
+        lists: Matrix | None = None,
     ) -> None:
+        """`lists` are the graph's `stacked_lists`, if the caller has them."""
         self._neighbours, self._iterations, self._top_k = neighbours, iterations, top_k
-        reads, cites = matrix_of(graph, "R"), matrix_of(graph, "C")
-        self._lists = Matrix.ones(KernelCsr.stacked([reads.rows, cites.rows]), graph.n_papers)
+        reads, self._lists = matrix_of(graph, "R"), lists or stacked_lists(graph)
         self._damped = self._lists.scaled(columns=np.maximum(reads.T.degrees, 1) ** -0.25)
         self._squares = _squares(self._damped)
         penalties = np.repeat([author_penalty, paper_penalty], [graph.n_authors, graph.n_papers])

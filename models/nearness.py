@@ -2,9 +2,12 @@
 
 import numpy as np
 from numpy import ndarray
+from scipy.sparse import csr_array
 
 from citehop.engine.dense.dots import pair_dots
 from citehop.engine.dense.groups import Groups
+from citehop.engine.sparse.csr import row_degrees
+from citehop.engine.sparse.layouts import companions
 from citehop.engine.sparse.matrix import Matrix, thinned
 from citehop.engine.sparse.paths import matrix_of
 from citehop.models.draws import lots
@@ -36,8 +39,7 @@ def nearness_producer(name: str, graph: Graph, whole: Matrix, vectors: ndarray, 
     around = NodeTable(graph.n_papers, lambda rows: of_papers.means(rows, vectors), few_keys)
     author_focus = NodeTable(graph.n_authors, lambda rows: _lengths(read[rows]), few_keys)
     paper_focus = NodeTable(graph.n_papers, lambda rows: _lengths(around[rows]), few_keys)
-    some_reads = thinned(graph.reads, _SAMPLED_READS, lots(graph, "paper", 0, "nearness"))
-    groups, columns = Groups(papers, some_reads), nearness_columns(name)
+    groups, columns = Groups(papers, _some_reads(graph)), nearness_columns(name)
 
     def produce(block: Block) -> Columns:
         values = (
@@ -51,6 +53,16 @@ def nearness_producer(name: str, graph: Graph, whole: Matrix, vectors: ndarray, 
         return dict(zip(columns, values, strict=True))
 
     return produce
+
+
+def _some_reads(graph: Graph) -> csr_array:
+    """The same sample serves every view of this kind."""
+    if row_degrees(graph.reads).max() <= _SAMPLED_READS:
+        return graph.reads
+    kept = companions(graph.reads)
+    if "nearness" not in kept:
+        kept["nearness"] = thinned(graph.reads, _SAMPLED_READS, lots(graph, "paper", 0, "nearness"))
+    return kept["nearness"]
 
 
 def _lengths(vectors: ndarray) -> ndarray:

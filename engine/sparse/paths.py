@@ -9,11 +9,10 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from scipy.sparse import eye_array
 
 from citehop.engine.sparse.csr import undirected_links
-from citehop.engine.sparse.layouts import companions
+from citehop.engine.sparse.layouts import companions, union_layout
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.propagation import Hop, Propagation
 from citehop.schemas.graph import Graph, is_symbol
@@ -117,7 +116,9 @@ def matrix_of(graph: Graph, factor: str) -> Matrix:
         if ".und" in plain:
             matrix = Matrix.ones(undirected_links(graph), graph.n_papers, is_symmetric=True)
         if "+I" in plain:
-            matrix = Matrix(matrix.entries + eye_array(matrix.shape[0], dtype=np.float32, format="csr"))
+            size = matrix.shape[0]
+            with_loops = union_layout(matrix.pattern(), eye_array(size, dtype=bool, format="csr"))
+            matrix = Matrix.ones(with_loops, size, is_symmetric=matrix.is_symmetric)
         kept.setdefault(plain, matrix)
     matrix = kept[plain] if symbol == plain else kept[plain].T
     return matrix.normalised(*_powers(normalisation or "none") or ())

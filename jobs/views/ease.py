@@ -7,7 +7,8 @@ problem over all lists at once, in cubic time.)
 
 from pydantic import Field
 
-from citehop.models.ease import LocalEase
+from citehop.jobs.views._kept import kept_matrix
+from citehop.models.ease import LocalEase, stacked_lists
 from citehop.schemas.config import Config
 from citehop.schemas.view import Context, Producer, View
 
@@ -35,7 +36,8 @@ class Params(Config):
 
 def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
-        ease = LocalEase(context.graph, **params.model_dump())
+        lists = kept_matrix(context, "ease lists", lambda: stacked_lists(context.graph))
+        ease = LocalEase(context.graph, lists=lists, **params.model_dump())
         return lambda block: dict(zip(columns, ease.describe(block), strict=True))
 
     columns = {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
