@@ -39,13 +39,21 @@ class CandidateLists(NamedTuple):
 
     @classmethod
     def joined(cls, pieces: Sequence["CandidateLists"]) -> "CandidateLists":
-        features, labels, sizes, chances = zip(*pieces, strict=True)
-        return cls(
-            np.concatenate([own.T for own in features], axis=1).T,
-            np.concatenate(labels),
-            np.concatenate(sizes),
-            None if chances[0] is None else np.concatenate(chances),
-        )
+        return cls.drained(list(pieces))
+
+    @classmethod
+    def drained(cls, pieces: list["CandidateLists"]) -> "CandidateLists":
+        """As `joined`, but each piece leaves the list once it is copied, so that no row is held twice."""
+        labels = np.concatenate([piece.labels for piece in pieces])
+        sizes = np.concatenate([piece.sizes for piece in pieces])
+        uneven = [piece.chances for piece in pieces if piece.chances is not None]
+        features = np.empty((len(labels), pieces[0].features.shape[1]), np.float32, order="F")
+        end = len(labels)
+        while pieces:
+            rows = pieces.pop().features
+            features[end - len(rows) : end] = rows
+            end -= len(rows)
+        return cls(features, labels, sizes, np.concatenate(uneven) if uneven else None)
 
     def only(self, columns: Sequence[int]) -> "CandidateLists":
         """The same lists with these columns."""

@@ -36,7 +36,9 @@ class ListConfig(RankerConfig):
     features: str = "recommend"
     candidates: int = Field(default=250, ge=10, le=MAX_GROUP)  # retrieved for each author
     lists: int = Field(default=20_000, ge=1)  # to train on, at most
+    wanted_lists: int = Field(default=4000, ge=1)  # a further split fits its views anew, so none is drawn past this
     negative_share: float = Field(default=0.12, gt=0, le=1)  # of a list's false candidates, drawn to train on
+    close_rivals: int = Field(default=0, ge=0)  # a false candidate's chance is at least this over its place
     trees: int = Field(default=350, ge=1, le=100_000)  # at most
     learning_rate: float = Field(default=0.06, gt=0, le=1)
     min_leaf_rows: int = Field(default=200, ge=1)
@@ -94,14 +96,16 @@ class Lister:
         """The lists as retrieval makes them. One that misses all of the truth is dropped, never repaired."""
         block = _block(authors, self.retrieve(authors, split.allowed))
         true = split.truth[block.author, block.paper] != 0
-        drawn = np.random.default_rng([config.seed, authors[0]]).random(len(block)) < config.negative_share
+        places = np.arange(len(block)) - np.repeat(block.starts[:-1], np.diff(block.starts)) + 1
+        chances = np.clip(config.close_rivals / places, config.negative_share, 1)
+        drawn = np.random.default_rng([config.seed, authors[0]]).random(len(block)) < chances
         kept = (true | drawn) & np.isin(block.author, block.author[true])
+        uneven_chances = chances[kept] if config.close_rivals else None
         if not kept.any():
-            return CandidateLists(
-                np.zeros((0, len(self.features.names)), np.float32), np.zeros(0, bool), np.zeros(0, int)
-            )
+            no_rows = np.zeros((0, len(self.features.names)), np.float32)
+            return CandidateLists(no_rows, np.zeros(0, bool), np.zeros(0, int), uneven_chances)
         block = Block(block.author[kept], block.paper[kept])
-        return CandidateLists(self.features(block).T, true[kept], np.diff(block.starts))
+        return CandidateLists(self.features(block).T, true[kept], np.diff(block.starts), uneven_chances)
 
 
 def in_blocks(

@@ -32,7 +32,6 @@ _LISTS_NEEDED, _LISTS_PER_TREE = 100, 10
 _LISTS_PER_LEAF, _FEWEST_LEAVES = 300, 6
 _LISTS_PER_UNIT_OF_RATE = 60  # of small trees: with the learning rate 0.05, one for every three lists
 _LISTS_FOR_EXACT_SPLITS = 10_000  # with fewer, random thresholds generalise better than the best ones
-_AMPLE_LISTS = 4000  # a further split fits its views anew, and past this many lists that gains little
 # On a few true papers per list, the plain log loss orders them as well as LambdaRank does, in less time.
 _LIGHTGBM = {"objective": "binary", "extra_trees": True, "max_bin": 63, "bin_construct_sample_cnt": 20_000}
 
@@ -98,7 +97,7 @@ def gather_examples(
     pieces: list[CandidateLists] = []
     labelled: list[pa.Table] = []
     lists, later = 0, base
-    enough = max(min(config.lists * 0.8, _AMPLE_LISTS), config.lists / 5)
+    enough = max(min(config.lists * 0.8, config.wanted_lists), config.lists / 5)
     while len(names) < _MAX_SPLITS and lists < enough:
         # By year, the truth reaches two steps on: few lists are to be had, and each then holds more to learn from.
         cut = time_cut(cut_times(store, snapshot), _TRAINING_SHARE) if protocol == "year" else None
@@ -126,7 +125,7 @@ def gather_examples(
             return gather_examples(store, catalog, selection, config, name, base, "random")
         conclude(f"no ranker, since {lists:,} lists are too few")
         return Examples(None, names, metrics)
-    training = CandidateLists.joined(pieces)
+    training = CandidateLists.drained(pieces)
     wanted = pa.concat_tables(labelled)
     metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / len(wanted))}
     return Examples(training, names, metrics, wanted)

@@ -75,7 +75,9 @@ class _DepthSettings(TypedDict, total=False):
 
 class _RetrievalSettings(_ListwiseSettings, total=False):
     candidates: Annotated[int | None, "Papers retrieved for each author."]
+    wanted_lists: Annotated[int | None, "Splits are drawn until they give this many lists, and a fifth of `lists`."]
     negative_share: Annotated[float | None, "Of a list's false candidates, the share to train on."]
+    close_rivals: Annotated[int | None, "Train on the first so many candidates of each list, and ever fewer after."]
 
 
 class _EventSettings(_ListwiseSettings, _DepthSettings, total=False):

@@ -39,3 +39,12 @@ def test_stops_when_validation_gains_nothing():
 def test_refuses_lists_without_a_true_item():
     with pytest.raises(InputError, match="nothing to learn"):
         train_ranker(lists(0)._replace(labels=np.zeros(2000)), NAMES, RankerConfig())
+
+
+def test_draining_joins_pieces_in_order_and_keeps_none():
+    first, second = lists(0, count=3), lists(1, count=5)
+    pieces = [first, second]
+    whole = CandidateLists.drained(pieces)
+    assert pieces == []
+    for field in ("features", "labels", "sizes"):
+        assert np.array_equal(getattr(whole, field), np.concatenate([getattr(first, field), getattr(second, field)]))
