@@ -1,6 +1,14 @@
 """What is fast: numba kernels on bare arrays, behind small typed functions.
 
 `top_k_product` and `propagate` multiply scipy matrices and keep each row's largest entries. They load on first use.
+
+## Engine
+
+The functions of `citehop.engine` need no store. NaN, infinity, shapes that do not fit and values that could overflow
+raise a `ValueError` that names the argument.
+
+Each call reads all of its matrices once, so multiply many rows at a time. The first call with float32, and the first
+with float64, compiles for some seconds, once for each installation.
 """
 
 from importlib import import_module

@@ -8,7 +8,8 @@ The extension chooses the format: {_FORMATS}. A file appears whole or not at all
   it is.
 - On a terminal, a control character in your text is shown as an escape. Files and pipes get it unchanged.
 - An output never replaces a file that the same command reads, a file that the store's data, pair sets or views came
-  from, or one of a store's own files. Any other file is replaced.
+  from, or one of a store's own files. Any other file is replaced. Release 0.1.0 did not record its pair sets' files, so
+  those are guarded once you add them again.
 """
 
 import csv

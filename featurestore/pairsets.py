@@ -1,4 +1,19 @@
-"""Pair sets: users' rows, sorted by key and cut into blocks of authors."""
+"""Pair sets: users' rows, sorted by key and cut into blocks of authors.
+
+## Pair sets
+
+A pair set is named rows of `author` and `paper`, with any of `label`, `weight`, `time` and `query`. It is read as [Edge
+lists] are, and a third column with no name is the label. The set remembers the order and the repeats of its rows.
+
+Its features are computed on a *snapshot* of the graph:
+
+- An **unlabelled** set sees the whole graph. A pair that is already a read has features that show it, so do not train
+  on those.
+- A **labelled** set sees the graph without its pairs, whether their label is 1 or 0. Where reads come from a
+  bibliography, the papers that make those reads are gone, with their references and authorships.
+- A **timed** row sees the graph as of its own time: see [Periods]. With labels, the set's pairs also leave any reads
+  that have no dates.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

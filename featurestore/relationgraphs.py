@@ -12,9 +12,9 @@ A snapshot shows a node's edges in a declared relation only if it knows the node
   so give times to one that describes today, such as current affiliations.
 
 No snapshot can take a hidden read out of a list such as each author's favourite tags. So `define` refuses a relation
-whose edges nearly all follow from the reads, authorship or citations, and names the path to write instead, such as `R
-T`. The check cannot see a list that is only partly derived, or whose nodes occur nowhere else, such as clusters of
-readers. Build those without the labelled pairs.
+whose edges nearly all follow from the reads, authorship or citations, and names the path to write instead.
+The check cannot see a list that is only partly derived, or whose nodes occur nowhere else, such as clusters of readers.
+Build those without the labelled pairs.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,8 +1,12 @@
 """Keeping torch and LightGBM in separate processes on macOS.
 
 There each brings its own copy of OpenMP, and two copies in one process crash it (pytorch#191933, LightGBM#6595).
-So citehop runs torch in a helper process. If the user's own program has loaded torch, LightGBM gets one too.
 Elsewhere both run in the caller's process.
+
+## On macOS
+
+LightGBM needs `brew install libomp`, and a job that trains says so before it starts. torch and LightGBM crash in one
+process, so torch runs in a helper process. If your own program has imported torch, LightGBM gets one too.
 """
 
 import sys

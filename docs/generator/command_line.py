@@ -45,8 +45,10 @@ def help_and_default(option: click.Option) -> tuple[str, str]:
     default = option.to_info_dict()["default"]
     if option.required:
         return text, "required"
-    if stated or default in (None, False, ()):
-        return text, stated or ""
+    if stated:
+        return text, stated if " " in stated or stated == "detected" else f"`{stated}`"
+    if default in (None, False, ()):
+        return text, ""
     if default is True:
         return text, f"`{option.opts[0]}`"
     return text, names(default if isinstance(default, tuple) else [default])

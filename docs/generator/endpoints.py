@@ -27,14 +27,17 @@ def blocks() -> Iterator[str]:
         heading = f"{min(route.methods)} {route.path}"
         yield from (f"### {heading}", route.description)
         if request := get_type_hints(route.endpoint).get("request"):
-            if request in told:
-                yield f"It takes the parameters of {link(told[request])}."
-            else:
-                yield fields_table(request, "parameter")
-                told[request] = heading
-                for inner in _models_within(request):
-                    yield f"Each {inner.__name__.lower()} has:"
-                    yield fields_table(inner, "field")
+            base = next((model for model in request.__mro__ if model in told), BaseModel)
+            if base in told:
+                yield f"It takes the parameters of {link(told[base])}{'.' if base is request else ', and these:'}"
+            yield fields_table(request, "parameter", without=base.model_fields)
+            told.setdefault(request, heading)
+            for inner in _models_within(request):
+                if inner in told:
+                    yield f"Each {inner.__name__.lower()} is as in {link(told[inner])}."
+                else:
+                    yield from (f"Each {inner.__name__.lower()} has:", fields_table(inner, "field"))
+                    told[inner] = heading
         if route.response_model:
             yield f"Answer: {link(route.response_model.__name__)}"
             answers += [route.response_model, *_models_within(route.response_model)]

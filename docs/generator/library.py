@@ -13,13 +13,14 @@ import citehop
 from citehop.jobs.audiences.training import AudienceConfig
 from citehop.jobs.events.settings import RankConfig
 from citehop.jobs.lists.lister import ListConfig
+from citehop.jobs.lists.newcomer_training import NewcomerConfig
 from citehop.jobs.verbs import _results, _settings
 from citehop.jobs.verbs.rank import Ranked
 from citehop.schemas import errors
 from citehop.schemas.training import TrainConfig
 from docs.generator import topics
 from docs.generator.command_line import commands, help_and_default
-from docs.generator.markdown import link, names, sentence, table
+from docs.generator.markdown import link, literal, names, sentence, table
 from docs.generator.source import docstring, field_notes, fields_table
 
 # For each kind of model: the config with the defaults, and the keywords with their meanings.
@@ -37,7 +38,8 @@ _RESULTS = {
 
 
 def blocks() -> Iterator[str]:
-    yield from topics.rules("python.md")
+    conventions, *other_rules = topics.rules("python.md")
+    yield conventions
     yield "## Shared keywords"
     yield table(("keyword", "meaning"), ((f"`{name}`", sentence(text)) for name, text in _shared_keywords().items()))
     yield "## Verbs"
@@ -53,13 +55,14 @@ def blocks() -> Iterator[str]:
         for name, method in vars(kind).items():
             if "__signature__" in getattr(method, "__dict__", {}):  # it is marked `public`
                 yield from _function(method.__qualname__, f"{kind.__name__}.{name}", method, verb)
-    yield from ("## Engine", "These functions of `citehop.engine` need no store.")
+    yield from other_rules  # the last is the engine's
     for name in dir(citehop.engine):
         yield from _function(name, f"citehop.engine.{name}", getattr(citehop.engine, name), None)
     yield "## Settings of models"
     yield f"A feature set may bring {link('Training settings', 'views.md', 'defaults of its own')}."
     for title, (config, keywords) in _SETTINGS.items():
         yield from (f"### {title}", fields_table(config, "keyword", _meanings(keywords)))
+    yield from _newcomer_settings()
     yield from _results_section()
     yield from _errors_section()
 
@@ -81,14 +84,17 @@ def _function(heading: str, name: str, function: Callable[..., Any], verb: str |
         meanings = {option.name: help_and_default(option)[0] for option in options}
         meanings |= docstring(getattr(citehop, verb)).arguments
     meanings |= text.arguments
-    rows, shared, settings = [], [], []
+    by_meaning: dict[str, list[str]] = {}
+    shared, settings = [], {}
     for parameter in own:
         if parameter.kind == parameter.VAR_KEYWORD:
             settings = _meanings(get_args(parameter.annotation)[0])
         elif parameter.name in _shared_keywords() and parameter.name not in text.arguments:
             shared.append(parameter.name)
         elif parameter.name != "self":
-            rows.append((f"`{parameter.name}`", sentence(meanings.get(parameter.name))))
+            by_meaning.setdefault(sentence(meanings.get(parameter.name)), []).append(parameter.name)
+    rows = [(names(parameters), meaning) for meaning, parameters in by_meaning.items()]
+    # A verb may keep one keyword of a group for itself, as `recommend` does `top`.
     groups = [title for title, (_, keywords) in _SETTINGS.items() if len(_meanings(keywords).keys() - settings) <= 1]
     grouped = {keyword for title in groups for keyword in _meanings(_SETTINGS[title][1])}
     rows += [(f"`{keyword}`", settings[keyword]) for keyword in settings if keyword not in grouped]
@@ -115,6 +121,13 @@ def _signature(name: str, function: Callable[..., Any]) -> tuple[str, list[str]]
     call = f"{name}{plain} -> {returned}".replace("(self, ", "(")
     result = [word for word in re.findall(r"\w+", returned) if word in _RESULTS]
     return textwrap.fill(call, 100, subsequent_indent="    ", break_on_hyphens=False), result
+
+
+def _newcomer_settings() -> Iterator[str]:
+    yield from ("### Settings for new readers and drafts", "Their models have these defaults of their own.")
+    general, own = ListConfig().model_dump(), NewcomerConfig().model_dump(exclude={"features"})
+    rows = [(f"`{name}`", literal(value)) for name, value in own.items() if value != general[name]]
+    yield table(("keyword", "default"), rows)
 
 
 def _results_section() -> Iterator[str]:

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -43,7 +43,7 @@ def docstring(described: Callable[..., Any]) -> Docstring:
         for listed, meaning in re.findall(r"^ {4}([\w, ]+): (.*(?:\n {5}.*)*)", section[1], re.MULTILINE):
             arguments |= dict.fromkeys(listed.split(", "), meaning)
         prose = prose.replace(section[0], "")
-    prose = re.sub(r"^Returns:\n {4}", "**Returns.** ", prose, flags=re.MULTILINE)
+    prose = re.sub(r"Returns:((?:\n {4}.*)+)", lambda found: "**Returns.**" + found[1].replace("\n    ", "\n"), prose)
     return Docstring(prose.strip(), arguments, f"```pycon\n{prompt}{example}\n```" if example else "")
 
 
@@ -66,13 +66,17 @@ def field_notes(kind: type) -> dict[str, str]:
     return notes
 
 
-def fields_table(model: Any, noun: str, meanings: Mapping[str, str] | None = None) -> str:
+def fields_table(model: Any, noun: str, meanings: Mapping[str, str] | None = None, without: Container[str] = ()) -> str:
     """The fields of a pydantic model, with their defaults and limits."""
     schemas, notes = model.model_json_schema()["properties"], {**field_notes(model), **(meanings or {})}
     rows = []
     for name, field in model.model_fields.items():
+        if name in without:
+            continue
         shown = field.alias or name
         default = "required" if field.is_required() else literal(schemas[shown].get("default"))
+        if noun == "keyword" and isinstance(field.default, bool):
+            default = f"`{field.default}`"  # as Python spells it
         rows.append((f"`{shown}`", default, allowed(schemas[shown]), sentence(field.description or notes.get(name))))
     return table((noun, "default", "allowed", "meaning"), rows)
 
@@ -88,7 +92,9 @@ def allowed(schema: Mapping[str, Any]) -> str:
     if "enum" in schema.get("items", {}):
         return f"any of {allowed(schema['items'])}"
     if "maxLength" in schema:
-        return f"{schema['maxLength']:,} characters"
+        return f"up to {schema['maxLength']:,} characters"
+    if "minimum" in schema and "maximum" in schema:
+        return f"{number(schema['minimum'])} to {number(schema['maximum'])}"
     signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
     bounds = [f"{sign}\N{NO-BREAK SPACE}{number(schema[key])}" for key, sign in signs.items() if key in schema]
     return ", ".join(bounds).replace("2,147,483,648", "2³¹")

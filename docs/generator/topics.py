@@ -14,6 +14,8 @@ TOPICS = {
     },
     "python.md": {
         "jobs/verbs/__init__.py": "",
+        "models/embeddings/interface.py": "",
+        "engine/__init__.py": "",
     },
     "inputs.md": {
         "featurestore/readers/recognition.py": "ingest run",
@@ -39,6 +41,7 @@ TOPICS = {
         "featurestore/readers/textfiles.py": "",
     },
     "store.md": {
+        "featurestore/pairsets.py": "add_pairs materialize export score",
         "featurestore/crossfit.py": "add_pairs train",
         "featurestore/periods.py": "add_pairs",
         "jobs/datasets/unread_columns.py": "add_pairs export score",
@@ -48,8 +51,9 @@ TOPICS = {
         "featurestore/history.py": "restore drop gc",
         "featurestore/relocation.py": "",
         "featurestore/budgets.py": "memory_budget",
-        "jobs/runtime/ray_executor.py": "materialize score",
+        "jobs/runtime/ray_executor.py": "materialize score recommend rank",
         "featurestore/files.py": "verify",
+        "models/processes.py": "",
     },
     "models.md": {
         "jobs/judging/kinds.py": "compare ablate explain report score",
@@ -61,6 +65,7 @@ TOPICS = {
         "jobs/pairs/calibrating.py": "score run",
         "jobs/judging/variants.py": "ablate report",
         "jobs/judging/rankings.py": "compare ablate report score explain",
+        "jobs/lists/training.py": "recommend recommender topn",
         "jobs/lists/ageing.py": "recommend recommender audience audience_finder status",
         "jobs/lists/newcomer_training.py": "recommend",
         "jobs/datasets/splits.py": "topn",

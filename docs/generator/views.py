@@ -12,8 +12,8 @@ from citehop.schemas.config import Config
 from citehop.schemas.recipes import built_in_recipes
 from citehop.schemas.relations import RelationSettings
 from docs.generator import topics
-from docs.generator.markdown import link, literal, names, sentence, table
-from docs.generator.source import fields_table, module_text
+from docs.generator.markdown import UNDESCRIBED, link, literal, names, table
+from docs.generator.source import ROOT, fields_table, module_text
 
 
 def _built_in(part: str) -> dict[str, Any]:
@@ -21,8 +21,8 @@ def _built_in(part: str) -> dict[str, Any]:
 
 
 def blocks() -> Iterator[str]:
-    yield from topics.rules("views.md")
-    yield from ("## Settings of a relation", fields_table(RelationSettings, "setting"))
+    declarations, *other_rules = topics.rules("views.md")
+    yield declarations
     yield from _sets()
     yield from _views()
     yield "## Kinds of view"
@@ -30,6 +30,8 @@ def blocks() -> Iterator[str]:
     for module in sorted(module.name for module in iter_modules(views.__path__)):
         if not module.startswith("_"):
             yield from _kind(module)
+    yield from other_rules
+    yield from ("## Settings of a relation", fields_table(RelationSettings, "setting"))
 
 
 def _sets() -> Iterator[str]:
@@ -38,9 +40,12 @@ def _sets() -> Iterator[str]:
         return link(settings["kind"], text=name) if settings else f"all of `{name}`"
 
     yield from ("## Feature sets", "A set leaves out the views that need what the data lacks, and says so.")
-    yield table(
-        ("set", "holds"), ((f"`{name}`", ", ".join(map(entry, own))) for name, own in _built_in("sets").items())
-    )
+    recipes = "".join(file.read_text("utf-8") for file in (ROOT / "data" / "recipes").glob("*.toml"))
+    purposes = {name: comment for comment, name in re.findall(r"^# (.+)\n(\w+) = \[", recipes, re.MULTILINE)}
+    rows = [
+        (f"`{name}`", purposes.get(name, ""), ", ".join(map(entry, own))) for name, own in _built_in("sets").items()
+    ]
+    yield table(("set", "for", "holds"), rows)
     yield "## Training settings"
     yield f"These sets replace some of {link('Settings of models', 'python.md', 'the general defaults')}."
     of_sets = {name: _flat(settings) for name, settings in _built_in("training").items()}
@@ -80,7 +85,7 @@ def _setting(name: str, value: Any) -> str:
 
 def _kind(kind: str) -> Iterator[str]:
     file = f"jobs/views/{kind}.py"
-    text = re.sub(r" ?`(\S+\.py)` has the formula\.", lambda found: f"\n\n{module_text(found[1])}", module_text(file))
+    text = re.sub(r"\s*`(\S+\.py)` has the formula\.", _formula, module_text(file))
     params = import_module(f"{views.__name__}.{kind}").Params
     yield from (f"### {kind}", text, fields_table(params, "parameter"))
     for name, field in params.model_fields.items():
@@ -95,8 +100,29 @@ def _kind(kind: str) -> Iterator[str]:
     for family in re.findall(r"`([\w?]*[*?][\w*?]*)`", text):
         assert any(fnmatchcase(column, family) for column in columns), f"No column of {kind} fits {family}."
         columns = {column: meaning for column, meaning in columns.items() if not fnmatchcase(column, family)}
-    yield table(("column", "value"), ((f"`{name}`", meaning or sentence("")) for name, meaning in columns.items()))
+    yield table(("column", "value"), _column_rows(columns))
     yield (f"Built in: {names(built_in)}. " if built_in else "") + f"Source: `{file}`."
+
+
+def _formula(mention: re.Match[str]) -> str:
+    """The docstring of the file that is mentioned, less its summary."""
+    return "\n\n" + module_text(mention[1]).partition("\n\n")[2]
+
+
+def _column_rows(columns: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Columns that differ only in one number, which their descriptions repeat, share a row."""
+    families: dict[tuple[str, str], dict[int, str]] = {}
+    for name, meaning in columns.items():
+        number = int(found[0]) if (found := re.search(r"\d+", name)) else 0
+        general = re.sub(rf"(?<![\d.,])({number}|{number:,})(?![\d,]|\.\d)", "*n*", meaning, count=1)
+        family = (name.replace(str(number), "{n}", 1), general) if found and general != meaning else (name, meaning)
+        families.setdefault(family, {})[number] = name
+    for (pattern, general), members in families.items():
+        if len(members) > 1:
+            yield f"`{pattern}`", f"{general}, for *n* = {', '.join(map(str, sorted(members)))}"
+        else:
+            [name] = members.values()
+            yield f"`{name}`", columns[name] or UNDESCRIBED
 
 
 def _tables_within(hint: Any) -> list[type[Config]]:

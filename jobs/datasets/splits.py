@@ -11,7 +11,8 @@
 
 A hidden paper takes its authorship and its references out of every relation, and its text out of the TF-IDF vectors.
 The catalogue is the papers that the visible data knows. The truth is the hidden reads of those papers that the author
-had not already read or written. Authors with a read on each side are judged.
+had not already read or written. Authors with a read on each side are judged. Where the papers are people too, no list
+holds its own reader.
 
 With `--test FILE`, every author of that file is judged on all of their rows, or on those with the label 1. A paper that
 the data lacks counts as missed, and an author that it lacks gets the most-read papers. Rows that are reads of the

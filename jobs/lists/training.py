@@ -1,4 +1,29 @@
-"""Training a recommender, on the lists that retrieval makes where some reads are hidden."""
+"""Training a recommender, on the lists that retrieval makes where some reads are hidden.
+
+## Reading lists
+
+A list never holds a paper that the author has read or written. An author with no reads, papers or co-authors gets the
+most-read papers, with the score 0.
+
+| column | meaning |
+|---|---|
+| `author`, `rank`, `paper` | `author` is empty for `--like`, and is `draft` for `--drafts`. `rank` counts from 1 |
+| `score` | Higher is better. It orders a list, and is no probability |
+| `title`, `year`, `doi` | Empty where the data has none |
+| `reason` | Counts of real paths in the graph, of the two most direct kinds, or else whether content is close |
+
+In BibTeX, each distinct paper is a `@misc` entry with the reason in `annote`. A list is made in three steps:
+
+1. Retrieval scores the whole catalogue from several sources, and the best of a fixed blend become the candidates. The
+   view `retrieval` shows the sources. If too few papers are reached, the most-read ones fill up.
+2. The candidates get the features of a feature set, computed in memory.
+3. Trees order them. They are trained on lists that retrieval made on up to {_MAX_SPLITS} snapshots without their true
+   papers: earlier years where reads are dated, and otherwise random holdouts of {_TRAINING_SHARE:%}. The store keeps
+   those true papers as the pair sets `recommender_1` and so on.
+
+A dataset that gives fewer than {_LISTS_NEEDED} lists to train on stops after step 1. A small one gets fewer trees and
+leaves than the settings allow.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

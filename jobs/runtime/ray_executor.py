@@ -5,8 +5,11 @@
 `--executor ray` computes the blocks of a job as Ray tasks, and needs the extra `ray`. The results are byte for byte
 those of a local run. On one machine, the default executor is faster.
 
-Each task writes its own part, so every node needs citehop, and the store at the same path. Ray spreads the CPU time but
-not the graph: the driver prepares each view, and each node holds it whole.
+It serves `materialize`, `score`, `recommend` and `rank`, and the features of `train` and `run`. The driver fits the
+trees, and `--like` and `--drafts` run only locally.
+
+A task that stores values writes its own part, so every node needs citehop, and the store at the same path. Ray spreads
+the CPU time but not the graph: the driver prepares each view, and each node holds it whole.
 
 Without `--address`, citehop starts a Ray that listens on loopback only, with usage statistics off. Ray would still ask
 cloud metadata services where it runs, so its processes get an `http_proxy` that leads nowhere. A view of your own that

@@ -5,7 +5,7 @@ Stackers, recommenders and rankers differ only in the function that trains them.
 ## Versions of a model
 
 Each training makes a numbered version. `NAME@3` is the third, and `NAME` alone is the version *in use*: the one that
-was last trained, or chosen with `use`. A number is never given twice.
+was last trained, or chosen with `use`. A number is never given twice, and a model from release 0.1.0 is version 1.
 
 - Training with the data and settings of a stored version makes no new one, but puts that one in use.
 - `use` refuses a version whose views have changed since, or whose files are damaged.

@@ -212,6 +212,8 @@ Summary = TypeVar("Summary", bound=Figures)
 
 @dataclass(frozen=True, repr=False)
 class Scored(Generic[Summary]):
+    """What `score` and `run` return."""
+
     table: Table  # row, author, paper, score, known and predicted, in the input's row order
     summary: Summary  # the figures
 

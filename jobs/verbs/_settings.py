@@ -26,6 +26,8 @@ class SharedKeywords(TypedDict, total=False):
     """Where blocks are computed: `"local"` or `"ray"`. To choose a cluster, call `ray.init` first."""
     device: Device
     """Where torch runs: `"cpu"` or `"cuda"`."""
+    overrides: Mapping[str, Any]
+    """Parameters of views, such as `{"highorder.top_k": 500}`. The store keeps them until they are set again."""
     header: bool
     """Whether the first row of a file holds column names. By default this is detected."""
     separator: str
@@ -70,7 +72,7 @@ class _ListwiseSettings(TreeSettings, total=False):
 
 
 class _DepthSettings(TypedDict, total=False):
-    top: Annotated[int | None, "How far down a list the loss looks."]  # in `recommend` and `topn`, a list's length
+    top: Annotated[int | None, "How far down a list the loss looks. `recommend` and `topn` have a `top` of their own."]
 
 
 class _RetrievalSettings(_ListwiseSettings, total=False):

@@ -43,7 +43,7 @@ def ablate(
     With neither, each view is dropped in turn. Each view alone and the baselines are always there.
     Unless `full`, all variants train on a short schedule. `repeats` averages over seeds. No model is stored.
 
-    The settings are those of the model's kind. The defaults shown are a stacker's.
+    The settings are those of the model's kind. The defaults in `help` are a stacker's.
 
     Args:
         features: A model, whose columns, pairs and settings are used, or else a feature set.

@@ -29,15 +29,13 @@ def define(
 ) -> list[str]:
     """Declare relations, views and feature sets in a store, and return their names.
 
-    `what` is a TOML file, which later jobs read again; a `View`; or a function `(graph, block) -> columns`,
-    which needs `columns` and takes the other settings below.
     `overrides`, such as `{"highorder.top_k": 500}`, set parameters of declared views until set again.
-    `relations` has the settings of TOML's `[relations.SYMBOL]` by symbol, where `file` may also be a table.
 
     Args:
-        what: A TOML file, a `View` or a function.
+        what: A TOML file, which later jobs read again; a `View`; or a function `(graph, block) -> columns`,
+            which needs `columns` and takes the other settings below.
         name: The name of the view that a function gives. By default, the function's own.
-        relations: The settings of relations, by symbol.
+        relations: The settings of TOML's `[relations.SYMBOL]`, by symbol. There, `file` may also be a table.
 
     >>> def readers(graph, block):
     ...     return {"readers": graph.reads.sum(axis=0)[block.paper]}

@@ -44,7 +44,6 @@ def ingest(
     """Add files, folders or tables to the dataset, and return its sizes.
 
     A file that was ingested before takes the place of its earlier self; `replace` drops all earlier data.
-    With `supersede`, as in `run`, the graph is exactly the one given; content of the same graph stays.
     `test` becomes the pair set of that name, with a `period` as in `add_pairs`.
     `columns` maps a role, such as `author`, to a name or number.
     `text_model` is `tfidf`, `none` or a sentence-transformers model; the store keeps it for later ingests.
@@ -53,7 +52,7 @@ def ingest(
 
     Args:
         paths: Files, folders or tables. Each is recognised by what it holds.
-        supersede: Drop the edges of earlier inputs, so that the graph is exactly the one given.
+        supersede: Make the graph exactly the one given, as `run` does. Content of the same graph stays.
 
     >>> import pandas as pd
     >>> reads = pd.DataFrame({"author": ["ann", "ann", "bo"], "paper": ["p1", "p2", "p2"]})

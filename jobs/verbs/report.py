@@ -29,6 +29,10 @@ def report(
     The model is of any kind; by default `default`, or else the newest. A stacker's drift is measured on `pairs`, or
     on `test`. A recommender or ranker is judged as by `compare`.
 
+    The page has the dataset's sizes, the baselines, the ablation and the importance of each view. For a stacker it adds
+    PR, ROC and calibration curves, errors by kind of pair, and drift. For the others it adds recall by the length of
+    the list, and the first metric by kind of author or query. Whatever is missing is computed.
+
     Args:
         model: A model, as NAME or NAME@N.
 

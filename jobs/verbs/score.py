@@ -56,8 +56,8 @@ def score(
     Unless `positive_rate` or `threshold` is given, the cut is where F1 is expected to be highest; a recommender or
     ranker calls the first of each list positive, and with labels is judged by its ranking.
     `out` gets `Index,Predicted`, and `scores` the whole table. `features` is checked against the model's own.
-    Without `keep_features`, features are computed block by block and never stored. Without `return_rows`,
-    the table that is returned is empty, and the rows are never all in memory.
+    Without `keep_features`, features are computed block by block and never stored. A set that is cross-fitted or
+    cut into periods keeps its features all the same.
 
     If the k rows with the highest calibrated probabilities p are called positive,
 

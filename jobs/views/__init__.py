@@ -7,7 +7,8 @@ A module whose name starts with `_` is shared by several kinds.
 A product is pruned to each row's `top_k` largest entries, with ties. With v the k-th largest, it keeps all entries of
 at least v − 2⁻¹⁶·|v|. Cutting through a tie would make values depend on how the papers are numbered.
 
-`peers`, `cocitation`, `ease` and a pruned `diffusion` rank values by their size, and bound their work in two more ways:
+`highorder` and `paths` keep every tie, however wide. `peers`, `cocitation`, `ease` and a pruned `diffusion` rank values
+by their size, and bound their work in two more ways:
 
 - If ties would keep more than twice `top_k` values, exactly `top_k` are kept.
 - A hop leaves a hub along its 2,000 heaviest edges, or `top_k` if that is more.

@@ -1,4 +1,7 @@
-"""Paths from an author's own papers, in which a paper counts for less the older it is."""
+"""Paths from an author's own papers, in which a paper counts for less the older it is.
+
+Each path has a second column, `career_*_share`, which is its value / (1 + `paper_momentum`).
+"""
 
 from pydantic import Field
 

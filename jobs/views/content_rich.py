@@ -20,6 +20,7 @@ _STATISTICS = ("author_z", "author_pct")
 
 class Params(Config):
     dimensions: Dimensions = None
+    """Wider content vectors are narrowed to this many dimensions first."""
     seed: Seed = DEFAULT_SEED
     """The seed of the reference sample."""
 

@@ -14,6 +14,7 @@ class Params(Config):
     steps: int = Field(default=2, ge=1, le=32)
     """How many times content is mixed with the neighbours'."""
     dimensions: Dimensions = 128
+    """Wider content vectors are narrowed to this many dimensions first."""
 
 
 def declare(name: str, params: Params) -> View:

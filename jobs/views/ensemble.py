@@ -1,4 +1,8 @@
-"""The mean, spread and agreement of other views' columns."""
+"""The mean, spread and agreement of other views' columns.
+
+The columns `walks_*` of the built-in view sum up the scores, the authors' z-scores and the cosines of seven `walks`
+views.
+"""
 
 from numpy import ndarray
 from pydantic import Field

@@ -1,4 +1,8 @@
-"""Graph filters: the author's reads, smoothed over co-reading and citations. `models/filters.py` has the formula."""
+"""Graph filters: the author's reads, smoothed over co-reading and citations. `models/filters.py` has the formula.
+
+The directions are fitted on the 50,000 longest lists of eight papers or more, and on the 100,000 papers that those hold
+most often. Other papers get 0.
+"""
 
 from collections.abc import Callable
 

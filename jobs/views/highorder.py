@@ -10,7 +10,7 @@ Rows are not normalised again after [Pruning].
 | columns | value |
 |---|---|
 | `rc?_???` | Hk at the pair, from `rc1_fwd` to `rc4_und` |
-| `sr`, `src?_???` | G0 and Gk at the pair, from `src1_fwd` to `src3_und` |
+| `src?_???` | Gk at the pair, from `src1_fwd` to `src3_und`. G0 is `sr` |
 | `*_pop` | Each of those 22, divided by log1p(the paper's readers + citations in and out) |
 | `*_delta` | `rc2` to `rc4` and `src1` to `src3`, less the value of the hop before |
 | `*_und_log` | log1p of the undirected ones |

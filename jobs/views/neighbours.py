@@ -2,6 +2,8 @@
 
 Likeness to the author's reads counts only the evidence for a paper. This counts the evidence against it too: its
 close neighbours that the author has not read.
+
+Nearness is by shared readers. A paper needs three readers, and a place among the 200,000 most read.
 """
 
 import numpy as np

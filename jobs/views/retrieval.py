@@ -1,4 +1,8 @@
-"""What retrieval makes of a paper, measured against the author's best in the whole catalogue."""
+"""What retrieval makes of a paper, measured against the author's best in the whole catalogue.
+
+Above 131,072 papers, content is compared only with the papers that the graph reaches, or with all that a narrow filter
+leaves. A hop leaves a hub along its 2,000 heaviest edges.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

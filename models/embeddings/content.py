@@ -41,6 +41,7 @@ class ContentProfile(EmbeddingModel):
     centred: bool = False
     """Subtract the mean of all papers first."""
     dimensions: Dimensions = None
+    """Wider content vectors are narrowed to this many dimensions first."""
 
     @property
     def uses(self) -> tuple[str, ...]:

@@ -1,4 +1,17 @@
-"""What every embedding model is: settings that turn a graph into vectors whose product is the score."""
+"""What every embedding model is: settings that turn a graph into vectors whose product is the score.
+
+## Embeddings without a view
+
+`Walks`, `LightGcn`, `BprMf` and `ContentProfile`, in `citehop.models.embeddings`, take the parameters of their kinds of
+view:
+
+    from citehop.models.embeddings.walks import Walks
+
+    embedding = Walks(p=0.5, q=2).fit(citehop.Store("citehop-store").graph())
+
+The result has the arrays `authors` and `papers`, by the store's own indices, and the methods `score(author, paper)`,
+`score_all(authors, papers)`, `inputs()` and `outputs()`. A node that the model knows nothing of has a vector of zeros.
+"""
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
