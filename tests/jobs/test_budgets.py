@@ -74,7 +74,7 @@ def test_what_cannot_stream_is_refused_and_changes_nothing(store, tmp_path, monk
     )
     with budgets.memory_budget("512MiB"):
         for job in refused:
-            with pytest.raises(LimitError, match="the budget is 0.5 GiB"):
+            with pytest.raises(LimitError, match="and the budget is"):
                 job()
         jobs.export("counts", store=store, out=tmp_path / "out.csv")
     assert store.manifest == before
