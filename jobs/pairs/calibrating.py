@@ -62,6 +62,7 @@ class Calibrator:
         self._runner = ViewRunner.for_pairs(store, pairs, device, self._groups.snapshots[0])
         # Only citehop's own holdouts are known to have random negatives.
         self.non_edges = SideKeys(self._runner, catalog, self._draw_non_edges) if model.decision.get("drawn") else None
+        self.lacks_non_edges = False  # they were wanted, but a view is out of reach
 
     def cut(self, candidates: ndarray, sample: pa.Table, known: int) -> Decision:
         """The cut of highest expected F1, for the unknown pairs' histogram and a `sample` of them with scores."""
@@ -100,6 +101,7 @@ class Calibrator:
             scores = context.fitted("non_edge_scores", model.fingerprint, fit)["scores"]
         except (StaleError, MissingExtraError) as error:
             log.info("The decision rests on the training pairs alone. %s", error)
+            self.lacks_non_edges = True
             return None
         kinds = [pair_kinds(self._runner.graph(), block.author, block.paper) for block in non_edges.blocks]
         return ScoredSample(scores, np.hstack(kinds))

@@ -1,10 +1,12 @@
 """A model's stored scores of a pair set, and the answers that follow from them."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
@@ -18,6 +20,7 @@ from citehop.jobs.pairs.calibrating import Calibrator
 from citehop.jobs.pairs.drifting import MAX_GRAPH_MISFIT, graph_misfit, sample_pairs
 from citehop.jobs.pairs.standing import known_rows
 from citehop.jobs.runtime.executors import Task, write_parts
+from citehop.jobs.runtime.figures import kept_figures
 from citehop.jobs.training.trained import (
     UnseenScorer,
     check_pairs,
@@ -32,6 +35,7 @@ from citehop.schemas.manifest import Model, Scores
 from citehop.schemas.progress import conclude, log, stage
 
 BATCH_ROWS = 1 << 18
+_DECISION_VERSION = "1"  # changes whenever the same scores would get another default cut
 
 
 @stage("Scores")
@@ -156,22 +160,51 @@ def decide(
     if known.all():
         conclude("every pair is a read already")
         return known.copy(), {}
-    candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
-    sample = sample_pairs(store, pairs, ~known)
-    sample = sample.append_column("score", pa.array(values[sample["row"].to_numpy()]))
-    cut = Calibrator(store, catalog, model, pairs, device).cut(candidates, sample, int(known.sum()))
-    conclude(f"about {cut.share:.1%} of the unknown pairs are positive, so the cut is at {cut.threshold:.3f}")
-    in_graph = graph_misfit(store, catalog, model, pairs, sample, cut.share)
-    if drift := cut.drift or in_graph > MAX_GRAPH_MISFIT:
+    rule = _kept_rule(store, catalog, model, pairs, columns, device)
+    share, cut = rule["estimated_share"], rule["threshold"]
+    conclude(f"about {share:.1%} of the unknown pairs are positive, so the cut is at {cut:.3f}")
+    if drift := rule["drift"] or rule["graph_misfit"] > MAX_GRAPH_MISFIT:
         log.warning(
             "The pairs of %s look unlike the training pairs in their %s, so that share may be far off. See "
             "`citehop report`. Train on pairs like these (--pairs, --hard-negatives), or give --positive-rate.",
             pairs,
-            "scores" if cut.drift else "popularity or common neighbours",
+            "scores" if rule["drift"] else "popularity or common neighbours",
         )
-    estimates = {"estimated_share": cut.share, "expected_f1": cut.expected_f1, "drift": drift}
-    estimates |= {"score_misfit": cut.misfit, "graph_misfit": in_graph}
-    return by_threshold(values, known, cut.threshold), {"threshold": cut.threshold, **estimates}
+    return by_threshold(values, known, cut), rule | {"drift": drift}
+
+
+def _kept_rule(
+    store: Store, catalog: Catalog, model: Model, pairs: str, columns: dict[str, np.ndarray], device: str
+) -> dict[str, Any]:
+    """The figures of the default decision. Its `drift` is that of the scores alone."""
+    values, known, manifest = columns["score"], columns["known"], store.manifest
+
+    @cache
+    def measure() -> dict[str, Any]:
+        candidates = np.sum([histogram(values[rows][~known[rows]]) for rows in row_batches(len(values))], axis=0)
+        sample = sample_pairs(store, pairs, ~known)
+        sample = sample.append_column("score", pa.array(values[sample["row"].to_numpy()]))
+        calibrator = Calibrator(store, catalog, model, pairs, device)
+        cut = calibrator.cut(candidates, sample, int(known.sum()))
+        return {
+            "threshold": float(cut.threshold),
+            "estimated_share": float(cut.share),
+            "expected_f1": float(cut.expected_f1),
+            "drift": bool(cut.drift),
+            "score_misfit": float(cut.misfit),
+            "graph_misfit": float(graph_misfit(store, catalog, model, pairs, sample, cut.share)),
+            "is_makeshift": calibrator.lacks_non_edges,
+        }
+
+    involved = [manifest.pairs[name] for name in (pairs, *model.trained_on) if name in manifest.pairs]
+    hidden = [manifest.snapshot_inputs(pair_set.snapshot, ()) for pair_set in involved]
+    scored = [xxhash.xxh3_64_hexdigest(np.ascontiguousarray(column).data) for column in (values, known)]
+    inputs = [scored, model.fingerprint, model.stored_files, involved, hidden, manifest.dataset.tables]
+    rule = kept_figures(store, "decision", inputs, _DECISION_VERSION, measure)
+    if rule["is_makeshift"]:  # what was lacking then may be there now
+        rule = measure()
+    del rule["is_makeshift"]
+    return rule
 
 
 def row_batches(rows: int) -> Iterator[slice]:
