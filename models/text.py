@@ -70,12 +70,33 @@ def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:
 
     def project(start: int) -> None:
         batch = texts[start : start + _BATCH_DOCUMENTS]
-        vectors[start : start + len(batch)] = space.project(count_words(batch, _words_of, space.words)[1])
+        vectors[start : start + len(batch)] = space.project(count_texts(batch, space.words))
 
     starts = range(0, len(texts), _BATCH_DOCUMENTS)
     for _ in progress(map_in_threads(project, starts), "content vectors", len(starts), "batches"):
         pass
     return vectors
+
+
+def texts_of(papers: pa.Table) -> pa.ChunkedArray:
+    """Each paper's title and abstract as one text, which is empty if it has neither."""
+    title, abstract = papers["title"], papers["abstract"]
+    return pc.coalesce(pc.binary_join_element_wise(title, abstract, ". "), title, abstract, "")
+
+
+def count_texts(texts: pa.ChunkedArray, words: pa.Array) -> csr_array:
+    """texts × `words`."""
+    return count_words(texts, _words_of, words)[1]
+
+
+def count_bags(rows: ndarray, bags: pa.Table, words: pa.Array, documents: int) -> csr_array:
+    """documents × `words`, from a table of `word` and `count` whose lines belong to these `rows`."""
+    columns = pc.index_in(bags["word"], words).fill_null(-1).to_numpy()
+    is_known = columns >= 0
+    places = rows[is_known], columns[is_known]
+    counts = csr_array((bags["count"].to_numpy()[is_known], places), (documents, len(words)))
+    counts.eliminate_zeros()
+    return counts
 
 
 def _words_of(text: str) -> list[str]:

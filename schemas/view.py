@@ -16,6 +16,9 @@ Columns = Mapping[str, ndarray]
 Producer = Callable[[Block], Columns]
 """Gives every column of a view for a block. It is called from several threads at once."""
 
+WORDS = "words"
+"""A view `needs` these if it calls `Context.words`. A dataset has them if its content was made from them by TF-IDF."""
+
 
 class Context(Protocol):
     """All that a view may look at."""
@@ -38,6 +41,9 @@ class Context(Protocol):
 
     def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
         """The arrays that `fit` returns, computed once per snapshot, name and params and kept in the store."""
+
+    def words(self) -> Any:
+        """The word counts behind the snapshot's content, as CSR of papers × words. The view must use content."""
 
     def keys(self) -> Iterable[Block]:
         """Every block of a timed pair set, without labels. Only for statistics of how candidates are offered."""
@@ -86,7 +92,8 @@ class View:
             taken.add(column.lower())
         if not self.columns:
             raise ConfigError(f"View {self.name!r} declares no columns.")
-        if unknown := {name for name in (*self.uses, *self.needs) if not _is_users(name)} - set(GRAPH_INPUTS):
+        named = {*self.uses, *(set(self.needs) - {WORDS})}
+        if unknown := {name for name in named if not _is_users(name)} - set(GRAPH_INPUTS):
             known = f"{', '.join(GRAPH_INPUTS)}, attributes such as paper.venue, and symbols of relations such as V"
             raise ConfigError(f"View {self.name!r} uses {min(unknown)!r}; the inputs are {known}.")
 

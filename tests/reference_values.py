@@ -38,7 +38,7 @@ _TIMED = {"history", "social", "offers", "within"}
 
 # By kind, as shares of a column's mean size. Another processor rounds differently; fitting magnifies that, and
 # k-means moves a few nodes. Each is at least four times the change between AVX-512 and plain SSE code.
-_TOLERANCES = dict.fromkeys([*_TRAINED, "spectral", "factors", "ease"], 2e-3) | {"topics": 5e-2}
+_TOLERANCES = dict.fromkeys([*_TRAINED, "spectral", "factors", "ease", "content_learned"], 2e-3) | {"topics": 5e-2}
 _USUAL_TOLERANCE = 1e-4
 
 
@@ -105,7 +105,11 @@ def _columns(name, case):
     view, (graph, block) = declare_view(name, SETTINGS[name]), case()
     given = {column: values for other in view.depends for column, values in _columns(other, case).items()}
     context = SimpleNamespace(
-        graph=graph.only(view.uses), device="cpu", fitted=lambda name, params, fit: fit(), keys=lambda: [block]
+        graph=graph.only(view.uses),
+        device="cpu",
+        fitted=lambda name, params, fit: fit(),
+        keys=lambda: [block],
+        words=lambda: graph.cites,  # any counts with a row for each paper will do
     )
     with use_threads(1):  # several threads that train at once do not repeat themselves
         columns = view.prepare(context)(replace(block, features=given))

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
 
 from citehop.featurestore.dataset import keep_content
 from citehop.featurestore.files import Files
 from citehop.featurestore.vocabulary import Vocabulary
-from citehop.models.text import LatentSpace, fit_texts, sentence_vectors, text_vectors
+from citehop.models.text import LatentSpace, count_bags, fit_texts, sentence_vectors, text_vectors, texts_of
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import log
 
@@ -87,10 +86,7 @@ def _from_words(old: Dataset, dataset: Dataset, words: pa.Table, space: LatentSp
         space = None
     ids = pc.unique(words["paper"]).sort()
     known = pc.unique(words["word"]).sort() if space is None else space.words
-    words = words.filter(pc.is_in(words["word"], known))
-    places = pc.index_in(words["paper"], ids).to_numpy(), pc.index_in(words["word"], known).to_numpy()
-    counts = csr_array((words["count"].to_numpy(), places), (len(ids), len(known)))
-    counts.eliminate_zeros()
+    counts = count_bags(pc.index_in(words["paper"], ids).to_numpy(), words, known, len(ids))
     is_folded = space is not None and (old.is_folded or _word_files(old) != _word_files(dataset))
     space = space or LatentSpace.fit(known, counts)
     return Content(ids, space.project(counts), space, is_folded)
@@ -138,8 +134,7 @@ def _texts(papers: Iterable[pa.Table]) -> tuple[pa.ChunkedArray, pa.ChunkedArray
     pieces = []
     for some in papers:
         described = some.filter(pc.or_(some["title"].is_valid(), some["abstract"].is_valid()))
-        texts = pc.binary_join_element_wise(described["title"], described["abstract"], ". ", null_handling="skip")
-        pieces.append(pa.table({"paper": described["paper"], "text": texts}))
+        pieces.append(pa.table({"paper": described["paper"], "text": texts_of(described)}))
     table = pa.concat_tables(pieces)
     return table["paper"], table["text"]
 

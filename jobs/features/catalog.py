@@ -18,7 +18,7 @@ from citehop.schemas.graph import is_attribute, is_symbol
 from citehop.schemas.manifest import KnownView, Manifest, ViewRecord, check_name
 from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
 from citehop.schemas.relations import RelationSettings
-from citehop.schemas.view import View
+from citehop.schemas.view import WORDS, View
 
 if TYPE_CHECKING:
     from citehop.engine.sparse import paths
@@ -191,9 +191,8 @@ class Catalog:
         """An input that the view cannot do without and the data does not have."""
         needs = (need for name in self.with_dependencies([view]) for need in self.record(name).needs)
         dataset = self._manifest.dataset
-        return next(
-            (need for need in needs if need not in dataset.inputs and need not in dataset.attribute_hashes()), None
-        )
+        at_hand = {*dataset.inputs, *dataset.attribute_hashes(), *([WORDS] if dataset.text_space else [])}
+        return next((need for need in needs if need not in at_hand), None)
 
     def check_attributes(self, view: str) -> None:
         """An attribute that the data lacks is most likely misspelt, so a set does not just leave its view out."""

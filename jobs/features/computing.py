@@ -41,6 +41,11 @@ class SnapshotContext:
     def is_whole(self) -> bool:
         return self.snapshot == Snapshot()
 
+    def words(self) -> Any:
+        from citehop.jobs.features.words import visible_word_counts  # few jobs need the text model
+
+        return visible_word_counts(self.store.pinned(), self.graph)
+
     def keys(self) -> Iterable[Block]:
         return self.blocks()
 

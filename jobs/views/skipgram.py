@@ -1,4 +1,4 @@
-"""Skip-gram's score, and where the paper lies among the author's reads by its input vectors."""
+"""Skip-gram's score, and where each end of the pair lies among the other's neighbours by its input vectors."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from citehop.jobs.views._kept import kept_whole_graph
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.embeddings.walks import Walks
 from citehop.models.nearness import nearness_columns, nearness_producer
+from citehop.models.surroundings import surroundings_columns, surroundings_producer
 from citehop.schemas.graph import RELATIONS, Block
 from citehop.schemas.view import Columns, Context, Producer, View
 
@@ -17,6 +18,7 @@ def declare(name: str, params: Params) -> View:
     columns = {
         f"{name}_score": "The author's input vector · the paper's output vector, plus the reverse",
         **nearness_columns(name),
+        **surroundings_columns(name),
     }
 
     def prepare(context: Context) -> Producer:
@@ -25,14 +27,15 @@ def declare(name: str, params: Params) -> View:
         vectors = np.r_[inputs.authors, inputs.papers]
         # Negative sampling pushes all vectors one way, which says nothing of topics.
         vectors[vectors.any(axis=1)] -= vectors.mean(axis=0)
-        nearness = nearness_producer(
-            name, context.graph, kept_whole_graph(context), unit_rows(vectors), getattr(context, "few_keys", False)
-        )
+        graph, units = context.graph, unit_rows(vectors)
+        nearness = nearness_producer(name, graph, kept_whole_graph(context), units, getattr(context, "few_keys", False))
+        surroundings = surroundings_producer(name, graph, units)
 
         def produce(block: Block) -> Columns:
-            return {f"{name}_score": embedding.score(block.author, block.paper), **nearness(block)}
+            score = embedding.score(block.author, block.paper)
+            return {f"{name}_score": score, **nearness(block), **surroundings(block)}
 
         return produce
 
     needs = params.needs or (params.over if len(params.over) == 1 else ())
-    return View(name, columns, prepare, params, version="2", uses=RELATIONS, needs=needs, extra=params.extra)
+    return View(name, columns, prepare, params, version="3", uses=RELATIONS, needs=needs, extra=params.extra)
