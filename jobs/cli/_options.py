@@ -171,7 +171,9 @@ training = together(
         "--holdouts", type=int, help="How many disjoint holdouts to train on.  [default: the set's own, else 1]"
     ),
     click.option(
-        "--hard-negatives", type=float, help="The share of negatives that are popular or read by a co-author."
+        "--hard-negatives",
+        type=float,
+        help="The share of negatives that are popular or read by a co-author.  [default: 0]",
     ),
     click.option(
         "--protocol",

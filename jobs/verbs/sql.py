@@ -26,7 +26,7 @@ def sql(
     score. With `stale`, features and scores that are out of date have tables too.
 
     Args:
-        query: One statement of DuckDB's SQL.
+        query: The query, in DuckDB's SQL.
         parameters: The values for `?` or `$name` in the query. Pass users' text this way, so that it stays text.
 
     >>> citehop.sql("SELECT count(*) AS n FROM test.scores WHERE score >= ?", [0], to="pandas")
