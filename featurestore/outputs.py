@@ -28,7 +28,7 @@ import pyarrow.csv as pa_csv
 import pyarrow.parquet as pq
 
 from citehop.featurestore.files import replacing
-from citehop.schemas.deferred import modules
+from citehop.schemas.deferred import allow_nanoseconds, modules
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.terminal import printable_json
 
@@ -64,6 +64,7 @@ def write_output(path: FilePath, tables: Iterable[pa.Table]) -> None:
 def write_tables(sink: IO[bytes], form: str, tables: Iterable[pa.Table]) -> None:
     remaining = iter(tables)
     first = next(remaining)
+    allow_nanoseconds(first.schema)
     pieces = chain([first], remaining)
     if form == "parquet":
         texts = [field.name for field in first.schema if pa.types.is_string(field.type)]

@@ -27,6 +27,12 @@ def modules(package: str, *names: str) -> list[Any]:
     return [_Module(f"{package}.{name}") for name in names]
 
 
+def allow_nanoseconds(schema: Any) -> None:
+    """Arrow can hand Python such times only as pandas' own, and the command line hides pandas until it is imported."""
+    if any("[ns" in str(kind) for kind in schema.types):
+        import_module("pandas")
+
+
 class _OfPandas(type):
     """Nothing can be of one of pandas' classes until somebody has imported it."""
 
@@ -52,4 +58,4 @@ else:
         """Likewise."""
 
 
-__all__ = ["DataFrame", "Series", "duckdb", "filelock", "modules", "pd", "psutil", "tqdm"]
+__all__ = ["DataFrame", "Series", "allow_nanoseconds", "duckdb", "filelock", "modules", "pd", "psutil", "tqdm"]

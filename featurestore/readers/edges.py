@@ -55,7 +55,7 @@ from citehop.featurestore.readers.cells import (
 from citehop.featurestore.readers.datecolumns import date_columns, varies_within
 from citehop.featurestore.readers.delimited import TextRows, plain_name, read_delimited
 from citehop.featurestore.readers.graphfiles import open_graph_file
-from citehop.schemas.deferred import DataFrame
+from citehop.schemas.deferred import DataFrame, allow_nanoseconds
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.tables import DATES, Layout
@@ -137,6 +137,7 @@ def open_table(
     if path.suffix.lower() in PARQUET_SUFFIXES:
         try:
             file = pq.ParquetFile(path)
+            allow_nanoseconds(file.schema_arrow)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} is not a Parquet file: {error}") from None
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from citehop.schemas.deferred import allow_nanoseconds
 from citehop.schemas.terminal import printable
 
 _SHOWN_ROWS = 1000
@@ -51,6 +52,7 @@ def print_table(table: Any, form: str = "table") -> None:
     if form != "table":
         write_tables(sys.stdout.buffer, form, [table])
         return
+    allow_nanoseconds(table.schema)
     columns = [[_cell(value) for value in column.to_pylist()] for column in table[:_SHOWN_ROWS].columns]
     alignment = ["left" if "string" in str(kind) else "right" for kind in table.schema.types] if len(table) else None
     names = [printable(name) for name in table.column_names]

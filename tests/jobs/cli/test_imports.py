@@ -13,6 +13,7 @@ from citehop.jobs.views import counts
 
 SLOW = {"duckdb", "joblib", "lightgbm", "matplotlib", "numba", "pandas", "scipy.sparse", "scipy.stats", "sklearn"}
 SLOW |= {"torch", "numba.cpython.heapq"}  # the last is a part of numba's compiler
+NANOSECONDS = "SELECT TIMESTAMP_NS '2020-01-01 00:00:00.123456789'"
 PROGRAM = """
 import sys
 from citehop.jobs.cli import launch
@@ -48,6 +49,8 @@ def trained(ingested, tmp_path_factory):
     [
         (["status"], set()),
         (["sql", "SELECT count(*) FROM test.counts"], {"duckdb"}),
+        (["sql", NANOSECONDS], {"duckdb", "pandas"}),
+        (["sql", NANOSECONDS, "--json"], {"duckdb", "pandas"}),
         (["recommend", 17], {"numba", "scipy.sparse"}),
         (["explain", 17, 42, "--model", "counts"], {"numba", "scipy.sparse"}),
     ],
