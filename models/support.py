@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.paths import matrix_of
+from citehop.engine.threads import map_in_threads
 from citehop.schemas.graph import Graph
 
 KINDS = {
@@ -37,7 +38,7 @@ OF_PAPER = {
     "paper_teams": "The paper's readers, with a team counted as one",
 }
 _TEAM_COSINE = 0.3  # a reader who is this like the author counts as a whole member of their team
-_BATCH = 1024  # authors
+_BATCH = 512  # authors
 
 
 class Support(NamedTuple):
@@ -53,8 +54,8 @@ class Support(NamedTuple):
 def support_of_reads(graph: Graph, top_k: int) -> Support:
     """In the order of the entries of `graph.reads`."""
     reads, cites, links, social = (matrix_of(graph, symbol) for symbol in ("R", "C", "C.und", "S"))
-    batches = []
-    for first in range(0, graph.n_authors, _BATCH):
+
+    def of_batch(first: int) -> tuple[ndarray, ...]:
         authors = np.arange(first, min(first + _BATCH, graph.n_authors))
         own = Frontier.start(reads, authors)
         asked, read = Asked.of(own.starts, own.nodes), Frontier.start(reads, authors, top_k)
@@ -67,7 +68,9 @@ def support_of_reads(graph: Graph, top_k: int) -> Support:
         coauthors = Frontier.start(social, authors).pull(reads, asked)
         team = np.maximum(members.pull(reads, asked), coauthors)
         peaks = alike.pool(reads, asked).peak, covered.pool(cites, asked).peak
-        batches.append((*peaks, own.pull(links, asked), coauthors, team))
+        return *peaks, own.pull(links, asked), coauthors, team
+
+    batches = map_in_threads(of_batch, range(0, graph.n_authors, _BATCH))
     return Support(*map(np.concatenate, zip(*batches, strict=True)))
 
 

@@ -11,10 +11,10 @@ from numba import types
 from numba.extending import intrinsic
 from numpy import ndarray
 
-from citehop.engine.simd.lanes import LANES_TYPE, WIDTH, address
+from citehop.engine.simd.lanes import LINE, LINE_TYPE, address
 
 _INT = ir.IntType(32)
-_WORDS, _FLOATS = ir.VectorType(_INT, WIDTH), ir.VectorType(ir.FloatType(), WIDTH)
+_WORDS, _FLOATS = ir.VectorType(_INT, LINE), ir.VectorType(ir.FloatType(), LINE)
 _HALF_A_STEP = 0x8000  # added before the lower half is cut off, so that the nearest is kept
 _UPPER_HALF = 0xFFFF0000
 
@@ -28,7 +28,7 @@ def to_floats(bfloats: ndarray) -> ndarray:
 
 
 def _each(number: int) -> Any:
-    return _WORDS([number] * WIDTH)
+    return _WORDS([number] * LINE)
 
 
 def _is_bfloats(array: Any) -> bool:
@@ -49,14 +49,14 @@ def widened(_: Any, number: Any) -> Any:
 
 @intrinsic
 def load_pairs(_: Any, array: Any, offset: Any) -> Any:
-    """Sixteen bfloat16 as two sets of lanes: every second one, and those between."""
+    """A cache line of bfloat16 as two sets of lanes: every second one, and those between."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         words = builder.load(address(context, builder, array, arguments[0], arguments[1], _WORDS), typ=_WORDS, align=2)
         halves = builder.shl(words, _each(16)), builder.and_(words, _each(_UPPER_HALF))
         return context.make_tuple(builder, signature.return_type, [builder.bitcast(half, _FLOATS) for half in halves])
 
-    return (types.UniTuple(LANES_TYPE, 2)(array, types.int64), build) if _is_bfloats(array) else None
+    return (types.UniTuple(LINE_TYPE, 2)(array, types.int64), build) if _is_bfloats(array) else None
 
 
 @intrinsic
@@ -68,4 +68,4 @@ def store_pairs(_: Any, array: Any, offset: Any, even: Any, odd: Any) -> Any:
         words = builder.or_(builder.lshr(low, _each(16)), builder.and_(high, _each(_UPPER_HALF)))
         builder.store(words, address(context, builder, array, arguments[0], arguments[1], _WORDS), align=2)
 
-    return (types.void(array, types.int64, LANES_TYPE, LANES_TYPE), build) if _is_bfloats(array) else None
+    return (types.void(array, types.int64, LINE_TYPE, LINE_TYPE), build) if _is_bfloats(array) else None

@@ -21,17 +21,18 @@ _INT = ir.IntType(32)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.width = width
 
 
-LANES_TYPE = _LanesType()
+LANES_TYPE, LINE_TYPE = _LanesType(WIDTH), _LanesType(LINE)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _VECTOR)
+        super().__init__(manager, lanes_type, ir.VectorType(ir.FloatType(), lanes_type.width))
 
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -109,14 +110,18 @@ def _prefetcher(*, to_write: bool) -> Any:
 prefetch, claim = _prefetcher(to_write=False), _prefetcher(to_write=True)
 
 
-@intrinsic
-def splat(_: Any, value: Any) -> Any:
-    """One number in every lane."""
-
+def _splatting(kind: _LanesType) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return broadcast(builder, arguments[0], WIDTH)
+        return broadcast(builder, arguments[0], kind.width)
 
-    return LANES_TYPE(types.float32), build
+    def declare(_: Any, value: Any) -> Any:
+        return kind(types.float32), build
+
+    return intrinsic(declare)
+
+
+# One number in each of eight lanes, or of sixteen. Those can only be added, subtracted, multiplied and divided.
+splat, splat_line = map(_splatting, (LANES_TYPE, LINE_TYPE))
 
 
 @intrinsic
@@ -132,8 +137,7 @@ def fma(_: Any, left: Any, right: Any, plus: Any) -> Any:
 
 def _lanewise(instruction: str) -> Any:
     def declare(_: Any, left: Any, right: Any) -> Any:
-        signature = LANES_TYPE(LANES_TYPE, LANES_TYPE)
-        return signature, lambda context, builder, _, arguments: getattr(builder, instruction)(*arguments)
+        return left(left, left), lambda context, builder, _, arguments: getattr(builder, instruction)(*arguments)
 
     return intrinsic(declare)
 

@@ -7,7 +7,7 @@ from numpy import ndarray, uint64
 
 from citehop.engine.compiling import kernel
 from citehop.engine.simd.bfloats import load_pairs, store_pairs, to_bfloats, to_floats, widened
-from citehop.engine.simd.lanes import LINE, add, aligned_empty, multiply, prefetch, splat
+from citehop.engine.simd.lanes import LINE, add, aligned_empty, multiply, prefetch, splat_line
 from citehop.engine.simd.packing import RUN, copy_run
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier, Pooled, check_hop, pool
 from citehop.engine.sparse.matrix import Matrix
@@ -15,7 +15,6 @@ from citehop.engine.sparse.products import prefetch_row
 
 LANES = 2 * LINE
 
-_FEW_LANES = LANES // 2
 _SORTED_RUN = 512
 _AHEAD = 48  # entries whose values are on their way from memory
 _MOST_WANTED = 0.4  # of the entries. A sweep over them all is quicker than picking out more.
@@ -25,15 +24,15 @@ class Buffers:
     """One thread's memory for dense rows: two arrays, used in turn. New ones would cost more than the sweeps do."""
 
     def __init__(self, nodes: int) -> None:
-        self._arrays = [aligned_empty(nodes, LINE).ravel().view(np.uint16) for _ in range(2)]
+        self._arrays = [aligned_empty(nodes, LINE).view(np.uint16) for _ in range(2)]
 
-    def take(self, nodes: int, lanes: int) -> ndarray:
+    def take(self, nodes: int) -> ndarray:
         self._arrays.reverse()
-        return self.latest(nodes, lanes)
+        return self.latest(nodes)
 
-    def latest(self, nodes: int, lanes: int) -> ndarray:
+    def latest(self, nodes: int) -> ndarray:
         """The end of the array that was taken last. With more nodes than then, the new ones come first."""
-        return self._arrays[0][-nodes * lanes :].reshape(nodes, lanes)
+        return self._arrays[0][-nodes:]
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class DenseRows:
     def of(cls, front: Frontier, buffers: Buffers) -> "DenseRows":
         if (count := len(front.starts) - 1) > LANES:
             raise ValueError(f"{count} rows do not fit in {LANES} lanes.")
-        values = buffers.take(front.width, _FEW_LANES if count <= _FEW_LANES else LANES)
+        values = buffers.take(front.width)
         values.fill(0)
         _spread(front.starts, front.nodes, to_bfloats(front.values), values)
         return cls(values, count, buffers)
@@ -60,19 +59,19 @@ class DenseRows:
     def hop(self, matrix: Matrix, wanted: ndarray | None = None) -> "DenseRows":
         """The product. With a mask of the `wanted` columns, the others may hold anything."""
         _check(len(self.values), matrix)
-        out = self.buffers.take(matrix.shape[1], self.values.shape[1])
+        out = self.buffers.take(matrix.shape[1])
         _sweep(*_layout(matrix, wanted), matrix.column_scale, self.values, out)
         return DenseRows(out, self.count, self.buffers)
 
     def hop_and_stay(self, matrix: Matrix) -> "DenseRows":
         """The product with [matrix, identity], for which the latest rows need not be copied."""
         _check(len(self.values), matrix)
-        out = self.buffers.latest(matrix.shape[1] + len(self.values), self.values.shape[1])
+        out = self.buffers.latest(matrix.shape[1] + len(self.values))
         _sweep(*_layout(matrix), matrix.column_scale, self.values, out)
         return DenseRows(out, self.count, self.buffers)
 
     def at(self, asked: Asked) -> ndarray:
-        places = asked.targets.astype(np.int64) * self.values.shape[1] + asked.rows
+        places = asked.targets.astype(np.int64) * LANES + asked.rows
         return to_floats(self.values.take(places))
 
     def columns(self, nodes: ndarray | slice) -> ndarray:
@@ -83,8 +82,8 @@ class DenseRows:
         """As `Frontier.pool`."""
         _check(len(self.values), matrix)
         pools = np.empty((3, len(asked.targets)), np.float32)
-        (indptr, indices, _), lanes = matrix.T.rows, self.values.shape[1]
-        _pool_dense(self.values.ravel(), lanes, indptr, indices, *asked, pools)
+        indptr, indices, _ = matrix.T.rows
+        _pool_dense(self.values.ravel(), indptr, indices, *asked, pools)
         at_hubs = np.flatnonzero(matrix.T.degrees[asked.targets] > HUB_DEGREE)
         for hub in np.unique(asked.targets[at_hubs]):
             of_hub = _pool_hub(self.values, indices[indptr[hub] : indptr[hub + 1]])
@@ -154,38 +153,32 @@ def _mark_entries(rows: ndarray, indptr: ndarray, indices: ndarray, marks: ndarr
 
 @kernel
 def _sweep(targets: ndarray, starts: ndarray, sources: ndarray, scale: ndarray, values: ndarray, out: ndarray) -> None:
-    lanes, last = values.shape[1], uint64(len(sources) - 1)
+    last = uint64(len(sources) - 1)
     for i, target in enumerate(targets):
-        first = second = third = fourth = splat(0)
+        evens = odds = splat_line(0)
         for entry in range(uint64(starts[i]), uint64(starts[i + 1])):
-            prefetch(values, np.int64(sources[min(entry + uint64(_AHEAD), last)]) * lanes)
-            at = np.int64(sources[entry]) * lanes
-            even, odd = load_pairs(values, at)
-            first, second = add(even, first), add(odd, second)
-            if lanes == LANES:
-                even, odd = load_pairs(values, at + _FEW_LANES)
-                third, fourth = add(even, third), add(odd, fourth)
-        factor = splat(scale[target])
-        store_pairs(out, target * lanes, multiply(first, factor), multiply(second, factor))
-        if lanes == LANES:
-            store_pairs(out, target * lanes + _FEW_LANES, multiply(third, factor), multiply(fourth, factor))
+            prefetch(values, np.int64(sources[min(entry + uint64(_AHEAD), last)]) * LANES)
+            even, odd = load_pairs(values, np.int64(sources[entry]) * LANES)
+            evens, odds = add(even, evens), add(odd, odds)
+        factor = splat_line(scale[target])
+        store_pairs(out, target * LANES, multiply(evens, factor), multiply(odds, factor))
 
 
 @kernel
 def _pool_dense(
-    values: ndarray, lanes: int, indptr: ndarray, indices: ndarray, asked: ndarray, targets: ndarray, pools: ndarray
+    values: ndarray, indptr: ndarray, indices: ndarray, asked: ndarray, targets: ndarray, pools: ndarray
 ) -> None:
     for row in range(len(asked) - 1):
-        pool(values[row:], lanes, indptr, indices, targets, asked[row], asked[row + 1], HUB_DEGREE, False, pools)
+        pool(values[row:], LANES, indptr, indices, targets, asked[row], asked[row + 1], HUB_DEGREE, False, pools)
 
 
 @kernel
 def _pool_hub(values: ndarray, sources: ndarray) -> ndarray:
     """What `pool` gives for one target, for all lanes in one pass. No value is negative."""
-    pools = np.zeros((3, values.shape[1]), np.float32)
+    pools = np.zeros((3, LANES), np.float32)
     total, peak, roots = pools[0], pools[1], pools[2]
     for source in sources:
-        for lane in range(values.shape[1]):
+        for lane in range(LANES):
             value = widened(values[source, lane])
             total[lane] += value
             peak[lane] = max(peak[lane], value)

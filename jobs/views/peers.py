@@ -1,5 +1,7 @@
 """What the authors who read alike, and those nearby in the co-author graph, have read."""
 
+from collections.abc import Collection
+
 import numpy as np
 from pydantic import Field
 
@@ -10,7 +12,7 @@ from citehop.models.circles import Circles
 from citehop.models.pooling import described, named
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, selective_view
 
 
 class Params(Config):
@@ -33,7 +35,7 @@ def declare(name: str, params: Params) -> View:
         "circle_cite": "The reads of those five steps' authors after two citation hops, over the paper's degree",
     }
 
-    def prepare(context: Context) -> Producer:
+    def prepare(context: Context, wanted: Collection[str]) -> Producer:
         reads, shares, to_papers = (matrix_of(context.graph, factor) for factor in ("R", "R:row", "R:0.5,0"))
         forward, backward, social = (matrix_of(context.graph, factor) for factor in ("C:sym", "C.T:sym", "S+I:row"))
         linked, nearness = (matrix_of(context.graph, factor) for factor in ("C.und:row", "C.und:1,1"))
@@ -56,14 +58,17 @@ def declare(name: str, params: Params) -> View:
                 "share_fwd": liked.pull(forward, asked),
                 "share_bwd": liked.pull(backward, asked),
                 "share_cite1": liked.pull(linked, asked),
-                "share_cite2": liked.hop(linked).pull(nearness, asked),
                 "circle2": near.pull(reads, asked),
                 "circle5": far.pull(reads, asked),
-                "circle_cite": far.hop(shares).hop(linked).pull(nearness, asked),
             }
-            return {f"{name}_{column}": column_values for column, column_values in values.items()}
+            # These two cost more than all the others.
+            if f"{name}_share_cite2" in wanted:
+                values["share_cite2"] = liked.hop(linked).pull(nearness, asked)
+            if f"{name}_circle_cite" in wanted:
+                values["circle_cite"] = far.hop(shares).hop(linked).pull(nearness, asked)
+            return {column: values[column.removeprefix(f"{name}_")] for column in wanted}
 
         return produce
 
     own = {f"{name}_{column}": meaning for column, meaning in columns.items()}
-    return View(name, own, prepare, params, version="2", uses=("reads", "cites", "coauthors"))
+    return selective_view(name, own, prepare, params, version="2", uses=("reads", "cites", "coauthors"))

@@ -1,12 +1,14 @@
 """How often the author makes, and the paper gets, a read that nothing nearby foretells."""
 
+from collections.abc import Collection
+
 from pydantic import Field
 
 from citehop.jobs.views._embeddings import column_prefix
 from citehop.models.support import OF_AUTHOR, OF_PAPER, describe_support
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.view import Columns, Context, Producer, View, selective_view
 
 
 class Params(Config):
@@ -17,14 +19,15 @@ class Params(Config):
 def declare(name: str, params: Params) -> View:
     prefix = column_prefix(name)
 
-    def prepare(context: Context) -> Producer:
+    def prepare(context: Context, wanted: Collection[str]) -> Producer:
         known = context.fitted("support", params, lambda: describe_support(context.graph, params.top_k))
 
         def produce(block: Block) -> Columns:
-            of_authors = {f"{prefix}_{column}": known[column][block.author] for column in OF_AUTHOR}
-            return of_authors | {f"{prefix}_{column}": known[column][block.paper] for column in OF_PAPER}
+            own = {column: column.removeprefix(f"{prefix}_") for column in wanted}
+            nodes = dict.fromkeys(OF_AUTHOR, block.author) | dict.fromkeys(OF_PAPER, block.paper)
+            return {column: known[short][nodes[short]] for column, short in own.items()}
 
         return produce
 
     columns = {f"{prefix}_{column}": meaning for column, meaning in (OF_AUTHOR | OF_PAPER).items()}
-    return View(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))
+    return selective_view(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))
