@@ -10,9 +10,12 @@ from pathlib import Path
 from measure import arguments, citehop, show
 from shapes import write_inputs
 
+COMMANDS = ("run", "materialize", "recommend")
+
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--repeats", type=int, default=2, help="of which the quickest counts; the first may compile")
+    parser.add_argument("--only", nargs="+", choices=COMMANDS, default=COMMANDS)
     given = parser.parse_args()
     seconds = {}
     for shape in ("geo-sized", "hubs"):
@@ -26,6 +29,8 @@ if __name__ == "__main__":
                 "recommend --all": ["recommend", "--all", "--out", out],
             }
             for name, words in commands.items():
+                if words[0] not in given.only:
+                    continue
                 times = []
                 for _ in range(given.repeats):
                     shutil.copytree(ingested, store)

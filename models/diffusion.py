@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, eye_array, hstack, vstack
 
 from citehop.engine.dense.percentiles import count_below
 from citehop.engine.dense.ratios import ratio
-from citehop.engine.sparse.frontier import Asked, Frontier, in_batches
+from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier, in_batches
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
 from citehop.engine.sparse.sweeps import LANES, Buffers, DenseRows, sources_of
@@ -25,6 +25,7 @@ Keep = Callable[[str, Callable[[], Matrix]], Matrix]
 _SAMPLED_PAPERS, _SAMPLED_AUTHORS = 1024, 256
 _PRUNED_BATCH = 512  # authors, who share the cost of each call
 _PAPERS_AT_ONCE = 4096
+_ENTRIES_PER_TERM = 2  # a term of a sparse hop costs at least as much as this many entries of a sweep
 _FAINTEST = np.float32(1e-11)  # keeps the logarithm of an unreached paper finite
 
 
@@ -52,6 +53,10 @@ class Diffusion:
         self._linked = links.normalised(0, 1)
         self._start = start.scaled(columns=self._onward.column_scale)
         self._citation_start = start.scaled(columns=self._linked.column_scale)
+        # The graph decides this, and not a batch, since the two ways round differently.
+        terms_of_batch = LANES * (matrix_of(graph, "R.T").degrees * links.degrees).sum() / graph.n_authors
+        has_hub = links.degrees.max(initial=0) > HUB_DEGREE
+        self._sweeps_from_start = has_hub and terms_of_batch * _ENTRIES_PER_TERM > links.entries.nnz
         # `onward` through the readers alone.
         readers = keep("readers", lambda: Matrix(vstack([reads, csr_array(links.shape)], format="csr")))
         self._readers = readers.normalised(0, 1)
@@ -118,7 +123,11 @@ class Diffusion:
         return columns | {"author_mean": logs.mean(axis=1)[rows], "author_sd": logs.std(axis=1)[rows]}
 
     def _walk_citations(self, authors: ndarray, asked: Asked, buffers: Buffers | None) -> dict[str, ndarray]:
-        front = self._first_hop(self._citation_start, authors, self._linked, buffers)
+        front: Frontier | DenseRows
+        if buffers and self._sweeps_from_start:  # as when many have read a paper that all cite
+            front = DenseRows.of(Frontier.start(self._citation_start, authors), buffers).hop(self._linked)
+        else:
+            front = self._first_hop(self._citation_start, authors, self._linked, buffers)
         nearness = front.at(asked)
         columns = {"cite1": nearness, "cite_sum": nearness.copy()}
         for step in range(2, self._citation_steps + 1):

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from citehop.engine.sparse.frontier import HUB_DEGREE
 from citehop.jobs.features.catalog import declare_view
-from citehop.models import node_tables, retrieval
+from citehop.models import diffusion, node_tables, retrieval
 from citehop.models.neighbours import fit_neighbours
 from citehop.schemas.graph import Block, Graph
 
@@ -156,8 +156,9 @@ def test_ease(graph, neighbours, top_k):
     assert_same(computed("ease", graph, neighbours=neighbours, top_k=top_k, iterations=60), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("top_k", [None, 7])
-def test_diffusion(graph, top_k):
+@pytest.mark.parametrize(("top_k", "hub_degree"), [(None, HUB_DEGREE), (None, 5), (7, HUB_DEGREE)])
+def test_diffusion(graph, top_k, hub_degree, monkeypatch):
+    monkeypatch.setattr(diffusion, "HUB_DEGREE", hub_degree)
     r, c, _, _ = ones(graph)
     links, start = normalise(c + c.T, "none"), over(graph.reads.toarray() ** 0.5, sums(graph.reads.toarray() ** 0.5))
     degree, linked = np.maximum(r.sum(axis=0) + links.sum(axis=0), 1), normalise(links, "column")
