@@ -54,7 +54,7 @@ class Context(Protocol):
 
 def kept(context: Context, name: str, params: Any, make: Callable[[], Columns]) -> Columns:
     """As `context.fitted`, for large arrays. They are stored only for the whole graph, where any pair may be asked."""
-    return context.fitted(name, params, make) if getattr(context, "is_whole", False) else make()
+    return context.fitted(name, params, make) if context.is_whole else make()
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,8 @@ def _columns(name, case):
         device="cpu",
         fitted=lambda name, params, fit: fit(),
         keys=lambda: [block],
+        is_whole=True,
+        few_keys=False,
         words=lambda: graph.cites,  # any counts with a row for each paper will do
     )
     with use_threads(1):  # several threads that train at once do not repeat themselves

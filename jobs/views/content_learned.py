@@ -32,7 +32,7 @@ def declare(name: str, params: Params) -> View:
             return {"vectors": smooth_content(replace(graph, content=learned), whole, params.steps)}
 
         vectors = kept(context, "learned content", params, learn)["vectors"]
-        return nearness_producer(name, graph, whole, vectors, getattr(context, "few_keys", False))
+        return nearness_producer(name, graph, whole, vectors, context.few_keys)
 
     uses = ("reads", "cites", "coauthors", "content")
     return View(name, nearness_columns(name), prepare, params, uses=uses, needs=("content",))

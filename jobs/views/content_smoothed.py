@@ -25,7 +25,7 @@ def declare(name: str, params: Params) -> View:
             return {"vectors": smooth_content(graph, whole, params.steps, params.dimensions)}
 
         vectors = kept(context, "smoothed content", params, smooth)["vectors"]
-        return nearness_producer(name, graph, whole, vectors, getattr(context, "few_keys", False))
+        return nearness_producer(name, graph, whole, vectors, context.few_keys)
 
     uses = ("reads", "cites", "coauthors", "content")
     return View(name, nearness_columns(name), prepare, params, version="2", uses=uses, needs=("content",))

@@ -28,7 +28,7 @@ def declare(name: str, params: Params) -> View:
         # Negative sampling pushes all vectors one way, which says nothing of topics.
         vectors[vectors.any(axis=1)] -= vectors.mean(axis=0)
         graph, units = context.graph, unit_rows(vectors)
-        nearness = nearness_producer(name, graph, kept_whole_graph(context), units, getattr(context, "few_keys", False))
+        nearness = nearness_producer(name, graph, kept_whole_graph(context), units, context.few_keys)
         surroundings = surroundings_producer(name, graph, units)
 
         def produce(block: Block) -> Columns:

@@ -29,6 +29,6 @@ def declare(name: str, params: Params) -> View:
             return {"vectors": smooth_directions(whole, params.dimensions, params.rounds, start)}
 
         vectors = kept(context, "spectral", params, smooth)["vectors"]
-        return nearness_producer(name, context.graph, whole, vectors, getattr(context, "few_keys", False))
+        return nearness_producer(name, context.graph, whole, vectors, context.few_keys)
 
     return View(name, nearness_columns(name), prepare, params, version="2", uses=("reads", "cites", "coauthors"))

@@ -49,7 +49,7 @@ def declare(name: str, params: Params) -> View:
 
         topic = context.fitted("topics", params, cluster)["topic"]
         between = kept(context, "topic graph", params, lambda: {"edges": edges_between(whole, topic, params.topics)})
-        mixes = TopicMixes(whole, context.graph.n_authors, topic, between["edges"], getattr(context, "few_keys", False))
+        mixes = TopicMixes(whole, context.graph.n_authors, topic, between["edges"], context.few_keys)
         return lambda block: {f"{name}_{column}": values for column, values in mixes.describe(block).items()}
 
     return View(name, columns, prepare, params, version="2", uses=("reads", "cites", "coauthors"))
