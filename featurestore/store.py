@@ -114,7 +114,7 @@ class Store:
         """A feature set or view with the pair set's keys and labels, in the input's row order.
 
         Args:
-            feature_set: A feature set, a view or `view.column`.
+            feature_set: The name of a feature set or a view.
             pairs: The name of a pair set whose features have been materialized.
             batch_rows: Return an iterator of tables of this many rows. They wait in a temporary file under `TMPDIR`, at
                 4 bytes a value.
