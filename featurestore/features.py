@@ -1,4 +1,18 @@
-"""Reading stored features, part by part or in the input's row order."""
+"""Reading stored features, part by part or in the input's row order.
+
+## Stored features
+
+Every feature is a float32. A missing value is NULL in the store and NaN in exports. A value depends on the snapshot and
+the pair alone, and an author or paper that the dataset lacks counts as a node with no edges.
+
+Where a set names single columns, views such as `counts`, `highorder` and `paths` compute and store just those. They add
+others when a later job or query names them, and such a query waits for any other writer. `materialize VIEW` always
+gives the whole view.
+
+Features become *stale* when their data, their parameters or their view's code changes, as it may in an upgrade. The
+command that made them makes them again. Until then, only `--stale` reads them. A stale model keeps its trees, its rows
+in `oof` and its figures in `runs`.
+"""
 
 import tempfile
 from bisect import bisect_left

@@ -1,4 +1,19 @@
-"""Wide tables of queries: a source, a time, and a column per candidate."""
+"""Wide tables of queries: a source, a time, and a column per candidate.
+
+## Events and queries
+
+| file | form |
+|---|---|
+| events | `src,dst,time`, with or without a header. Times may be in any order, and may be equal |
+| queries | `src,time,c1,c2,…`, with 2 to 10,000 candidates in every row. They need not occur in the events |
+
+In the store a source is an author, a destination is a paper, and the events are the timed reads. They take the place of
+an earlier `rank`'s events. A store that holds other reads is refused.
+
+Sources and destinations are one kind of node if over a quarter of the smaller side's ids occur on the other. Ids that
+are both numbered from 1 overlap by chance, so they need one more sign: nodes avoid themselves, pairs often come back
+the other way, or busy sources are busy destinations too.
+"""
 
 import re
 from collections.abc import Iterator
