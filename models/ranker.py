@@ -32,34 +32,47 @@ class RankerConfig(TreeConfig):
 class CandidateLists(NamedTuple):
     """Candidate lists, one after another."""
 
-    features: ndarray  # float32, (rows, columns); the transpose of a (columns, rows) array is not copied
+    features: ndarray  # float32, (rows, columns), in either order
     labels: ndarray  # per row, 0 or 1
     sizes: ndarray  # rows per list
     chances: ndarray | None = None  # per row, with which it was kept, if some were likelier to be than others
 
     @classmethod
     def joined(cls, pieces: Sequence["CandidateLists"]) -> "CandidateLists":
-        return cls.drained(list(pieces))
-
-    @classmethod
-    def drained(cls, pieces: list["CandidateLists"]) -> "CandidateLists":
-        """As `joined`, but each piece leaves the list once it is copied, so that no row is held twice."""
-        labels = np.concatenate([piece.labels for piece in pieces])
-        sizes = np.concatenate([piece.sizes for piece in pieces])
-        uneven = [piece.chances for piece in pieces if piece.chances is not None]
-        features = np.empty((len(labels), pieces[0].features.shape[1]), np.float32, order="F")
-        end = len(labels)
-        while pieces:
-            rows = pieces.pop().features
-            features[end - len(rows) : end] = rows
-            end -= len(rows)
-        return cls(features, labels, sizes, np.concatenate(uneven) if uneven else None)
+        gathered = GatheredLists()
+        for piece in pieces:
+            gathered.add(piece)
+        return gathered.whole()
 
     def only(self, columns: Sequence[int]) -> "CandidateLists":
         """The same lists with these columns."""
         if list(columns) == list(range(self.features.shape[1])):
             return self
         return self._replace(features=self.features[:, columns])
+
+
+class GatheredLists:
+    """Joins lists as they are made, so that no row is held twice."""
+
+    def __init__(self) -> None:
+        self._features = bytearray()  # unlike an array, it grows in place
+        self._pieces: list[CandidateLists] = []  # each without its features' rows
+
+    def __len__(self) -> int:
+        return sum(len(piece.sizes) for piece in self._pieces)
+
+    def add(self, piece: CandidateLists) -> None:
+        self._features += piece.features.astype(np.float32, copy=False).tobytes()
+        self._pieces.append(piece._replace(features=piece.features[:0].copy()))
+
+    def whole(self) -> CandidateLists:
+        no_rows, labels, sizes, chances = zip(*self._pieces, strict=True)
+        return CandidateLists(
+            np.frombuffer(self._features, np.float32).reshape(-1, no_rows[0].shape[1]),
+            np.concatenate(labels),
+            np.concatenate(sizes),
+            None if chances[0] is None else np.concatenate(chances),
+        )
 
 
 class Ranker(NamedTuple):

@@ -43,7 +43,7 @@ from citehop.jobs.lists.ageing import sample_reads
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, Lister, in_blocks
 from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ensure_model
 from citehop.jobs.training.settings import model_config, with_kept_settings
-from citehop.models.ranker import CandidateLists, train_ranker
+from citehop.models.ranker import CandidateLists, GatheredLists, train_ranker
 from citehop.models.splits import time_cut
 from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import conclude
@@ -119,7 +119,7 @@ def gather_examples(
     """Lists of what splits of the snapshot `base` hide. Splits by year step further and further back."""
     rng, snapshot = np.random.default_rng([config.seed, 1]), base
     names: list[str] = []
-    pieces: list[CandidateLists] = []
+    gathered = GatheredLists()
     labelled: list[pa.Table] = []
     lists, later = 0, base
     enough = max(min(config.lists * 0.8, config.wanted_lists), config.lists / 5)
@@ -138,19 +138,20 @@ def gather_examples(
         runner = ViewRunner(store, split.snapshot)
         split = replace(split, graph=runner.graph(LIST_INPUTS))  # so that one copy is held, and not two
         lister = Lister(store, catalog, split.snapshot, selection, config.candidates, runner)
-        pieces += in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}")
-        lists = sum(len(piece.sizes) for piece in pieces)
+        for piece in in_blocks(partial(lister.examples, split, config), authors, f"split {len(names)}"):
+            gathered.add(piece)
+        lists = len(gathered)
         row, paper = split.truth[authors].tocoo().coords
         ids = {"author": store.ids["author"].decode(authors[row]), "paper": store.ids["paper"].decode(paper)}
         labelled.append(pa.table(ids))
-        del lister, runner, split  # the next split needs their memory, and so does joining the pieces
+        del lister, runner, split  # the next split needs their memory
     metrics: dict[str, Any] = {"protocol": protocol, "lists": lists}
     if lists < min(_LISTS_NEEDED, config.lists / 2):
         if protocol == "year":  # too few authors return in later years
             return gather_examples(store, catalog, selection, config, name, base, "random")
         conclude(f"no ranker, since {lists:,} lists are too few")
         return Examples(None, names, metrics)
-    training = CandidateLists.drained(pieces)
+    training = gathered.whole()
     wanted = pa.concat_tables(labelled)
     metrics |= {"rows": len(training.labels), "retrieved_share": float(training.labels.sum() / len(wanted))}
     return Examples(training, names, metrics, wanted)

@@ -41,10 +41,9 @@ def test_refuses_lists_without_a_true_item():
         train_ranker(lists(0)._replace(labels=np.zeros(2000)), NAMES, RankerConfig())
 
 
-def test_draining_joins_pieces_in_order_and_keeps_none():
+def test_joining_keeps_the_rows_in_order_whatever_their_layout():
     first, second = lists(0, count=3), lists(1, count=5)
-    pieces = [first, second]
-    whole = CandidateLists.drained(pieces)
-    assert pieces == []
+    by_column = second._replace(features=np.asfortranarray(second.features))
+    whole = CandidateLists.joined([first, by_column])
     for field in ("features", "labels", "sizes"):
         assert np.array_equal(getattr(whole, field), np.concatenate([getattr(first, field), getattr(second, field)]))
