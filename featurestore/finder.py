@@ -72,7 +72,7 @@ class Finder:
         if numbers.null_count == len(numbers):
             return texts
         # However a code is spelt, its number stays.
-        return texts.filter(pc.or_(numbers.is_null(), pc.is_in(numbers, self._known_numbers)))
+        return texts.filter(pc.or_(numbers.is_null(), self._known_numbers.encode(numbers) != UNKNOWN))
 
     def _as_typed(self, names: pa.Array) -> list[str]:
         """pandas turns a column of integers into floats when it lacks one, and SQL spells those as 17.0."""
@@ -83,11 +83,12 @@ class Finder:
         return directory_of(self._store, self._dataset, self._side, self._vocabulary)
 
     @cached_property
-    def _known_numbers(self) -> pa.Array:
+    def _known_numbers(self) -> Vocabulary:
         """The last number of each id, name, title and DOI."""
         columns = [pa.chunked_array([self._vocabulary.ids.cast(pa.string())]), *self._directory.details.columns]
         labels = [chunk for column in columns if pa.types.is_string(column.type) for chunk in column.chunks]
-        return _extracted(pa.chunked_array(labels), _LAST_NUMBER).drop_null().unique()
+        numbers = _extracted(pa.chunked_array(labels, pa.string()), _LAST_NUMBER).drop_null().unique()
+        return Vocabulary(pa.chunked_array([numbers.sort()]))  # `is_in` would index them again for every batch
 
 
 def _extracted(texts: Ids, pattern: str) -> Ids:

@@ -115,8 +115,12 @@ class ViewRunner:
             require_extra(view.extra, f"View {view.name!r}")
         context, name, declared = self.context(view.uses, view.version), view.name, view.columns_for(wanted)
         produce = view.prepare_some(context, declared) if view.prepare_some else view.prepare(context)
-        known = known_nodes(self.graph()) if self._snapshot.without and self._snapshot.before is None else None
+        known = self._known_nodes if self._snapshot.without and self._snapshot.before is None else None
         return lambda block: _checked(name, declared, produce(_as_known(block, known)), len(block))
+
+    @cached_property
+    def _known_nodes(self) -> Nodes:
+        return known_nodes(self.graph())
 
 
 class OnDemand:
