@@ -19,44 +19,44 @@ candidates.csv                        pairs to score
 test.csv                              the same pairs with their true labels
 train.csv                             the reads with the label 1, and as many other pairs with the label 0
 new_reads.csv                         reads that arrive later
-papers.csv                            a bibliography, with authors and references
+papers.csv                            a bibliography of other papers, with authors and references
 events.csv, queries.csv               timed events, and later queries with five candidates each
 """
 
 _SEED = 1
 _AUTHORS, _PAPERS = 200, 2400
 _TRUE_CANDIDATES, _FALSE_CANDIDATES, _NEW_READS = 1000, 3000, 200
-_AUTHORS_PER_INSTITUTE = 8
+_LIBRARY_AUTHORS, _LIBRARY_PAPERS, _AUTHORS_PER_INSTITUTE = 100, 600, 8
 _EVENTS, _QUERIES, _SOURCES, _DESTINATIONS, _CANDIDATES_PER_QUERY = 3000, 100, 40, 160, 5
 
 
 def example_tables() -> dict[str, pa.Table]:
     """By file name. They are the same at every call, since the manual shows what they give."""
     rng = np.random.default_rng(_SEED)
-    graph = generate(_AUTHORS, _PAPERS, _SEED)
-    titles = _titles(graph, rng)
     return {
-        **_reads_and_labels(graph, rng),
-        "cites.csv": pa.table(list(graph.cites.T), ["citing", "cited"]),
-        "coauthors.csv": pa.table(list(graph.coauthors.T), ["author", "coauthor"]),
-        "titles.csv": titles,
-        "papers.csv": _bibliography(graph, titles, rng),
+        **_edges_and_labels(generate(_AUTHORS, _PAPERS, _SEED), rng),
+        "papers.csv": _bibliography(generate(_LIBRARY_AUTHORS, _LIBRARY_PAPERS, _SEED), rng),
         **_events_and_queries(rng),
     }
 
 
-def _reads_and_labels(graph: ScholarlyGraph, rng: Generator) -> dict[str, pa.Table]:
+def _edges_and_labels(graph: ScholarlyGraph, rng: Generator) -> dict[str, pa.Table]:
     withheld, new, known = np.split(rng.permutation(graph.reads), [_TRUE_CANDIDATES, _TRUE_CANDIDATES + _NEW_READS])
-    is_read = np.zeros((graph.n_authors, graph.n_papers), bool)
-    is_read[tuple(graph.reads.T)] = True
-    unread = rng.choice(np.argwhere(~is_read), _FALSE_CANDIDATES + len(known), replace=False)
+    authors, papers = np.unique(known[:, 0]), np.unique(graph.cites)  # no file names any that the edge lists lack
+    is_unread = np.zeros((graph.n_authors, graph.n_papers), bool)
+    is_unread[np.ix_(authors, papers)] = True
+    is_unread[tuple(graph.reads.T)] = False
+    unread = rng.choice(np.argwhere(is_unread), _FALSE_CANDIDATES + len(known), replace=False)
     test = _labelled(withheld, unread[:_FALSE_CANDIDATES], rng)
     return {
         "reads.csv": pa.table(list(known.T), ["author", "paper"]),
-        "new_reads.csv": pa.table(list(new.T), ["author", "paper"]),
+        "cites.csv": pa.table(list(graph.cites.T), ["citing", "cited"]),
+        "coauthors.csv": pa.table(list(graph.coauthors.T), ["author", "coauthor"]),
+        "titles.csv": pa.table({"paper": np.arange(graph.n_papers), **_described(graph, rng)}).take(papers),
         "candidates.csv": test.drop_columns("label"),
         "test.csv": test,
         "train.csv": _labelled(known, unread[_FALSE_CANDIDATES:], rng),
+        "new_reads.csv": pa.table(list(new.T), ["author", "paper"]),
     }
 
 
@@ -66,33 +66,32 @@ def _labelled(positives: ndarray, negatives: ndarray, rng: Generator) -> pa.Tabl
     return pa.table(list(rng.permutation(rows).T), ["author", "paper", "label"])
 
 
-def _titles(graph: ScholarlyGraph, rng: Generator) -> pa.Table:
+def _described(graph: ScholarlyGraph, rng: Generator) -> dict[str, list]:
     """A title names its paper's topic, and no two are alike. Two topics share a venue."""
     openings = [f"{quality} {method} of {place}" for quality, method, place in product(QUALITIES, METHODS, PLACES)]
     unused = [rng.permutation(openings).tolist() for _ in SUBJECTS]
-    titles = [f"{unused[topic].pop()} {SUBJECTS[topic]}" for topic in graph.topic]
-    venues = [f"Journal {topic // 2 + 1}" for topic in graph.topic]
-    return pa.table({"paper": np.arange(graph.n_papers), "title": titles, "year": graph.year, "venue": venues})
+    return {
+        "title": [f"{unused[topic].pop()} {SUBJECTS[topic]}" for topic in graph.topic],
+        "year": graph.year.tolist(),
+        "venue": [f"Journal {topic // 2 + 1}" for topic in graph.topic],
+    }
 
 
-def _bibliography(graph: ScholarlyGraph, titles: pa.Table, rng: Generator) -> pa.Table:
-    writers, papers = graph.wrote.T
+def _bibliography(graph: ScholarlyGraph, rng: Generator) -> pa.Table:
+    """Authors' numbers have two digits, since `Author 1` would be taken for an initial of `Author 17`."""
+    writers, written = graph.wrote.T
     citing, cited = graph.cites.T
-    rows = []
+    ids, names, institutions, references = [], [], [], []
     for paper, topic in enumerate(graph.topic):
-        authors = writers[papers == paper]
+        authors = writers[written == paper]
         if not len(authors):  # the graph tracks the authors of only some papers
-            authors = rng.choice(writers[graph.topic[papers] == topic], 1)
-        institutes = np.unique(authors // _AUTHORS_PER_INSTITUTE)
-        rows.append(
-            {
-                "authors": "; ".join(f"Author {author}" for author in authors),
-                "institutions": "; ".join(f"Institute {institute}" for institute in institutes),
-                "references": "; ".join(map(str, cited[citing == paper])),
-            }
-        )
-    links = pa.Table.from_pylist(rows)
-    return pa.table([*titles.columns, *links.columns], ["id", *titles.column_names[1:], *links.column_names])
+            authors = rng.choice(writers[graph.topic[written] == topic], 1)
+        ids.append(f"P{paper}")
+        names.append("; ".join(f"Author {author:02}" for author in authors))
+        institutions.append("; ".join(f"Institute {own}" for own in np.unique(authors // _AUTHORS_PER_INSTITUTE)))
+        references.append("; ".join(f"P{other}" for other in cited[citing == paper]))
+    links = {"authors": names, "institutions": institutions, "references": references}
+    return pa.table({"id": ids, **_described(graph, rng), **links})
 
 
 def _events_and_queries(rng: Generator) -> dict[str, pa.Table]:

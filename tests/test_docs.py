@@ -1,114 +1,98 @@
-"""The docs' examples run, and their links lead somewhere."""
+"""The manual's examples run and print what it shows, and its links and options exist."""
 
-import json
 import re
-import shlex
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
+from doc_examples import BLOCK, PAGES, ROOT, agree, run_page, starts_with_demo
 
 from citehop import jobs
-from citehop.data.scholarly import generate
 from citehop.jobs.cli import main
-from citehop.jobs.features.catalog import declare_view
 
-ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?:.*\n)*?)```', re.MULTILINE)
-COMMAND = re.compile(r"^(?: {4})?citehop (.+)", re.MULTILINE)
-WOS = "FN Clarivate\nVR 1.0\nPT J\nAF Heer, J.\nTI A title\nCR A B, 2001, C, DOI 10.1000/7\nPY 2020\nUT WOS:1\nER\nEF\n"
+DOCS = ROOT / "docs"
+OLD = {page for page in DOCS.glob("*.md") if page.stem not in ("architecture", "concepts", "store-format", "tutorial")}
+# The examples of the reference are doctests, which tests/library runs.
+WRITTEN = [page for page in PAGES if page.parent.name != "reference" and page not in OLD]
 
 
-def commands(text):
-    return [shlex.split(line, comments=True) for line in COMMAND.findall(text.replace("\\\n", " "))]
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", sorted(PAGES))
-def test_links_resolve_and_only_synopses_are_not_run(page):
-    text = PAGES[page].read_text()
-    for verb, *words in commands(BLOCK.sub("", text).replace("\ncitehop", "")):
-        parameters = main.get_command(None, verb).params
-        options = {name for parameter in parameters for name in (*parameter.opts, *parameter.secondary_opts)}
-        assert {word.strip("[]") for word in words if re.match(r"\[?--\w", word)} <= options
-        assert any(len(word) > 2 and word.isupper() for word in words), "without a placeholder, it belongs in ```sh"
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (PAGES[page].parent / target).exists()
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
 
 
-def bibliography():
-    graph = generate(60, 400, seed=3)
-    names = np.array(["Heer, J.", "Munzner, T.", *(f"Author {number}" for number in range(58))])
-    dois = np.array([f"10.1000/{number}" for number in range(398)] + ["10.1109/TVCG.2011.185", "10.1109/TVCG.2012.225"])
-    wrote = pd.Series(names[graph.wrote[:, 0]]).groupby(graph.wrote[:, 1]).agg(";".join)
-    cites = pd.Series(dois[graph.cites[:, 1]]).groupby(graph.cites[:, 0]).agg(";".join)
-    papers = pd.DataFrame({"doi": dois, "title": graph.titles(), "year": graph.year})
-    return papers.assign(authors=wrote, references=cites)
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def options(command):
+    own = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+    verbs = command.list_commands(None) if hasattr(command, "list_commands") else []
+    return own.union(*(options(command.get_command(None, verb)) for verb in verbs))
+
+
+@pytest.mark.parametrize("page", [*WRITTEN, ROOT / "CHANGELOG.md"], ids=name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []
+
+
+@pytest.mark.parametrize("page", WRITTEN, ids=name)
+def test_commands_that_are_not_run_have_real_options(page):
+    for verb, rest in re.findall(r"(?:`|^ {4})citehop (\w+)([^`\n]*)", prose(page), re.MULTILINE):
+        assert set(re.findall(r"--\w[\w-]*", rest)) <= options(main.get_command(None, verb))
+    if page.parent.name == "guides":
+        assert set(re.findall(r"(?<=[` ])--\w[\w-]*", prose(page))) <= options(main)
 
 
 @pytest.fixture(scope="module")
-def examples(scholarly, course_folder, tmp_path_factory):
-    """A folder with the files that the pages take for granted, and a store of `course`."""
-    folder, rng = tmp_path_factory.mktemp("examples"), np.random.default_rng(0)
-    shutil.copytree(course_folder, folder / "course")
-    jobs.run(folder / "course", store=folder / "citehop-store")
-    _, pairs, labels = scholarly.split(3000)
-    tables = {
-        "papers": bibliography(),
-        "r": scholarly.reads,
-        "c": scholarly.cites,
-        "labels": {"label": labels},
-        "outer": {"author": pairs[:500, 0], "paper": pairs[:500, 1], "label": labels[:500]},
-        "train": {"author": pairs[500:, 0], "paper": pairs[500:, 1], "label": labels[500:]},
-        "test": {"author": pairs[:500, 0], "paper": pairs[:500, 1], "label": labels[:500]},
-        "events": {"src": rng.integers(20, size=900), "dst": rng.integers(50, 90, 900), "time": range(900)},
-        "queries": {"src": [1, 2], "time": [901, 902], "c1": [51, 60], "c2": [70, 52]},
-        "probes": {"author": [1, 2], "paper": [51, 60], "time": [400, 800]},
-    }
-    for name, table in tables.items():
-        pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False, header=not isinstance(table, np.ndarray))
-    np.save(folder / "vectors.npy", scholarly.content())
-    (folder / "savedrecs.txt").write_text(WOS)
-    (folder / "exports").mkdir()
-    work = {"id": "W1", "authorships": [{"author": {"id": "A1"}}], "referenced_works": ["W2"]}
-    (folder / "exports" / "works.jsonl").write_text(json.dumps(work))
+def after_demo(tmp_path_factory):
+    """A folder in which the demo has run. The pages that begin with it then find it up to date."""
+    folder = tmp_path_factory.mktemp("demo")
+    jobs.demo(store=folder / "citehop-demo")
     return folder
 
 
-@pytest.mark.parametrize("page", sorted(name for name, path in PAGES.items() if BLOCK.search(path.read_text())))
-def test_examples_run(page, examples, tmp_path, monkeypatch, cli, loopback_only):
-    monkeypatch.chdir(shutil.copytree(examples, tmp_path / "examples"))
-    if page == "recommend.md":  # it starts from no store
-        shutil.rmtree("citehop-store")
-    names = {name: pd.read_csv(f"{name}.csv") for name in ("events", "queries")}
-    for language, title, text in BLOCK.findall(PAGES[page].read_text()):
-        if title:
-            Path(title).write_text(text)
-        elif language == "toml":
-            Path("example.toml").write_text(text)
-            jobs.define("example.toml")
-        elif language == "python":
-            exec(text, names)
-        elif language == "sql":
-            assert len(jobs.sql(text))
-        else:
-            assert language == "sh"
-            for words in commands(text):
-                if "ray" in words:  # Ray must be configured before it is imported, so it gets a process of its own
-                    if loopback_only is None:
-                        pytest.skip("Ray starts only in a network namespace, which needs `unshare` and `ip`")
-                    jobs.drop("view", "highorder")
-                    jobs.gc()
-                    command = [*loopback_only, Path(sys.executable).with_name("citehop"), *words]
-                    assert "local Ray" in subprocess.run(command, check=True, capture_output=True, text=True).stderr
-                else:
-                    cli(*words)
+@pytest.mark.parametrize("page", [page for page in WRITTEN if BLOCK.search(page.read_text("utf-8"))], ids=name)
+def test_examples_print_what_is_shown(page, tmp_path, request, loopback_only):
+    text = page.read_text("utf-8")
+    if starts_with_demo(text):
+        shutil.copytree(request.getfixturevalue("after_demo"), tmp_path, dirs_exist_ok=True)
+    elif page.parent == DOCS:  # these take a store for granted
+        jobs.ingest(request.getfixturevalue("course_folder"), store=tmp_path / "citehop-store")
+        jobs.materialize("counts", store=tmp_path / "citehop-store")
+    for block, real in run_page(text, tmp_path, loopback_only):
+        if not agree(block["text"], real, bool(block["roughly"])):
+            assert real == block["text"], f"To renew it, run: python tests/doc_examples.py {name(page)}"
+    if "--executor ray" in text and loopback_only is None:
+        pytest.skip("all but Ray's example ran: Ray starts only in a network namespace, which needs `unshare` and `ip`")
 
 
-def test_the_feature_reference_names_every_count():
-    text = PAGES["features.md"].read_text()
-    assert [name for name in declare_view("counts", {"kind": "counts"}).columns if f"`{name}`" not in text] == []
+@pytest.mark.parametrize(
+    ("real", "exactly", "roughly"),
+    [
+        ("Lists (9.9 s)\n----\n1 P1 0.50001 near\n2 P2 0.45 far\n", True, True),
+        ("Lists (0.1 s)\n---\n1 P2 0.49 far\n2 P1 0.47 near\n", False, True),
+        ("Lists (0.1 s)\n---\n1 P1 0.9 near\n2 P2 0.45 far\n", False, False),
+        ("Lists (0.1 s)\n---\n1 P1 0.5 near\n", False, False),
+        ("No model has a score of 0.5 or 0.45\n", False, False),
+    ],
+)
+def test_what_counts_as_the_same_output(real, exactly, roughly):
+    shown = "Lists (0.1 s)\n---\n1 P1 0.5 near\n2 P2 0.45 far\n"
+    assert (agree(shown, real), agree(shown, real, roughly=True)) == (exactly, roughly)
+
+
+def test_the_demo_keeps_an_edited_example(after_demo, tmp_path):
+    store = shutil.copytree(after_demo / "citehop-demo", tmp_path / "citehop-demo")
+    (store / "examples" / "reads.csv").write_text("mine")
+    assert jobs.demo(store=store).truth.f1 > 0.9
+    assert (store / "examples" / "reads.csv").read_text() == "mine"

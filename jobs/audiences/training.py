@@ -128,7 +128,7 @@ def _train(store: StoreVersion, config: AudienceConfig) -> Learned:
     names = list(pieces[0].columns)
     features = stacked([np.concatenate([piece.columns[name] for piece in pieces]) for name in names])
     odds = Odds.fit(names, features, labels, halves, config.negative_share, config.l2)
-    conclude(f"an audience model, on {labels.sum():,} later reads of {asked:,} papers")
+    conclude(f"an audience model, on {labels.sum():,} later reads in {asked:,} lists")
     metrics["retrieved_share"] = float(labels.sum() / wanted)
     parts = {"odds": odds.table(), "reads": sample_reads(store)}
     return Learned([], metrics, parts=parts, decision={"evidence": VERSION})

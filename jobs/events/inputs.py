@@ -81,7 +81,7 @@ def survey_queries(store: Store, shards: QueryShards) -> Survey:
             f"{ids['paper'].ids[-1]}. Write both files with the same ids."
         )
     if len(strangers):
-        log.info("%s candidates are in no event; they get cold-start features.", f"{len(strangers):,}")
+        log.info("Candidates that are in no event get cold-start features: %s of them.", f"{len(strangers):,}")
         offered = pa.concat_arrays([strangers, ids["paper"].decode(np.flatnonzero(offers[1:]) + 1).cast(pa.string())])
         table = pa.table({"paper": offered.sort()})
         amend_dataset(store, [Input("", _CANDIDATES, None, lambda: [("papers", table)], sole=True)])

@@ -48,7 +48,9 @@ def _in_words(need: str) -> str:
     for recipe in built_in_recipes():
         if need in recipe.relations:
             return f"{recipe.relations[need]['to']}s"
-    return f"relation {need}" if is_symbol(need) else need
+    if is_symbol(need):
+        return f"relation {need}"
+    return {"wrote": "authorship", "cites": "citations"}.get(need, need)
 
 
 @stage("Features")
