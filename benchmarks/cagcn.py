@@ -1,9 +1,10 @@
 """On the Loseit split: CIR weights beside scipy, and Recall@20 over all items for LightGCN, CAGCN and CAGCN*.
 
-The epoch is chosen on a slice of the training pairs, and test pairs may be drawn as negatives.
+Only the layers and the weighting are set. Test pairs choose nothing, and may be drawn as negatives.
 """
 
 import sys
+import time
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
@@ -24,55 +25,67 @@ from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.embeddings.lightgcn_training import Training
 from citehop.models.torch_threads import torch_threads
 
-# Chosen with --validate.
-SETTINGS = {"over": ("reads",), "popular_negatives": 0, "coauthor_negatives": 0, "stop_on": "recall"}
-SETTINGS |= {"negatives": 8, "learning_rate": 0.01, "l2": 0.01, "batches": 8, "epochs": 80, "patience": 8}
 MODELS = {
     "LightGCN": ({"layers": 1}, 0.0588),
     "CAGCN-jc": ({"layers": 3, "weighting": "cagcn"}, 0.0622),
     "CAGCN*-jc": ({"layers": 2, "weighting": "cagcn*"}, 0.0654),
 }
+PUBLISHED = {"loss": "bpr", "negatives": 1, "learning_rate": 0.001, "betas": (0.9, 0.999)}
+PATIENCE = 60  # epochs of the published schedule without a gain
 
 
-def load(folder, validate):
-    """The graph, and the pairs to find. An item that occurs only among those has index 0 and is never found."""
+def load(folder):
+    """The graph, and the test pairs. An item that occurs only among those has index 0 and is never found."""
     with TemporaryDirectory() as path:
         jobs.ingest(reads=folder / "train.txt", store=path)
         graph, ids = Store(path).graph(), Store(path).ids
-    if validate:
-        reads = graph.reads.tocoo()
-        held = np.random.default_rng(0).random(reads.nnz) < 0.1
-        rest = sparse.csr_array((reads.data[~held], (reads.row[~held], reads.col[~held])), reads.shape)
-        return replace(graph, reads=rest), reads.row[held], reads.col[held]
-    test = pd.read_csv(folder / "test.txt", sep=" ", header=None).drop_duplicates()
+    test = pd.read_csv(folder / "test.txt", sep=" ", header=None).drop_duplicates().sort_values(0)
     return graph, ids["author"].encode(pa.array(test[0])), ids["paper"].encode(pa.array(test[1]))
 
 
-def recall(embedding, graph, author, paper, top=20):
-    best = np.zeros((graph.n_authors, top), int)
-    for first in range(0, graph.n_authors, 512):
-        scores = embedding.authors[first : first + 512] @ embedding.papers.T
-        scores[graph.reads[first : first + 512].nonzero()] = scores[:, 0] = -np.inf
-        best[first : first + 512] = np.argpartition(scores, -top, axis=1)[:, -top:]
-    return pd.Series((best[author] == paper[:, None]).any(axis=1)).groupby(author).mean().mean()
+def validation_split(graph):
+    """The graph without one read of each user, and those pairs."""
+    reads, degrees = graph.reads.copy(), np.diff(graph.reads.indptr)
+    author = np.flatnonzero(degrees > 1)
+    held = reads.indptr[author] + np.random.default_rng(0).integers(degrees[author])
+    paper = reads.indices[held]
+    reads.data[held] = 0
+    reads.eliminate_zeros()
+    return replace(graph, reads=reads), author, paper
 
 
-def published_schedule(name, graph, author, paper, threads):
-    """The authors' own run: small steps on all training pairs, and the best of the epochs that were judged."""
-    schedule = {"negatives": 1, "learning_rate": 0.001, "batches": graph.reads.nnz // 2048}
+def recalls(embedding, graph, author, paper):
+    """Recall@20 over all unread items, and a smooth one that varies less, where a pair counts half at rank 20."""
+    ranks = np.empty(len(author))
+    for first in range(0, graph.n_authors, 128):
+        scores = embedding.authors[first : first + 128] @ embedding.papers.T
+        scores[graph.reads[first : first + 128].nonzero()] = scores[:, 0] = -np.inf
+        for pair in np.flatnonzero((author >= first) & (author < first + 128)):
+            own = scores[author[pair] - first]
+            ranks[pair] = np.count_nonzero(own >= own[paper[pair]])
+    found = pd.DataFrame({"Recall@20": ranks <= 20, "smooth": 1 / (1 + (ranks / 20) ** 2)})
+    return found.groupby(author).mean().mean().to_dict()
+
+
+def published_schedule(name, graph, threads):
+    """The authors' small steps. Returns the embedding of the epoch that is best on validation, and its figures."""
+    rest, author, paper = validation_split(graph)
     l2 = 0.001 if "*" in name else 0.0001
-    training = Training(LightGcn(**SETTINGS | MODELS[name][0] | schedule | {"l2": l2}), graph)
-    found = {}
+    model = LightGcn(**MODELS[name][0], **PUBLISHED, batches=rest.reads.nnz // 2048, l2=l2)
+    training, best = Training(model, rest), {"smooth": 0}
     with torch_threads(threads):
         for epoch in range(1, 1001):
             training.epoch()
-            if epoch % 20 == 0:
-                found[epoch] = recall(training.embedding(training.state()), graph, author, paper)
-                print(f"{name}, epoch {epoch}: {found[epoch]:.4f}", file=sys.stderr, flush=True)
-                if epoch - max(found, key=found.get) >= 200:
-                    break
-    best = max(found, key=found.get)
-    return {"model": name, "best epoch": best, "Recall@20": found[best], "last epoch": epoch, "then": found[epoch]}
+            if epoch % 20:
+                continue
+            state = training.state()
+            figures = {"epoch": epoch, **recalls(training.embedding(state), rest, author, paper)}
+            print(name, "on validation:", figures, file=sys.stderr, flush=True)
+            if figures["smooth"] > best["smooth"]:
+                best, learned = figures, {"best": state[0], "layer_weights": state[1]}
+            elif epoch - best["epoch"] >= PATIENCE:
+                break
+    return model.embed(graph, learned), best
 
 
 def time_weights(graph):
@@ -83,29 +96,46 @@ def time_weights(graph):
     show([{"citehop s": seconds, "scipy s": peer_seconds, "speed-up": peer_seconds / seconds, "largest gap": gap}])
 
 
+def published_row(name, graph, author, paper, threads):
+    started = time.process_time()
+    embedding, best = published_schedule(name, graph, threads)
+    row = {"model": name, "epoch": best["epoch"], "CPU s": time.process_time() - started}
+    return row | {"validation": best["Recall@20"], "test": recalls(embedding, graph, author, paper)["Recall@20"]}
+
+
+def default_row(name, graph, author, paper, seeds, negatives):
+    settings, published = MODELS[name]
+    found, seconds = [], []
+    for seed in range(seeds):
+        started = time.process_time()
+        embedding = LightGcn(**settings, negatives=negatives, seed=seed).fit(graph)
+        seconds.append(time.process_time() - started)
+        found.append(recalls(embedding, graph, author, paper)["Recall@20"])
+    figures = {"Recall@20": np.mean(found), "lowest": min(found), "highest": max(found), "published": published}
+    return {"model": name, **figures, "CPU s": np.median(seconds)}
+
+
 def main() -> None:
     parser = arguments(__doc__, "the loseit folder")
     parser.add_argument("--only", choices=["weights", "recall"])
-    parser.add_argument("--validate", action="store_true", help="judge on a tenth of the training pairs instead")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--validate", action="store_true", help="judge on one training pair of each user instead")
+    choice.add_argument("--published", action="store_true", help="run the authors' schedule, for minutes a model")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--published", action="store_true", help="run the authors' schedule instead, for an hour")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--negatives", type=int, default=LightGcn().negatives)
     given = parser.parse_args()
-    graph, author, paper = load(given.data, given.validate)
+    graph, author, paper = load(given.data)
+    if given.validate:
+        graph, author, paper = validation_split(graph)
     with use_threads(given.threads):
-        if given.published:
-            for name in given.models:
-                show([published_schedule(name, graph, author, paper, given.threads)])
-            return
-        if given.only != "recall":
+        if given.only != "recall" and not given.published:
             time_weights(graph)
-        if given.only != "weights":
-            for name in given.models:
-                own, published = MODELS[name]
-                models = [LightGcn(**SETTINGS, **own, seed=seed) for seed in range(given.seeds)]
-                found = [recall(model.fit(graph), graph, author, paper) for model in models]
-                figures = {"Recall@20": np.mean(found), "lowest": min(found), "highest": max(found)}
-                show([{"model": name, **figures, "published": published}])
+        for name in given.models if given.only != "weights" else ():
+            if given.published:
+                show([published_row(name, graph, author, paper, given.threads)])
+            else:
+                show([default_row(name, graph, author, paper, given.seeds, given.negatives)])
 
 
 if __name__ == "__main__":

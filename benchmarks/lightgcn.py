@@ -32,7 +32,8 @@ def main() -> None:
     parser = arguments(__doc__, "a data set, such as geo")
     parser.add_argument("--auc", type=float, default=0.975)
     given = parser.parse_args()
-    held, model = HeldOut(given.data), LightGcn(popular_negatives=0, coauthor_negatives=0, content=False)
+    held = HeldOut(given.data)
+    model = LightGcn(loss="bpr", negatives=1, learning_rate=0.04, betas=(0.9, 0.999), l2=0.005, content=False)
     graph, adjacency = held.graph, model.adjacency(held.graph)
     torch.set_num_threads(given.threads)
     with use_threads(given.threads):

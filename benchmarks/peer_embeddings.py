@@ -42,7 +42,7 @@ class PlainLightGcn:
         torch.manual_seed(model.seed)
         self.model, self.table = model, torch.nn.Embedding(adjacency.shape[0], model.dimensions)
         torch.nn.init.normal_(self.table.weight, std=0.01)
-        self.optimiser = torch.optim.Adam(self.table.parameters(), model.learning_rate)
+        self.optimiser = torch.optim.Adam(self.table.parameters(), model.learning_rate, model.betas)
 
     def propagate(self):
         layers = [self.table.weight]

@@ -3,6 +3,7 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import materialize_views, select_features
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs._results import Materialized
+from citehop.jobs.verbs._settings import Device
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.keywords import public
 
@@ -14,7 +15,7 @@ def materialize(
     pairs: str = "test",
     store: StoreLike = DEFAULT_STORE,
     executor: str = "local",
-    device: str = "cpu",
+    device: Device = "cpu",
     seed: int | None = None,
     threads: int | None = None,
 ) -> Materialized:

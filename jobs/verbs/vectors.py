@@ -9,6 +9,7 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import ViewRunner
 from citehop.jobs.runtime.guarding import guard_outputs
 from citehop.jobs.runtime.opening import StoreLike, writing_job
+from citehop.jobs.verbs._settings import Device
 from citehop.jobs.views._embeddings import fitted_embedding, model_of
 from citehop.models.embeddings.interface import EmbeddingModel
 from citehop.schemas.defaults import DEFAULT_STORE
@@ -29,7 +30,7 @@ def vectors(
     out: FilePath | None = None,
     to: TableKind | Literal["gensim"] = "arrow",
     store: StoreLike = DEFAULT_STORE,
-    device: str = "cpu",
+    device: Device = "cpu",
     threads: int | None = None,
 ) -> Table:
     """An embedding view's vectors on the whole graph, trained first if need be; with `outputs`, skip-gram's second set.

@@ -12,6 +12,8 @@ Early stopping sets aside up to 5% of the snapshot's own reads, and never sees a
 propagation.
 """
 
+from dataclasses import replace
+
 from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.relative import Statistic
@@ -23,4 +25,5 @@ class Params(ScoreSettings, LightGcn):
 
 
 def declare(name: str, params: Params) -> View:
-    return embedding_view(name, params, "The author's vector · the paper's, after propagation")
+    view = embedding_view(name, params, "The author's vector · the paper's, after propagation")
+    return replace(view, version="3")  # that of `lightgcn_variants` too, so that the two can share a fit

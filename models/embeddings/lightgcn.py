@@ -13,6 +13,6 @@ class LightGcn(LightGcnLayers):
     @uses_library("torch")
     def learn(self, graph: Graph, device: str = "cpu") -> Learned:
         """The nodes' vectors before propagation, at the checkpoints `best` and `early`, and `layer_weights`."""
-        from citehop.models.embeddings.lightgcn_training import train_until_no_gain
+        from citehop.models.embeddings.lightgcn_training import train
 
-        return train_until_no_gain(self, graph, device)
+        return train(self, graph, device)

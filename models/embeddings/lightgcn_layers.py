@@ -1,7 +1,7 @@
 """LightGCN without its training: the settings, the weighted graph, and propagation over it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy import ndarray
@@ -15,27 +15,54 @@ from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learn
 from citehop.schemas.graph import Graph
 from citehop.schemas.training import DEFAULT_SEED, Seed
 
+Decay = Annotated[float, Field(ge=0, lt=1)]
+
+# For vectors that propagation leaves at their length.
+_RATE, _L2 = 0.009, 0.03
+_PROBE_COLUMNS = 16
+
 
 class LightGcnLayers(EmbeddingModel):
     over: tuple[Relation, ...] = Field(default=("reads", "cites", "coauthors"), min_length=1)
+    """The relations propagated over."""
     dimensions: int = Field(default=64, ge=1, le=2048)
+    """The length of a vector."""
     layers: int = Field(default=2, ge=0, le=16)
+    """Hops of propagation."""
     layer_weights: Literal["uniform", "learned"] = "uniform"
+    """How the layers are mixed. Learned weights are a softmax."""
     weighting: Literal["lightgcn", "cagcn", "cagcn*"] = "lightgcn"
+    """The weights of the edges."""
     similarity: Literal["jc", "sc", "cn", "lhn"] = "jc"
+    """CAGCN's similarity of two neighbours."""
     gamma: float = Field(default=1, gt=0)
-    content: bool = True  # project papers from their content, if there is any
-    loss: Literal["bpr", "hinge", "bce"] = "bpr"
-    negatives: int = Field(default=1, ge=1, le=100)  # for each read
-    popular_negatives: float = Field(default=0.25, ge=0, le=0.5)
-    coauthor_negatives: float = Field(default=0.25, ge=0, le=0.5)
-    learning_rate: float = Field(default=0.04, gt=0, le=1)
-    l2: float = Field(default=0.005, ge=0)
-    batches: int = Field(default=4, ge=1, le=100_000)  # in an epoch; each propagates the whole graph
-    epochs: int = Field(default=40, ge=1, le=100_000)  # at most
+    """CAGCN's γ."""
+    content: bool = True
+    """Where there is content, a paper is its learned projection plus a vector of its own."""
+    loss: Literal["softmax", "bpr", "hinge", "bce"] = "softmax"
+    """`softmax` sets a read against all its negatives at once, and the others against each."""
+    negatives: int = Field(default=4, ge=1, le=100)
+    """For each read. More suit top-N lists, and take longer."""
+    popular_negatives: float = Field(default=0, ge=0, le=0.5)
+    """The share of negatives drawn from the most-read 30% of papers."""
+    coauthor_negatives: float = Field(default=0, ge=0, le=0.5)
+    """The share drawn from co-authors' reads. The rest are uniform."""
+    learning_rate: float | None = Field(default=None, gt=0, le=1)
+    """Adam's. By default 0.009 / gain, where the gain is the factor by which propagation scales random vectors."""
+    betas: tuple[Decay, Decay] = (0.8, 0.9)
+    """Adam's. With its usual memory of a thousand steps, the first large gradients would stall a run of a hundred."""
+    l2: float | None = Field(default=None, ge=0)
+    """The penalty on a batch's squared vectors before propagation. By default 0.03 × gain²."""
+    batches: int = Field(default=4, ge=1, le=100_000)
+    """Steps in an epoch. Each propagates the graph."""
+    epochs: int = Field(default=40, ge=1, le=100_000)
+    """Passes over the reads, at most."""
+    stop_on: Literal["epochs", "auc", "recall"] = "epochs"
+    """`epochs` runs them all, at a rate that falls in the second half. `auc` and a smooth Recall@20 stop early."""
     patience: int = Field(default=4, ge=1)
-    stop_on: Literal["auc", "recall"] = "auc"
-    early_epoch: int = Field(default=4, ge=1)  # the checkpoint that is kept beside the best
+    """Epochs without a gain before an early stop."""
+    early_epoch: int = Field(default=4, ge=1)
+    """The epoch of the checkpoint that is kept beside the best."""
     seed: Seed = DEFAULT_SEED
 
     @property
@@ -59,21 +86,30 @@ class LightGcnLayers(EmbeddingModel):
             weights = share + weights if self.weighting == "cagcn*" else share * np.bincount(target, weights)[target]
         return csr_array((weights.astype(np.float32), joint.indices, joint.indptr), joint.shape)
 
+    def rate_and_l2(self, adjacency: csr_array) -> tuple[float, float]:
+        """Those given, or else those that suit the gain: the factor by which propagation scales random vectors.
+
+        Scores come from propagated vectors. Where the gain is half, the vectors before propagation must grow twice
+        as long, by steps twice as large and against a quarter of the penalty.
+        """
+        probe = np.random.default_rng(0).standard_normal((adjacency.shape[0], _PROBE_COLUMNS), np.float32)
+        mixed = mix_layers(adjacency, probe, [1 / (self.layers + 1)] * (self.layers + 1))
+        gain = float(np.linalg.norm(mixed.astype(np.float64)) / np.linalg.norm(probe))
+        return self.learning_rate or _RATE / gain, _L2 * gain**2 if self.l2 is None else self.l2
+
     def embed(self, graph: Graph, learned: Learned) -> Embedding:
         # The reads that were set aside for early stopping are part of this propagation.
         return split_nodes(graph, mix_layers(self.adjacency(graph), learned["best"], learned["layer_weights"].tolist()))
 
 
-def mix_layers(
-    adjacency: csr_array, vectors: ndarray, weights: Sequence[float], buffers: Sequence[ndarray | None] = (None, None)
-) -> ndarray:
-    """Σ weights[k] · adjacencyᵏ · vectors by Horner's rule. The result lands in `buffers[0]`; the other is scratch."""
+def mix_layers(adjacency: csr_array, vectors: ndarray, weights: Sequence[float]) -> ndarray:
+    """Σ weights[k] · adjacencyᵏ · vectors by Horner's rule."""
     if len(weights) == 1:
         return np.float32(weights[0]) * vectors
     mixed = vectors
     for layer in reversed(range(len(weights) - 1)):
         scale = weights[-1] if mixed is vectors else 1
-        mixed = spmm(adjacency, mixed, scale=scale, plus=vectors, times=weights[layer], out=buffers[layer % 2])
+        mixed = spmm(adjacency, mixed, scale=scale, plus=vectors, times=weights[layer])
     return mixed
 
 

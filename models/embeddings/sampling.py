@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.random import Generator
 
+from citehop.engine.sparse.membership import has_entries
 from citehop.engine.threads import map_in_threads
 from citehop.models.embeddings.interface import Embedding
 from citehop.models.non_edges import most_read, random_neighbour
@@ -23,7 +24,7 @@ class NegativeSampler:
 
     def __init__(self, graph: Graph, popular: float, coauthors: float) -> None:
         """`popular` and `coauthors` are the shares of those two kinds."""
-        self._graph = graph
+        self._graph, self._reads = graph, graph.reads.sorted_indices()
         self._popular_share, self._hard_share = popular, popular + coauthors
         self._popular = most_read(graph)
 
@@ -39,7 +40,9 @@ class NegativeSampler:
         paper[social[theirs > 0]] = theirs[theirs > 0]
         doubtful = np.arange(len(author))
         for _ in range(_REDRAWS):
-            doubtful = doubtful[graph.has_read(author[doubtful], paper[doubtful])]
+            doubtful = doubtful[has_entries(self._reads, author[doubtful], paper[doubtful])]
+            if not len(doubtful):
+                break
             paper[doubtful] = rng.integers(1, graph.n_papers, len(doubtful))
         return paper
 

@@ -7,8 +7,10 @@ from scipy.sparse import csr_array, random_array
 
 from citehop.engine.dense.dots import cross_dots, pair_dots, pair_geometry
 from citehop.engine.dense.percentiles import count_below
+from citehop.engine.dense.rows import add_rows
 from citehop.engine.dense.skipgram import train_on_walks
 from citehop.engine.sparse.cir import SIMILARITIES, common_interacted_ratio
+from citehop.engine.sparse.membership import has_entries
 from citehop.engine.sparse.spmm import spmm
 from citehop.engine.threads import use_threads
 
@@ -100,3 +102,23 @@ def test_skipgram_steps_match_numpy(drawn):
     train_on_walks(inputs, outputs, walks, reaches, negatives, 0.1)
     assert_allclose(inputs, expected_in, atol=3e-4)
     assert_allclose(outputs, expected_out, atol=3e-4)
+
+
+@given(seeds, st.sampled_from([1, 20, 64]), st.sampled_from([0, 50]))
+def test_added_rows_match_numpy(seed, width, count):
+    rng = np.random.default_rng(seed)
+    target, source = rng.random((9, width), np.float32), rng.random((5, width), np.float32)
+    into, taken, weights = rng.integers(9, size=count), rng.integers(5, size=count), rng.random(count)
+    expected = target.astype(float)
+    np.add.at(expected, into, weights[:, None] * source[taken])
+    add_rows(target, into, source, taken, weights)
+    assert_allclose(target, expected, rtol=1e-5)
+    with pytest.raises(IndexError):
+        add_rows(target, np.array([0]), source, np.array([5]), 1)
+
+
+@given(seeds, st.sampled_from([0, 0.3, 1]))
+def test_membership_matches_the_dense_matrix(seed, density):
+    matrix = random_array((7, 11), density=density, format="csr", rng=seed).sorted_indices()
+    rows, columns = np.divmod(np.arange(77), 11)
+    assert_array_equal(has_entries(matrix, rows, columns), matrix.toarray().ravel() != 0)

@@ -14,11 +14,14 @@ from citehop.models.embeddings.walks import Walks
 from citehop.schemas import errors
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Snapshot
+from citehop.schemas.recipes import built_in_recipes
 
 WALK_VIEWS = ["deepwalk", *(f"deepwalk_{each}" for each in ("long", "wide", "wide_long", "reseeded", "no_coauthors"))]
 WALK_VIEWS.append("node2vec")
 SMALL = {f"{view}.{setting}": value for view in WALK_VIEWS for setting, value in (("dimensions", 16), ("length", 10))}
-SMALL |= {"lightgcn.epochs": 3, "lightgcn_variants.runs": [{"epochs": 3}, {"epochs": 2}], "bpr.dimensions": 8}
+BUILT_IN = {name: settings for recipe in built_in_recipes() for name, settings in recipe.views.items()}
+RUNS = [run | {"epochs": 3} for run in BUILT_IN["lightgcn_variants"]["runs"]]
+SMALL |= {"lightgcn.epochs": 3, "lightgcn_variants.runs": RUNS, "bpr.dimensions": 8}
 
 
 @pytest.fixture(scope="module")

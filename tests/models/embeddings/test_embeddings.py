@@ -28,6 +28,7 @@ MODELS = {
     "lightgcn": LightGcn(**GCN),
     "hinge": LightGcn(**GCN, loss="hinge", content=False, layer_weights="learned", stop_on="recall"),
     "bce": LightGcn(**GCN, loss="bce", negatives=2, layers=1),
+    "hard": LightGcn(**GCN, loss="bpr", popular_negatives=0.25, coauthor_negatives=0.25, stop_on="auc"),
     "cagcn": LightGcn(**GCN, weighting="cagcn", similarity="sc"),
     "cagcn*": LightGcn(**GCN, weighting="cagcn*", layers=3),
 }
@@ -110,23 +111,86 @@ def test_cagcn_weights_on_a_graph_done_by_hand():
         assert_allclose(LightGcn(weighting=weighting, gamma=2).adjacency(graph).toarray()[3, 5:], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("layers", "learned"), [(0, False), (2, False), (3, False), (2, True)])
-def test_the_engines_gradients_are_torchs(split, layers, learned):
+@pytest.mark.parametrize("reads", [10, 3000])  # few enough to cut their rows out of the graph, and too many
+@pytest.mark.parametrize(("layers", "learned"), [(0, False), (1, False), (2, False), (4, False), (2, True)])
+def test_the_engines_gradients_are_torchs(split, layers, learned, reads):
     torch = pytest.importorskip("torch")
-    from citehop.models.embeddings.lightgcn_training import EngineOperations, TorchOperations, pairwise_loss
+    from citehop.models.embeddings.lightgcn_operations import EngineOperations, TorchOperations
+    from citehop.models.embeddings.lightgcn_training import pairwise_loss
 
     adjacency, rng = LightGcn(weighting="cagcn*").adjacency(split[0]), np.random.default_rng(0)
     assert abs(adjacency - adjacency.T).max() > 0.1
-    author, papers = np.sort(rng.integers(120, size=300)), rng.integers(122, 1300, (300, 3))
-    vectors = torch.tensor(rng.normal(size=(adjacency.shape[0], 12)), dtype=torch.float32, requires_grad=True)
+    nodes = adjacency.shape[0]
+    vectors = torch.tensor(rng.normal(size=(nodes, 12)), dtype=torch.float32, requires_grad=True)
     weights = torch.tensor(rng.random(layers + 1), dtype=torch.float32, requires_grad=learned)
-    results = []
-    for operations in (EngineOperations(adjacency, 12), TorchOperations(adjacency, "cpu")):
-        scores = operations.scores(vectors, weights, author, papers)
-        slopes = torch.autograd.grad(pairwise_loss("bpr", scores), [vectors, weights][: 1 + learned])
-        results.append([scores.detach(), *slopes])
-    for ours, theirs in zip(*results, strict=True):
-        assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5 * float(theirs.abs().max()))
+    both = EngineOperations(adjacency, 12), TorchOperations(adjacency, "cpu")
+    for _ in range(2):  # the second step finds the first one's values in the buffers
+        author, papers = rng.integers(120, size=reads), rng.integers(122, 1300, (reads, 3))
+        penalties, results = rng.integers(2, size=nodes) * rng.random(nodes) / reads, []
+        for operations in both:
+            scores = operations.scores(vectors, weights, author, papers)
+            slopes = torch.autograd.grad(pairwise_loss("bpr", scores), [vectors, weights][: 1 + learned])
+            vectors.grad = slopes[0]
+            operations.add_to_gradient(vectors, penalties)
+            results.append([scores.detach(), *slopes])
+        for ours, theirs in zip(*results, strict=True):
+            assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5 * float(theirs.abs().max()))
+
+
+@pytest.mark.parametrize("batches", [2, 100])
+def test_an_epoch_is_that_of_plain_torch(split, batches):
+    torch = pytest.importorskip("torch")
+    from citehop.models.embeddings.lightgcn_training import Training
+
+    settings = {"dimensions": 8, "content": False, "loss": "bpr", "negatives": 2, "learning_rate": 0.01, "l2": 0.1}
+    model = LightGcn(**settings, weighting="cagcn*", layers=2, batches=batches)
+    ours, twin = Training(model, split[0]), Training(model, split[0])
+    adjacency = torch.from_numpy(model.adjacency(split[0]).toarray()).to_sparse()
+    own = torch.tensor(twin.state()[0], requires_grad=True)
+    optimiser = torch.optim.Adam([own], 0.01, model.betas)
+    for author, papers in twin.batches():
+        mixed = (own + adjacency @ (own + adjacency @ own)) / 3
+        scores = (mixed[author][:, None] * mixed[papers]).sum(2)
+        squares = own.square().sum(1)
+        penalty = squares[author].mean() + squares[papers[:, 0]].mean() + squares[papers[:, 1:]].mean()
+        optimiser.zero_grad()
+        (0.1 / 2 * penalty - (scores[:, :1] - scores[:, 1:]).sigmoid().log().mean()).backward()
+        optimiser.step()
+    ours.epoch()
+    assert_allclose(ours.state()[0], own.detach(), atol=2e-4)
+
+
+@pytest.mark.parametrize("name", ["lightgcn", "hinge", "bce"])
+def test_the_route_for_a_gpu_leaves_no_tensor_on_the_cpu(split, name, monkeypatch):
+    """torch's `meta` device holds no values, but like a GPU it refuses to be mixed with the CPU."""
+    torch = pytest.importorskip("torch")
+    from citehop.models.embeddings.lightgcn_training import Training
+
+    def on_one_device(matrix, vectors):
+        assert matrix.device == vectors.device
+        return 1 * vectors
+
+    # It has neither a sparse product nor a fused Adam.
+    monkeypatch.setattr(torch.sparse, "mm", on_one_device)
+    monkeypatch.setattr(torch.optim, "Adam", lambda *given, fused, adam=torch.optim.Adam: adam(*given))
+    training = Training(MODELS[name].model_copy(update={"batches": 1}), split[0], "meta")
+    training.epoch()
+    assert training.operations.adjacency.is_meta
+
+
+def test_the_softmax_loss_is_cross_entropy():
+    torch = pytest.importorskip("torch")
+    from citehop.models.embeddings.lightgcn_training import pairwise_loss
+
+    scores = torch.from_numpy(np.random.default_rng(0).normal(size=(7, 5)))
+    assert_allclose(pairwise_loss("softmax", scores), torch.nn.functional.cross_entropy(scores, torch.zeros(7).long()))
+
+
+def test_the_rate_and_the_penalty_follow_the_gain_unless_they_are_given():
+    halves = csr_array((50, 50), dtype=np.float32)  # with no edge, one layer of two is zero
+    assert LightGcn(layers=0).rate_and_l2(halves) == pytest.approx((0.009, 0.03))
+    assert LightGcn(layers=1).rate_and_l2(halves) == pytest.approx((0.018, 0.0075))
+    assert LightGcn(learning_rate=0.5, l2=0).rate_and_l2(halves) == (0.5, 0)
 
 
 def test_content_tells_who_would_read_a_paper_with_no_edge(split):
