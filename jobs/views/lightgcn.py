@@ -26,4 +26,4 @@ class Params(ScoreSettings, LightGcn):
 
 def declare(name: str, params: Params) -> View:
     view = embedding_view(name, params, "The author's vector · the paper's, after propagation")
-    return replace(view, version="3")  # that of `lightgcn_variants` too, so that the two can share a fit
+    return replace(view, version="4")  # that of `lightgcn_variants` too, so that the two can share a fit

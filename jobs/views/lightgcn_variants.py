@@ -66,4 +66,4 @@ def declare(name: str, params: Params) -> View:
         return produce
 
     uses = tuple(dict.fromkeys(used for run in runs for used in run.uses))
-    return View(name, columns, prepare, params, version="3", uses=uses, extra="gnn")
+    return View(name, columns, prepare, params, version="4", uses=uses, extra="gnn")

@@ -72,7 +72,9 @@ class StoppingSlice:
             authors, row = np.unique(author, return_inverse=True)
             rivals, own = embedding.score_all(authors, self._rivals), embedding.score(author, paper)
             rivals[self.rest.reads[authors][:, self._rivals].nonzero()] = -np.inf
-            return np.count_nonzero(rivals[row] >= own[:, None], axis=1) / len(self._rivals)
+            # A read may be in the sample. Whether it beats itself would then depend on the processor's rounding.
+            is_other = self._rivals != paper[:, None]
+            return np.count_nonzero((rivals[row] >= own[:, None]) & is_other, axis=1) / len(self._rivals)
 
         above = np.concatenate(list(map_in_threads(share_above, range(0, len(self.author), _READS_AT_ONCE))))
         if self._measure == "auc":

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -226,6 +227,21 @@ def test_the_stopping_slice_is_out_of_the_training_graph(split):
     held = StoppingSlice(graph, "auc", np.random.default_rng(0))
     assert graph.has_read(held.author, held.paper).all() and not held.rest.has_read(held.author, held.paper).any()
     assert held.rest.reads.nnz + len(held.author) == graph.reads.nnz and len(held.author) > 100
+
+
+def test_rounding_does_not_decide_whether_a_read_beats_itself(split):
+    graph = split[0]
+    held = StoppingSlice(graph, "auc", np.random.default_rng(0))
+    scores = np.random.default_rng(1).permutation(graph.n_papers).astype(float)
+
+    def judged(rounding):
+        embedding = SimpleNamespace(
+            score=lambda author, paper: scores[paper] + rounding,
+            score_all=lambda authors, papers: np.tile(scores[papers], (len(authors), 1)),
+        )
+        return held.judge(embedding)
+
+    assert judged(1e-6) == judged(-1e-6)
 
 
 def test_similarity_statistics_match_numpy(split):
