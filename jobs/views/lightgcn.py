@@ -10,6 +10,9 @@ another neighbour k of t:
 
 Early stopping sets aside up to 5% of the snapshot's own reads, and never sees a holdout. They return for the final
 propagation.
+
+The built-in view has the settings of `seed259`, so declare a view of your own for the defaults below.
+`--device cuda` trains with torch's sparse product. That code is **untested on a GPU**.
 """
 
 from dataclasses import replace
