@@ -104,17 +104,18 @@ quiet = together(
 store = together(
     click.option("--store", default=DEFAULT_STORE, show_default=True, metavar="DIR", help="The store's folder."), quiet
 )
+memory = click.option(
+    "--memory",
+    metavar="SIZE",
+    expose_value=False,
+    callback=_limit_memory,
+    help="A budget, such as 6GiB.  [default: the machine's memory]",
+)
 threads = together(
     click.option(
         "--threads", type=click.IntRange(min=1), help="Threads to compute on, up to 1,024.  [default: one per core]"
     ),
-    click.option(
-        "--memory",
-        metavar="SIZE",
-        expose_value=False,
-        callback=_limit_memory,
-        help="A budget, such as 6GiB.  [default: the machine's memory]",
-    ),
+    memory,
 )
 seed = click.option("--seed", type=int, help="The seed of everything random.  [default: 202]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
