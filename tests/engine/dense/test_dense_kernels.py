@@ -17,7 +17,7 @@ from citehop.engine.threads import use_threads
 seeds = st.integers(0, 1000)
 
 
-@given(seeds, st.sampled_from([1, 7, 8, 64, 77, 136]), st.sampled_from([0, 0.2]))
+@given(seeds, st.sampled_from([1, 7, 8, 16, 64, 77, 136]), st.sampled_from([0, 0.2]))
 def test_spmm_matches_scipy(seed, width, density):
     rng = np.random.default_rng(seed)
     matrix = random_array((13, 9), density=density, format="csr", dtype=np.float32, rng=rng)
