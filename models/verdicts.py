@@ -17,7 +17,8 @@ class Verdicts:
     def __init__(self, rows: int, *, has_scores: bool) -> None:
         self._counts = np.zeros((2, 2, 2), np.int64)  # by whether a row is known, true and called
         # The positives fill it from the front and the negatives from the back. The gap stands for the known rows.
-        self._scores = np.full(rows, np.inf) if has_scores else None
+        self._scores = np.empty(rows) if has_scores else None
+        self._is_sorted = False
 
     def add(self, true: ndarray, called: ndarray, scores: ndarray | None = None, known: ndarray | None = None) -> None:
         true, called = true.astype(bool), called.astype(bool)
@@ -39,10 +40,7 @@ class Verdicts:
         figures = {"true_share": n_true / rows}
         figures |= metrics_of_counts(int(table[1, 1]), n_true, int(table[:, 1].sum()), rows)
         if self._scores is not None and n_true and n_false:
-            all_true = self._table(with_known=True)[1].sum()
-            positives, negatives = self._scores[:all_true], self._scores[all_true:]
-            positives.sort()
-            negatives.sort()
+            positives, negatives = self._sorted(self._scores)
             best = metrics_of_sorted(positives[:n_true], negatives[:n_false])
             figures |= {"auc": best["auc"], "best_f1": best["f1"]}
         return figures
@@ -54,6 +52,17 @@ class Verdicts:
         rng = np.random.default_rng(DEFAULT_SEED)
         above, below = sums_of_counts(_TERMS_OF_F1[counts > 0], counts[counts > 0], RESAMPLES, rng).T
         return above / np.maximum(below, 1)
+
+    def _sorted(self, scores: ndarray) -> tuple[ndarray, ndarray]:
+        """Of the positives and of the negatives, in place, once all rows are added."""
+        all_true = self._table(with_known=True)[1].sum()
+        if not self._is_sorted:
+            unknown_false, unknown_true = self._counts[0].sum(axis=1)
+            scores[unknown_true : len(scores) - unknown_false] = np.inf
+            scores[:all_true].sort()
+            scores[all_true:].sort()
+            self._is_sorted = True
+        return scores[:all_true], scores[all_true:]
 
     def _table(self, with_known: bool) -> ndarray:
         """The rows, by whether they are true and whether they are called."""

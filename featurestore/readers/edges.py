@@ -136,7 +136,7 @@ def open_table(
         raise InputError(f"{path}: no such file.")
     if path.suffix.lower() in PARQUET_SUFFIXES:
         try:
-            file = pq.ParquetFile(path)
+            file = pq.ParquetFile(path, pre_buffer=False)  # or it keeps all that it has read
             allow_nanoseconds(file.schema_arrow)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} is not a Parquet file: {error}") from None

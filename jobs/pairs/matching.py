@@ -104,18 +104,18 @@ def matched(made: Answers, truth: Answers) -> Iterator[pa.Table]:
         )
 
 
-def _joined(made: Answers, truth: Answers, key: list[str]) -> Iterator[pa.Table]:
-    """One step at a time, since DuckDB spills best with one large operator at work."""
+def _joined(made: Answers, truth: Answers, key: list[str]) -> Spool:
+    """One step at a time, since DuckDB spills best so. It has given its memory back before the rows are used."""
     names = ", ".join(f'"{name}"' for name in key)
     firsts = ", ".join(f"arg_min({name}, position) AS {name}" for name in made.said)
+    pa.default_memory_pool().release_unused()
     with workbench() as (db, _):
         _load(db, "made", (piece.select([*key, "position", *made.said]) for piece in made))
         db.execute(f"CREATE TABLE firsts AS SELECT {names}, {firsts} FROM made GROUP BY ALL; DROP TABLE made")
         _load(db, "truth", (piece.select([*key, "position", "label"]) for piece in truth))
         said = ", ".join(f"firsts.{name}" for name in made.said)
-        yield from _pieces(
-            db, f'SELECT position, truth.label AS "true", {said} FROM truth LEFT JOIN firsts USING ({names})'
-        )
+        query = f'SELECT position, truth.label AS "true", {said} FROM truth LEFT JOIN firsts USING ({names})'
+        return Spool(_pieces(db, query))
 
 
 def _load(db: Connection, table: str, pieces: Iterable[pa.Table]) -> None:
