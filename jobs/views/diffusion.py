@@ -74,4 +74,4 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    return View(name, columns, prepare, params, version="4", uses=("reads", "cites"), regime=params.is_exact)
+    return View(name, columns, prepare, params, version="5", uses=("reads", "cites"), regime=params.is_exact)
