@@ -14,9 +14,10 @@ The catalogue is the papers that the visible data knows. The truth is the hidden
 had not already read or written. Authors with a read on each side are judged. Where the papers are people too, no list
 holds its own reader.
 
-With `--test FILE`, every author of that file is judged on all of their rows, or on those with the label 1. A paper that
-the data lacks counts as missed, and an author that it lacks gets the most-read papers. Rows that are reads of the
-dataset too are hidden from it.
+`--test FILE` is read as a file of reads is, and every author in it is judged on all of their reads. A paper that the
+data lacks counts as missed, and an author that it lacks gets the most-read papers. Rows that are reads of the dataset
+too are hidden from it. But where both have times, a read from before the test's first time stays, and is not looked
+for.
 """
 
 from dataclasses import dataclass

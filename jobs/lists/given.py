@@ -10,6 +10,9 @@ from scipy.sparse import csr_array
 
 from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
+from citehop.featurestore.finder import Finder
+from citehop.featurestore.readers.edges import PAIR_ENDS, read_edges
+from citehop.featurestore.timeaxis import TimeAxis, are_dates
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.jobs.datasets.drawn import free_names
 from citehop.jobs.datasets.ingesting import read_pair_set
@@ -43,16 +46,11 @@ def given_exam(store: Store, test: TableSource, layout: Layout, most: int | None
     """
     [name] = free_names(store.manifest, ["topn_given_test"])
     snapshot = Snapshot(without=(name,))
+    true_reads = _true_reads(store, test, layout)
     with store.editing() as draft:
-        pair_set = read_pair_set(store, draft, store.ids, name, as_source(test), layout)
-        if "time" in pair_set.key_columns:
-            raise InputError("--test takes reads without times. Ingest dated reads, and divide them with --year.")
+        pair_set = read_pair_set(store, draft, store.ids, name, true_reads, Layout())
         draft.pairs[name] = pair_set.model_copy(update={"snapshot": snapshot, "drawn": True})
     rows = pa.concat_tables(map(store.files.read_table, pair_set.parts))
-    if pair_set.labelled:
-        rows = rows.filter(pc.field("label") == 1)
-    if not len(rows):
-        raise InputError("--test holds no true read, so there is nothing to find.")
 
     author, paper = (_with_strangers(store.ids[side], rows[side]) for side in ("author", "paper"))
     graph = store.graph(snapshot, (*RELATIONS, "years"))
@@ -67,6 +65,30 @@ def given_exam(store: Store, test: TableSource, layout: Layout, most: int | None
     split = Split(name, snapshot, graph, truth[: graph.n_authors, : graph.n_papers], allowed)
     judged = np.sort(np.random.default_rng(seed).permutation(np.unique(author))[:most])
     return Exam(split, np.where(judged < graph.n_authors, judged, UNKNOWN).astype(np.int32), truth[judged])
+
+
+def _true_reads(store: Store, test: TableSource, layout: Layout) -> pa.Table:
+    """The authors and papers to find. The test is read by the rules of `--reads`, as its other half was."""
+    batches = list(read_edges(as_source(test), PAIR_ENDS, ["time"], layout, only_edges=True))
+    rows = pa.concat_tables(batches) if batches else pa.table({})
+    if "time" in rows.column_names and store.time_axis != TimeAxis():
+        times = rows["time"].to_numpy()
+        store.time_axis.check_keys(times, "The test", are_dates=are_dates(batches[0]))
+        rows = _without_rereads(store, rows, Snapshot(before=times.min()))
+    if not len(rows):
+        raise InputError("--test holds no new read, so there is nothing to find.")
+    return rows.select(PAIR_ENDS)
+
+
+def _without_rereads(store: Store, rows: pa.Table, past: Snapshot) -> pa.Table:
+    """Hiding a read of the `past` would let lists hold just those old reads that the test repeats."""
+    author, paper = (
+        Finder(store, store.manifest.dataset, side, store.ids[side]).encode(rows[side]) for side in PAIR_ENDS
+    )
+    is_reread = store.graph(past, uses=()).has_read(author, paper)
+    if is_reread.any():
+        log.info("%s test rows repeat a read from before the test, and are not looked for.", f"{is_reread.sum():,}")
+    return rows.filter(~is_reread)
 
 
 def _with_strangers(known: Vocabulary, ids: pa.ChunkedArray) -> ndarray:

@@ -302,6 +302,27 @@ def test_a_given_test_file_is_hidden_and_all_of_it_counts(tmp_path, cli):
         jobs.topn(test=other.assign(author=77), store=tmp_path / "s")
 
 
+@pytest.mark.parametrize("header", ["user,item,rating,timestamp\n", ""], ids=["named", "as MovieLens"])
+def test_a_given_test_file_may_have_ratings_and_times_as_its_train_file_has(tmp_path, header):
+    def write(name, pairs, time):
+        (tmp_path / name).write_text(header + "".join(f"{user},{item},4,{time}\n" for user, item in pairs))
+        return tmp_path / name
+
+    earlier = [(user, item) for user in (1, 2, 3) for item in (10, 11, 12)] + [(3, 13), (4, 10), (4, 11)]
+    # The list of 4 starts with 12, unless its second read of 10 hides the first.
+    train, test = write("train.csv", earlier, 881_000_000), write("test.csv", [(4, 12), (4, 10)], 882_000_000)
+    found = jobs.topn(train, test=test, top=1, store=tmp_path / "s")
+    assert (found.authors, found.true_pairs, found["recall@1"]) == (1, 1, 1)
+    with pytest.raises(InputError, match="nothing to find"):
+        jobs.topn(test=write("again.csv", [(4, 10)], 882_000_000), store=tmp_path / "s")
+
+
+def test_a_negative_row_of_a_given_test_file_hides_nothing(tmp_path):
+    train = pd.DataFrame([(1, 10), (1, 11), (1, 12), (2, 10), (2, 11), (3, 10), (3, 11)], columns=["author", "paper"])
+    test = pd.DataFrame([(3, 12, 1), (3, 10, 0)], columns=["author", "paper", "label"])
+    assert jobs.topn(train, test=test, top=1, store=tmp_path / "s").baselines.most_read["recall@1"] == 1
+
+
 def test_candidates_are_described_as_a_search_of_their_own_would(trained):
     store, _ = trained
     graph = store.graph()
