@@ -80,6 +80,7 @@ class View:
     paths: tuple[tuple[str, ...], ...] = ()  # the symbols of its paths, which must fit the store's declared relations
     # Like `prepare`, for just the columns named. A view that has none computes all of its columns together.
     prepare_some: Callable[[Context, Collection[str]], Producer] | None = None
+    may_edit: bool = False  # a user's code might, so it gets copies of the arrays that views and snapshots share
 
     def __post_init__(self) -> None:
         taken = set(RESERVED_COLUMNS)

@@ -1,6 +1,7 @@
 """Running views on a snapshot. The store is one consumer of their blocks; scoring on demand is another."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,7 +17,7 @@ from citehop.featurestore.shown import load_attributes
 from citehop.jobs.features.catalog import Catalog
 from citehop.models.strangers import Nodes, known_nodes
 from citehop.schemas.errors import ViewError, require_extra
-from citehop.schemas.graph import RELATIONS, Block, Graph, is_attribute, is_symbol
+from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Block, Graph, is_attribute, is_symbol
 from citehop.schemas.manifest import Snapshot
 from citehop.schemas.progress import progress
 from citehop.schemas.view import Columns, Producer, View
@@ -114,9 +115,17 @@ class ViewRunner:
         if view.extra:
             require_extra(view.extra, f"View {view.name!r}")
         context, name, declared = self.context(view.uses, view.version), view.name, view.columns_for(wanted)
+        if view.may_edit:
+            context = replace(context, graph=_copied(context.graph))
         produce = view.prepare_some(context, declared) if view.prepare_some else view.prepare(context)
         known = self._known_nodes if self._snapshot.without and self._snapshot.before is None else None
-        return lambda block: _checked(name, declared, produce(_as_known(block, known)), len(block))
+        may_edit = view.may_edit
+
+        def checked(block: Block) -> Columns:
+            given = _as_known(deepcopy(block) if may_edit else block, known)
+            return _checked(name, declared, produce(given), len(block))
+
+        return checked
 
     @cached_property
     def _known_nodes(self) -> Nodes:
@@ -188,6 +197,10 @@ def stored_inputs(store: Store, pairs: str, view: View) -> Callable[[int], Colum
         return {column: table[column].to_numpy() for table in tables for column in table.column_names}
 
     return read
+
+
+def _copied(graph: Graph) -> Graph:
+    return replace(graph, **{name: deepcopy(getattr(graph, name)) for name in (*GRAPH_INPUTS, "relations")})
 
 
 def _as_known(block: Block, known: Nodes | None) -> Block:

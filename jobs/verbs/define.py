@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -61,7 +62,7 @@ def define(
             name = name or what.__name__
             what = function_view(name, what, Signature.parse(signature, f"View {name!r}"))
         if isinstance(what, View):
-            remember_view(opened, what)
+            remember_view(opened, replace(what, may_edit=True))
             views = [what.name]
         elif what is not None:
             path = Path(what).resolve()

@@ -1,9 +1,12 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from citehop import jobs
+from citehop.featurestore import Store
 from citehop.jobs.features.catalog import forget_view
 from citehop.schemas.errors import CitehopError, FeatureMismatchError, ViewError
 from citehop.schemas.view import View
@@ -238,3 +241,33 @@ def test_a_view_imports_its_listed_modules_as_they_are_now(store, tmp_path):
             (folder / "my_constants.py").write_text(f"N = {value}\n")
             jobs.define(folder / "mine.toml", store=store)
             assert set(jobs.export("mine", store=store)["n"].to_pylist()) == {value}
+
+
+@pytest.mark.parametrize("as_view", [False, True])
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+def test_a_view_that_edits_what_it_is_given_changes_no_other(store, tmp_path, as_view):
+    def careless(graph, block):
+        graph.reads.data[:] = 7
+        graph.cites.setdiag(1)
+        graph.content[:] = 0
+        block.features["author_reads"][:] = -1
+        block.paper[:] = 0
+        return {"seven": np.full(len(block), graph.reads.max())}
+
+    jobs.ingest(content=pd.DataFrame({"paper": np.arange(600), "x": np.arange(600) / 600, "y": 0.5}), store=store)
+    declared = {"uses": ("reads", "cites", "content"), "depends": ("counts",)}
+    view = View("careless", {"seven": "7"}, lambda context: lambda block: careless(context.graph, block), **declared)
+    if as_view:
+        jobs.define(view, store=store)
+    else:
+        jobs.define(careless, columns=view.columns, **declared, store=store)
+    untouched = Store(shutil.copytree(store.path, tmp_path / "untouched"))
+
+    query = "SELECT features(?, author, paper, true) AS f FROM reads ORDER BY author, paper LIMIT 20"
+    assert store.sql(query, ["careless"], to="arrow")["f"][0].as_py() == [("seven", 7)]
+    for other in ("counts", "habits", "content"):
+        assert store.sql(query, [other], to="arrow") == untouched.sql(query, [other], to="arrow")
+    (tmp_path / "both.toml").write_text('[sets]\nboth = ["careless", "counts"]')
+    jobs.define(tmp_path / "both.toml", store=store)
+    both, alone = (store.sql(query, [name], to="arrow")["f"].to_pylist() for name in ("both", "counts"))
+    assert both == [[("seven", 7), *row] for row in alone]
