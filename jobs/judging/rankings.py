@@ -152,7 +152,7 @@ class RankingJudge(Judge):
             parts = {"truth": truth, "models": found.models, "baselines": found.baselines, "cohorts": found.cohorts}
             return {f"{part}.{key}": array for part, arrays in parts.items() for key, array in arrays.items()}
 
-        asked = [model.fingerprint, seed]
+        asked = [model.fingerprint, seed, self.store.manifest.graph_inputs()]  # with attributes and relations
         kept = self.store.pinned().fitted("held_out_ranks", asked, _VERSION, Snapshot(), GRAPH_INPUTS, measure)
 
         def part(wanted: str) -> Columns:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from citehop import jobs
 from citehop.featurestore import Store
+from citehop.jobs.judging.kinds import judge_of
 from citehop.schemas.errors import ConfigError, InputError, NotFoundError
 
 QUICK = {"lists": 100, "candidates": 40, "min_leaf_rows": 5}
@@ -101,3 +102,19 @@ def test_a_recommender_without_trees_is_explained_by_retrieval(tmp_path):
     first = jobs.recommender(store=tmp_path).recommend(1).iloc[0]
     found = jobs.explain(1, first["paper"], store=tmp_path)
     assert (found["score"], found["rank"], found["views"]) == (first["score"], 1, [])
+
+
+def test_kept_ranks_give_way_to_an_edited_attribute(trained, tmp_path):
+    store = Store(shutil.copytree(trained.path, tmp_path / "store"))
+    readers = store.sql("SELECT paper, count(*) AS fame FROM reads GROUP BY paper")
+    (tmp_path / "fame.toml").write_text('[views.fame]\nkind = "sql"\ncolumns = { fame = "paper.fame" }')
+
+    def ranks_with(fame):
+        jobs.ingest(papers=readers.assign(fame=fame), store=store)
+        if "famous" not in store.manifest.models:
+            jobs.define(tmp_path / "fame.toml", store=store)
+            jobs.recommender("famous", store=store, features="fame", trees=5, **QUICK)
+        [ranks] = judge_of(store.pinned(), ["famous"]).one_by_one(["famous"], 0).models.values()
+        return ranks.tolist()
+
+    assert ranks_with(readers["fame"]) != ranks_with(readers["paper"] % 2)
