@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
+from threadpoolctl import threadpool_limits
 
 from citehop.engine.sparse.csr import column_degrees
 from citehop.engine.sparse.frontier import HUB_DEGREE, Asked, Frontier
@@ -259,4 +260,6 @@ def _narrowed(graph: Graph) -> ndarray:
         return vectors
     described = np.asarray(vectors.any(axis=1))
     some = vectors[sample(graph, "paper", _CONTENT_SAMPLE, 0, "axes", among=described)].astype(np.float64)
-    return unit_rows(vectors @ np.linalg.eigh(some.T @ some)[1][:, -_CONTENT_DIMENSIONS:].astype(np.float32))
+    with threadpool_limits(1):  # BLAS rounds differently on other numbers of threads
+        axes = np.linalg.eigh(some.T @ some)[1][:, -_CONTENT_DIMENSIONS:]
+        return unit_rows(vectors @ axes.astype(np.float32))

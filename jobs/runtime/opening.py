@@ -27,7 +27,8 @@ def job_threads(threads: int | None) -> Iterator[None]:
     """Keep a job, and the libraries under it, to that many threads. None keeps the number in force."""
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise ConfigError(f"--threads must be from 1 to {MAX_THREADS}, not {threads}.")
-    with use_threads(threads), threadpool_limits(threads) if threads else nullcontext():
+    # BLAS rounds differently on more than one, and while this limit holds, our other threads cannot lower it.
+    with use_threads(threads), threadpool_limits({"blas": 1, "openmp": threads}) if threads else nullcontext():
         yield
 
 
