@@ -50,11 +50,17 @@ def describe_nodes(graph: Graph) -> Iterator[tuple[str, ndarray]]:
     yield "author_taste", _means(reads, np.log1p(n_readers))
     yield "author_taste_cited", _means(reads, np.log1p(cites.T.degrees))
     yield "author_circle", _means(coauthors, np.log1p(n_reads))
-    yield "author_repeats", ratio(graph.reads.sum(axis=1), n_reads)
     yield "paper_degree", n_readers + links.degrees
     yield "paper_reader_coauthors", _means(reads.T, np.log1p(coauthors.degrees))
+    yield from _of_triangles(graph)
+    # Last, since they bring the reads' counts into memory, which nothing else needs.
+    yield "author_repeats", ratio(graph.reads.sum(axis=1), n_reads)
     yield "paper_repeats", ratio(graph.reads.sum(axis=0), n_readers)
 
+
+def _of_triangles(graph: Graph) -> Iterator[tuple[str, ndarray]]:
+    reads, coauthors, links = (matrix_of(graph, symbol) for symbol in ("R", "S", "C.und"))
+    n_reads, n_readers = reads.degrees, reads.T.degrees
     some_links = links.thinned(_SAMPLED_LINKS, lots(graph, "paper", 0, "habits"))
     # The reads that are linked to another of the author's, and those that a co-author has read.
     for name, left, right in (("linked", reads, some_links.T), ("shared", coauthors, reads)):
