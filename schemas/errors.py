@@ -6,6 +6,7 @@ Write a message for the command line. `wording` puts its flags and commands into
 import difflib
 import importlib.util
 from collections.abc import Iterable
+from typing import Any
 
 from citehop.schemas.terminal import printable
 from citehop.schemas.wording import in_callers_terms
@@ -16,6 +17,14 @@ class CitehopError(Exception):
 
     def __str__(self) -> str:
         return printable(in_callers_terms(super().__str__()), keep="\n")  # messages quote users' text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle would call `__init__` with the finished message, which not every subclass takes."""
+        return _unpickled, (type(self), *self.args), vars(self)
+
+
+def _unpickled(kind: type[CitehopError], *arguments: object) -> CitehopError:
+    return kind.__new__(kind, *arguments)
 
 
 class InputError(CitehopError):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import citehop
+from citehop.schemas.errors import NotFoundError, PartlyStoredError
 from citehop.schemas.figures import Figures
 
 
@@ -38,3 +39,9 @@ def test_a_scored_table_is_described_and_not_printed(notebook):
 
 def test_a_unix_time_is_shown_whole():
     assert "1587843217.5" in repr(Figures({"time": 1587843217.5}))
+
+
+def test_an_error_reaches_another_process_whole():
+    for error in (NotFoundError("model", "mine", ["default"]), PartlyStoredError("test", "counts")):
+        twin = pickle.loads(pickle.dumps(error))
+        assert (type(twin), str(twin), vars(twin)) == (type(error), str(error), vars(error))
