@@ -71,17 +71,22 @@ def view_files(manifest: Manifest) -> list[str]:
     """The user's files that declare the store's views, or that those run or read."""
     files = [file for view in manifest.views.values() for file in view.files]
     for file, recipe in manifest.declarations.files.items():
-        files += [file, *declared_files(recipe.get("views", {})), *declared_files(recipe.get("relations", {}))]
+        files += [file, *declared_files(recipe)]
     return files
 
 
-def declared_files(views: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """The files that these views or relations of a TOML file run or read."""
+def declared_files(recipe: Mapping[str, Any]) -> list[str]:
+    """The files that the views and relations of a TOML file run or read."""
     files: list[object] = []
-    for settings in views.values():
+    for settings in declared_settings(recipe):
         for named in (settings.get("file"), settings.get("files")):
             files += named if isinstance(named, list) else [named]
     return [file for file in files if isinstance(file, str)]
+
+
+def declared_settings(recipe: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The settings of each view and each relation of a TOML file."""
+    return [*recipe.get("views", {}).values(), *recipe.get("relations", {}).values()]
 
 
 def _is_store(folder: Path) -> bool:

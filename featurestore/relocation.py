@@ -13,7 +13,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from citehop.featurestore.protection import declared_files
+from citehop.featurestore.files import MANIFEST
+from citehop.featurestore.protection import declared_files, declared_settings
 from citehop.schemas.manifest import Manifest
 
 _DEEPEST_STORE = 3  # folders between a project and its store, where format 1 leaves them to be guessed
@@ -24,12 +25,10 @@ def relocate(manifest: Manifest, here: Path) -> bool:
     if manifest.location == str(here):
         return False
     declared = manifest.declarations.files
-    tables = [recipe.get(kind, {}) for recipe in declared.values() for kind in ("views", "relations")]
-    views = [settings for table in tables for settings in table.values()]
     paths = {source.origin for source in manifest.dataset.sources if source.origin}
     paths |= {pair_set.file for pair_set in manifest.pairs.values() if pair_set.file}
     paths |= {file for record in manifest.views.values() for file in record.files}
-    paths |= {*declared, *(file for table in tables for file in declared_files(table))}
+    paths |= {*declared, *(file for recipe in declared.values() for file in declared_files(recipe))}
     paths |= {relation.origin for relation in manifest.dataset.relations.values() if relation.origin}
 
     before = _parse(manifest.location) if manifest.location else _guess_location(sorted(paths), here)
@@ -50,8 +49,9 @@ def relocate(manifest: Manifest, here: Path) -> bool:
         pair_set.file = follow(pair_set.file)
     for record in manifest.views.values():
         record.files = {follow(file): digest for file, digest in record.files.items()}
-    for settings in views:
-        settings.update({name: follow(value) for name, value in settings.items()})
+    for recipe in declared.values():
+        for settings in declared_settings(recipe):
+            settings.update({name: follow(value) for name, value in settings.items()})
     if moved.keys() & declared.keys():
         manifest.declarations.files = {follow(file): recipe for file, recipe in declared.items()}
     return bool(moved)
@@ -102,7 +102,7 @@ def _guess_location(paths: list[str], here: Path) -> PurePath | None:
 
 def _is_original(store: Path, known: PurePath) -> bool:
     try:
-        return json.dumps(str(known), ensure_ascii=False) in (store / "manifest.json").read_text("utf-8")
+        return json.dumps(str(known), ensure_ascii=False) in (store / MANIFEST).read_text("utf-8")
     except (OSError, ValueError):
         return False
 

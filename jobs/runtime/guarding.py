@@ -29,7 +29,7 @@ def guard_outputs(
     # The job will read the TOML files again, and they may name other files than the store remembers.
     for recipe in filter(None, (*manifest.declarations.files, config)):
         with suppress(ConfigError):  # which the job itself reports
-            read += declared_files(read_recipe(Path(recipe)).views)
+            read += declared_files(read_recipe(Path(recipe)).model_dump())
     protected = Protected.of(opened.path, manifest).with_inputs(read)
     for output in given:
         protected.check(output)

@@ -100,6 +100,16 @@ def test_a_file_that_an_edit_to_the_toml_names_is_kept(project):
         jobs.export("counts", out="newer.parquet")
 
 
+def test_the_edge_list_of_a_relation_that_is_about_to_be_defined_is_kept(project):
+    Path("tags.csv").write_text("paper,tag\n1,graphs\n")
+    Path("tags.toml").write_text('[relations.T]\nfrom = "paper"\nto = "tag"\nfile = "tags.csv"\n')
+    with pytest.raises(ConfigError, match="would overwrite"):
+        jobs.rank(queries="list.csv", config="tags.toml", out="tags.csv")
+    shutil.copy("tags.toml", "mine.toml")
+    with pytest.raises(ConfigError, match="would overwrite"):
+        jobs.sql("SELECT 1", out="tags.csv")
+
+
 @pytest.mark.parametrize(
     ("query", "parameters"),
     [
