@@ -43,14 +43,16 @@ def read_recipe(path: Path) -> Recipe:
     except (OSError, ValueError) as error:
         raise ConfigError(f"{path} cannot be read as TOML: {error}") from None
     recipe = Recipe.parse(declared, str(path))
+
+    def resolved(file: object) -> object:
+        """What is no text is left for the view or the relation to refuse."""
+        return str((path.parent / Path(file).expanduser()).resolve()) if isinstance(file, str) else file
+
     for settings in (*recipe.relations.values(), *recipe.views.values()):
-        if isinstance(settings.get("file"), str):
-            settings["file"] = str((path.parent / settings["file"]).resolve())
+        if "file" in settings:
+            settings["file"] = resolved(settings["file"])
         if isinstance(settings.get("files"), list):
-            settings["files"] = [
-                str((path.parent / Path(file).expanduser()).resolve()) if isinstance(file, str) else file
-                for file in settings["files"]
-            ]
+            settings["files"] = [resolved(file) for file in settings["files"]]
     return recipe
 
 

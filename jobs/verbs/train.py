@@ -66,7 +66,7 @@ def train(
         for own in names:
             check_model_name(opened.manifest, own, "stacker")
         selection = select_features(catalog, features)
-        if any("content" in catalog.view(view).uses for view in catalog.with_dependencies(selection)):
+        if any("content" in catalog.record(view).uses for view in catalog.with_dependencies(selection)):
             refit_text_model(opened)
         models = []
         for own, config in zip(names, configs, strict=True):

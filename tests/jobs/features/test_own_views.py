@@ -271,3 +271,23 @@ def test_a_view_that_edits_what_it_is_given_changes_no_other(store, tmp_path, as
     jobs.define(tmp_path / "both.toml", store=store)
     both, alone = (store.sql(query, [name], to="arrow")["f"].to_pylist() for name in ("both", "counts"))
     assert both == [[("seven", 7), *row] for row in alone]
+
+
+def test_stored_features_train_a_model_where_their_function_is_out_of_reach(store):
+    def readers(graph, block):
+        return {"readers": graph.reads.sum(axis=0)[block.paper]}
+
+    jobs.define(readers, columns={"readers": "Reads of the paper"}, uses=["reads"], store=store)
+    pairs = store.sql("SELECT author, paper, row % 2 AS label FROM test.pairs WHERE row < 400")
+    jobs.add_pairs("mine", pairs, store=store)
+    jobs.materialize("readers", pairs="mine", store=store)
+    forget_view(store, "readers")  # as in another process
+    assert jobs.train("readers", pairs="mine", trees=5, folds=2, store=store).rows == 400
+
+
+def test_a_recipe_may_name_a_file_in_the_home_folder(store, recipe, monkeypatch):
+    monkeypatch.setenv("HOME", str(recipe.parent))
+    recipe.write_text('[views.venue]\nkind = "parquet"\nfile = "~/venue.parquet"\n')
+    jobs.define(recipe, store=store)
+    pair = pd.DataFrame({"author": [1], "paper": [6]})
+    assert jobs.export("venue", pairs=pair, store=store)["impact"].to_pylist() == [1.5]
