@@ -226,12 +226,14 @@ class Files:
 
     def read_pieces(self, name: str, columns: list[str] | None, rows: int = ROW_GROUP_ROWS) -> Iterator[pa.Table]:
         """About `rows` at a time."""
-        is_removed = name in self._held and not (self.root / name).exists()
-        source = pa.BufferReader(self.read_bytes(name)) if is_removed else self.checked_path(name)
+        source = pa.BufferReader(self.read_bytes(name)) if self._is_read_from_memory(name) else self.checked_path(name)
         with pq.ParquetFile(source) as file:
             groups, step = range(file.num_row_groups), max(rows // ROW_GROUP_ROWS, 1)
             for first in groups[::step]:
                 yield file.read_row_groups(groups[first : first + step], columns, use_threads=False)
+
+    def _is_read_from_memory(self, name: str) -> bool:
+        return name in self._held and not (self.root / name).exists()
 
     def open_table(self, name: str) -> pq.ParquetFile:
         """For reading columns later. While it is open, `gc` cannot take it away."""

@@ -40,6 +40,9 @@ class HeldFiles(Files):
     def read_bytes(self, name: str) -> bytes:
         return self._bytes[name] if name in self._bytes else super().read_bytes(name)
 
+    def _is_read_from_memory(self, name: str) -> bool:
+        return name in self._bytes or super()._is_read_from_memory(name)
+
     def open_table(self, name: str) -> pq.ParquetFile:
         return pq.ParquetFile(pa.BufferReader(self.read_bytes(name)))
 

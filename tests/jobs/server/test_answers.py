@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import shutil
 import socket
 import sys
 from types import SimpleNamespace
@@ -14,8 +15,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import citehop
 from citehop.jobs.server.board import Board
+from citehop.jobs.server.frozen import FrozenStore
 from citehop.jobs.server.gate import Gate, refusal
 from citehop.schemas.errors import ConfigError, MissingExtraError
+from citehop.schemas.manifest import Snapshot
 
 
 def test_lists_equal_the_command_lines(server, own_library, cli):
@@ -224,3 +227,11 @@ def test_a_missing_part_of_the_extra_is_named(library, monkeypatch):
 def test_a_port_in_use(server, library):
     with pytest.raises(ConfigError, match="already in use"):
         citehop.serve(port=server.port, store=library)
+
+
+def test_a_past_graph_is_served_when_the_files_are_gone(tmp_path):
+    citehop.ingest(reads=pd.DataFrame({"author": [1, 1, 2], "paper": [7, 8, 9], "time": [1, 2, 3]}), store=tmp_path)
+    store = citehop.Store(tmp_path)
+    frozen = FrozenStore(store, store.manifest)
+    shutil.rmtree(tmp_path / "dataset")
+    assert frozen.graph(Snapshot(before=3)).reads.nnz == 2
