@@ -92,7 +92,7 @@ _STARTS_LIKE_NAMES = re.compile(rf'{_STARTS_WITH_NAME.pattern}|.*(?:{_YEAR}\)?\.
 _STARTS_WITH_FULL_NAME = re.compile(rf"(?:[\w'’-]+ ){{0,2}}[\w'’-]+,(?: {_CAPITAL}[\w.'’-]+){{1,3}}, ")
 _LONGEST_NAME, _LONGEST_CITATION = 60, 2000
 # A semicolon before a number is inside a reference, as in `2001;12(3)` and in old DOIs.
-_BETWEEN = re.compile(r"[|\n]|;(?! ?\d+(?:[-(:,]| \(|\.?$|\.\D{{0,20}};)| ?\d+\.\d+(?![\d.]*/))")
+_BETWEEN = re.compile(r"[|\n]|;(?! ?\d+(?:[-(:,]| \(|\.?$|\. ?[;|\n])| ?\d+\.\d+(?![\d.]*/))")
 # Older Scopus exports leave out the separator after a publisher: `…, SpringerHale, E., Title (2001)`.
 _RUN_ON = re.compile(rf"(?:(?<=[a-z]{{4}})|(?<=\d))(?=[A-Z][a-z]+, (?:[A-Z]\.-?)+,.{{0,500}}\({_YEAR}\))")
 _BRACKETED_YEAR = re.compile(rf" \({_YEAR}\)")

@@ -100,7 +100,7 @@ def _records(path: Path, lines: Iterable[str], separator: str, seen: int = 0) ->
     """Rows that are not empty, and comments. Within quotes, neither a blank line nor a # is special."""
     taken: list[str] = []
     # R writes a quote in a quoted cell as \". In other CSV, only a separator or a second quote could follow that.
-    escaped_quote = re.compile(rf'\\"[^"{separator}]')
+    escaped_quote = re.compile(rf'\\"[^"{re.escape(separator)}]')
 
     def split(texts: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=strict)

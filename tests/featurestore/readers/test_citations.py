@@ -61,6 +61,11 @@ def test_a_cell_is_cut_between_references_only():
     assert split_citations("".join(run_on)) == run_on
 
 
+def test_a_volume_without_pages_stays_with_its_reference():
+    texts = ["Hale E. Waves on a beach. Coast Lett. 2011;12.", "Irwin F. Salt and sand. Dunes. 2012;3(1):5-9."]
+    assert split_citations("; ".join(texts)) == split_citations("\n".join(texts)) == texts
+
+
 def test_every_style_finds_the_record_and_without_it_the_others(cited):
     titles = (TITLE, TITLE.upper(), TITLE.replace("sorting", "sortnig"), TITLE.replace("Drift", "Drfit"))
     texts = [style.format(title) for style in STYLES for title in titles]

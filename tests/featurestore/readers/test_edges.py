@@ -142,3 +142,8 @@ def test_labels_in_any_spelling(tmp_path):
     (tmp_path / "pairs.tsv").write_text("author\tpaper\tlabel\n" + "".join(f"1\t2\t{label}\n" for label in spellings))
     [table] = read_edges(tmp_path / "pairs.tsv", ["author", "paper"], ["label"])
     assert table["label"].to_pylist() == list(spellings.values())
+
+
+@pytest.mark.parametrize("separator", "\\]^")
+def test_any_character_may_be_the_separator(write, separator):
+    assert edges(write("reads.txt", PLAIN.replace(",", separator)), separator=separator) == EDGES
