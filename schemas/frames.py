@@ -33,6 +33,11 @@ def check_kind(to: str) -> None:
         require_extra("polars", "to='polars'")
 
 
+def check_batch_rows(batch_rows: int | None) -> None:
+    if batch_rows is not None and batch_rows < 1:
+        raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
+
+
 def convert(table: pa.Table, to: TableKind) -> Table:
     check_kind(to)
     if to == "polars":

@@ -78,7 +78,7 @@ def demo(
 def write_examples(folder: Path) -> None:
     """A file that is there already stays, since the user may have edited it."""
     folder.mkdir(exist_ok=True)
-    (folder / "ABOUT.txt").write_text(ABOUT)
+    (folder / "ABOUT.txt").write_text(ABOUT, "utf-8")
     for name, table in example_tables().items():
         if not (folder / name).exists():
             write_output(folder / name, [table])

@@ -18,7 +18,7 @@ from citehop.jobs.runtime.opening import StoreLike, job_threads, open_store
 from citehop.jobs.verbs.materialize import materialize
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.frames import Table, TableKind, TableSource, check_kind
+from citehop.schemas.frames import Table, TableKind, TableSource, check_batch_rows, check_kind
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Manifest, Snapshot
 from citehop.schemas.progress import log
@@ -65,6 +65,7 @@ def export(
     ['author', 'paper', 'note', 'aap']
     """
     check_kind(to)
+    check_batch_rows(batch_rows)
     opened, layout = open_store(store), Layout.of(header, separator, encoding, columns)
     if out is not None:
         check_output(out)

@@ -219,3 +219,9 @@ def test_labels_saved_as_floats_are_labels(store, tmp_path, spelling):
     (tmp_path / "pairs.txt").write_text("".join(f"3 {paper} {spelling.format(paper % 2)}\n" for paper in range(4)))
     jobs.add_pairs("saved", tmp_path / "pairs.txt", store=store)
     assert store.sql("FROM saved.labels ORDER BY paper")["label"].tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("batch_rows", [0, -1])
+def test_a_batch_needs_rows(store, tmp_path, batch_rows):
+    with pytest.raises(ConfigError, match="batch_rows must be 1 or more"):
+        jobs.export("counts", store=store, out=tmp_path / "out.csv", batch_rows=batch_rows)
