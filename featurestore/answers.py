@@ -3,10 +3,12 @@
 ## Answer files
 
 The answer of `rank` has no header, a line for each query in the input's order, and a probability for each candidate
-with 8 decimals. Each line sums to exactly 1. The probabilities order the candidates, and are not calibrated.
+with 8 decimals. Each line sums to exactly 1. The probabilities are the softmax of scores that are standardised within
+the query, so they order the candidates, and are not calibrated.
 
-`--zip` adds the answer under its file name and keeps the other members. `NAME.manifest.json` lies beside each answer
-and zip, and `verify` checks rows, columns, finite values, sums, CRC-32 and SHA-256 against it.
+`--zip` adds the answer under its file name and keeps the other members, so several runs can fill one archive.
+`NAME.manifest.json` lies beside each answer and zip, and `verify` checks rows, columns, finite values, sums, CRC-32 and
+SHA-256 against it.
 """
 
 import hashlib

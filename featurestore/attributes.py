@@ -4,7 +4,8 @@
 
 An attribute is a further column of the SQL table `papers` or `authors`, such as a venue or a country. A table may have
 1,000. The name is the column's own in snake case, so `Times Cited` becomes `times_cited`, and a second `note` becomes
-`note_2`.
+`note_2`. A name ends before any `: `. A `Title` beside the column that gives the titles becomes `paper_title`, and the
+usual tags of Web of Science and RIS get their long names.
 
 Three attributes have the same name whatever the source. The columns that they come from stay too.
 
@@ -26,11 +27,14 @@ A column gets the first of these types that holds all its values, so a later bat
 | text | Anything else |
 
 - Columns named `keywords`, `tags`, `topics`, `categories`, `genres` or `subjects` are lists, cut at `;` or `|`, or else
-  at commas. In `--papers` and `--authors`, any column that holds the `--list-separator` is cut at that alone.
+  at commas. A cell such as `Business, Finance` stays whole if the file's other cells show that it is one term. In
+  `--papers` and `--authors`, any column that holds the `--list-separator` is cut at that alone.
 - A value such as `2101.10` stays text under a name that ends in `id`, `code` or `version`.
 - Empty cells, `NaN`, `null`, `N/A`, `None`, `-` and spreadsheets' errors are NULL. So is `NA`, except among codes such
   as `EU`.
 - Of a nested record its name is kept, or else each of its plain fields. Of a list of records, their names are kept.
+- Left out are lists of records without names, OpenAlex's `related_works` and links to its API, Crossref's search
+  `score`, and Scopus's numbered funding texts.
 """
 
 import re

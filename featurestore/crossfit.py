@@ -7,7 +7,10 @@ Nothing here reads a label, so no label can shape a snapshot.
 A labelled set that would hide over {MOST_HIDDEN_WHOLE:%} of the reads, such as the train file that the reads came from,
 is dealt into up to {_MOST_GROUPS} groups. Each group sees the graph without its own rows, which is about
 {HIDDEN_BY_GROUP:%} smaller. So the features cost as much as that many holdouts. The reads that one citing paper makes
-share a group.
+share a group. A set with fewer than {FEWEST_READS} reads among its pairs stays in one piece.
+
+Labels play no part in the dealing. The groups are alike in size and in their share of reads, or trees could tell a
+row's group from the size of its graph, and its label from its group.
 
 In a cross-fitted bibliography, trees could recognise an author and notice that one of their papers is hidden. So each
 author keeps to one fold in training.

@@ -11,6 +11,9 @@ year and institutions are optional. Nothing of it is stored.
 - A draft's list holds none of its references, and no paper of a later year than its own.
 - It does not hold the draft itself either: a stored paper with its DOI, with its title of three words or more, or with
   its id and most of its title's words.
+- For an audience, the authors and references of that stored paper count as the draft's, unless the draft names only
+  other authors.
+- A draft without text borrows the words of its references.
 """
 
 import re

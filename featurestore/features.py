@@ -5,9 +5,10 @@
 Every feature is a float32. A missing value is NULL in the store and NaN in exports. A value depends on the snapshot and
 the pair alone, and an author or paper that the dataset lacks counts as a node with no edges.
 
-Where a set names single columns, views such as `counts`, `highorder` and `paths` compute and store just those. They add
-others when a later job or query names them, and such a query waits for any other writer. `materialize VIEW` always
-gives the whole view.
+Where a set names single columns, the views `counts`, `highorder`, `peers` and `support`, and those of the kinds `paths`
+and `attributes`, compute and store just those. They add others when a later job or query names them, and such a query
+waits for any other writer. `SELECT *` shows the columns that are stored, and `materialize VIEW` always gives the whole
+view. Other views keep all their columns, and so does a view on which another `depends`.
 
 Features become *stale* when their data, their parameters or their view's code changes, as it may in an upgrade. The
 command that made them makes them again. Until then, only `--stale` reads them. A stale model keeps its trees, its rows

@@ -2,11 +2,12 @@
 
 ## Faults
 
-After any of these, run the same command again. It redoes only what is missing.
+After any of these, run the same command again. It redoes only what is missing, and ends as an undisturbed run does.
 
 | fault | what happens |
 |---|---|
 | the process is killed | Finished parts stay, and nothing half-written is served. `gc` removes temporary files |
+| Ctrl-C | The command exits 130 at once, and removes its unfinished outputs |
 | the disk is full | The command exits 2 and names the file |
 | the store is read-only | `sql`, `status`, `verify` and exports of fresh features work. Writers exit 2 |
 | the install folder is read-only | Kernels are cached in `NUMBA_CACHE_DIR` or the user's cache folder, if they can be |

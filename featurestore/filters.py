@@ -16,7 +16,8 @@ attribute that is a list passes if any entry does. `not` keeps the papers that h
 
 `--exclude` takes papers, one on each line or in a column `paper`, `id` or `doi`. With a column `author` or `draft` too,
 as in an earlier output, a paper is left out of that one's list alone. For an audience it takes authors, or a column
-`author` or `reviewer` beside a column `paper` or `submission`. A file with no known paper or author is refused.
+`author` or `reviewer` beside a column `paper` or `submission`. Those that the data lacks are counted in a note, and a
+file with no known one is refused. In Python, `exclude` may also be a table or a list.
 """
 
 import os

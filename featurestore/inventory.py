@@ -3,6 +3,7 @@
 ## Tables of sources, versions and models
 
 `sources` has a row for each input: its `name`, its `kind`, its number of `rows` and the `path` that it came from.
+`rows` is empty for what release 0.1.0 read.
 
 `versions` has a row for each `version` that `restore` can bring back, and for the current one. It has the `state`, when
 it was `replaced`, its numbers of `authors`, `papers` and `reads`, and its `sources` and `pair_sets`.
@@ -11,9 +12,9 @@ it was `replaced`, its numbers of `authors`, `papers` and `reads`, and its `sour
 
 | column | meaning |
 |---|---|
-| `name`, `version`, `kind` | Which model it is |
+| `name`, `version`, `kind` | Which model it is. Beside the [Kinds of model] there are `newcomer` and `finder` |
 | `in_use` | Whether the bare name means this version |
-| `trained` | When it was trained |
+| `trained` | When it was trained, in UTC. It is empty for a model from release 0.1.0 |
 | `current` | Whether its data and views are unchanged. It can score as long as its views are |
 | `features`, `columns` | Its feature set, and the columns in the order that its trees read them |
 | `boosters` | The paths of its trees, as LightGBM's text files. A stacker's score is their mean |

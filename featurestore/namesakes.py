@@ -4,10 +4,12 @@ This keeps a paper's authors out of its audience, so it would rather name one to
 
 ## Who may be an author
 
-Losing a reviewer does less harm than proposing an author as one. So these are always left out, and a note names them:
+Losing a reviewer does less harm than proposing an author as one. So these are always left out, and a note names them.
+With `--conflicts`, their conflicts are left out too.
 
-- Those whose name fits a draft's author by initials or in another spelling: `Hale, E.` for `Ed Hale`, or `Müller` for
-  `Mueller`. Where authors have no ids, this holds for a stored paper's authors too.
+- Those whose name fits a draft's author by initials or in another spelling: `Hale, E.` for `Ed Hale`, `Müller` for
+  `Mueller`, `Xiaoming` for `Xiao-Ming`, or `García-López` for `García`. Where authors have no ids, this holds for a
+  stored paper's authors too, and for those in conflict.
 - If the data lacks the exact name, also those who fit by a short form, a second given name or the reverse order: `Hale,
   Edward` for `Ed Hale`.
 - The authors of a copy, such as the preprint of an anonymous submission. A copy has the same title of three words or

@@ -5,16 +5,18 @@ made-up id, and a hidden or future paper would still count towards its venue.
 
 ## Relations in a snapshot
 
-A snapshot shows a node's edges in a declared relation only if it knows the node by other means.
+A snapshot shows a node's edges in a declared relation only if it knows the node by other means. What is not shown
+counts in no degree, and a venue or tag with no edge left does not exist.
 
 - A hidden or future paper has no edges, and its authors lose what they had `through` it. A stranger has none either.
+- Before a time, an author shows their edges once they have one in a built-in relation. So does a paper with no year.
 - An edge with a time shows if it is earlier than the snapshot. An edge list with no times stays visible at every time,
   so give times to one that describes today, such as current affiliations.
 
 No snapshot can take a hidden read out of a list such as each author's favourite tags. So `define` refuses a relation
-whose edges nearly all follow from the reads, authorship or citations, and names the path to write instead.
-The check cannot see a list that is only partly derived, or whose nodes occur nowhere else, such as clusters of readers.
-Build those without the labelled pairs.
+whose edges nearly all follow from the reads, authorship or citations, and names the path to write instead. The check
+cannot see a list that is only partly derived, or whose nodes occur nowhere else, such as clusters of readers. Build
+those without the labelled pairs, or compute them in a Python view.
 """
 
 from collections.abc import Callable, Mapping

@@ -5,6 +5,9 @@
 A store remembers the paths of the data, TOML and Python files that it came from. If a folder that holds both the store
 and those files is copied or moved, the store follows the files in its new folder. If only the store is, or a file lies
 outside that folder, the path stays.
+
+A store of release 0.1.0 does not say where it was. Its files are taken to have come along if one of them lies at the
+same place beside it, and the old folder is gone or holds the store's original.
 """
 
 import json

@@ -8,7 +8,11 @@ A snapshot shows the attributes only of the authors and papers that it knows: no
 known only through hidden reads. That holds for a title or year from `--papers` too, and for the content made of it.
 
 But a snapshot cannot turn back a value. "Times cited" counts the very citations that a model is to predict, so a model
-that uses it looks better than it will be. Use only what was known when the paper appeared.
+that uses it looks better than it will be. Use only what was known when the paper appeared. No built-in view uses an
+attribute, other than through the relation of venues.
+
+A view becomes stale when an attribute that it uses changes, and no other. An attribute that the data lacks is refused
+by name, since it is most likely misspelt.
 """
 
 from collections.abc import Callable, Collection

@@ -2,7 +2,8 @@
 
 ## Ingesting again
 
-The store keeps what it read, so the originals may go. Features that depend on what changed become stale.
+The store keeps what it read, so the originals may go. Features that depend on what changed become stale. Whatever is
+replaced can be brought back: see [Undoing a change].
 
 | you ingest | the store |
 |---|---|
@@ -13,7 +14,12 @@ The store keeps what it read, so the originals may go. Features that depend on w
 | vectors by row | replaces all earlier vectors. A table with ids replaces those of its papers |
 | another folder of numbered ids | replaces the earlier folder, and refuses if it holds other data too |
 | anything with `--replace` | drops all earlier data |
-| anything through `run` | drops the edges of earlier inputs |
+| reads or a bibliography through `run` or `topn` | drops the edges of earlier inputs |
+
+With `run` and `topn`, content and attributes stay only if the reads come from a file that the store already holds.
+After an upgrade that changes the readers, an unchanged file is read again in place of its earlier reading.
+
+A source is named after its file, with `@` and a hash where several share that name. The SQL table `sources` lists them.
 """
 
 from collections import Counter

@@ -22,7 +22,8 @@ Papers' years and the times of edges, pairs and queries lie on one axis, however
 | any other number | A plain number, such as a counter. One among a relation's numbers makes them all plain |
 
 - A paper or an edge of 1997 is visible from 1998-01-01 on. A pair or a query dated 1998 means that year's start.
-- Where no edge has a clock, one of 1 June is visible from 2 June on.
+- Where no edge has a clock, one of 1 June is visible from 2 June on. So a pair dated the evening of 1 June does not see
+  it.
 - Plain numbers are only compared with each other. Beside years or dates they are refused.
 - A relation with no dates at all stays visible. An undated edge among dated ones may lie in the future, so it is
   hidden.

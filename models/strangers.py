@@ -6,13 +6,15 @@ Such rows are never trained on. A model learns about strangers from ordinary row
 ## Strangers
 
 A *stranger* is an author or paper of which a snapshot knows nothing: no edge, and no title, year or content of its own.
-A node that exists only through a hidden read is one, so "no edges" would come to mean "positive".
+A node that exists only through a hidden read is one, and gets exactly the features of a made-up id. So "no edges" would
+come to mean "positive".
 
 - Holdouts have no row with a stranger. In your own sets such rows are scored, but neither trained on nor counted in the
-  metrics. `export --training` leaves them out too.
+  metrics. `export --training` leaves them out too, while a plain export and `Store.features` keep every row.
 - The model learns about strangers from copies of ordinary rows with one end masked. An unknown author's score then
   follows the paper's popularity, and an unknown paper's the author's activity.
-- A paper that has a title, a year or content but no edges is trained on, so that its content decides.
+- A paper that has a title, a year or content but no edges is trained on, with its labels weighed to the usual
+  proportion, so that its content decides.
 - Negatives are often drawn among the ids that have reads. So in your own sets, positives with an end that has no reads
   are weighed down, until that end is no likelier than one with few.
 - Models with point-in-time views know a node from its first event, and train on every row.

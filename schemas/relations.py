@@ -14,17 +14,21 @@
 `.T` turns any of them round. `S+I` and `C.und+I` let a step also stay where it is. In paths, the first four count a
 repeated edge once, and `C` and `S` have no loops.
 
-Your own relation has a symbol that starts with a capital. It may take the place of `V`, `K` or `I`.
+Your own relation has a symbol that starts with a capital. It may take the place of `V`, `K` or `I`, but not of the
+first four. It is part of the dataset, and each ingest builds it again.
 
 - In an edge list, these names need no mention: `paper`, `author` or `id`; the kind of node; `weight`, `count`, `score`
   or `relevance`; and `time`, `date`, `year` or `since`.
-- Letter case does not tell nodes apart. A missing value gives no edge, and neither does the weight 0.
-- Weights of repeated rows add up, and a normalisation divides by sums of weights.
+- Letter case does not tell nodes apart, and SQL shows each in its commonest spelling. A missing value gives no edge,
+  and neither does the weight 0.
+- Weights of repeated rows add up, and a normalisation divides by sums of weights. Without weights, a repeated edge
+  counts once.
 - An edge list adds no authors or papers. Rows with unknown ids wait until those are ingested.
-- An edit to its table or its edge list makes stale the views that use it. After an edit to a relation that was given in
-  Python, call `define` again.
+- An edit to its table or its edge list makes stale the views that use it. `features(…)` in SQL, `recommend` and the
+  server follow it at once, and the table `relation_SYMBOL` with the next job that writes. After an edit to a relation
+  that was given in Python, call `define` again.
 - Only `drop relation` removes it; deleting its TOML table does not. An edge list also leaves with the graph that it
-  described, as on `ingest --replace`.
+  described, as on `ingest --replace` or a `run` of other data, and `define` reads it again.
 """
 
 from collections.abc import Mapping

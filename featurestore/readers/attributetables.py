@@ -12,6 +12,7 @@
 - `title`, `year`, `doi`, `abstract` and `name` fill those columns. Titles and abstracts then give content, and years
   date the papers.
 - Of several rows for one id, the last filled cell of the latest source holds. An empty cell erases nothing.
+- To add papers that nobody has read, ingest the table as a bibliography instead.
 """
 
 import os

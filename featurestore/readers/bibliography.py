@@ -21,7 +21,7 @@ It has a row for each paper, under a header.
   name.
 - A row with neither an id nor a DOI is known by its title and year.
 - A cell's entries may be separated by `;`, `|`, line breaks, `and`, or commas that are not within names. The cell may
-  also be a JSON, Python, R or Parquet list.
+  also be a JSON, Python, R or Parquet list, of nested records too. `--list-separator` names another separator.
 """
 
 import re

@@ -8,8 +8,9 @@
 | `--cites` | citing, cited |
 | `--coauthors` | author, coauthor |
 
-A column takes a role if it has one of the usual names, with or without `id` after it. Two columns with other names, or
-with none, are taken in order. `--author-column` and its like name another. Repeated rows are collapsed and counted.
+A column takes a role if it has one of the usual names, with or without `id` after it. Letter case and punctuation do
+not count, so `user_id`, `event_timestamp` and `is_click` all fit. Two columns with other names, or with none, are taken
+in order. `--author-column` and its like name another. Repeated rows are collapsed and counted.
 
 | role | usual names |
 |---|---|
@@ -24,7 +25,8 @@ with none, are taken in order. `--author-column` and its like name another. Repe
 | query, of a pair | {_USUAL.query} |
 
 **Times.** If no column has a usual name, the edges are dated by the one column of dates that describes neither end:
-`created_at`, but not a user's `signup_date`. `--time-column none` reads no times.
+`created_at`, but not a user's `signup_date`. Without such a column, any other column of dates gets a warning.
+`--time-column none` reads no times.
 
 **Rows that are no edges.** A row is left out if its label says no: 0, `false`, `no`, `neg`, `negative`, or -1 in a
 column of -1 and 1. The columns {_GRADES} count as labels here, and so does an unnamed third column of 0 and 1.

@@ -3,11 +3,11 @@
 ## Pools of reviewers
 
 `--pool` is a file with an id or a name on each line. Or it is a table with a column `author`, `reviewer`, `name` or
-`id`, or with `first name` and `last name`. Other columns are not read.
+`id`, or with `first name` and `last name`. Other columns are not read. In Python it may also be a list.
 
 Every member is scored for every paper, however weak the link. So a `--top` of the pool's size gives the whole matrix,
-less own authors and conflicts. A member whom the data lacks under that name gets no score, and a warning says who may
-be meant.
+less own authors and conflicts. Members who have read the paper stay in, with the score 1. A member whom the data lacks
+under that name gets no score, and a warning says who may be meant. A pool of which nobody is found is refused.
 """
 
 import os

@@ -2,7 +2,9 @@
 
 ## What ingest reads
 
-`ingest` recognises the form of each file, says how it reads it, and changes nothing unless everything can be read.
+`ingest` recognises the form of each file, says how it reads it, and changes nothing unless everything can be read. A
+refusal names the file, the line and a remedy. The account at the end says how many records were read, what share of the
+references lead to a record, and what was left out and why.
 
 | you give | the store gets |
 |---|---|

@@ -8,10 +8,13 @@ DOIs, abstracts and names go to the SQL tables `papers` and `authors`, and every
 
 - Records with the same id are merged. Their authors and references are united, and the latest title and year hold.
 - A paper that is known only as a reference is kept, without a title.
-- DOIs match in any letter case and with any prefix, and are stored bare and in lower case. OpenAlex ids lose their URL.
+- DOIs match in any letter case and with any prefix, and `papers.doi` is bare and in lower case. A reference by DOI
+  finds the record with that DOI, whatever its id.
+- OpenAlex ids lose their URL, as in `W2741809807`.
 - An author without an id is known by name, in any letter case. Two sources that identify authors differently, such as
   OpenAlex and Web of Science, give separate authors.
-- Vendors' placeholders, such as `[Anonymous]`, `et al.`, `A9999999999` and `[No title available]`, are left out.
+- Vendors' placeholders would be false hubs, so they are left out. They are authors such as `[Anonymous]`, `et al.`,
+  `A9999999999` and `A5317838346`, texts such as `[No title available]`, and the deleted work `W4285719527`.
 - HTML entities become their characters, and tags such as `<i>` are removed.
 - A paper with more than 50 authors counts for each author's reads, but makes no co-authors.
 
@@ -23,17 +26,18 @@ A warning names each file that has authors but no references, since an export ea
   lack references.
 - **Web of Science:** plain text, tab-delimited, Excel, BibTeX or CSV. Export with cited references. A paper's id is its
   DOI, or else `UT`. An early-access paper has the year of `EA`. A reference without a DOI is matched by first author,
-  year, volume and page, or else kept under its text.
+  year, volume and page, or else kept under its text. Anonymous ones are left out.
 - **OpenAlex:** the snapshot's JSON Lines or Parquet, API pages, or the CSV export. The copy of a work with the latest
-  `updated_date` replaces the others, and works in `deleted_ids.csv` are left out. A CSV without `referenced_works` can
-  only add metadata.
+  `updated_date`, or else the last one read, replaces the others. Works in `deleted_ids.csv` are left out. A CSV without
+  `referenced_works` can only add metadata.
 - **Semantic Scholar:** the API's JSON or the corpus's lines. Ask for the fields `authors` and `references`.
 - **Crossref:** the API's JSON. Authors go by name.
 - **Dimensions and Lens:** CSV, or Lens's JSON.
-- **AMiner:** v12, v13 and v14, as an array or as lines.
+- **AMiner:** v12, v13 with its `NumberInt`, and v14, as an array or as lines.
 - **OpenCitations:** the CSV of Meta, with that of the Index.
 - **Zotero, Springer, IEEE and PubMed:** CSV, BibTeX, RIS or MEDLINE text (`.nbib`). They hold no references, so see
-  [Without references], or add `--cites` or `--reads`. Edges may name a BibTeX entry by its key.
+  [Without references], or add `--cites` or `--reads`. Edges may name a BibTeX entry by its key. Springer's CSV puts
+  nothing between names, so they are cut where a capital follows a small letter.
 
 AMiner's old text, Scopus's plain text, EndNote's tagged text and XML are not read. The refusal says what to export
 instead.

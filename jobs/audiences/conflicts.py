@@ -5,12 +5,14 @@
 `--conflicts` leaves out two groups:
 
 - **Recent co-authors** wrote a paper with one of its authors in the four years up to the data's latest year. For a
-  stored paper, the four years up to its own year count, and all later ones. Undated co-authors always count.
+  stored paper, the four years up to its own year count, and all later ones. `--conflict-years` sets another span.
+  Undated co-authors always count.
 - **Colleagues** share an institution with the paper or with one of its authors.
 
 Institutions come from the attribute `institutions`. An author without it has those that stand on over half of their
-papers, with recent papers counting more. `Dept. of Physics, Univ. of Bern` meets `University of Bern`, but acronyms and
-translations do not meet. Where an export has no institutions, give them with `ingest --authors`.
+papers, with recent papers counting more. Of an address, the part that names a university or an institute is compared.
+So `Dept. of Physics, Univ. of Bern` meets `University of Bern`, but acronyms and translations do not meet. Where an
+export has no institutions, give them with `ingest --authors`.
 """
 
 import re

@@ -4,12 +4,17 @@
 
 A score is the chance that the author cites or reads the paper within {_HORIZON} periods. In most bibliographies a
 period is a year; otherwise it holds about {_PERIOD_SHARE:%} of the dated reads. With `--keep-readers`, those who have
-read the paper get the score 1.
+read the paper get the score 1. A paper's own authors are never listed. A paper or draft with no known word, author,
+reference or reader gets no list, and a warning names it.
 
-Papers that are near in text, references and authors lead to those who wrote or read them. These and the most active
-authors are the candidates, and a logistic regression scores them. Content vectors are not used.
+A paper has neighbours: the papers nearest in text, its references, papers with references in common, its authors'
+papers, what those cite and what cites them, and papers that its readers read. Each kind leads to the authors who wrote
+or read them, ever or lately. A blend of these signals, with the most active authors, gives `candidates` authors, or
+twice `--top` if that is more. A logistic regression on the signals, the author's activity and the paper's own standing
+scores them. Content vectors are not used, and edge lists without text work too.
 
-It is trained on papers of the last {_MOST_PASTS} periods, each on the graph of its own time. Undated data has
+It is trained on papers of the last {_MOST_PASTS} periods, each as a draft or a stored paper, on the graph and the word
+frequencies of its own time. Drafts come at random without authors, references or an abstract. Undated data has
 {_HIDDEN_SHARE:%} of its reads hidden instead. A score is then the chance of being among those, and a draft's is only a
 rough guide.
 
@@ -19,8 +24,10 @@ Where the data has only authors and text, `audience` and `recommend` rest on tex
 `run`, `ablate`, `topn` and `rank` need reads, and refuse.
 
 Nothing is trained. A score is the mean TF-IDF cosine of the author's three closest papers, with zeros for those that
-they lack. Ties to the paper's authors add up to 0.03, or 0.05 in a reading list. Such scores are comparable between
-papers, but are no probabilities.
+they lack, so that one lucky paper does not lead. Ties to the paper's authors add up to 0.03. In a reading list, a paper
+by co-authors gains up to 0.05. Such scores are comparable between papers, but are no probabilities.
+
+This rule, with citations among the ties, also gives the audiences of data that has too few later reads to train on.
 """
 
 from collections.abc import Iterator, Mapping

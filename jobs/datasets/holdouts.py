@@ -3,21 +3,26 @@
 ## Holdouts
 
 Without labelled pairs, `train` hides a share of the distinct reads, adds as many random non-edges, and computes their
-features on the graph without them. In a bibliography, whole citing papers are held out. The repeats of a pair share a
-fold, and so do the pairs that one citing paper makes.
+features on the graph without them. In a bibliography, whole citing papers are held out, and reads that were given
+beside it one by one. The folds are stratified. The repeats of a pair share a fold, and so do the pairs that one citing
+paper makes.
 
+- Each further holdout hides other reads, and has its own snapshot. They are drawn until they hold `wanted_rows`, so a
+  large graph needs only one.
 - The ends of a non-edge are drawn evenly. But nodes of a degree that positives hardly ever have get at most eight times
   their share of the positives, or users with one read each would take nearly all the negatives.
 - The pairs of a set given to `--hide` are neither drawn as positives nor seen. If a bibliography would lose over a
   quarter of its reads with their citing papers, only those citations are hidden. `run` hides a labelled `test` by
   itself.
-- `--protocol rows` leaves a repeated pair in the graph, which leaks. `remain_in_graph` is the share of held-out rows
-  that stay.
-- With an `easy_share` below 1 and over 40,000 rows, a pilot model finds the easy rows. Only that share of them is
-  trained on, with more weight. All rows are still scored out of fold.
+- `--protocol rows` holds out input rows, as some published results do. A repeated pair then stays in the graph, which
+  leaks. `remain_in_graph` is the share of held-out rows that stay.
+- With an `easy_share` below 1 and over 40,000 rows, a pilot model finds the easy rows. The easier a row, the more
+  rarely it is kept, down to that share, and the more it weighs. Each fold draws anew. All rows are still scored out of
+  fold.
 
-With `--pairs`, your own sets take the place of the holdouts, and a column `weight` weighs their rows. Several sets each
-see another graph, so they are weighed to the same share of positives. Each must then have both labels.
+With `--pairs`, your own sets take the place of the holdouts, and a column `weight` weighs their rows. Several sets
+without times each see another graph, so they are weighed to the same share of positives. Each must then have both
+labels.
 """
 
 from collections.abc import Sequence

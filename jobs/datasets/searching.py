@@ -9,11 +9,18 @@
 | `near` | A word is misspelt or missing. Shown only if nothing better is found | `paralel cordinates` |
 | `text` | The title and abstract share words with the text. These come last, in the order of BM25 | |
 
-Finding nothing is no error. Words are not stemmed. In scripts without spaces, such as Chinese and Thai, each character
-and each two neighbours count as a word.
+A text may have up to {MAX_CHARACTERS} characters, and finding nothing is no error. Letter case, accents, punctuation
+and HTML entities do not matter. In a name, an initial and a word stand for each other. Words are not stemmed. In
+scripts without spaces, such as Chinese and Thai, each character and each two neighbours count as a word.
 
-A search follows its rarest words, so its cost hardly grows with the catalogue. It can miss a paper that shares nothing
-but very common words with the text.
+### The indexes
+
+The words of titles and abstracts are counted once for each dataset, without English stop words, and the store keeps
+them as `word index`. Drafts and audiences use it too. From 50,000 names or titles on, their indexes are kept as well.
+
+A search's cost hardly grows with the catalogue. It looks at 10,000 names or titles at most, those of its rarest words.
+In the word index, a word leads to the 5,000 papers of which it is the largest part, and the best of those get their
+exact scores. So a search can miss a paper that shares nothing but very common words with the text.
 """
 
 from collections.abc import Mapping

@@ -2,22 +2,27 @@
 
 ## Protocols of topn
 
-- `year` hides the latest `--share` of the citing papers and timed reads, or all from `--year` on. Undated reads among
-  dated ones are neither learned from nor looked for.
+- `year` hides the latest `--share` of the citing papers and timed reads, or all from `--year` on. A year with edges
+  that are dated by year alone is hidden whole. Undated reads among dated ones are neither learned from nor looked for.
+  This is the default if most reads are dated, at {_TIMES_NEEDED} different times or more.
 - `random` hides `--share` of the reads, or of a bibliography's citing papers.
 - `bfmr` hides BFMR2vec's test papers: as many as fit such that no training paper cites one, and no author loses over a
   fifth of their papers.
-- `bfmr_loose` keeps that limit, and judges lists, only for authors of five papers or more.
+- `bfmr_loose` keeps that limit, and judges lists, only for authors of five papers or more. Under `bfmr`, one newcomer
+  among its authors rules a paper out, so few qualify.
 
 A hidden paper takes its authorship and its references out of every relation, and its text out of the TF-IDF vectors.
-The catalogue is the papers that the visible data knows. The truth is the hidden reads of those papers that the author
-had not already read or written. Authors with a read on each side are judged. Where the papers are people too, no list
-holds its own reader.
+The catalogue is the papers that the visible data knows, since having no edges would give any other away. The truth is
+the hidden reads of those papers that the author had not already read or written. Authors with a read on each side are
+judged. Where the papers are people too, no list holds its own reader.
 
 `--test FILE` is read as a file of reads is, and every author in it is judged on all of their reads. A paper that the
 data lacks counts as missed, and an author that it lacks gets the most-read papers. Rows that are reads of the dataset
 too are hidden from it. But where both have times, a read from before the test's first time stays, and is not looked
-for.
+for. With `--validation`, the split is drawn from what is left, and the file is not judged.
+
+The hidden reads stay in the store, as the pair set that the figure `pairs` names. An unchanged rerun reads its figures
+from `runs`.
 """
 
 from dataclasses import dataclass

@@ -7,13 +7,15 @@ followed it.
 
 - With `--split time`, the holdout is the new reads of the latest citing papers or events, and its features see the
   graph before them. Further holdouts go back from there. With `--pairs`, every set must have times.
-- `--split auto` goes by time if {_NEARLY_ALL:%} of the reads come before the first time of the pair set `test`.
+- `--split auto` goes by time if {_NEARLY_ALL:%} of the reads come before the first time of the pair set `test`. It
+  never does so with `--protocol rows`, or on a set without times.
 - Holdouts see nothing from the first time of a timed set given to `--hide`, so `auto` goes by time there too. That does
-  not hold for a set that begins before half of the reads.
+  not hold for a set that begins before half of the reads, which would leave too little to train on.
 
 **Validation.** The rows are cut into as many stretches of time as there are folds. Each stretch is scored by trees that
-saw only the earlier ones, and the metrics come from those scores. The model is still the mean of the usual folds, which
-know the latest rows too. Rows that all have one time are validated in the usual folds.
+saw only the earlier ones, and the metrics come from those scores. These trees only judge, and are trained in addition.
+The model is still the mean of the usual folds, which know the latest rows too, and [The decision] is calibrated on
+their scores. Rows that all have one time are validated in the usual folds.
 
 **Your own timed labels.** The model will score on the latest graph, so a row weighs the cube of its graph's size, as a
 share of the latest period's. Rows below 0.8 of that size are left out of the default decision.

@@ -3,8 +3,9 @@
 ## Ranking with queries
 
 Up to five folds go forward in time and end before the first query. If your queries start 30 days after the last event,
-each fold also hides the 30 days before it. The last fold chooses the number of trees and gives the `validation`
-figures, and then the model trains on all folds.
+each fold also hides the 30 days before it. The figure `gap` is how far the last query lies past the last event, and
+`trained_gap` is the same in the folds. They differ only if the events are too short for that. The last fold chooses the
+number of trees and gives the `validation` figures, and then the model trains on all folds.
 
 Training lists are made as the queries' seem to be, unless `--lists` says how.
 
@@ -14,10 +15,14 @@ Training lists are made as the queries' seem to be, unless `--lists` says how.
 | `borrowed` | Any two lists share over half of their candidates | The queries' own |
 | `random` | Otherwise | The true item and random others, as popular and as cold as the queries' |
 
-A retrieved or borrowed list that lacks its true item is dropped. `natural_positives`, `inserted_positives` and
-`lists_dropped` give the shares. The view `offers` is used only for evenly drawn random lists that training can imitate.
+A retrieved or borrowed list that lacks its true item is dropped, so validation covers only the others.
+`natural_positives`, `inserted_positives` and `lists_dropped` give the shares. The view `offers` is used only where
+training can imitate it: for evenly drawn random lists, about as many and over as long a time as a fold's.
 
 `--model` is refused if that ranker has learned from events that are not before the first query.
+
+The store keeps the events, the queries, the model and each shard of scores, so an interrupted run goes on where it
+stopped.
 """
 
 from collections.abc import Iterator

@@ -4,10 +4,13 @@
 
 The protocol is tgbl-wiki-v2's. Events are split at the 0.70 and 0.85 quantiles of time. Each is ranked against all
 destinations but its source's other true ones at that time, and a tie counts half. Earlier validation and test events
-update the history, and not the model.
+update the history, and not the model. `--update-every N` takes them in N at a time, in training too.
 
 The model reorders a shortlist of the source's latest destinations, those near them and trending ones. The rest follow
-by recency.
+by recency. The figure `shortlisted` is the share of shortlists that hold the true destination.
+
+Past {_ROWS_KEPT_WHOLE} rows, trees train on a sample of each shortlist that keeps its later places ever more rarely.
+The loss counts each kept row for those that were left out.
 
 `--scores FILE.parquet` lets another evaluator check the figure. It has a row for each test event: `source`,
 `destination`, `time`, that destination's `score`, and the lists `rivals` and `rival_scores`. In TGB's terms, `score` is

@@ -3,15 +3,17 @@
 ## Rankers
 
 - `tree` is LightGBM's LambdaRank. Validation chooses the number of trees.
-- `network` is a set network in torch, which sees the mean and variance of the whole list. It is the mean of `--seeds`
-  networks, and needs the extra `gnn`.
-- `fusion` standardises both within each query, and mixes them by `--tree-weight`. Without torch, the tree runs alone
-  and says so.
+- `network` is a set network in torch, which sees the mean and variance of the whole list. It learns from cross-entropy,
+  and a hinge on the 16 hardest negatives. It is the mean of `--seeds` networks, and needs the extra `gnn`.
+- `fusion` standardises both within each query, and mixes them by `--tree-weight`, which `fitted` chooses on validation.
+  Without torch, the tree runs alone and says so.
 
-Any graph view can join the feature set. It sees the graph as it was before its fold, or before the first query.
+Any graph view can join the feature set. It sees the graph as it was before its fold, or before the first query. The
+view `social` is left out unless sources and destinations are one kind of node.
 
 The first `--keep` ranked lists become the pair set `ranked`, with their features. There, `offers` counts the kept lists
-only, and history is up to date at each key.
+only, and history is up to date at each key, whatever `--update-every` was. Any other pair set with times can have the
+same views.
 """
 
 from collections.abc import Callable, Sequence

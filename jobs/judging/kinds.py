@@ -8,13 +8,23 @@
 | recommender | `recommend` | Recall@20, NDCG@20 | The test split of `topn` | Retrieval alone, the most-read papers |
 | ranker | `rank` | MRR, Recall@10 | The latest 15% of the events | Recency, popularity, EdgeBank |
 
-`compare`, `ablate`, `explain`, `report` and `score` take a model of any of these kinds. A model refuses views whose
+`compare`, `ablate`, `explain`, `report` and `score` take a model of any of these kinds. They do not take the kinds
+`newcomer`, which serves `--like` and `--drafts`, and `finder`, which serves `audience`. A model refuses views whose
 parameters or code have changed since its training, and names them.
+
+Where `explain` or `report` is given no model, it takes a stacker if there is one, and otherwise the kind of the newest
+model. Of that kind it takes `default`, `recommender` or `rank`, or else the newest.
 
 In their tables, `_low` and `_high` bound a 95% interval of the first metric, from 2,000 resamples of whole authors.
 `gain` is that metric less the first row's, on the same resamples. A difference is beyond sampling noise if its interval
 leaves out 0, even where the two metrics' own intervals overlap. Known pairs are left out, and `agrees_with_NAME` is the
 share of pairs with the same answer.
+
+- For F1, each row of the table is cut at its own best threshold.
+- A pair that a stacker has trained on is scored by the fold that did not see it. In a set that one of the models has
+  trained on, [Strangers] are left out, as in `train`.
+- Stackers are also set beside each single view. In `compare` and `report` that is the view's strongest column, of the
+  kind `source`. In `ablate` it is a model of that view alone.
 """
 
 from collections.abc import Sequence

@@ -3,8 +3,9 @@
 ## Ablation
 
 Unless `--full` is given, every variant trains at most {_QUICK_TREES} trees, at a learning rate raised to match, up to
-{_MAX_QUICK_RATE}. A stacker's variants have 3 folds, a recommender's at most 2,000 lists, and a ranker's at most
-10,000. Any setting that you give overrides these.
+{_MAX_QUICK_RATE}, with bins found on {_QUICK_BINNED_ROWS} rows. A stacker's variants have at most 3 folds, a
+recommender's at most 2,000 lists, and a ranker's at most 10,000. Any setting that you give overrides these. Stored
+features are used again, and an unchanged rerun reads its result from `runs`.
 
 `--repeats` changes the seed of the folds and the trees, and adds the spread, such as `f1_sd`. To draw other holdouts
 too, use `train --repeats`.

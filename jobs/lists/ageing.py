@@ -3,13 +3,18 @@
 ## When a model trains again
 
 A stored model scores the graph as it is now, so new authors, papers and reads count from the next request on. `status`
-then calls it `serving`. `recommend` and `audience` train only in these cases:
+then calls it `serving`, and a note says how old it is and how much the data has changed. `recommend` and `audience`
+train only in these cases:
 
 - There is no model, or its files are damaged.
 - You give `--retrain` or other settings, or its views have changed.
 - The data has changed by {MAX_CHANGE:%}. The change is the edges added or removed over those that there were, in the
-  relation that has changed most.
+  relation that has changed most. Reads that replace others count too. A small or new relation counts as
+  {_SMALLEST_SHARE:%} of the reads.
 - There is any new data, and there was too little to learn from before.
+
+The limit of {MAX_CHANGE:%} lies well below the change at which an old recommender was measured to do worse, since other
+data may drift faster.
 
 After `use` has gone back to an older version, new data alone does not end that choice. `train`, `run` and `rank` train
 on any change. `score`, `rank --model` and the server never train.

@@ -7,7 +7,9 @@ otherwise a file. The rows get the values that they would get as a pair set.
 
 - They come back in their order, with all your columns, and from pandas to pandas with their index. A column of yours
   that has the name of a result is renamed, as `score` is to `given_score`.
+- A text file's columns become numbers where every cell is one, but ids are never made floats.
 - The job works in a temporary folder under `TMPDIR`, so the store may be read-only or busy. It adds no row to `runs`.
+  The store gains only an embedding of the whole graph that had to be trained.
 - Add a pair set for pairs that you will use again, or for a Ray cluster that cannot see that folder.
 """
 

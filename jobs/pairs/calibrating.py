@@ -8,17 +8,20 @@ that a model trained on timed pairs says of timed pairs whether they will occur 
 A score is a probability only where half of the pairs are positive, as in training. So without `--threshold` or
 `--positive-rate`, citehop finds the cut from the candidates' own scores. It never reads their labels.
 
-1. It calibrates the scores by isotonic regression, on out-of-fold positives against random non-edges of the graph that
-   the candidates see. A model trained on your own pairs uses its own negatives.
+1. It calibrates the scores by isotonic regression, on out-of-fold positives against up to 131,072 random non-edges.
+   Those are scored on the graph that the candidates see, which is denser than the training graph and lifts every score
+   a little. Where it lifts them a lot, the positives are lifted alike. A model trained on your own pairs uses its own
+   negatives instead, and one trained with hard negatives uses whichever fit the candidates better.
 2. It estimates the share of positives among the unknown candidates, by label-shift EM. Both samples are weighed so that
-   their degrees are like the candidates'. Pairs with a stranger are taken to have the same share, unless the model was
-   split by time.
-3. It cuts where the expected F1 of all rows is highest.
+   their degrees are like the candidates', who may all be active authors in a graph of idle ones. Pairs with a stranger
+   are taken to have the same share. But for timed pairs, a model that was split by time expects as many positives with
+   a stranger, in proportion, as its latest rows had.
+3. It cuts where the expected F1 of all rows, known ones included, is highest. There is one cut for all authors.
 
 The estimate assumes that the candidates' positives and negatives are like those of training, in another proportion.
 Negatives that were picked for looking plausible make it too high. Two Kolmogorov–Smirnov distances check that, and a
 notice of drift is printed if `score_misfit` is above 0.05 or `graph_misfit` above 0.07. Then train with
-`--hard-negatives` or on pairs like your own, or give `--positive-rate`.
+`--hard-negatives` or on pairs like your own, or give `--positive-rate`. `report` shows which features differ.
 
 A score depends on its pair alone. The cut depends on all the candidates, and is rough with only a few hundred. For one
 rule across several pair sets, give `--threshold`.

@@ -9,7 +9,8 @@ It serves `materialize`, `score`, `recommend` and `rank`, and the features of `t
 trees, and `--like` and `--drafts` run only locally.
 
 A task that stores values writes its own part, so every node needs citehop, and the store at the same path. Ray spreads
-the CPU time but not the graph: the driver prepares each view, and each node holds it whole.
+the CPU time but not the graph: the driver prepares each view, and each node holds it whole. Ray repeats the tasks of a
+lost node.
 
 Without `--address`, citehop starts a Ray that listens on loopback only, with usage statistics off. Ray would still ask
 cloud metadata services where it runs, so its processes get an `http_proxy` that leads nowhere. A view of your own that

@@ -6,17 +6,20 @@ The server needs the extra `serve`. Its answers equal the command line's, and `/
 
 - In a query, repeat a parameter for several values. `POST` takes the same names as JSON.
 - `where` is one of the [Filters] as JSON, and never SQL.
+- An author or paper that the data lacks gets a 404 with suggestions, unless `allow_unknown` is given.
 - Features and scores are computed on request, from the whole graph. With a `time` the graph is built for each request,
   which is far slower.
 - The models in use and the sets of `--features` are prepared at the start. Any other is prepared by each worker at its
   first request, which can take seconds.
 
 The server never trains. Until `recommend --like`, `recommend --drafts` and `audience` have each been run once, a fixed
-rule orders those answers, and their `model` is null. After new data, sets and models with walks, LightGCN or BPR get a
-409 until `materialize` or `score` has stored those again.
+rule orders those answers, and their `model` is null. What a view derives from the graph, such as topics or a spectrum,
+is computed in memory. But after new data, sets and models with walks, LightGCN or BPR get a 409 until `materialize` or
+`score` has stored those again.
 
-For people there are pages with no scripts: `/` finds authors and papers, `/library` takes a library, `/draft` takes a
-draft, and `/store` shows what the store holds.
+For people there are pages, which have no scripts and fetch nothing from elsewhere. `/` finds authors and papers, and
+leads to a list with its reasons and its BibTeX, or to a paper's likely readers. `/library` takes a pasted or uploaded
+library, `/draft` finds references or reviewers for a draft, and `/store` shows what the store holds and what is stale.
 """
 
 from collections.abc import Callable

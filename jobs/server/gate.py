@@ -9,7 +9,8 @@ Any other `--host` needs a token of 16 characters or more. Every request must th
 browser asks for it as the password, with any user name.
 
 The server speaks plain HTTP, so put a proxy with TLS in front of it on a network that you do not trust. It offers no
-SQL, and reads no path that a request names. Its log names drafts and pool members that the data lacks.
+SQL, and reads no path that a request names. A library is read from a temporary file, which is removed before the answer
+is sent. The log names drafts and pool members that the data lacks.
 
 ## Refusals
 
@@ -24,6 +25,9 @@ A refusal is `{"error": "the cause"}`.
 | 414 | The query is over {MAX_QUERY_BYTES} bytes |
 | 422 | A parameter is missing, unknown or past its limit, or there are over 100 authors or 10,000 library entries |
 | 503 | 32 requests of that sort are waiting for the worker already |
+
+Each worker has a queue for lists, one for pairs, one for libraries, drafts and audiences, and one for the rest. So a
+slow explanation delays no list. A library may not be a workbook or an archive, whose size says nothing of the work.
 """
 
 import base64

@@ -5,7 +5,8 @@ For a new version it forks new workers on the same socket, and the old ones fini
 
 ## New versions and stopping
 
-On Linux the workers share the memory of the graph and the models. Elsewhere one process answers.
+On Linux the workers share the memory of the graph and the models. Elsewhere one process answers. The server reads the
+manifest four times a second, and no job that writes waits for it.
 
 | event | what happens |
 |---|---|
@@ -14,6 +15,9 @@ On Linux the workers share the memory of the graph and the models. Elsewhere one
 | the new version is damaged | The old one stays. The log, `/health` and the gauge `citehop_stale` say so |
 | a worker is killed | Its connections break, and another starts in its place |
 | SIGTERM or Ctrl-C | New connections are refused, and running requests get {_FINISH_SECONDS} seconds to finish |
+
+At a swap, new workers take over, and the old ones give each open connection one last answer. A version that could not
+be loaded is tried again every 5 seconds.
 
 A connection that has been idle for {_IDLE_SECONDS} seconds is closed. If requests wait for one worker while another is
 idle, an answer says `Connection: close`, so that the client connects again.

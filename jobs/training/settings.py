@@ -3,15 +3,18 @@
 ## Which settings hold
 
 Your own settings come first, then those in `[training.SET]` of the feature set, then the general defaults. The settings
-of a built-in set hold only for the kind of model that they were tuned for. A recommender keeps the settings that you
-gave, until you change them or drop it.
+of a built-in set hold only for the kind of model that they were tuned for. Of your own set's, a recommender or ranker
+takes those that it has too. A model that trains unasked, as for `recommend` and `audience`, keeps the settings that you
+gave until you change them or drop it.
 
-`--lightgbm` adds to the set's own parameters, and `NAME=null` takes one of those away.
+`--lightgbm` adds to the set's own parameters, and `NAME=null` takes one of those away. All are checked before any work,
+except those that list a value for each column.
 
 - Aliases work. `n_estimators`, `eta`, `num_leaves`, `reg_lambda` and `min_child_samples` set citehop's own options.
-- `bagging_fraction` turns `bagging_freq` on, unless you set that too.
+- `bagging_fraction`, or `subsample`, turns `bagging_freq` on, unless you set that too.
 - A stacker's `objective` must give probabilities: `binary` or `cross_entropy`.
-- Unknown names are refused. So is what citehop decides itself: threads, early stopping, classes, files and machines.
+- Unknown names are refused. So is what citehop decides itself: threads, early stopping, logging, classes, files and
+  machines.
 """
 
 from collections.abc import Mapping

@@ -1,5 +1,6 @@
 """What the verbs return, besides tables. Figures are dicts, whose keys are also these attributes.
 
+They print a line for each figure, and a table in a notebook.
 A figure that does not apply, such as the F1 of pairs without labels, is absent.
 """
 
@@ -200,7 +201,7 @@ class RankSummary(Figures):
     features: int  # how many columns it reads
     views: list[str]  # the views that they come from
     label_free_views: list[str]  # the views that read the queries' candidates, later ones too
-    training: Figures  # how the training lists were made
+    training: Figures  # how the training lists were made, such as `lists_dropped` and `trained_gap`
     validation: Reciprocal  # the figures to tune on
     test: Reciprocal  # without queries, the figures on the latest events
     answer: Figures  # with queries, the size of the answer

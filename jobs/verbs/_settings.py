@@ -52,7 +52,7 @@ class TreeSettings(TypedDict, total=False):
 class TrainSettings(TreeSettings, total=False):
     folds: Annotated[int | None, "Folds of cross-validation. A row is scored by the fold that did not see it."]
     group_by_author: Annotated[bool | None, "Keep each author in one fold."]
-    easy_share: Annotated[float | None, "Of the rows that a pilot model gets right, the share to train on."]
+    easy_share: Annotated[float | None, "Of the rows that a pilot model finds easiest, the share to train on."]
     holdout_share: Annotated[float | None, "Of the distinct reads, the share that a holdout hides."]
     holdouts: Annotated[int | None, "Disjoint holdouts to train on."]
     wanted_rows: Annotated[int | None, "Without `holdouts`, holdouts are drawn until they hold this many rows."]
@@ -68,16 +68,16 @@ class DemoSettings(TrainSettings, total=False):
 
 class _ListwiseSettings(TreeSettings, total=False):
     feature_share: Annotated[float | None, "Of the columns, the share drawn for each tree."]
-    patience: Annotated[int | None, "Trees without a gain on validation before training stops."]
+    patience: Annotated[int | None, "Trees without a gain on validation before `rank` stops training."]
 
 
 class _DepthSettings(TypedDict, total=False):
-    top: Annotated[int | None, "How far down a list the loss looks. `recommend` and `topn` have a `top` of their own."]
+    top: Annotated[int | None, "How far down a list LambdaRank looks. `recommend` and `topn` have their own `top`."]
 
 
 class _RetrievalSettings(_ListwiseSettings, total=False):
     candidates: Annotated[int | None, "Papers retrieved for each author."]
-    wanted_lists: Annotated[int | None, "Splits are drawn until they give this many lists, and a fifth of `lists`."]
+    wanted_lists: Annotated[int | None, "Splits are drawn until they give this many lists, but 20% to 80% of `lists`."]
     negative_share: Annotated[float | None, "Of a list's false candidates, the share to train on."]
     close_rivals: Annotated[int | None, "Train on the first so many candidates of each list, and ever fewer after."]
 

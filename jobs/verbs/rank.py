@@ -110,7 +110,8 @@ def rank(
     with their features as the pair set `ranked`. With `model`, that stored ranker, NAME or NAME@N, answers the queries
     on the events as they are now, and nothing is trained.
 
-    A query's probabilities are the softmax of its candidates' scores. `mrr` is the mean of 1 / the true one's rank.
+    A query's probabilities are the softmax of its candidates' standardised scores.
+    `mrr` is the mean of 1 / the true one's rank.
 
     Args:
         events: A file or table of source, destination and time.

@@ -66,8 +66,8 @@ def run(
 
     The graph is exactly the data named; with none, it is what the store holds. The keywords are those of `ingest`,
     `train` and `score`. Where there are no pairs to score, the model is still trained and measured, and `out` gets
-    every author's top papers instead. If the data replaces another graph and brings no pairs, a `test` that the store
-    holds is refused.
+    every author's top 10 papers instead. If the data replaces another graph and brings no pairs, a `test` that the
+    store holds is refused.
 
     Args:
         data: Files, folders or tables, as for `ingest`.

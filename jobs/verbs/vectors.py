@@ -36,7 +36,8 @@ def vectors(
     """An embedding view's vectors on the whole graph, trained first if need be; with `outputs`, skip-gram's second set.
 
     Returns a table of the ids and `vector`, or gensim's KeyedVectors. `out` is a .parquet file, or .bin or .txt
-    in word2vec's format. Nodes that the model knows nothing of are left out.
+    in word2vec's format, for `KeyedVectors.load_word2vec_format`. Those two need the extra `gensim`, and ids without
+    spaces. Nodes that the model knows nothing of are left out.
 
     Args:
         view: A view of the kind `walks`, `lightgcn`, `bpr` or `content`.

@@ -1,4 +1,7 @@
-"""The classic link predictors, which every experiment shows beside its models."""
+"""The classic link predictors, which every experiment shows beside its models.
+
+A common neighbour is a read of the author's that cites the paper or is cited by it, or a co-author who has read it.
+"""
 
 import numpy as np
 

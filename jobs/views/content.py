@@ -1,4 +1,8 @@
-"""The cosine between a paper's content and the mean of what the author has read."""
+"""The cosine between a paper's content and the mean of what the author has read.
+
+The built-in content views narrow wider vectors to their 128 strongest directions. To keep more, raise `dimensions` of
+`content`, `content_rich` and `content_smoothed`, as in `--set content_rich.dimensions=512`.
+"""
 
 from citehop.jobs.views._embeddings import ScoreSettings, embedding_view
 from citehop.models.embeddings.content import ContentProfile

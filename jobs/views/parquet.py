@@ -1,6 +1,7 @@
-"""Columns from a user's Parquet file, keyed by `author`, by `paper` or by both. A key that it lacks gets NaN.
+"""Columns from a user's Parquet file, keyed by `author`, by `paper` or by both.
 
-citehop cannot hide labels from such a file, so build it without them.
+A key that the file or the dataset lacks gets NaN. citehop cannot hide labels from such a file, so build it without
+them.
 """
 
 from pathlib import Path

@@ -19,6 +19,7 @@ Import a module that is listed in `files` by its bare name, at the top of `file`
 
 For work that belongs to a snapshot, such as fitting an embedding, give `citehop.define` a `View` from
 `schemas/view.py`. Its `prepare` runs once for each snapshot, and `context.fitted` keeps arrays in the store.
+`selective_view` in that module makes one that is told which columns are wanted.
 """
 
 import importlib

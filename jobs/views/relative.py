@@ -1,4 +1,7 @@
-"""z-scores, ranks and percentiles of another kind of view's columns, against the reference sample."""
+"""z-scores, ranks and percentiles of another kind of view's columns, against the reference sample.
+
+With `of = { kind = "counts" }` and `columns = ["apap"]`, it gives `apap_author_z` and `apap_author_pct`.
+"""
 
 from dataclasses import replace
 from typing import Any

@@ -1,5 +1,9 @@
 """What retrieval makes of a paper, measured against the author's best in the whole catalogue.
 
+Each of nine sources is divided by the score of its best unread paper, and their square roots are summed with fixed
+weights. The source `filtered` is one step of the kind `filters`, which keeps 500 lists and has a half-life of two
+years.
+
 Above 131,072 papers, content is compared only with the papers that the graph reaches, or with all that a narrow filter
 leaves. A hop leaves a hub along its 2,000 heaviest edges.
 """
