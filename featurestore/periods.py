@@ -20,7 +20,7 @@ graph. New data may change the default, so name a period to keep it fixed.
 - A pair set may see up to {MOST_SNAPSHOTS} snapshots. Periods between which nothing changed share one.
 - Every view is prepared again on each snapshot, so an embedding costs that many fits.
 - Views of events, such as `history`, see the events up to each row's exact time, whatever the period.
-- Vectors from `tfidf` are learned from all texts, so the weights of words know later papers, though no later edge.
+- Vectors from `tfidf` are fitted again on each snapshot, without the texts of later papers.
 - A file that you split at random, and not by time, does better without its column of times.
 """
 

@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -330,7 +329,6 @@ class StoreVersion(Store):
         self._groups: dict[str, Groups] = {}
         self._edges: tuple[Dataset | None, KeptEdges] = (None, {})
         self._job: HeldEdits | None = None
-        self._other_content: np.ndarray | None = None
 
     def pinned(self) -> "StoreVersion":
         """A job within a job shares its version."""
@@ -366,22 +364,7 @@ class StoreVersion(Store):
                 self._job = None
                 self._catch_up()  # while no other writer can have changed what the job left
 
-    @contextmanager
-    def seeing_content(self, vectors: np.ndarray | None) -> Iterator[None]:
-        """Within this, a paper that has content in a graph has its row of `vectors`. None changes nothing."""
-        self._other_content = vectors
-        try:
-            yield
-        finally:
-            self._other_content = None
-
     def graph(self, snapshot: Snapshot | None = None, uses: Collection[str] = GRAPH_INPUTS) -> Graph:
-        graph = self._stored_graph(snapshot, uses)
-        if self._other_content is None or graph.content is None:
-            return graph
-        return replace(graph, content=self._other_content * graph.content.any(axis=1, keepdims=True))
-
-    def _stored_graph(self, snapshot: Snapshot | None, uses: Collection[str]) -> Graph:
         if snapshot is None or snapshot.before is None:
             return snapshots.load_graph(self.files, self.manifest, self.ids, snapshot or Snapshot(), uses)
         # A job that cuts the graph by time does so many times, so the edges are read once.
@@ -404,8 +387,6 @@ class StoreVersion(Store):
 
         New ones are stored for later jobs, unless that would mean waiting for a writer or the data has changed.
         """
-        if self._other_content is not None and "content" in uses:  # the manifest does not tell of those vectors
-            return fit()
         inputs = self.manifest.snapshot_inputs(snapshot, uses) or ""
         key = fingerprint(name, params, inputs, version)
         stored = self.manifest.fitted.get(key)

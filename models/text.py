@@ -55,13 +55,19 @@ class LatentSpace:
 
 def fit_texts(texts: pa.ChunkedArray) -> LatentSpace | None:
     """The space of the words that several texts share, or None if there is no such word."""
+    words, counts = shared_words(texts)
+    return LatentSpace.fit(words, counts) if len(words) else None
+
+
+def shared_words(texts: pa.ChunkedArray) -> tuple[pa.Array, csr_array]:
+    """The words that several of a sample of the texts share, less stop words, and their counts in that sample."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     words, counts = count_words(texts.filter(_sample(len(texts))), _words_of)
     documents = np.bincount(counts.indices, minlength=len(words))
     documents[np.asarray(pc.is_in(words, pa.array(sorted(ENGLISH_STOP_WORDS))))] = 0
     kept = np.sort(np.argsort(-documents, kind="stable")[: min(_MAX_WORDS, (documents > 1).sum())])
-    return LatentSpace.fit(words.take(kept), counts[:, kept]) if len(kept) else None
+    return words.take(kept), counts[:, kept]
 
 
 def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:

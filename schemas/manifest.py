@@ -81,6 +81,22 @@ class Dataset(Record):
     is_folded: bool = False  # that model was fitted on other texts, and the new ones were folded into its space
     build_version: int = 1
 
+    @property
+    def bags_of_words(self) -> list[str]:
+        """The files of those that its sources brought."""
+        return [file for source in self.sources for file in source.tables.get("words", ())]
+
+    @property
+    def is_tfidf(self) -> bool:
+        """Whether its content vectors were fitted on its own words. Format 1 kept no `text_space` to tell by."""
+        is_given = any("content" in source.tables for source in self.sources)
+        return self.text_model == "tfidf" and "content" in self.tables and not is_given
+
+    def has_own_text_space(self, snapshot: "Snapshot") -> bool:
+        """Whether the snapshot may hide papers that those vectors were fitted on, so that they are fitted again."""
+        hides_papers_with_pairs = "reads" in self.derived or "unrecorded" in self.tables
+        return self.is_tfidf and (snapshot.before is not None or (bool(snapshot.without) and hides_papers_with_pairs))
+
     def attribute_hashes(self) -> dict[str, str]:
         """A dataset of format 1 has only the fixed columns, and the hash of its table stands for each."""
         if self.attributes or not self.tables:
@@ -371,6 +387,8 @@ class Manifest(Record):
             settings["times"] = dataset.times
         if snapshot != Snapshot():
             settings |= {"group": snapshot.group, "version": _HIDING_VERSION}
+        if "content" in seen and dataset.has_own_text_space(snapshot):
+            settings["own_text_space"] = True
         # No view sees these tables whole, but the indexes of their words are fitted on them.
         described = {name: content_hash(dataset.tables.get(name, "")) for name in ("authors", "papers")}
         hashes = described | dataset.inputs | dataset.attribute_hashes()

@@ -19,6 +19,9 @@ The first of these that the dataset has gives the papers' content. A paper witho
 Once a store has a model, `tfidf` places new papers in the space that it has, and no other vector moves. New words are
 ignored until the next training that uses content fits the space again. An ingest fits it at once with `--replace`, or
 if most texts are new.
+
+A snapshot that hides papers has a TF-IDF space of its own, fitted without their text. So a view of yours should compare
+vectors, and not return their coordinates.
 """
 
 import os

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from citehop.featurestore.dataset import keep_content
 from citehop.featurestore.files import Files
-from citehop.featurestore.vocabulary import Vocabulary
 from citehop.models.text import LatentSpace, count_bags, fit_texts, sentence_vectors, text_vectors, texts_of
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import log
@@ -54,22 +53,6 @@ def add_content(files: Files, old: Dataset, dataset: Dataset, words: pa.Table | 
         }
 
 
-def vectors_fitted_on(files: Files, dataset: Dataset, papers: Vocabulary, seen: np.ndarray) -> np.ndarray | None:
-    """Every paper's vector by index, in a TF-IDF space of the texts of the mask `seen` alone.
-
-    None if the dataset's vectors are not fitted on its texts.
-    """
-    if dataset.text_model != TFIDF or not _is_from_texts(dataset):
-        return None
-    ids, texts = _texts(files.read_pieces(dataset.tables["papers"], ["paper", "title", "abstract"]))
-    indices = papers.encode(ids)
-    space = fit_texts(texts.filter(seen[indices])) if seen[indices].any() else None
-    vectors = np.zeros((len(papers), 1 if space is None else space.axes.shape[1]), np.float32)
-    if space is not None:
-        vectors[indices] = text_vectors(texts, space)
-    return vectors
-
-
 def _is_from_texts(dataset: Dataset) -> bool:
     return not any(source.tables.keys() & {"content", "words"} for source in dataset.sources)
 
@@ -87,13 +70,9 @@ def _from_words(old: Dataset, dataset: Dataset, words: pa.Table, space: LatentSp
     ids = pc.unique(words["paper"]).sort()
     known = pc.unique(words["word"]).sort() if space is None else space.words
     counts = count_bags(pc.index_in(words["paper"], ids).to_numpy(), words, known, len(ids))
-    is_folded = space is not None and (old.is_folded or _word_files(old) != _word_files(dataset))
+    is_folded = space is not None and (old.is_folded or old.bags_of_words != dataset.bags_of_words)
     space = space or LatentSpace.fit(known, counts)
     return Content(ids, space.project(counts), space, is_folded)
-
-
-def _word_files(dataset: Dataset) -> list[str]:
-    return [file for source in dataset.sources for file in source.tables.get("words", ())]
 
 
 def _from_texts(

@@ -45,7 +45,7 @@ class SnapshotContext:
     def words(self) -> Any:
         from citehop.jobs.features.words import visible_word_counts  # few jobs need the text model
 
-        return visible_word_counts(self.store.pinned(), self.graph)
+        return visible_word_counts(self.store.pinned(), self.snapshot, self.graph)
 
     def keys(self) -> Iterable[Block]:
         return self.blocks()
@@ -72,6 +72,7 @@ class ViewRunner:
         self._store, self._snapshot, self._device, self._keys = store.pinned(), snapshot, device, keys
         self._few_keys = few_keys
         self._loaded: tuple[set[str], Graph] | None = None
+        self._own_content: np.ndarray | None = None
 
     @classmethod
     def for_pairs(cls, store: Store, pairs: str, device: str = "cpu", snapshot: Snapshot | None = None) -> Self:
@@ -94,8 +95,17 @@ class ViewRunner:
         uses = [name for name in uses if not (is_symbol(name) or is_attribute(name))]  # `context` loads those
         if self._loaded is None or not set(uses) <= self._loaded[0]:
             wanted = {*RELATIONS, *uses, "described"} if self._snapshot.without else {*RELATIONS, *uses}
-            self._loaded = (wanted, self._store.graph(self._snapshot, wanted))
+            self._loaded = (wanted, self._with_own_text_space(self._store.graph(self._snapshot, wanted)))
         return self._loaded[1]
+
+    def _with_own_text_space(self, graph: Graph) -> Graph:
+        if graph.content is None or not self._store.manifest.dataset.has_own_text_space(self._snapshot):
+            return graph
+        if self._own_content is None:
+            from citehop.jobs.features.words import content_of_seen_text  # few jobs need the text model
+
+            self._own_content = content_of_seen_text(self._store, graph)
+        return replace(graph, content=self._own_content)
 
     def context(self, uses: tuple[str, ...], version: str = "1") -> SnapshotContext:
         # A view sees only what it declares, so its fingerprint covers all that it can see.

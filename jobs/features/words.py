@@ -1,41 +1,95 @@
-"""The counts of the words from which a dataset's content vectors were made."""
+"""The words from which a dataset's content vectors were made, and what a snapshot may know of them.
+
+In a bibliography, a citing paper's text echoes both its authors' earlier papers and those that it cites. A text model
+that has seen it puts them close together, which tells of the very reads that a snapshot hides.
+"""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy import ndarray
 from scipy.sparse import csr_array, vstack
 
-from citehop.engine.sparse.csr import only_rows
+from citehop.engine.sparse.csr import column_degrees, only_columns, only_rows, row_degrees
 from citehop.featurestore.store import Arrays, StoreVersion
-from citehop.models.text import count_bags, count_texts, texts_of
+from citehop.models.text import LatentSpace, count_bags, count_texts, shared_words, texts_of
 from citehop.schemas.errors import ViewError
 from citehop.schemas.graph import Graph
-from citehop.schemas.manifest import Snapshot
+from citehop.schemas.manifest import Dataset, Snapshot
 
-_VERSION = "1"
+_VERSION = "2"
 
 
-def visible_word_counts(store: StoreVersion, graph: Graph) -> csr_array:
+def visible_word_counts(store: StoreVersion, snapshot: Snapshot, graph: Graph) -> csr_array:
     """Papers × the words of the text model. A paper whose content the `graph` hides has none."""
-    if graph.content is None or not store.manifest.dataset.text_space:
+    dataset = store.manifest.dataset
+    if graph.content is None or not dataset.is_tfidf:
         raise ViewError("A view sees words only if it uses content, and that was made from words by TF-IDF.")
-    return only_rows(_word_counts(store), np.asarray(graph.content.any(axis=1)))
+    counts = only_rows(_word_counts(store), _has_content(graph))
+    if not dataset.has_own_text_space(snapshot):
+        return counts
+    is_seen = ~_is_held_out(store, store.graph(snapshot, ()))
+    return only_columns(counts, _is_known_word(dataset, counts[is_seen]))
+
+
+def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
+    """The content of a `graph` that hides papers, in a TF-IDF space that is fitted without them."""
+    dataset = store.manifest.dataset
+    if graph.content is None or not dataset.is_tfidf:
+        return graph.content
+    has_content = _has_content(graph)
+    is_seen = has_content & ~_is_held_out(store, graph)
+    if np.array_equal(is_seen, _has_content(store.graph(uses=("content",)))):
+        return graph.content
+    counts = only_rows(_word_counts(store), has_content)
+    known = np.flatnonzero(_is_known_word(dataset, counts[is_seen]))
+    if not len(known):
+        return np.zeros_like(graph.content)
+    counts = counts[:, known]
+    return LatentSpace.fit(pa.array(known), counts[is_seen & (row_degrees(counts) > 0)]).project(counts)
+
+
+def _has_content(graph: Graph) -> ndarray:
+    assert graph.content is not None
+    return np.asarray(graph.content.any(axis=1))
+
+
+def _is_held_out(store: StoreVersion, graph: Graph) -> ndarray:
+    """A mask of the citing papers that the `graph` hides. Such a paper loses its authors, and may keep its content."""
+    return (column_degrees(store.graph(uses=()).wrote) > 0) & (column_degrees(graph.wrote) == 0)
+
+
+def _is_known_word(dataset: Dataset, seen: csr_array) -> ndarray:
+    """A mask of the words that an ingest of the `seen` papers would keep: any of a bag, or one that two texts share."""
+    return column_degrees(seen) >= (1 if dataset.bags_of_words else 2)
 
 
 def _word_counts(store: StoreVersion) -> csr_array:
     """The vectors change when these do, so the vectors' hash stands for both."""
-    files, dataset, papers = store.files, store.manifest.dataset, store.ids["paper"]
-    words = files.read_table(dataset.text_space["words"])["word"].combine_chunks()
 
     def count() -> Arrays:
-        bags = [files.read_table(file) for source in dataset.sources for file in source.tables.get("words", ())]
-        if bags:
-            counts = sum(count_bags(papers.encode(own["paper"]), own, words, len(papers)) for own in bags)
-        else:
-            pieces = files.read_pieces(dataset.tables["papers"], ["title", "abstract"])
-            of_unknown = pa.chunked_array([[""]])
-            counts = vstack([count_texts(texts, words) for texts in (of_unknown, *map(texts_of, pieces))])
-        counts = csr_array(counts, dtype=np.float32)
-        return {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr}
+        counts = csr_array(_count_words(store), dtype=np.float32)
+        return {
+            "data": counts.data,
+            "indices": counts.indices,
+            "indptr": counts.indptr,
+            "shape": np.array(counts.shape),
+        }
 
     kept = store.fitted("word counts", {}, _VERSION, Snapshot(), ("content",), count)
-    return csr_array((kept["data"], kept["indices"], kept["indptr"]), (len(papers), len(words)))
+    return csr_array((kept["data"], kept["indices"], kept["indptr"]), tuple(kept["shape"].tolist()))
+
+
+def _count_words(store: StoreVersion) -> csr_array:
+    """A store of format 1 kept no vocabulary, so there it is found again."""
+    files, dataset, papers = store.files, store.manifest.dataset, store.ids["paper"]
+    words = files.read_table(dataset.text_space["words"])["word"].combine_chunks() if dataset.text_space else None
+    if dataset.bags_of_words:
+        bags = [files.read_table(file) for file in dataset.bags_of_words]
+        words = pc.unique(pa.concat_tables(own.select(["word"]) for own in bags)["word"]) if words is None else words
+        return sum(count_bags(papers.encode(own["paper"]), own, words, len(papers)) for own in bags)
+    table, columns = dataset.tables["papers"], ["title", "abstract"]
+    words = shared_words(texts_of(files.read_table(table, columns)))[0] if words is None else words
+    of_unknown = pa.chunked_array([[""]])
+    pieces = map(texts_of, files.read_pieces(table, columns))
+    return vstack([count_texts(of_unknown, words), *(count_texts(texts, words) for texts in pieces)])

@@ -38,7 +38,7 @@ from citehop.schemas.manifest import Model, Snapshot
 from citehop.schemas.progress import log
 from citehop.schemas.training import DEFAULT_SEED
 
-_VERSION = "2"  # changes whenever a model would be judged on other rows
+_VERSION = "3"  # changes whenever a model would be judged on other rows
 _WITHIN_LISTS = ("mrr", "ndcg@10", "recall@10")
 
 

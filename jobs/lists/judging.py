@@ -14,7 +14,6 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.materializing import select_features
 from citehop.jobs.lists.lister import ListConfig, Lister, Ranker, in_blocks
 from citehop.jobs.lists.training import fit_recommender, gather_examples
-from citehop.jobs.lists.visible_text import fitted_on_visible_text
 from citehop.jobs.training.trained import load_boosters
 from citehop.models.boosters import Boosters, numbered_names
 from citehop.models.profiles import Profile
@@ -90,13 +89,12 @@ def lists_on(
     variants = variants or {"recommender": list(range(len(names)))}
     # BFMR2vec's rule leaves too few papers to train on, and they are of any year.
     inner: Protocol = "year" if protocol == "year" else "random"
-    with fitted_on_visible_text(store, split.snapshot):
-        with stage("Training"):
-            training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
-            each = progress(variants.values(), "train", unit="variants")
-            rankers = [_ranker(training, names, own, config) for own in each]
-        del training
-        lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
+    with stage("Training"):
+        training = gather_examples(store, catalog, selection, config, split.name, split.snapshot, inner).lists
+        each = progress(variants.values(), "train", unit="variants")
+        rankers = [_ranker(training, names, own, config) for own in each]
+    del training
+    lister = Lister(store, catalog, split.snapshot, selection, config.candidates)
     return _ranked_lists(lister, split, authors, top, dict(zip(variants, rankers, strict=True)))
 
 

@@ -35,6 +35,7 @@ from citehop.jobs.datasets.selves import own_papers
 from citehop.jobs.datasets.splits import default_protocol, read_cuts
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.features.catalog import Catalog
+from citehop.jobs.features.words import content_of_seen_text
 from citehop.jobs.lists.ageing import sample_reads
 from citehop.jobs.lists.lister import LIST_INPUTS, ListConfig, in_blocks
 from citehop.jobs.lists.training import fit_lists
@@ -131,7 +132,8 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
 def gather(store: StoreVersion, rehearsed: Iterator[Rehearsal], config: NewcomerConfig) -> CandidateLists:
     """The lists of the requests, from the latest graph backwards until there are enough."""
     words, pieces, asked = load_word_index(store), [_NO_LISTS], 0
-    for number, (graph, exists, requests) in enumerate(islice(rehearsed, _MOST_GRAPHS), 1):
+    for number, (past, exists, requests) in enumerate(islice(rehearsed, _MOST_GRAPHS), 1):
+        graph = replace(past, content=content_of_seen_text(store, past))
         overlay = Overlay(graph, words, Retriever(graph, own_papers(graph, store.ids)), exists)
         chosen = np.arange(min(len(requests), config.lists - asked))
         work = partial(_examples, overlay, exists, requests, config)

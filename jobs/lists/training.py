@@ -50,7 +50,7 @@ from citehop.schemas.progress import conclude
 
 DEFAULT_NAME = "recommender"
 
-_VERSION = "7"  # changes whenever retrieval or training would give another ranker
+_VERSION = "8"  # changes whenever retrieval or training would give another ranker
 _TRAINING_SHARE, _MAX_SPLITS = 0.1, 5
 # With fewer lists, or fewer than this per tree, a ranker learns noise.
 _LISTS_NEEDED, _LISTS_PER_TREE = 100, 10
