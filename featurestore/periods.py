@@ -14,10 +14,13 @@ A timed row sees the edges from before the start of its period. The other rows o
 | `exact` | The row's own time |
 
 The default is the shortest period that cuts the data at most {_DEFAULT_CUTS} times beside the new years. That is a year
-for a bibliography, and a month for three years of daily reads. A row dated after the last edge then sees the whole
-graph. New data may change the default, so name a period to keep it fixed.
+for a bibliography, a month for three years of daily reads, and a round number for plain times. A row of 2005 then
+always sees all of 2004, and a row dated after the last edge sees the whole graph. New data may change the default, so
+name a period to keep it fixed.
 
-- A pair set may see up to {MOST_SNAPSHOTS} snapshots. Periods between which nothing changed share one.
+- Data that is dated by years alone changes only at new year. Plain numbers refuse a period such as `month`.
+- A pair set may see up to {MOST_SNAPSHOTS} snapshots, and one with more is refused when it is added. Periods between
+  which nothing changed share one, and only one is in memory at a time.
 - Every view is prepared again on each snapshot, so an embedding costs that many fits.
 - Views of events, such as `history`, see the events up to each row's exact time, whatever the period.
 - Vectors from `tfidf` are fitted again on each snapshot, without the texts of later papers.

@@ -47,7 +47,7 @@ files.
 
 In `oof`, `stranger` marks the rows of [Strangers]. After [Training by time], `slice` is the row's stretch of time,
 `score` is empty for the first stretch, `fold_score` is the score of the usual folds, and `early` marks the rows that
-the decision leaves out.
+the decision leaves out. Under `--protocol rows`, `known` marks the rows that stay in the graph.
 """
 
 import re

@@ -59,6 +59,8 @@ _MAPPED_BYTES = 1 << 21
 class Store:
     """Each read sees the newest version of the store, whole, and needs no lock. Writers take turns.
 
+    A job keeps to the version that it started with.
+
     >>> store = citehop.Store("citehop-store")
     >>> len(citehop.export("highorder", store=store))  # every verb takes a store, or its folder
     300
@@ -115,8 +117,8 @@ class Store:
         Args:
             feature_set: The name of a feature set or a view.
             pairs: The name of a pair set whose features have been materialized.
-            batch_rows: Return an iterator of tables of this many rows. They wait in a temporary file under `TMPDIR`, at
-                4 bytes a value.
+            batch_rows: Return an iterator of tables of this many rows. Those of a long table wait in a temporary file
+                under `TMPDIR`, at 4 bytes a value.
             stale: Also read values that are out of date.
 
         >>> store = citehop.Store("citehop-store")

@@ -4,18 +4,27 @@
 
 **A twin stands in where the model has seen the test.** A stored recommender has learned from all the reads. So
 `compare`, `ablate` and `report` train a twin with the same features and settings, on the data without the test split.
-The same holds for a ranker that has learned from the latest events. No stored model changes.
+`compare --seed` draws another random split. A ranker that learned from no event of the test is judged itself. Any other
+gets a twin that is trained as `rank` does without queries, and so without the view `offers`.
+
+No stored model changes, and the store keeps a twin's ranks until the data changes. To tune many settings, use
+`topn --validation` or the `validation` figures of `rank`, so that the test stays a test.
 
 Recommenders that learned from different data are compared themselves, on the test reads that neither was trained to
-find, if that leaves 30 lists. Right after a training on dated reads nothing is left, so compare once newer reads have
-come. `compare` warns where twins stand in for such versions, since twins differ only in their settings.
+find, if that leaves 30 lists. A read that either was trained to find takes no place in a list. Right after a training
+on dated reads nothing is left, so compare once newer reads have come. `compare` warns where twins stand in for such
+versions, since twins differ only in their settings.
 
 **`--pairs` judges the stored models themselves**, within the lists of a labelled pair set. A list is the rows that
-share an author, and any time and query. The figures are {_WITHIN_LISTS}, averaged over all orders of tied rows. Rows
-that a model may have trained on are left out, and only lists that still have both labels count.
+share an author, and any time and query. The figures are {_WITHIN_LISTS}, averaged over all orders of tied rows, so that
+a constant score is at chance. A recommender's baselines are then a stacker's three.
+
+Rows that a model may have trained on are left out: for a recommender every read that the store holds, and for a ranker
+every row from before the end of its training. Only lists that still have both labels count.
 
 A ranker scores only pairs with times. Its scores are standardised within each list, so a lone candidate gets 0. In
-`explain`, the pair joins its source's shortlist, and the contributions are those of the trees before that.
+`explain`, the pair joins its source's shortlist, by default one usual step after the last event. The contributions are
+those of the trees before the scores are standardised, and a set network has none.
 """
 
 from abc import abstractmethod

@@ -3,8 +3,8 @@
 ## When a model trains again
 
 A stored model scores the graph as it is now, so new authors, papers and reads count from the next request on. `status`
-then calls it `serving`, and a note says how old it is and how much the data has changed. `recommend` and `audience`
-train only in these cases:
+then calls a recommender `serving`, and a stacker or ranker `stale`. With each list, a note says how old its model is
+and how much the data has changed. `recommend` and `audience` train only in these cases:
 
 - There is no model, or its files are damaged.
 - You give `--retrain` or other settings, or its views have changed.

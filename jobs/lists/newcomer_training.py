@@ -7,9 +7,28 @@ Nothing but the model is stored. Its lists come from graphs that are made in mem
 `--like` and `--drafts` each have a model, `new_readers` and `new_drafts`, which is trained when it is first needed. A
 request is laid over the graph for itself alone, and changes nobody else's list.
 
-- `new_readers` learns from whole histories, from 1 to 20 papers, and from an author's history with fresh clicks.
-- `new_drafts` learns from past papers, each as a draft to an earlier graph, and often without its authors, abstract or
-  references.
+1. What the request tells becomes nine *seeds*, each a weighted set of papers: the given papers, those nearest in words,
+   the known authors' own, their co-authors', and so on. A reader's words are those of the liked papers.
+2. Each seed follows eight *paths*, such as what it cites, what is cited beside it and what its authors have read. A
+   fixed blend of these, and of a known author's retrieval from the given papers, picks the candidates.
+3. Trees order them by the paths, words, content, age and recent citations, and by what the views `circles` and `ease`
+   say of an author with those reads.
+
+A draft's text needs no encoder: its content is the mean of the papers nearest in words. Its `reason` gives the first
+two that hold of: close in text (among the 40 nearest papers), cited by those papers, written by its authors, cited
+beside its references, cited by its authors, and a few more distant links.
+
+### Models for newcomers
+
+- `new_readers` learns from whole histories, from 1 to 20 papers, and from an author's history with fresh clicks. With
+  times, the truth is what was read next. Without them, a tenth of the readers, or of a bibliography's papers, leaves
+  the graph at a time. A reader's own row never votes.
+- `new_drafts` learns from past papers, each as a draft to the graph of up to two years before. A quarter lose their
+  authors, a fifth their abstract, and 60% all their references. The others keep a random number of those. Without
+  years, a tenth of the papers is hidden at a time.
+- Trees on few drafts are noisy. So from {_LISTS_TO_DRAW_AGAIN} lists up to half of `lists`, two rankers are trained on
+  different draws, and averaged.
+- Both have versions, and go on serving new data as a recommender does.
 - `--retrain` and the settings apply to that model. `--model` is refused, and `--features` plays no part.
 - With fewer than {_LISTS_NEEDED} lists to train on, or with no model in a read-only store, a list keeps the order of
   retrieval.

@@ -12,17 +12,25 @@ most-read papers, with the score 0.
 | `title`, `year`, `doi` | Empty where the data has none |
 | `reason` | Counts of real paths in the graph, of the two most direct kinds, or else whether content is close |
 
-In BibTeX, each distinct paper is a `@misc` entry with the reason in `annote`. A list is made in three steps:
+In BibTeX, each distinct paper is a `@misc` entry with the reason in `annote`, and TeX's special characters are escaped.
+A reason says "cite" where the author's own papers do, and otherwise "read".
+
+A list is made in three steps:
 
 1. Retrieval scores the whole catalogue from several sources, and the best of a fixed blend become the candidates. The
    view `retrieval` shows the sources. If too few papers are reached, the most-read ones fill up.
 2. The candidates get the features of a feature set, computed in memory.
-3. Trees order them. They are trained on lists that retrieval made on up to {_MAX_SPLITS} snapshots without their true
-   papers: earlier years where reads are dated, and otherwise random holdouts of {_TRAINING_SHARE:%}. The store keeps
-   those true papers as the pair sets `recommender_1` and so on.
+3. Trees order them. They are trained with the log loss, on lists that retrieval made on up to {_MAX_SPLITS} snapshots
+   without their true papers: earlier years where reads are dated, and otherwise random holdouts of {_TRAINING_SHARE:%}.
+   The store keeps those true papers as the pair sets `recommender_1` and so on.
+
+A true paper that retrieval missed is never inserted, since no list that is served would hold it. By years, a snapshot's
+truth is what came before the next cut but one. If too few authors return in later years, random holdouts take over.
 
 A dataset that gives fewer than {_LISTS_NEEDED} lists to train on stops after step 1. A small one gets fewer trees and
-leaves than the settings allow.
+leaves than the settings allow, since deep trees would learn single papers. There is a tree for every
+{_LISTS_PER_UNIT_OF_RATE} × `learning_rate` lists, and a leaf for every {_LISTS_PER_LEAF}, but at least
+{_FEWEST_LEAVES}. Under {_LISTS_FOR_EXACT_SPLITS} lists, thresholds are drawn at random.
 """
 
 from collections.abc import Mapping, Sequence

@@ -9,6 +9,7 @@ was last trained, or chosen with `use`. A number is never given twice, and a mod
 
 - Training with the data and settings of a stored version makes no new one, but puts that one in use.
 - `use` refuses a version whose views have changed since, or whose files are damaged.
+- `drop model NAME@N` forgets one version. It refuses the one in use while there are others.
 - `gc` keeps the version in use and the last few others. The SQL table `models` lists them all.
 - A stacker's report needs the data that it was trained on.
 """
