@@ -27,11 +27,11 @@ _COLUMNS = {
 _SAMPLED_READS = 256
 
 
-def nearness_columns(name: str) -> dict[str, str]:
-    return {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
+def nearness_columns(prefix: str) -> dict[str, str]:
+    return {f"{prefix}_{column}": meaning for column, meaning in _COLUMNS.items()}
 
 
-def nearness_producer(name: str, graph: Graph, whole: Matrix, vectors: ndarray, few_keys: bool) -> Producer:
+def nearness_producer(prefix: str, graph: Graph, whole: Matrix, vectors: ndarray, few_keys: bool) -> Producer:
     """`vectors` and `whole` hold the authors and then the papers."""
     authors, papers = np.split(vectors, [graph.n_authors])
     reads, of_papers = Neighbours(matrix_of(graph, "R")), Neighbours(whole, first=graph.n_authors)
@@ -39,7 +39,7 @@ def nearness_producer(name: str, graph: Graph, whole: Matrix, vectors: ndarray, 
     around = NodeTable(graph.n_papers, lambda rows: of_papers.means(rows, vectors), few_keys)
     author_focus = NodeTable(graph.n_authors, lambda rows: _lengths(read[rows]), few_keys)
     paper_focus = NodeTable(graph.n_papers, lambda rows: _lengths(around[rows]), few_keys)
-    groups, columns = Groups(papers, _some_reads(graph)), nearness_columns(name)
+    groups, columns = Groups(papers, _some_reads(graph)), nearness_columns(prefix)
 
     def produce(block: Block) -> Columns:
         values = (

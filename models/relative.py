@@ -40,12 +40,12 @@ _MEANINGS = {
     "rank": "Rank of {} among {}: 1 is the highest, and a tie counts half",
     "pct": "Percentile of {} among {}, from 0 to 1: a tie counts half",
 }
-SUMMARIES = {
+_SUMMARY_MEANINGS = {
     "mean": "Mean",
     "std": "Standard deviation",
     "min": "Lowest",
     "max": "Highest",
-    "agreement": "Share above the threshold",
+    "agreement": "Share above {threshold:g}",
 }
 
 
@@ -130,8 +130,12 @@ class Relative:
         return {score: np.asarray(scores[score]).reshape(len(authors), -1) for score in self._by_author}
 
 
+def summary_meaning(summary: str, threshold: float) -> str:
+    return _SUMMARY_MEANINGS[summary].format(threshold=threshold)
+
+
 def summarise(scores: Sequence[ndarray], summary: str, threshold: float = 0) -> ndarray:
-    """One of `SUMMARIES` over several scores of the same keys."""
+    """A `Summary` of several scores of the same keys."""
 
     def mean_of(terms: Iterable[ndarray]) -> ndarray:
         # Added one by one: numpy would add in another order when there is a single key.

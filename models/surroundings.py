@@ -19,16 +19,16 @@ _SHARPNESS = {"broad": 4, "sharp": 15}
 _SAMPLED_NEIGHBOURS = 64
 
 
-def surroundings_columns(name: str) -> dict[str, str]:
+def surroundings_columns(prefix: str) -> dict[str, str]:
     columns = {}
     for kind, meaning in _NEIGHBOURS.items():
-        columns[f"{name}_{kind}_nearest"] = f"Largest positive cosine of the author with one of {meaning}"
+        columns[f"{prefix}_{kind}_nearest"] = f"Largest positive cosine of the author with one of {meaning}"
         for width, sharpness in _SHARPNESS.items():
-            columns[f"{name}_{kind}_{width}"] = f"Mean of exp({sharpness} · (the author's cosine − 1)) over {meaning}"
+            columns[f"{prefix}_{kind}_{width}"] = f"Mean of exp({sharpness} · (the author's cosine − 1)) over {meaning}"
     return columns
 
 
-def surroundings_producer(name: str, graph: Graph, vectors: ndarray) -> Producer:
+def surroundings_producer(prefix: str, graph: Graph, vectors: ndarray) -> Producer:
     """`vectors` holds the authors and then the papers."""
     authors, papers = np.split(vectors, [graph.n_authors])
 
@@ -37,7 +37,7 @@ def surroundings_producer(name: str, graph: Graph, vectors: ndarray) -> Producer
         return Matrix(thinned(matrix_of(graph, symbol).to_scipy(), _SAMPLED_NEIGHBOURS, drawn))
 
     kinds = (some_of("R.T", "author"), authors), (some_of("C.und", "paper"), papers)
-    columns = surroundings_columns(name)
+    columns = surroundings_columns(prefix)
 
     def produce(block: Block) -> Columns:
         values = []

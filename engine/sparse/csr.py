@@ -58,10 +58,17 @@ def entries(matrix: csr_array, rows: ndarray) -> tuple[ndarray, ndarray]:
 
 def linked(graph: Graph) -> tuple[ndarray, ndarray]:
     """Masks of the authors and of the papers that have an edge in one of the four built-in relations."""
-    authors = row_degrees(graph.reads) + row_degrees(graph.wrote) + row_degrees(graph.coauthors)
-    papers = column_degrees(graph.reads) + column_degrees(graph.wrote)
-    papers += column_degrees(graph.cites) + row_degrees(graph.cites)
-    return authors > 0, papers > 0
+    return linked_authors(graph), linked_papers(graph)
+
+
+def linked_authors(graph: Graph) -> ndarray:
+    return row_degrees(graph.reads) + row_degrees(graph.wrote) + row_degrees(graph.coauthors) > 0
+
+
+def linked_papers(graph: Graph) -> ndarray:
+    edges = column_degrees(graph.reads) + column_degrees(graph.wrote)
+    edges += column_degrees(graph.cites) + row_degrees(graph.cites)
+    return edges > 0
 
 
 def undirected(graph: Graph) -> csr_array:

@@ -1,12 +1,12 @@
 """From any embedding model to a view: its vectors cached per snapshot, its score, and that score's statistics."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from numpy import ndarray
 
 from citehop.engine.dense.dots import pair_geometry
-from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned
+from citehop.jobs.views._names import column_prefix, prefixed
+from citehop.models.embeddings.interface import Embedding, EmbeddingModel, LearnedArrays
 from citehop.models.relative import Relative, Statistic, relative_columns
 from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
@@ -39,8 +39,8 @@ def model_of(params: EmbeddingModel) -> EmbeddingModel:
     return kind(**{setting: getattr(params, setting) for setting in kind.model_fields})
 
 
-def learned(context: Context, model: EmbeddingModel) -> Learned:
-    def learn() -> Learned:
+def learned(context: Context, model: EmbeddingModel) -> LearnedArrays:
+    def learn() -> LearnedArrays:
         if model.extra:
             require_extra(model.extra, type(model).__name__)
         return model.learn(context.graph, context.device)
@@ -77,7 +77,7 @@ def embedding_view(name: str, params: EmbeddingModel, meaning: str, *, geometry:
     prefix = column_prefix(name)
     columns = {f"{prefix}_score": meaning, **relative_columns({prefix: statistics})}
     if geometry:
-        columns |= {f"{prefix}_{measure}": description for measure, description in _GEOMETRY.items()}
+        columns |= prefixed(name, _GEOMETRY)
 
     def prepare(context: Context) -> Producer:
         embedding = fitted_embedding(context, model)
@@ -88,14 +88,9 @@ def embedding_view(name: str, params: EmbeddingModel, meaning: str, *, geometry:
             values[f"{prefix}_score"] = values.pop(prefix)
             if geometry:
                 measures = pair_geometry(embedding.authors, embedding.papers, block.author, block.paper)
-                values |= {f"{prefix}_{measure}": column for measure, column in measures.items()}
+                values |= prefixed(name, measures)
             return values
 
         return produce
 
     return View(name, columns, prepare, params, version="2", uses=model.uses, needs=model.needs, extra=model.extra)
-
-
-def column_prefix(view: str) -> str:
-    """A view's name is free text, and a column's is not."""
-    return re.sub(r"\W|^(?=\d)", "_", view)

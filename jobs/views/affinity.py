@@ -9,10 +9,11 @@ except in `citers`.
 from pydantic import field_validator
 
 from citehop.engine.sparse.paths import SYMBOLS
+from citehop.jobs.views._names import prefixed
 from citehop.models.affinity import COLUMNS, Affinity
 from citehop.schemas.config import Config
-from citehop.schemas.graph import RELATIONS, Block, is_symbol
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.graph import RELATIONS, is_symbol
+from citehop.schemas.view import Context, Producer, View
 
 
 class Params(Config):
@@ -33,10 +34,7 @@ def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
         affinity = Affinity(context.graph, symbol)
 
-        def produce(block: Block) -> Columns:
-            return {f"{name}_{column}": values for column, values in affinity(block).items()}
+        return lambda block: prefixed(name, affinity(block))
 
-        return produce
-
-    columns = {f"{name}_{column}": text.format(f"nodes in {symbol}") for column, text in COLUMNS.items()}
+    columns = prefixed(name, {column: text.format(f"nodes in {symbol}") for column, text in COLUMNS.items()})
     return View(name, columns, prepare, params, uses=(*RELATIONS, symbol), paths=(("R", symbol, f"{symbol}.T"),))

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.paths import matrix_of
+from citehop.jobs.views._names import prefixed
 from citehop.models.circles import Circles, cubed
 from citehop.models.pooling import described, named
 from citehop.schemas.config import Config
@@ -46,9 +47,8 @@ def declare(name: str, params: Params) -> View:
                 "damped1": read.pull(linked, asked),
                 "damped2": read.hop(linked).map(np.sqrt).pull(linked, asked),
             }
-            return {f"{name}_{column}": column_values for column, column_values in values.items()}
+            return prefixed(name, values)
 
         return produce
 
-    own = {f"{name}_{column}": meaning for column, meaning in columns.items()}
-    return View(name, own, prepare, params, version="2", uses=("reads", "cites"), needs=("cites",))
+    return View(name, prefixed(name, columns), prepare, params, version="2", uses=("reads", "cites"), needs=("cites",))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from citehop.jobs.views._kept import kept_whole_graph
+from citehop.jobs.views._names import column_prefix
 from citehop.models.discriminants import discriminants
 from citehop.models.embeddings.content import unit_content
 from citehop.models.nearness import nearness_columns, nearness_producer
@@ -23,6 +24,8 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
+    prefix = column_prefix(name)
+
     def prepare(context: Context) -> Producer:
         graph, whole = context.graph, kept_whole_graph(context)
 
@@ -32,7 +35,7 @@ def declare(name: str, params: Params) -> View:
             return {"vectors": smooth_content(replace(graph, content=learned), whole, params.steps)}
 
         vectors = kept(context, "learned content", params, learn)["vectors"]
-        return nearness_producer(name, graph, whole, vectors, context.few_keys)
+        return nearness_producer(prefix, graph, whole, vectors, context.few_keys)
 
     uses = ("reads", "cites", "coauthors", "content")
-    return View(name, nearness_columns(name), prepare, params, uses=uses, needs=("content",))
+    return View(name, nearness_columns(prefix), prepare, params, uses=uses, needs=("content",))

@@ -1,6 +1,7 @@
 """How a paper's content compares with each of the author's reads, and with their co-authors' reading."""
 
-from citehop.jobs.views._embeddings import column_prefix, score_producer
+from citehop.jobs.views._embeddings import score_producer
+from citehop.jobs.views._names import column_prefix, prefixed
 from citehop.models.embeddings.content import (
     SIMILARITY_STATISTICS,
     ContentProfile,
@@ -29,7 +30,7 @@ def declare(name: str, params: Params) -> View:
     prefix = column_prefix(name)
     centred, coauthors = f"{prefix}_centred", f"{prefix}_coauthors"
     columns = {
-        **{f"{prefix}_{statistic}": meaning for statistic, meaning in SIMILARITY_STATISTICS.items()},
+        **prefixed(name, SIMILARITY_STATISTICS),
         centred: "Cosine between the paper and the mean of the author's reads, each less the mean of all papers",
         **relative_columns({centred: _STATISTICS}),
         coauthors: "The same cosine with the mean of the co-authors' profiles",
@@ -44,7 +45,7 @@ def declare(name: str, params: Params) -> View:
 
         def produce(block: Block) -> Columns:
             return {
-                **{f"{prefix}_{statistic}": values for statistic, values in similarities(block).items()},
+                **prefixed(name, similarities(block)),
                 **score(block),
                 coauthors: theirs.score(block.author, block.paper),
             }

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from citehop.jobs.views._kept import kept_whole_graph
+from citehop.jobs.views._names import column_prefix
 from citehop.models.embeddings.content import Dimensions
 from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_content
@@ -18,6 +19,8 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
+    prefix = column_prefix(name)
+
     def prepare(context: Context) -> Producer:
         graph, whole = context.graph, kept_whole_graph(context)
 
@@ -25,7 +28,7 @@ def declare(name: str, params: Params) -> View:
             return {"vectors": smooth_content(graph, whole, params.steps, params.dimensions)}
 
         vectors = kept(context, "smoothed content", params, smooth)["vectors"]
-        return nearness_producer(name, graph, whole, vectors, context.few_keys)
+        return nearness_producer(prefix, graph, whole, vectors, context.few_keys)
 
     uses = ("reads", "cites", "coauthors", "content")
-    return View(name, nearness_columns(name), prepare, params, version="2", uses=uses, needs=("content",))
+    return View(name, nearness_columns(prefix), prepare, params, version="2", uses=uses, needs=("content",))

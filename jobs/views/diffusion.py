@@ -14,6 +14,7 @@ from pydantic import Field
 
 from citehop.engine.sparse.matrix import Matrix
 from citehop.jobs.views._kept import kept_matrix
+from citehop.jobs.views._names import prefixed
 from citehop.models.diffusion import DISCOUNT, Diffusion, against_usual
 from citehop.models.pooling import described
 from citehop.schemas.config import Config
@@ -40,23 +41,26 @@ class Params(Config):
         return n_authors * (n_authors + n_papers) <= self.exact_up_to
 
 
-def declare(name: str, params: Params) -> View:
+def _columns(params: Params) -> dict[str, str]:
     walk, hops = "a walk over co-reading and citations", "undirected citation hop(s)"
-    columns = {f"{name}_walk{k}": f"Nearness after {k} step(s) of {walk}" for k in range(1, params.steps + 1)}
+    columns = {f"walk{k}": f"Nearness after {k} step(s) of {walk}" for k in range(1, params.steps + 1)}
     for depth, steps in (("near", 2), ("far", params.steps)):
         value = f"nearness after {steps} steps"
-        columns[f"{name}_{depth}_mass"] = f"Chance that {walk} is at the paper after {steps} steps"
-        columns[f"{name}_{depth}_pct"] = f"Share of a fixed sample of papers with less {value}"
-        columns |= described(f"{name}_{depth}_linked", value, "the papers linked to the paper")
-        columns |= described(f"{name}_{depth}_readers", f"nearness after {steps - 1} step(s)", "the paper's readers")
+        columns[f"{depth}_mass"] = f"Chance that {walk} is at the paper after {steps} steps"
+        columns[f"{depth}_pct"] = f"Share of a fixed sample of papers with less {value}"
+        columns |= described(f"{depth}_linked", value, "the papers linked to the paper")
+        columns |= described(f"{depth}_readers", f"nearness after {steps - 1} step(s)", "the paper's readers")
     for side, others in (("author", "papers"), ("paper", "authors")):
         usual = f"of log nearness after {params.steps} steps, between the {side} and a fixed sample of {others}"
-        columns |= {f"{name}_{side}_mean": f"Mean {usual}", f"{name}_{side}_sd": f"Standard deviation {usual}"}
-    columns[f"{name}_paper_z"] = "The pair's log nearness, standardised by the paper's mean and standard deviation"
-    columns |= {f"{name}_cite{k}": f"Nearness after {k} {hops}" for k in range(1, params.citation_steps + 1)}
-    columns[f"{name}_cite_sum"] = f"The sum of those, discounted by {DISCOUNT} a hop"
-    columns[f"{name}_cite_pct"] = f"Share of a fixed sample of papers that are less near after all {hops}"
+        columns |= {f"{side}_mean": f"Mean {usual}", f"{side}_sd": f"Standard deviation {usual}"}
+    columns["paper_z"] = "The pair's log nearness, standardised by the paper's mean and standard deviation"
+    columns |= {f"cite{k}": f"Nearness after {k} {hops}" for k in range(1, params.citation_steps + 1)}
+    columns["cite_sum"] = f"The sum of those, discounted by {DISCOUNT} a hop"
+    columns["cite_pct"] = f"Share of a fixed sample of papers that are less near after all {hops}"
+    return columns
 
+
+def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
         graph = context.graph
         top_k = 0 if params.is_exact(graph.n_authors, graph.n_papers) else params.top_k
@@ -70,8 +74,9 @@ def declare(name: str, params: Params) -> View:
         def produce(block: Block) -> Columns:
             values = diffusion.describe(block)
             values |= against_usual(values[f"walk{params.steps}"], usual["mean"][block.paper], usual["sd"][block.paper])
-            return {f"{name}_{column}": own for column, own in values.items()}
+            return prefixed(name, values)
 
         return produce
 
+    columns = prefixed(name, _columns(params))
     return View(name, columns, prepare, params, version="5", uses=("reads", "cites"), regime=params.is_exact)

@@ -8,6 +8,7 @@ problem over all lists at once, in cubic time.)
 from pydantic import Field
 
 from citehop.jobs.views._kept import kept_matrix
+from citehop.jobs.views._names import prefixed
 from citehop.models.ease import LocalEase, stacked_lists
 from citehop.schemas.config import Config
 from citehop.schemas.view import Context, Producer, View
@@ -40,5 +41,5 @@ def declare(name: str, params: Params) -> View:
         ease = LocalEase(context.graph, lists=lists, **params.model_dump())
         return lambda block: dict(zip(columns, ease.describe(block), strict=True))
 
-    columns = {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
+    columns = prefixed(name, _COLUMNS)
     return View(name, columns, prepare, params, version="2", uses=("reads", "cites"))

@@ -8,7 +8,7 @@ from numpy import ndarray
 from pydantic import Field
 
 from citehop.jobs.views._given import ColumnOfView, given_column, split_column
-from citehop.models.relative import SUMMARIES, Summary, summarise
+from citehop.models.relative import Summary, summarise, summary_meaning
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
 from citehop.schemas.view import Columns, View
@@ -29,12 +29,11 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
-    columns = {
-        f"{prefix}_{summary}": f"{SUMMARIES[summary].replace('the threshold', f'{group.threshold:g}')} "
-        f"of {', '.join(split_column(member)[1] for member in group.of)}"
-        for prefix, group in params.groups.items()
-        for summary in group.summaries
-    }
+    columns = {}
+    for prefix, group in params.groups.items():
+        members = ", ".join(split_column(member)[1] for member in group.of)
+        for summary in group.summaries:
+            columns[f"{prefix}_{summary}"] = f"{summary_meaning(summary, group.threshold)} of {members}"
     depends = tuple(dict.fromkeys(split_column(member)[0] for group in params.groups.values() for member in group.of))
 
     def produce(block: Block) -> Columns:

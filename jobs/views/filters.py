@@ -11,6 +11,7 @@ from pydantic import Field
 
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.frontier import Asked, Frontier
+from citehop.jobs.views._names import prefixed
 from citehop.models.directions import BAND_COLUMNS, NEAR_COLUMNS, LowPass, fit_directions, in_bands
 from citehop.models.draws import lots
 from citehop.models.filters import GraphFilter
@@ -42,14 +43,16 @@ class Params(Config):
     @property
     def bands(self) -> list[int]:
         """The numbers of directions at which the low-pass filter is read."""
-        return [band for band in _BANDS if band < self.dimensions] + [self.dimensions] * (self.dimensions > 0)
+        if not self.dimensions:
+            return []
+        return [*(band for band in _BANDS if band < self.dimensions), self.dimensions]
 
     @property
     def compared_bands(self) -> list[int]:
         return self.bands[:3] if self.nearness else []
 
 
-def declare(name: str, params: Params) -> View:
+def _columns(params: Params) -> dict[str, str]:
     columns = {"step1": "The author's papers after one step of smoothing"}
     for step in range(2, params.degree + 1):
         columns[f"step{step}"] = f"The same after {step} steps"
@@ -60,7 +63,11 @@ def declare(name: str, params: Params) -> View:
         for band in bands:
             along = f"along the {band} smoothest directions"
             columns |= {f"{column}{band}": f"{meaning}, {along}" for column, meaning in described.items()}
-    columns = {f"{name}_{column}": meaning for column, meaning in columns.items()}
+    return columns
+
+
+def declare(name: str, params: Params) -> View:
+    columns = prefixed(name, _columns(params))
 
     def prepare(context: Context) -> Producer:
         graph = context.graph
@@ -72,7 +79,8 @@ def declare(name: str, params: Params) -> View:
             profiles = [Profile.of(graph, author) for author in authors]
             signal = smoothing.signal(profiles)
             lists = smoothing.lists(signal, authors)
-            values = [earlier := smoothing.scores_at(lists, asked)]
+            earlier = smoothing.scores_at(lists, asked)
+            values = [earlier]
             for _ in range(1, params.degree):
                 lists = smoothing.further(lists)
                 later = smoothing.scores_at(lists, asked)

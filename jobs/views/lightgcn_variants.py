@@ -9,10 +9,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from citehop.jobs.views._embeddings import column_prefix, learned, score_producer
+from citehop.jobs.views._embeddings import learned, score_producer
+from citehop.jobs.views._names import column_prefix
 from citehop.models.embeddings.lightgcn import LightGcn
 from citehop.models.embeddings.lightgcn_layers import mix_layers, split_nodes
-from citehop.models.relative import SUMMARIES, relative_columns, summarise
+from citehop.models.relative import relative_columns, summarise, summary_meaning
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
 from citehop.schemas.training import DEFAULT_SEED, Seed
@@ -46,14 +47,15 @@ def declare(name: str, params: Params) -> View:
     }
     columns = relative_columns(dict.fromkeys(variants, _STATISTICS))
     for summary in _SUMMARIES:
-        meaning = SUMMARIES[summary].replace("the threshold", str(_AGREED_Z))
+        meaning = summary_meaning(summary, _AGREED_Z)
         columns[f"{prefix}_{summary}"] = f"{meaning} of the {len(variants)} variants' z-scores"
 
     def prepare(context: Context) -> Producer:
         graph = context.graph
-        trained = [(run.adjacency(graph), learned(context, run)) for run in runs]
+        adjacencies = [run.adjacency(graph) for run in runs]
+        checkpoints = [learned(context, run) for run in runs]
         embeddings = {
-            variant: split_nodes(graph, mix_layers(trained[run][0], trained[run][1][checkpoint], mix))
+            variant: split_nodes(graph, mix_layers(adjacencies[run], checkpoints[run][checkpoint], mix))
             for variant, (run, checkpoint, mix) in variants.items()
         }
         score = score_producer(graph, embeddings, _STATISTICS, DEFAULT_SEED if params.seed is None else params.seed)

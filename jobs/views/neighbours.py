@@ -12,6 +12,7 @@ from pydantic import Field
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.neighbours import HELD, NEAREST, held_neighbours
 from citehop.engine.sparse.paths import matrix_of
+from citehop.jobs.views._names import prefixed
 from citehop.models.neighbours import fit_neighbours
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
@@ -41,7 +42,7 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
-    columns = {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
+    columns = prefixed(name, _COLUMNS)
 
     def prepare(context: Context) -> Producer:
         graph, reads = context.graph, matrix_of(context.graph, "R")

@@ -8,6 +8,7 @@ from pydantic import Field
 from citehop.engine.dense.ratios import ratio
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.paths import matrix_of
+from citehop.jobs.views._names import column_prefix, prefixed
 from citehop.models.circles import Circles
 from citehop.models.pooling import described, named
 from citehop.schemas.config import Config
@@ -21,6 +22,7 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
+    prefix = column_prefix(name)
     columns = {
         **described("cos", "cosine with the author's reads", "the paper's readers"),
         "closest": "The author's largest cosine with any other author",
@@ -62,13 +64,13 @@ def declare(name: str, params: Params) -> View:
                 "circle5": far.pull(reads, asked),
             }
             # These two cost more than all the others.
-            if f"{name}_share_cite2" in wanted:
+            if f"{prefix}_share_cite2" in wanted:
                 values["share_cite2"] = liked.hop(linked).pull(nearness, asked)
-            if f"{name}_circle_cite" in wanted:
+            if f"{prefix}_circle_cite" in wanted:
                 values["circle_cite"] = far.hop(shares).hop(linked).pull(nearness, asked)
-            return {column: values[column.removeprefix(f"{name}_")] for column in wanted}
+            return {column: values[column.removeprefix(f"{prefix}_")] for column in wanted}
 
         return produce
 
-    own = {f"{name}_{column}": meaning for column, meaning in columns.items()}
-    return selective_view(name, own, prepare, params, version="2", uses=("reads", "cites", "coauthors"))
+    uses = ("reads", "cites", "coauthors")
+    return selective_view(name, prefixed(name, columns), prepare, params, version="2", uses=uses)

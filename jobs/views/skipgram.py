@@ -4,6 +4,7 @@ import numpy as np
 
 from citehop.jobs.views._embeddings import fitted_embedding
 from citehop.jobs.views._kept import kept_whole_graph
+from citehop.jobs.views._names import column_prefix
 from citehop.models.embeddings.interface import unit_rows
 from citehop.models.embeddings.walks import Walks
 from citehop.models.nearness import nearness_columns, nearness_producer
@@ -15,10 +16,11 @@ Params = Walks
 
 
 def declare(name: str, params: Params) -> View:
+    prefix = column_prefix(name)
     columns = {
-        f"{name}_score": "The author's input vector · the paper's output vector, plus the reverse",
-        **nearness_columns(name),
-        **surroundings_columns(name),
+        f"{prefix}_score": "The author's input vector · the paper's output vector, plus the reverse",
+        **nearness_columns(prefix),
+        **surroundings_columns(prefix),
     }
 
     def prepare(context: Context) -> Producer:
@@ -28,12 +30,12 @@ def declare(name: str, params: Params) -> View:
         # Negative sampling pushes all vectors one way, which says nothing of topics.
         vectors[vectors.any(axis=1)] -= vectors.mean(axis=0)
         graph, units = context.graph, unit_rows(vectors)
-        nearness = nearness_producer(name, graph, kept_whole_graph(context), units, context.few_keys)
-        surroundings = surroundings_producer(name, graph, units)
+        nearness = nearness_producer(prefix, graph, kept_whole_graph(context), units, context.few_keys)
+        surroundings = surroundings_producer(prefix, graph, units)
 
         def produce(block: Block) -> Columns:
             score = embedding.score(block.author, block.paper)
-            return {f"{name}_score": score, **nearness(block), **surroundings(block)}
+            return {f"{prefix}_score": score, **nearness(block), **surroundings(block)}
 
         return produce
 

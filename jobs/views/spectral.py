@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from citehop.jobs.views._kept import kept_whole_graph
+from citehop.jobs.views._names import column_prefix
 from citehop.models.draws import lots
 from citehop.models.nearness import nearness_columns, nearness_producer
 from citehop.models.smoothing import smooth_directions
@@ -21,6 +22,8 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
+    prefix = column_prefix(name)
+
     def prepare(context: Context) -> Producer:
         whole = kept_whole_graph(context)
 
@@ -29,6 +32,6 @@ def declare(name: str, params: Params) -> View:
             return {"vectors": smooth_directions(whole, params.dimensions, params.rounds, start)}
 
         vectors = kept(context, "spectral", params, smooth)["vectors"]
-        return nearness_producer(name, context.graph, whole, vectors, context.few_keys)
+        return nearness_producer(prefix, context.graph, whole, vectors, context.few_keys)
 
-    return View(name, nearness_columns(name), prepare, params, version="2", uses=("reads", "cites", "coauthors"))
+    return View(name, nearness_columns(prefix), prepare, params, version="2", uses=("reads", "cites", "coauthors"))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pydantic import Field
 
-from citehop.jobs.views._embeddings import column_prefix
+from citehop.jobs.views._names import column_prefix, prefixed
 from citehop.models.support import OF_AUTHOR, OF_PAPER, describe_support
 from citehop.schemas.config import Config
 from citehop.schemas.graph import Block
@@ -29,5 +29,5 @@ def declare(name: str, params: Params) -> View:
 
         return produce
 
-    columns = {f"{prefix}_{column}": meaning for column, meaning in (OF_AUTHOR | OF_PAPER).items()}
+    columns = prefixed(name, OF_AUTHOR | OF_PAPER)
     return selective_view(name, columns, prepare, params, uses=("reads", "cites", "coauthors"))

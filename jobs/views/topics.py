@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from citehop.jobs.views._kept import kept_whole_graph
+from citehop.jobs.views._names import prefixed
 from citehop.models.draws import lots
 from citehop.models.smoothing import smooth_directions
 from citehop.models.topics import TopicMixes, cluster_directions, edges_between
@@ -37,7 +38,7 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
-    columns = {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
+    columns = prefixed(name, _COLUMNS)
 
     def prepare(context: Context) -> Producer:
         whole = kept_whole_graph(context)
@@ -50,6 +51,6 @@ def declare(name: str, params: Params) -> View:
         topic = context.fitted("topics", params, cluster)["topic"]
         between = kept(context, "topic graph", params, lambda: {"edges": edges_between(whole, topic, params.topics)})
         mixes = TopicMixes(whole, context.graph.n_authors, topic, between["edges"], context.few_keys)
-        return lambda block: {f"{name}_{column}": values for column, values in mixes.describe(block).items()}
+        return lambda block: prefixed(name, mixes.describe(block))
 
     return View(name, columns, prepare, params, version="2", uses=("reads", "cites", "coauthors"))

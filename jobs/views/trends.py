@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
+from citehop.jobs.views._names import prefixed
 from citehop.models.trends import SHARPNESSES, Trends
 from citehop.schemas.config import Config
-from citehop.schemas.graph import Block
 from citehop.schemas.training import DEFAULT_SEED, Seed
-from citehop.schemas.view import Columns, Context, Producer, View
+from citehop.schemas.view import Context, Producer, View
 
 _BY_SUBJECT = {
     "pull": "The paper's recency times its likeness to the author's subject, over the usual likeness",
@@ -37,11 +37,8 @@ def declare(name: str, params: Params) -> View:
     def prepare(context: Context) -> Producer:
         trends = Trends(context.graph, params.half_life, params.seed)
 
-        def produce(block: Block) -> Columns:
-            return {f"{name}_{column}": values for column, values in trends.describe(block).items()}
+        return lambda block: prefixed(name, trends.describe(block))
 
-        return produce
-
-    columns = {f"{name}_{column}": meaning for column, meaning in _COLUMNS.items()}
+    columns = prefixed(name, _COLUMNS)
     uses = ("wrote", "cites", "years", "content")
     return View(name, columns, prepare, params, uses=uses, needs=uses)

@@ -23,7 +23,7 @@ def declare(name: str, params: Params) -> View:
         columns[f"{column}_percentile"] = f"The share of the candidate list with a lower {column}; a tie counts half"
 
     def produce(block: Block) -> Columns:
-        key_times(block)
+        key_times(block)  # which refuses keys that have no times, and so form no lists
         made = {}
         for entry, column in zip(params.of, given, strict=True):
             values = given_column(name, block, entry)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from citehop.jobs.views._embeddings import column_prefix
+from citehop.jobs.views._names import prefixed
 from citehop.models.word_profiles import COLUMNS, WordProfiles
 from citehop.schemas.config import Config
 from citehop.schemas.view import WORDS, Context, Producer, View
@@ -14,7 +14,7 @@ class Params(Config):
 
 
 def declare(name: str, params: Params) -> View:
-    columns = {f"{column_prefix(name)}_{column}": meaning for column, meaning in COLUMNS.items()}
+    columns = prefixed(name, COLUMNS)
 
     def prepare(context: Context) -> Producer:
         profiles = WordProfiles(context.graph, context.words(), params.top_k)

@@ -6,7 +6,7 @@ from scipy.sparse import csr_matrix
 
 from citehop.engine.sparse.csr import binary, column_degrees, row_degrees
 from citehop.engine.threads import thread_count
-from citehop.models.embeddings.interface import EmbeddingModel, Learned
+from citehop.models.embeddings.interface import EmbeddingModel, LearnedArrays
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Graph
 from citehop.schemas.progress import progress_counter
@@ -34,7 +34,7 @@ class BprMf(EmbeddingModel):
     def extra(self) -> str | None:
         return "mf"
 
-    def learn(self, graph: Graph, device: str = "cpu") -> Learned:
+    def learn(self, graph: Graph, device: str = "cpu") -> LearnedArrays:
         from implicit.cpu.bpr import BayesianPersonalizedRanking
         from implicit.recommender_base import ModelFitError
 

@@ -11,7 +11,7 @@ from citehop.engine.dense.groups import Groups
 from citehop.engine.sparse.csr import only_columns
 from citehop.engine.sparse.layouts import companions
 from citehop.models.draws import sample
-from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, mean_of_neighbours, unit_rows
+from citehop.models.embeddings.interface import Embedding, EmbeddingModel, LearnedArrays, mean_of_neighbours, unit_rows
 from citehop.models.embeddings.narrowing import SAMPLED_VECTORS, narrowed
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import Block, Graph
@@ -51,10 +51,10 @@ class ContentProfile(EmbeddingModel):
     def needs(self) -> tuple[str, ...]:
         return ("content",)
 
-    def learn(self, graph: Graph, device: str = "cpu") -> Learned:
+    def learn(self, graph: Graph, device: str = "cpu") -> LearnedArrays:
         return {}
 
-    def embed(self, graph: Graph, learned: Learned) -> Embedding:
+    def embed(self, graph: Graph, learned: LearnedArrays) -> Embedding:
         papers = unit_content(graph, centred=self.centred, dimensions=self.dimensions)
         return Embedding(unit_rows(mean_of_neighbours(graph.reads, papers)), papers)
 

@@ -30,8 +30,8 @@ from citehop.schemas.config import Config
 from citehop.schemas.errors import require_extra
 from citehop.schemas.graph import Graph
 
-Relation = Literal["reads", "cites", "coauthors", "wrote"]
-Learned = Mapping[str, ndarray]
+RelationName = Literal["reads", "cites", "coauthors", "wrote"]
+LearnedArrays = Mapping[str, ndarray]
 
 _ROWS_AT_ONCE = 8192
 
@@ -89,9 +89,9 @@ class EmbeddingModel(Config):
         return None
 
     @abstractmethod
-    def learn(self, graph: Graph, device: str = "cpu") -> Learned: ...
+    def learn(self, graph: Graph, device: str = "cpu") -> LearnedArrays: ...
 
-    def embed(self, graph: Graph, learned: Learned) -> Embedding:
+    def embed(self, graph: Graph, learned: LearnedArrays) -> Embedding:
         return Embedding(learned["authors"], learned["papers"])
 
     def fit(self, graph: Graph, device: str = "cpu") -> Embedding:

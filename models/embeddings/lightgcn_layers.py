@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from citehop.engine.sparse.cir import common_interacted_ratio
 from citehop.engine.sparse.csr import row_degrees
 from citehop.engine.sparse.spmm import spmm
-from citehop.models.embeddings.interface import Embedding, EmbeddingModel, Learned, Relation, joint_adjacency
+from citehop.models.embeddings.interface import Embedding, EmbeddingModel, LearnedArrays, RelationName, joint_adjacency
 from citehop.schemas.graph import Graph
 from citehop.schemas.training import DEFAULT_SEED, Seed
 
@@ -23,7 +23,7 @@ _PROBE_COLUMNS = 16
 
 
 class LightGcnLayers(EmbeddingModel):
-    over: tuple[Relation, ...] = Field(default=("reads", "cites", "coauthors"), min_length=1)
+    over: tuple[RelationName, ...] = Field(default=("reads", "cites", "coauthors"), min_length=1)
     """The relations propagated over."""
     dimensions: int = Field(default=64, ge=1, le=2048)
     """The length of a vector."""
@@ -67,8 +67,12 @@ class LightGcnLayers(EmbeddingModel):
 
     @property
     def uses(self) -> tuple[str, ...]:
-        optional = ["coauthors"] * bool(self.coauthor_negatives) + ["content"] * self.content
-        return tuple(dict.fromkeys(["reads", *self.over, *optional]))
+        used = ["reads", *self.over]
+        if self.coauthor_negatives:
+            used.append("coauthors")
+        if self.content:
+            used.append("content")
+        return tuple(dict.fromkeys(used))
 
     @property
     def extra(self) -> str | None:
@@ -95,9 +99,11 @@ class LightGcnLayers(EmbeddingModel):
         probe = np.random.default_rng(0).standard_normal((adjacency.shape[0], _PROBE_COLUMNS), np.float32)
         mixed = mix_layers(adjacency, probe, [1 / (self.layers + 1)] * (self.layers + 1))
         gain = float(np.linalg.norm(mixed.astype(np.float64)) / np.linalg.norm(probe))
-        return self.learning_rate or _RATE / gain, _L2 * gain**2 if self.l2 is None else self.l2
+        rate = self.learning_rate or _RATE / gain
+        l2 = _L2 * gain**2 if self.l2 is None else self.l2
+        return rate, l2
 
-    def embed(self, graph: Graph, learned: Learned) -> Embedding:
+    def embed(self, graph: Graph, learned: LearnedArrays) -> Embedding:
         # The reads that were set aside for early stopping are part of this propagation.
         return split_nodes(graph, mix_layers(self.adjacency(graph), learned["best"], learned["layer_weights"].tolist()))
 

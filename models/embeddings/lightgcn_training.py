@@ -8,10 +8,10 @@ from numpy import ndarray
 from torch.nn import functional
 
 from citehop.engine.simd.lanes import aligned_zeros
-from citehop.engine.sparse.csr import column_degrees, row_degrees
+from citehop.engine.sparse.csr import column_degrees, linked
 from citehop.engine.threads import thread_count
 from citehop.models.embeddings.content import unit_content
-from citehop.models.embeddings.interface import Embedding, Learned
+from citehop.models.embeddings.interface import Embedding, LearnedArrays
 from citehop.models.embeddings.lightgcn_layers import LightGcnLayers, mix_layers, split_nodes
 from citehop.models.embeddings.lightgcn_operations import EngineOperations, TorchOperations
 from citehop.models.embeddings.sampling import NegativeSampler, StoppingSlice
@@ -118,12 +118,12 @@ def pairwise_loss(kind: str, scores: torch.Tensor) -> torch.Tensor:
     return (functional.softplus(unread - read) if kind == "bpr" else functional.relu(1 + unread - read)).mean()
 
 
-def train(model: LightGcnLayers, graph: Graph, device: str) -> Learned:
+def train(model: LightGcnLayers, graph: Graph, device: str) -> LearnedArrays:
     schedule = _train_all_epochs if model.stop_on == "epochs" else _train_until_no_gain
     with torch_threads(thread_count()):
         (best, layer_weights), early, best_epoch = schedule(model, graph, device)
-    for vectors in (best, early):
-        vectors[_unknown_nodes(model, graph)] = 0
+    is_unknown = _unknown_nodes(model, graph)
+    best[is_unknown] = early[is_unknown] = 0
     return {"best": best, "early": early, "layer_weights": layer_weights, "best_epoch": np.array(best_epoch)}
 
 
@@ -158,9 +158,7 @@ def _train_until_no_gain(model: LightGcnLayers, graph: Graph, device: str) -> tu
 
 def _unknown_nodes(model: LightGcnLayers, graph: Graph) -> ndarray:
     """Those with no edge and no content, whose vectors are only noise."""
-    seen = graph.only({"reads", *model.over})
-    authors = sum(map(row_degrees, (seen.reads, seen.coauthors, seen.wrote)))
-    papers = sum(map(column_degrees, (seen.reads, seen.wrote, seen.cites)), row_degrees(seen.cites))
+    authors, papers = linked(graph.only({"reads", *model.over}))
     if model.content and graph.content is not None:
-        papers += graph.content.any(axis=1)
-    return np.r_[authors, papers] == 0
+        papers |= graph.content.any(axis=1)
+    return ~np.r_[authors, papers]

@@ -10,8 +10,8 @@ from citehop.engine.sparse.walks import MetapathWalker, Move, NeighbourWalker, W
 from citehop.models.embeddings.interface import (
     Embedding,
     EmbeddingModel,
-    Learned,
-    Relation,
+    LearnedArrays,
+    RelationName,
     joint_adjacency,
     mean_of_neighbours,
 )
@@ -28,7 +28,7 @@ class Walks(SkipGram, EmbeddingModel):
     those they wrote if the data says, and else those they read.
     """
 
-    over: tuple[Relation, ...] = Field(default=("reads", "cites", "coauthors"), min_length=1)
+    over: tuple[RelationName, ...] = Field(default=("reads", "cites", "coauthors"), min_length=1)
     """The relations to walk on, as one undirected graph."""
     p: float = Field(default=1, ge=0.001, le=1000)
     """Node2vec's return parameter. Above 1, a walk goes straight back less often."""
@@ -89,7 +89,7 @@ class Walks(SkipGram, EmbeddingModel):
         starts = np.concatenate([rng.permutation(nodes) for _ in range(self.walks)])
         return Corpus(walker, len(can_move), starts, self.length, self.seed)
 
-    def learn(self, graph: Graph, device: str = "cpu") -> Learned:
+    def learn(self, graph: Graph, device: str = "cpu") -> LearnedArrays:
         inputs, outputs = train_skipgram(self.corpus(graph), self)
         first_paper = len(inputs) - graph.n_papers
         author_inputs, paper_inputs = np.split(inputs, [first_paper])
@@ -104,5 +104,5 @@ class Walks(SkipGram, EmbeddingModel):
             "papers": np.hstack([paper_outputs, paper_inputs]),
         }
 
-    def embed(self, graph: Graph, learned: Learned) -> Embedding:
+    def embed(self, graph: Graph, learned: LearnedArrays) -> Embedding:
         return Embedding(learned["authors"], learned["papers"], has_outputs=True)
