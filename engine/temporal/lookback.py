@@ -1,6 +1,8 @@
 """What earlier events say of a source, a candidate and their pair. Each function gives its table of columns."""
 
+from collections import namedtuple
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -98,6 +100,18 @@ STEP_COLUMNS = {
 Columns = dict[str, ndarray]
 
 
+def _rows_of(columns: Mapping[str, str]) -> Any:
+    """Each column's row in the table that a kernel fills, as an attribute. numba compiles these as constants."""
+    rows: Any = namedtuple("rows", list(columns))  # type: ignore[misc]
+    return rows(*range(len(columns)))
+
+
+_TARGET, _PAIR, _VISIT, _STEP = map(_rows_of, (TARGET_COLUMNS, PAIR_COLUMNS, VISIT_COLUMNS, STEP_COLUMNS))
+_POPULARITY = list(TARGET_COLUMNS).index(f"popularity_{HALF_LIVES[0]}")  # the other half-lives follow it
+# The first `VISIT_COLUMNS` are shares of these sums over a source's events.
+_VISIT_SUMS = _VISIT.like_pause_share + 1
+
+
 def source_columns(history: History, lists: Moments) -> Columns:
     return _read(_read_sources, SOURCE_COLUMNS, "source_age", history, lists)
 
@@ -182,29 +196,29 @@ def _read_targets(history: History, lists: Moments, out: ndarray) -> None:
         for row in range(lists.starts[query], lists.starts[query + 1]):
             last = lasts[row]
             if last >= 0:
-                out[0, row] = state[last, COUNT]
-                out[3, row] = known - clock[last]
-                out[10, row] = state[last, NEWCOMERS]
-                out[13, row] = follows[visitors[last]]
-                out[14, row] = now - time[last]
-                out[16, row] = now - time[events[starts[candidates[row]]]]
+                out[_TARGET.destination_events, row] = state[last, COUNT]
+                out[_POPULARITY, row] = known - clock[last]  # for now, the events that it has decayed for
+                out[_TARGET.newcomers, row] = state[last, NEWCOMERS]
+                out[_TARGET.follows_last_visitor, row] = follows[visitors[last]]
+                out[_TARGET.destination_age, row] = now - time[last]
+                out[_TARGET.destination_first_age, row] = now - time[events[starts[candidates[row]]]]
         for row in range(lists.starts[query], lists.starts[query + 1]):
             last = lasts[row]
             if last < 0:
                 continue
-            out[1, row] = state[last, PARTNERS]
-            out[2, row] = state[last, COUNT] / state[last, PARTNERS]
-            out[15, row] = state[last, GAP]
-            out[11, row] = state[last, STAYS] / state[last, COUNT]
-            out[12, row] = state[last, VISITOR_EVENTS]
-            decay = np.exp(out[3, row] * (-np.log(2) / HALF_LIVES[0]))
+            out[_TARGET.destination_partners, row] = state[last, PARTNERS]
+            out[_TARGET.destination_loyalty, row] = state[last, COUNT] / state[last, PARTNERS]
+            out[_TARGET.destination_gap, row] = state[last, GAP]
+            out[_TARGET.destination_stay_share, row] = state[last, STAYS] / state[last, COUNT]
+            out[_TARGET.last_visitor_events, row] = state[last, VISITOR_EVENTS]
+            decay = np.exp(out[_POPULARITY, row] * (-np.log(2) / HALF_LIVES[0]))
             for scale in range(len(HALF_LIVES)):
-                out[3 + scale, row] = state[last, DECAYED + scale] * decay
+                out[_POPULARITY + scale, row] = state[last, DECAYED + scale] * decay
                 if scale == 1:
-                    out[8, row] = state[last, NEW_SLOW] * decay
-                    out[10, row] *= decay
+                    out[_TARGET.new_pairs_slow, row] = state[last, NEW_SLOW] * decay
+                    out[_TARGET.newcomers, row] *= decay
                 elif scale == 2:
-                    out[9, row] = state[last, NEW_FAST] * decay
+                    out[_TARGET.new_pairs_fast, row] = state[last, NEW_FAST] * decay
                 decay = decay**8 if decay > 1e-3 else 0.0
         for other in followed:
             follows[other] = 0
@@ -227,27 +241,28 @@ def _read_pairs(history: History, lists: Moments, out: ndarray) -> None:
                 continue
             target_last = _latest(target_starts, target_events, target, known)
             count, age = state[last, COUNT], now - time[last]
-            out[0, row] = count
-            out[1, row] = count / of_source[source_last, COUNT]
-            out[2, row] = count / of_target[target_last, COUNT]
-            out[3, row] = state[last, RETURNS]
-            out[4, row] = state[last, RUN]
-            out[5, row] = state[last, REPLIES]
-            out[6, row] = age
-            out[7, row] = now - time[events[starts[pair]]]
-            out[8, row] = state[last, GAP]
-            out[9, row] = age / state[last, TYPICAL_GAP]
-            out[10, row] = age / (now - time[source_last])
-            out[11, row] = of_source[source_last, COUNT] - of_source[last, COUNT]
-            out[12, row] = of_target[target_last, COUNT] - of_target[last, COUNT]
-            out[13, row] = (now - time[target_last]) / age
+            out[_PAIR.pair_count, row] = count
+            out[_PAIR.pair_source_share, row] = count / of_source[source_last, COUNT]
+            out[_PAIR.pair_destination_share, row] = count / of_target[target_last, COUNT]
+            out[_PAIR.pair_returns, row] = state[last, RETURNS]
+            out[_PAIR.pair_run, row] = state[last, RUN]
+            out[_PAIR.pair_replies, row] = state[last, REPLIES]
+            out[_PAIR.pair_age, row] = age
+            out[_PAIR.pair_first_age, row] = now - time[events[starts[pair]]]
+            out[_PAIR.pair_gap, row] = state[last, GAP]
+            out[_PAIR.pair_overdue, row] = age / state[last, TYPICAL_GAP]
+            out[_PAIR.pair_age_ratio, row] = age / (now - time[source_last])
+            out[_PAIR.source_events_since, row] = of_source[source_last, COUNT] - of_source[last, COUNT]
+            out[_PAIR.destination_events_since, row] = of_target[target_last, COUNT] - of_target[last, COUNT]
+            out[_PAIR.destination_age_ratio, row] = (now - time[target_last]) / age
 
 
 @kernel
 def _read_visits(history: History, lists: Moments, out: ndarray) -> None:
     time, visited, (starts, events) = history.time, history.visited, history.by_source
     place = np.zeros(len(history.by_target.starts), np.int32)  # a target's visit order, while its source is read
-    sums = np.zeros((RECENT + 1, 7))  # row 0 holds the totals
+    sums = np.zeros((RECENT + 1, _VISIT_SUMS))  # by visit order
+    totals = sums[0]
     for query in range(len(lists.source)):
         source, now = lists.source[query], lists.time[query]
         end = _first_from(events, starts[source], starts[source + 1], lists.known[query])
@@ -266,20 +281,26 @@ def _read_visits(history: History, lists: Moments, out: ndarray) -> None:
                 pause = time[events[slot]] - time[events[slot - 1]]
                 alike = min(pause, idle) / max(pause, idle)
                 stays += alike * (visited[slot - 1] == visited[slot])
-            pull, moved = 1 / np.sqrt(now - time[events[slot]]), follows * (visited[slot] != visited[end - 1])
-            weights = (pull, fast, slow, 1.0 * (end - slot <= session), follows, moved * slow, alike)
+            activation = 1 / np.sqrt(now - time[events[slot]])
+            in_session = 1.0 * (end - slot <= session)
+            moved = follows * (visited[slot] != visited[end - 1])
+            weights = (activation, fast, slow, in_session, follows, moved * slow, alike)  # in the columns' order
             for column in range(len(weights)):
                 sums[place[visited[slot]], column] += weights[column]
-                sums[0, column] += weights[column]
+                totals[column] += weights[column]
             fast, slow = fast * 0.7, slow * 0.95
-        sums[0, 3], sums[0, 4], sums[0, 5], sums[0, 6] = 1, max(sums[0, 4], 1), sums[0, 5] + 0.5, sums[0, 6] + 0.5
+        # The totals become the columns' denominators.
+        totals[_VISIT.session_count] = 1
+        totals[_VISIT.own_transition_share] = max(totals[_VISIT.own_transition_share], 1)
+        totals[_VISIT.own_move_share] += 0.5
+        totals[_VISIT.like_pause_share] += 0.5
         for row in range(lists.starts[query], lists.starts[query + 1]):
-            out[7, row] = (stays + 0.25) / sums[0, 6]
+            out[_VISIT.like_pause_stay_rate, row] = (stays + 0.25) / totals[_VISIT.like_pause_share]
             order = place[lists.candidates[row]]
             if order:
-                for column in range(7):
-                    out[column, row] = sums[order, column] / sums[0, column]
-                out[8, row] = order
+                for column in range(_VISIT_SUMS):
+                    out[column, row] = sums[order, column] / totals[column]
+                out[_VISIT.visit_order, row] = order
         for slot in range(begin, end):
             place[visited[slot]] = 0
         sums[: distinct + 1] = 0
@@ -302,6 +323,6 @@ def _read_steps(history: History, lists: Moments, out: ndarray) -> None:
                 continue
             end = _first_from(events, starts[step], starts[step + 1], known)
             if end > starts[step]:
-                out[0, row] = end - starts[step]
-                out[1, row] = (end - starts[step]) / visits
-                out[2, row] = lists.time[query] - time[events[end - 1]]
+                out[_STEP.transitions, row] = end - starts[step]
+                out[_STEP.transition_share, row] = (end - starts[step]) / visits
+                out[_STEP.transition_age, row] = lists.time[query] - time[events[end - 1]]

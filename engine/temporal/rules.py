@@ -34,10 +34,13 @@ class Replay:
         self._events = (source, target, pair_numbers(pairs), tick, repeats.astype(np.int64))
         self._pairs = (pairs.indptr, pairs.indices)
         self._is_target = np.bincount(target) > 0
+        # at_least[n] is the number of targets with n events or more.
         at_least = np.zeros(int(np.bincount(target, repeats).max()) + 2, np.int64)
         at_least[0] = self._is_target.sum()
-        sizes = (len(pairs.indices), shape[1], shape[1], tick[-1] + 1)
-        self._state = (*(np.zeros(size, np.int64) for size in sizes), at_least)
+        last_tick_of_pair = np.zeros(len(pairs.indices), np.int64)
+        last_tick_of_target, events_of_target = np.zeros((2, shape[1]), np.int64)
+        targets_by_last_tick = np.zeros(tick[-1] + 1, np.int64)
+        self._state = last_tick_of_pair, last_tick_of_target, events_of_target, targets_by_last_tick, at_least
         self._known = 0
 
     def ranks(self, events: ndarray, known: ndarray, shortlists: ndarray) -> tuple[RuleRanks, ndarray]:
