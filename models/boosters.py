@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from citehop.engine.dense.trees import MAX_LEAVES, Forest, Missing, Splits, Trees
 from citehop.engine.threads import thread_count
-from citehop.models.booster_text import CATEGORICAL, DEFAULT_LEFT, BoosterText
+from citehop.models.booster_text import BoosterText
 from citehop.models.categories import SUFFIX, Categories
 from citehop.models.contributions import Explainer
 from citehop.models.processes import uses_library
@@ -28,7 +28,8 @@ _COVERED_OBJECTIVES = re.compile(r"binary sigmoid:(?P<slope>\S+)|regression|lamb
 
 def numbered_names(names: Sequence[str], chosen: Sequence[int]) -> list[str]:
     """For a model that is not kept, names of the `chosen` columns. Views that share no set may share their names."""
-    return [f"column{number}{SUFFIX * names[at].endswith(SUFFIX)}" for number, at in enumerate(chosen)]
+    suffixes = (SUFFIX if names[at].endswith(SUFFIX) else "" for at in chosen)
+    return [f"column{number}{suffix}" for number, suffix in enumerate(suffixes)]
 
 
 class Boosters:
@@ -109,15 +110,16 @@ def _parse(text: str) -> tuple[Trees, float] | None:
     if not objective or not model.trees or model.is_averaged:
         return None
     trees, joined = model.trees, model.joined
-    decisions, leaf_counts = joined("decision_type", np.int64), joined("num_leaves", np.int64)
-    if (decisions & CATEGORICAL).any() or leaf_counts.max() > MAX_LEAVES or joined("is_linear", np.int64).any():
+    decisions, leaf_counts = model.decisions(), joined("num_leaves", np.int64)
+    if decisions.is_categorical.any() or leaf_counts.max() > MAX_LEAVES or joined("is_linear", np.int64).any():
         return None
     splits: list[tuple[int, int, int]] = []
     leaves: list[int] = []
     for number, tree in enumerate(trees):
-        _lay_out(tree, len(leaves) - number, splits, leaves)
+        splits_before = len(leaves) - number  # each tree has one split fewer than leaves
+        _lay_out(tree, splits_before, splits, leaves)
     order, first_leaf, first_right_leaf = np.array(splits, np.int64).reshape(-1, 3).T
-    missing = _MISSING[decisions >> 2 & 3, (decisions & DEFAULT_LEFT) // DEFAULT_LEFT]
+    missing = _MISSING[decisions.missing, decisions.missing_goes_left.astype(int)]
     laid_out = Splits(
         joined("split_feature", np.int64)[order],
         joined("threshold", np.float64)[order],

@@ -4,9 +4,8 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.dense.shapley import Nodes, shapley_values
-from citehop.models.booster_text import DEFAULT_LEFT, BoosterText
+from citehop.models.booster_text import MISSING_NAN, MISSING_ZERO, BoosterText
 
-_MISSING_ZERO, _MISSING_NAN = 1, 2
 _ZERO = np.float32(1e-35)  # what LightGBM takes for 0
 
 
@@ -15,12 +14,14 @@ class Explainer:
 
     def __init__(self, text: str) -> None:
         model = BoosterText(text)
-        self._thresholds, decisions = model.joined("threshold", np.float64), model.joined("decision_type", np.int64)
-        self._missing, self._defaults_left = decisions >> 2 & 3, decisions & DEFAULT_LEFT != 0
+        self._thresholds, self._decisions = model.joined("threshold", np.float64), model.decisions()
         leaves = model.joined("num_leaves", np.int64)
-        self._longest_path, n_splits = int(leaves.max()) - 1, len(decisions)
+        splits = leaves - 1  # of each tree
+        self._longest_path, n_splits = int(splits.max()), len(self._thresholds)
+        # For each split, how many splits and leaves the trees before its own have.
+        first_split = np.repeat(splits.cumsum() - splits, splits)
+        first_leaf = np.repeat(leaves.cumsum() - leaves, splits)
         # A tree numbers its splits from 0 up, and its leaves from -1 down.
-        first_split, first_leaf = (np.repeat(counts.cumsum() - counts, leaves - 1) for counts in (leaves - 1, leaves))
         self._left, self._right = (
             np.where(child >= 0, first_split + child, n_splits + first_leaf + ~child)
             for child in (model.joined("left_child", np.int64), model.joined("right_child", np.int64))
@@ -37,8 +38,9 @@ class Explainer:
         values = row[self._nodes.feature].astype(np.float64)
         is_nan = np.isnan(values)
         values[is_nan | (abs(values) <= _ZERO)] = 0
-        is_missing = np.where(self._missing == _MISSING_NAN, is_nan, (self._missing == _MISSING_ZERO) & (values == 0))
-        goes_left = np.where(is_missing, self._defaults_left, values <= self._thresholds)
+        _, missing, missing_goes_left = self._decisions
+        is_missing = np.where(missing == MISSING_NAN, is_nan, (missing == MISSING_ZERO) & (values == 0))
+        goes_left = np.where(is_missing, missing_goes_left, values <= self._thresholds)
         is_taken = np.zeros(len(self._nodes.parent), bool)
         is_taken[np.where(goes_left, self._left, self._right)] = True
         return shapley_values(self._nodes, is_taken, len(row), self._longest_path)

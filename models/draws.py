@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 from numpy import ndarray
 
-from citehop.engine.sparse.csr import column_degrees, row_degrees
+from citehop.engine.sparse.csr import linked_authors, linked_papers
 from citehop.schemas.graph import UNKNOWN, Graph
 
 _BYTES = 8  # of a hash
@@ -69,6 +69,5 @@ def weighted_sample(keys: ndarray, weights: ndarray, count: int) -> ndarray:
 
 def _are_known(graph: Graph, side: str) -> ndarray:
     if side == "author":
-        return row_degrees(graph.reads) + row_degrees(graph.coauthors) + row_degrees(graph.wrote) > 0
-    edges = sum(map(column_degrees, (graph.reads, graph.cites, graph.wrote))) + row_degrees(graph.cites)
-    return (edges > 0) | (graph.content is not None and graph.content.any(axis=1))
+        return linked_authors(graph)
+    return linked_papers(graph) if graph.content is None else linked_papers(graph) | graph.content.any(axis=1)

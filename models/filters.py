@@ -85,21 +85,18 @@ class GraphFilter:
         self._lists = lists = _lists_of(graph)
         self.normalised, self.lift = lists.normalised, lists.lift
 
-        self._recency, trust = None, UNSCALED
+        self._recency = None
+        self._signals, self._to_scores = lists.known, lists.lifted
+        trust = UNSCALED  # of each list
         if half_life is not None and graph.years is not None and graph.wrote.nnz:
-            self._recency = recency_of(graph, half_life)
-            of_authors = ratio(binary(graph.wrote) @ self._recency, row_degrees(graph.wrote))
-            of_authors[row_degrees(graph.wrote) == 0] = 1
-            trust = np.concatenate([of_authors, *[self._recency] * (2 if graph.cites.nnz else 0)])
-            recent = Matrix(graph.wrote).scaled(columns=self._recency).to_scipy() @ lists.of_papers.entries
-            self._signals = Matrix(_faded(recent, lists.known.to_scipy()), weighted=True)
-        else:
-            self._signals = lists.known
+            self._recency = recency = recency_of(graph, half_life)
+            trust = _recency_of_lists(graph, recency)
+            recently_written = Matrix(graph.wrote).scaled(columns=recency).to_scipy()
+            recently_known = recently_written @ lists.of_papers.entries
+            self._signals = Matrix(_faded(recently_known, lists.known.to_scipy()), weighted=True)
+            self._to_scores = self.normalised.scaled(columns=self.lift * recency**_FRESHNESS_POWER)
         self._from_signal = lists.lowered.scaled(trust).T
         self._to_lists = self.normalised.scaled(trust).T
-        self._to_scores = lists.lifted
-        if self._recency is not None:
-            self._to_scores = self.normalised.scaled(columns=self.lift * self._recency**_FRESHNESS_POWER)
 
     def signal(self, profiles: Sequence[Profile]) -> Frontier:
         """For each profile, a weight for each paper that it has read or written."""
@@ -140,6 +137,14 @@ class GraphFilter:
         of_papers = lots(self._graph, "paper", seed, "filters")
         of_all = np.r_[lots(self._graph, "author", seed, "filters"), of_papers, scrambled(of_papers)]
         return of_all[: self.normalised.shape[0]]
+
+
+def _recency_of_lists(graph: Graph, recency: ndarray) -> ndarray:
+    """An author's list is as recent as their papers are on average, and a paper's two lists as the paper is."""
+    written = row_degrees(graph.wrote)
+    of_authors = ratio(binary(graph.wrote) @ recency, written)
+    of_authors[written == 0] = 1
+    return np.concatenate([of_authors, recency, recency]) if graph.cites.nnz else of_authors
 
 
 def _with_owners(links: Matrix) -> KernelCsr:

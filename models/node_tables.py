@@ -11,7 +11,7 @@ from citehop.engine.dense.dots import pair_dots
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.spmm import spmm
 
-Rows = ndarray | slice
+RowIndex = ndarray | slice
 
 _WORTH_THE_WHOLE = 0.25  # of a table's rows, computed a few at a time
 _MAKING = threading.RLock()  # not one for each table, which could then not be sent to Ray
@@ -23,7 +23,7 @@ class NodeTable:
     With `few_keys`, the whole table is made only once so many rows have been asked for that it would have paid.
     """
 
-    def __init__(self, size: int, compute: Callable[[Rows], ndarray], few_keys: bool) -> None:
+    def __init__(self, size: int, compute: Callable[[RowIndex], ndarray], few_keys: bool) -> None:
         self._size, self._compute = size, compute
         self._whole = None if few_keys else compute(slice(0, size))
         self._computed = 0
@@ -37,7 +37,7 @@ class NodeTable:
                 return self._compute(distinct), places.astype(nodes.dtype)
         return self._every_row(), nodes
 
-    def __getitem__(self, nodes: Rows) -> ndarray:
+    def __getitem__(self, nodes: RowIndex) -> ndarray:
         if isinstance(nodes, slice):
             return self._every_row()[nodes]
         table, places = self.holding(nodes)
@@ -63,13 +63,13 @@ class Neighbours:
     def __init__(self, matrix: Matrix, first: int = 0) -> None:
         self._step, self._first = matrix.normalised(), first
 
-    def shares(self, rows: Rows) -> csr_array:
+    def shares(self, rows: RowIndex) -> csr_array:
         """For each of these rows, 1 spread evenly over its columns."""
         if isinstance(rows, slice):
             return self._step.to_scipy(slice(self._first + rows.start, self._first + rows.stop))
         return self._step.to_scipy(self._first + rows)
 
-    def means(self, rows: Rows, vectors: NodeTable | ndarray) -> ndarray:
+    def means(self, rows: RowIndex, vectors: NodeTable | ndarray) -> ndarray:
         """For each of these rows, the mean of its columns' vectors."""
         shares = self.shares(rows)
         if isinstance(vectors, ndarray) or isinstance(rows, slice):

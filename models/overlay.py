@@ -20,7 +20,7 @@ from citehop.models.embeddings.interface import unit_rows
 from citehop.models.habits import describe_papers
 from citehop.models.placing import HALF_LIFE, PATHS, SEEDS, Placed, Placer, spaced_sample
 from citehop.models.profiles import Profile
-from citehop.models.retrieval import SOURCES, Retriever
+from citehop.models.retrieval import SOURCES, Retriever, ranks_in_blend
 from citehop.models.wordindex import WordIndex
 from citehop.schemas.graph import UNKNOWN, Graph
 
@@ -30,6 +30,7 @@ _SHORT_HALF_LIFE = 1.0  # in years, of the citations in `paper_rush`
 _CIRCLES = ("by_readers", "by_citers", "by_references")
 _HABITS = ("excess", "linked_readers", "citer_readers", "citer_references", "reader_reads", "era")
 _OF_PAPER = ("age", "momentum", "momentum_share", "team", "team_momentum", "rush", "readers", "citations", "references")
+_PAPER_COLUMNS = [f"paper_{name}" for name in (*_OF_PAPER, *_HABITS)]
 COLUMNS = (
     *(f"{seed}_{path}" for path in PATHS for seed in SEEDS),
     *(f"{seed}_{path}_of_best" for path in PATHS for seed in SEEDS),
@@ -40,7 +41,7 @@ COLUMNS = (
     *("words_cosine", "words_of_best", "words_bm25", "words_best", "words_count"),
     *("authors_shared", "authors_share", "coauthors_shared", "age_gap", "least_age_gap"),
     *("given_taste", "given", "reads", "team", "own"),
-    *(f"paper_{name}" for name in (*_OF_PAPER, *_HABITS)),
+    *_PAPER_COLUMNS,
     *(f"reads_{name}" for name in SOURCES),
     *(f"ease_{name}" for name in ("score", "peak", "fit", "cite1", "cite2")),
     *(name for prefix in _CIRCLES for name in circles.columns(prefix, "")),
@@ -58,23 +59,29 @@ class Overlay(Placer):
         self._ease = LocalEase(graph, neighbours=200, author_penalty=60, paper_penalty=8, iterations=5, top_k=500)
         self._writers_of = graph.wrote.T.tocsr()
 
-        careers, habits = Careers(replace(graph, content=None), HALF_LIFE).of_paper, describe_papers(graph)
+        of_paper = {
+            **Careers(replace(graph, content=None), HALF_LIFE).of_paper,
+            **describe_papers(graph),
+            "paper_rush": self._recency ** (HALF_LIFE / _SHORT_HALF_LIFE) @ graph.cites,
+            "paper_readers": retriever.readers,
+            "paper_citations": retriever.citations,
+            "paper_references": self._cites.degrees,
+        }
+        self._of_paper = np.stack([of_paper[column] for column in _PAPER_COLUMNS], axis=1, dtype=np.float32)
         # Where no years tell it, the direction of citations tells which papers are older.
-        self._age = -habits["paper_era"] if np.isnan(careers["paper_age"]).all() else careers["paper_age"]
-        rush = self._recency ** (HALF_LIFE / _SHORT_HALF_LIFE) @ graph.cites
-        degrees = retriever.readers, retriever.citations, self._cites.degrees
-        self._of_paper = np.stack([*careers.values(), rush, *degrees, *habits.values()], axis=1, dtype=np.float32)
+        self._age = -of_paper["paper_era"] if np.isnan(of_paper["paper_age"]).all() else of_paper["paper_age"]
 
     def describe(self, placed: Placed, papers: ndarray) -> ndarray:
         """The `COLUMNS` of these papers, as (columns, papers). A value does not depend on the other papers."""
         asked = Asked.of(np.array([0, len(papers)]), papers)
-        blended, leading = placed.blend.at(asked), np.sort(placed.blend.top(1000).values)
+        blended = placed.blend.at(asked)
+        # Each is one row or several, in the order of `COLUMNS`.
         parts = [
             *self._by_paths(placed, papers),
             placed.strengths[:, None],
             self._by_content(placed, papers),
             blended,
-            1 + len(leading) - np.searchsorted(leading, blended, "right"),
+            ranks_in_blend(placed.blend, blended),
             *self._by_words(placed, papers),
             *self._by_people(placed.profile, papers),
             self._of_paper[papers].T,
@@ -125,17 +132,10 @@ class Overlay(Placer):
         age_gap = self._age[papers] - (ages.mean() if len(ages) else np.nan)
         least_age_gap = self._age[papers] - (ages.min() if len(ages) else np.nan)
         taste = np.log1p(self.retriever.readers[profile.recent]).sum() / max(len(profile.recent), 1)
-        own = self._wrote.degrees[profile.team].sum()
-        sizes = len(profile.recent), len(profile.reads), len(profile.team), own
-        return [
-            shared,
-            shared / np.maximum(self._writers.degrees[papers], 1),
-            near,
-            age_gap,
-            least_age_gap,
-            taste,
-            *sizes,
-        ]
+        share = shared / np.maximum(self._writers.degrees[papers], 1)
+        teams_papers = self._wrote.degrees[profile.team].sum()
+        sizes = len(profile.recent), len(profile.reads), len(profile.team), teams_papers
+        return [shared, share, near, age_gap, least_age_gap, taste, *sizes]
 
     def _by_reads(self, placed: Placed, asked: Asked) -> list[ndarray]:
         """What the views `retrieval`, `ease` and `circles` say of an author with these reads."""

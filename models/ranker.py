@@ -75,7 +75,7 @@ class GatheredLists:
         )
 
 
-class Ranker(NamedTuple):
+class TrainedRanker(NamedTuple):
     booster: str  # LightGBM text, for `Boosters`
     trees: int
 
@@ -83,7 +83,7 @@ class Ranker(NamedTuple):
 @uses_library("lightgbm")
 def train_ranker(
     training: CandidateLists, names: Sequence[str], config: RankerConfig, validation: CandidateLists | None = None
-) -> Ranker:
+) -> TrainedRanker:
     """The same trees on any number of threads. With `validation`, only those up to its best NDCG are kept."""
     import lightgbm
 
@@ -122,4 +122,4 @@ def train_ranker(
         booster = lightgbm.train(params, rows, config.trees, watched, callbacks=callbacks)
     # The parameters that follow the trees name the thread count.
     text = booster.model_to_string().partition("\nparameters:")[0]
-    return Ranker(categories.added_to(text), booster.num_trees())
+    return TrainedRanker(categories.added_to(text), booster.num_trees())

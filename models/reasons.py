@@ -22,7 +22,7 @@ class Link(NamedTuple):
     node: int
 
 
-class Evidence(NamedTuple):
+class LinkedPath(NamedTuple):
     """One path from the person to the paper. Its last link arrives at the paper."""
 
     kind: str  # the typed path, such as `R C`
@@ -80,17 +80,17 @@ class Reasons:
         )
         self._phrases = _UNDIRECTED_PHRASES if self._undirected else _PHRASES
 
-    def paths(self, profile: Profile, paper: int, limit: int | None = None) -> list[Evidence]:
+    def paths(self, profile: Profile, paper: int, limit: int | None = None) -> list[LinkedPath]:
         """The paths that visit no node twice, strongest first."""
-        found: list[Evidence] = []
+        found: list[LinkedPath] = []
         for kind in self._phrases:
             symbols = kind.split()
             nodes, strength = self._walk_back(profile, symbols, paper)
             for index in np.argsort(-strength, kind="stable")[:limit]:
                 visited = [profile.author, *(int(own[index]) for own in nodes)]
                 links = map(self._link, symbols, visited, visited[1:])
-                found.append(Evidence(kind, float(strength[index]), tuple(links)))
-        return sorted(found, key=lambda evidence: -evidence.strength)[:limit]
+                found.append(LinkedPath(kind, float(strength[index]), tuple(links)))
+        return sorted(found, key=lambda path: -path.strength)[:limit]
 
     def summaries(self, profile: Profile, papers: ndarray) -> list[str]:
         """A line per paper that the person has not read, such as "cited by 4 papers you cite; 2 co-authors cite it".
@@ -111,10 +111,11 @@ class Reasons:
             if not len(waiting):
                 break
             counts, all_cite = self._count_links(profiles, kind.split(), people[waiting], papers[waiting])
-            linked = waiting[counts > 0]
+            is_linked = counts > 0
+            linked = waiting[is_linked]
             shown[linked] += 1
-            details = (own.tolist() for own in (linked, people[linked], counts[counts > 0], all_cite[counts > 0]))
-            for number, person, count, others_cite in zip(*details, strict=True):
+            details = linked, people[linked], counts[is_linked], all_cite[is_linked]
+            for number, person, count, others_cite in zip(*(column.tolist() for column in details), strict=True):
                 said[number].append(_worded(phrase, count, verbs[person], others_cite=others_cite))
         return ["; ".join(phrases) for phrases in said]
 
@@ -129,10 +130,11 @@ class Reasons:
         """For each pair, whether a paper of the author's cites the paper."""
         if not (len(authors) and self._matrices["W"].nnz):
             return np.zeros(len(authors), bool)
-        distinct, width = np.unique(papers).astype(np.int64), self._matrices["W"].shape[0]
-        cited, citing = entries(self._matrices["C.T"], distinct)
-        position, citers = entries(self._matrices["W.T"], citing)
-        return np.isin(papers.astype(np.int64) * width + authors, distinct[cited[position]] * width + citers)
+        distinct, n_authors = np.unique(papers).astype(np.int64), self._matrices["W"].shape[0]
+        place_of_cited, citing = entries(self._matrices["C.T"], distinct)
+        citation, writers = entries(self._matrices["W.T"], citing)
+        citing_pairs = distinct[place_of_cited[citation]] * n_authors + writers
+        return np.isin(papers.astype(np.int64) * n_authors + authors, citing_pairs)
 
     def _degrees(self, symbol: str, nodes: ndarray) -> ndarray:
         return np.maximum(self._hops[symbol].degrees[nodes], 1)

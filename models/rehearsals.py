@@ -19,6 +19,7 @@ _YEARS_NEEDED, _YEARS_AHEAD = 4, 2
 _NO_AUTHORS, _NO_ABSTRACT, _NO_REFERENCES = 0.25, 0.2, 0.6  # the chance that a draft comes without
 _WHOLE_HISTORY, _CLICKS = 0.4, 0.15  # the shares of a returning reader's requests; the rest bring a few papers
 _MOST_LIKES = 20
+_NEW_SHARES = 0.04, 0.14  # of the reads of one who has left the graph, the least and the most that are to be found
 _NOTHING = np.zeros(0, np.int32)
 
 
@@ -84,9 +85,10 @@ def has_years(graph: Graph) -> bool:
 def draft_request(past: Graph, text: Sequence[str], authors: ndarray, references: ndarray, rng: Generator) -> Request:
     """A paper as an unfinished draft. `text` is its title and its abstract."""
     lacks_authors, lacks_abstract, lacks_references = rng.random(3) < (_NO_AUTHORS, _NO_ABSTRACT, _NO_REFERENCES)
-    given = rng.permutation(references)[: 0 if lacks_references else rng.integers(len(references))]
+    shuffled = rng.permutation(references)
+    given = shuffled[: 0 if lacks_references else rng.integers(len(references))]
     # Someone whose first paper this is would not be found by name.
-    has_past = np.diff(past.wrote.indptr[[authors, authors + 1]], axis=0)[0] > 0
+    has_past = past.wrote.indptr[authors + 1] > past.wrote.indptr[authors]
     known = _NOTHING if lacks_authors else authors[has_past]
     profile = Profile.drafting(past, " ".join(text[:1] if lacks_abstract else text).strip(), known, given)
     return Request(profile, np.setdiff1d(references, given))
@@ -112,11 +114,14 @@ def reader_request(past: Graph, author: int, later: ndarray, rng: Generator, *, 
     If the reader `has_left` the graph, `later` is all of their reads, and most of them stand for their history.
     """
     known, later = Profile.of(past, author), rng.permutation(later)
-    history, new = known.reads, later[~np.isin(later, np.r_[known.reads, known.wrote])]
     if has_left:
-        new, history = np.split(later, [max(round(len(later) * rng.uniform(0.04, 0.14)), 1)])
+        new_count = max(round(len(later) * rng.uniform(*_NEW_SHARES)), 1)
+        new, history = np.split(later, [new_count])
         known = known._replace(reads=np.sort(history))
-    kind, likes = rng.random(), int(np.exp(rng.uniform(0, np.log(_MOST_LIKES + 1))))
+    else:
+        new, history = later[~np.isin(later, np.r_[known.reads, known.wrote])], known.reads
+    kind = rng.random()
+    likes = int(np.exp(rng.uniform(0, np.log(_MOST_LIKES + 1))))  # a few papers are likelier than many
 
     def stranger(papers: ndarray) -> Profile:
         return Profile.liking(papers)._replace(author=author)  # whose own row must not vote

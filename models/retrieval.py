@@ -85,7 +85,9 @@ class Retriever:
         """Where people are papers too, `selves` is each author's index among the papers."""
         self._graph, self._width = graph, graph.n_papers
         self._has_own_selves = selves is not None and not graph.shared_ids
-        self._selves = np.arange(graph.n_authors) * graph.shared_ids if selves is None else selves
+        if selves is None:
+            selves = np.arange(graph.n_authors) if graph.shared_ids else np.full(graph.n_authors, UNKNOWN)
+        self._selves = selves
         # A hub says little about a person, and to follow all its edges would cost the whole catalogue for each.
         circles = (Circles(matrix_of(graph, symbol), HUB_DEGREE) for symbol in ("R", "C", "C.T"))
         self._readers, self._citing, self._cited = circles
@@ -173,7 +175,8 @@ class Retriever:
         """Whether the search of content finds the same under `allowed` as among the linked papers."""
         if self._lacks_content is None:
             return True
-        return bool((self._lacks_content | (self._linked == (True if allowed is None else allowed))).all())
+        is_treated_alike = self._linked if allowed is None else self._linked == allowed
+        return bool((self._lacks_content | is_treated_alike).all())
 
     def _walk(self, profiles: Sequence[Profile]) -> list[Frontier]:
         """The scores of every source but content, each with a row for each profile."""
@@ -200,7 +203,7 @@ class Retriever:
     def _blend(
         self, profiles: Sequence[Profile], walks: list[Frontier], allowed: ndarray | None, is_narrow: bool
     ) -> Retrieved:
-        alike = [self._alike(own, walks, row, allowed, is_narrow) for row, own in enumerate(profiles)]
+        alike = [self._close_in_content(own, walks, row, allowed, is_narrow) for row, own in enumerate(profiles)]
         by_content = Frontier.ones([own.indices for own in alike], self._width)
         sources = [*walks, by_content.with_values(np.concatenate([own.values for own in alike]))]
         blend, largest = fuse_each(sources, self._weights, list(map(self.banned, profiles)))
@@ -210,7 +213,7 @@ class Retriever:
         """The empty slot, what the person has read or written, and the person, where people are papers too."""
         return np.concatenate([[UNKNOWN, self._selves[profile.author]], profile.reads, profile.wrote])
 
-    def _alike(
+    def _close_in_content(
         self, profile: Profile, walks: list[Frontier], row: int, allowed: ndarray | None, is_narrow: bool
     ) -> Vector:
         """The papers that are closest in content. The profile's other scores are that `row` of the `walks`."""
@@ -248,9 +251,14 @@ def _columns(search: Retrieved, papers: list[ndarray]) -> list[ndarray]:
     columns = np.split(values, asked.starts[1:-1], axis=1)
     for row, own in enumerate(columns):
         blended, ranks = own[-2:]
-        leading = np.sort(blend.row(row).top(_RANKED).values)
-        ranks[:] = 1 + len(leading) - np.searchsorted(leading, blended, "right")
+        ranks[:] = ranks_in_blend(blend.row(row), blended)
     return columns
+
+
+def ranks_in_blend(blend: Frontier, scores: ndarray) -> ndarray:
+    """The rank of each of these scores in one person's blend, from 1 to about `_RANKED`."""
+    leading = np.sort(blend.top(_RANKED).values)
+    return 1 + len(leading) - np.searchsorted(leading, scores, "right")
 
 
 def _narrowed(graph: Graph) -> ndarray:

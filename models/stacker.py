@@ -81,9 +81,11 @@ def train_stacker(
     weights = np.ones(len(labels)) if weights is None else weights
     _check_folds(labels, folds, weights > 0, config.folds)
     origin = np.arange(len(labels)) if lessons is None else np.r_[np.arange(len(labels)), lessons.origin]
-    pasts = {} if slices is None else {own: slices < own for own in _slices_with_a_past(labels, slices, weights > 0)}
-    # For each booster, a mask of the real rows that it learns from.
-    learns = [folds != fold for fold in range(config.folds)] + list(pasts.values())
+    pasts = {}  # for each slice that can be judged, a mask of the earlier rows
+    if slices is not None:
+        pasts = {number: slices < number for number in _slices_with_a_past(labels, slices, weights > 0)}
+    # For each booster, a mask of the real rows that it training_rows from.
+    training_rows = [folds != fold for fold in range(config.folds)] + list(pasts.values())
     if lessons is not None:
         features = np.concatenate([features, lessons.features])
         labels, weights = labels[origin], np.r_[weights, lessons.weights]
@@ -91,6 +93,7 @@ def train_stacker(
     features = categories.coded(features)
     params = lightgbm_parameters(config, objective="binary")
     threads, stopped = lightgbm_threads(features), threading.Event()
+    on_all_threads = {**params, "num_threads": threads}
 
     def train_fold(fold: int) -> str:
         def after_tree(_: Any) -> None:
@@ -99,7 +102,7 @@ def train_stacker(
             advance()
 
         seed = (int(params["seed"]) + fold) % 2**31
-        own = {"seed": seed, "num_threads": _threads_of_fold(fold, len(learns), threads)}
+        own = {"seed": seed, "num_threads": _threads_of_fold(fold, len(training_rows), threads)}
         return lightgbm.train(
             params | own, subsets[fold], config.trees, callbacks=[after_tree], keep_training_booster=True
         ).model_to_string()
@@ -112,20 +115,20 @@ def train_stacker(
             weight=weights,
             feature_name=names,
             categorical_feature=list(categories.values) or "auto",
-            params={**params, "num_threads": threads},
+            params=on_all_threads,
         ).construct()
         rng, chances = np.random.default_rng(config.seed), np.ones(len(labels))
         if config.easy_share < 1 and len(labels) > PILOT_ROWS:
-            errors = abs(labels - _pilot_scores(binned, features, {**params, "num_threads": threads}, rng))
+            errors = abs(labels - _pilot_scores(binned, features, on_all_threads, rng))
             # A row that a rough model already gets right teaches little, so only some of those are kept.
             chances = np.clip(errors / _EASY_ERROR, config.easy_share, 1)
             # Each kept row stands for those like it that were dropped, so the expected loss is unchanged.
             binned.set_weight(weights / chances)
         # Each fold has its own easy rows, as it has its own seed, so that their mean evens out the luck.
-        drawn = (own[origin] & (weights > 0) & (rng.random(len(labels)) < chances) for own in learns)
+        drawn = (rows[origin] & (weights > 0) & (rng.random(len(labels)) < chances) for rows in training_rows)
         subsets = [binned.subset(np.flatnonzero(rows).tolist()).construct() for rows in drawn]
-        with progress_counter("train", len(learns) * config.trees, "trees") as advance:
-            boosters = list(map_in_threads(train_fold, range(len(learns)), on_exit=stopped.set))
+        with progress_counter("train", len(training_rows) * config.trees, "trees") as advance:
+            boosters = list(map_in_threads(train_fold, range(len(training_rows)), on_exit=stopped.set))
 
     def scored(booster_of_row: ndarray, texts: dict[int, str]) -> ndarray:
         scores = np.full(len(folds), np.nan)

@@ -13,7 +13,7 @@ from citehop.featurestore.readers.cells import holds_dates, parse_times
 from citehop.jobs.judging.judge import Case, Row
 from citehop.models.boosters import Boosters
 from citehop.models.profiles import Profile
-from citehop.models.reasons import Evidence, Reasons
+from citehop.models.reasons import LinkedPath, Reasons
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import Block
 from citehop.schemas.manifest import Model
@@ -91,7 +91,7 @@ class Names:
         own, detail = str(self._ids[side].ids[index].as_py()), self.directories[side].details[0][index].as_py()
         return f"{own} ({textwrap.shorten(detail, 60, placeholder='…')})" if detail and detail != own else own
 
-    def along(self, path: Evidence) -> str:
+    def along(self, path: LinkedPath) -> str:
         """The author and the paper at its ends go without saying."""
         *inner, last = path.links
         steps = [f"{link.verb} {link.side} {self.of(link.side, link.node)}, {_WHO[link.side]}" for link in inner]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from citehop.engine.dense.runs import three_largest
-from citehop.engine.sparse.csr import entries
+from citehop.engine.sparse.csr import entries, linked_papers
 from citehop.engine.sparse.frontier import Asked, Frontier
 from citehop.engine.sparse.matrix import Matrix
 from citehop.engine.sparse.paths import matrix_of
@@ -67,8 +67,7 @@ class Evidence:
         self._reads, self._wrote, self._cites, self._coauthors = (matrix_of(graph, symbol) for symbol in "RWCS")
         reads, wrote, cites = self._reads, self._wrote, self._cites
         # The index holds papers of the snapshot's future too, which must not weigh on its words.
-        is_linked = reads.T.degrees + wrote.T.degrees + cites.degrees + cites.T.degrees > 0
-        self.text = index.tfidf(among=is_linked).prepared()
+        self.text = index.tfidf(among=linked_papers(graph)).prepared()
 
         recency, rarity = self.activity.recency, (reads.T.degrees + 1) ** -0.5
         self._rarity = rarity
@@ -84,11 +83,11 @@ class Evidence:
 
     def profile(self, paper: int) -> Profile:
         """A paper of the snapshot."""
-        return Profile.drafting(self.graph, "", _of(self._wrote.T, paper), _of(self._cites, paper), paper=paper)
+        return Profile.drafting(self.graph, "", _row(self._wrote.T, paper), _row(self._cites, paper), paper=paper)
 
     def readers_of(self, profile: Profile) -> ndarray:
         """Who has read the paper already."""
-        return _of(self._reads.T, index_of(profile))
+        return _row(self._reads.T, index_of(profile))
 
     def search(self, papers: Papers) -> Found:
         readers = papers.selves.hop(self._reads.T)
@@ -113,7 +112,7 @@ class Evidence:
         return nearest.nodes[nearest.values >= _COSINE_OF_COPY**2].astype(np.int32)
 
     def writers_of(self, papers: Sequence[int]) -> ndarray:
-        return np.concatenate([np.zeros(0, np.int32), *(_of(self._wrote.T, paper) for paper in papers)])
+        return np.concatenate([np.zeros(0, np.int32), *(_row(self._wrote.T, paper) for paper in papers)])
 
     def candidates(
         self, found: Found, count: int, banned: Sequence[ndarray], allowed: ndarray | None = None
@@ -219,6 +218,6 @@ def _joined(weighted: Sequence[tuple[Frontier, float]]) -> Frontier:
     return reduce(Frontier.plus, shares)._replace(top_k=0, bounded=True)
 
 
-def _of(matrix: Matrix, node: int) -> ndarray:
+def _row(matrix: Matrix, node: int) -> ndarray:
     indptr, indices, _ = matrix.rows
     return indices[indptr[node] : indptr[node + 1]].view(np.int32)
