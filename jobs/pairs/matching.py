@@ -74,7 +74,7 @@ def with_pairs(made: Answers, store: Store, pairs: str) -> Answers:
 
 
 def matched(made: Answers, truth: Answers) -> Iterator[pa.Table]:
-    """In pieces and in any order, each label as `true`, beside what the first prediction of its pair or index says."""
+    """In pieces and in any order, each label as `true`, beside what the prediction of its pair or index says."""
     by_pair = made.is_keyed and truth.is_keyed
     key = _PAIR if by_pair else ["index"]
     if len(made) == len(truth) and all(a.select(key).equals(b.select(key)) for a, b in zip(made, truth, strict=True)):
@@ -89,32 +89,41 @@ def matched(made: Answers, truth: Answers) -> Iterator[pa.Table]:
     unmatched, first_unmatched = 0, len(truth)
     for piece in _joined(made, truth, key):
         lacking = piece["position"].filter(piece["label"].is_null())
+        if len(disputed := piece["position"].filter(piece["is_disputed"])):
+            raise InputError(
+                f"{made.name} has predictions that differ for {_named(truth, disputed[0].as_py(), by_pair)}, as a "
+                "pair at several times may. Give both files the same rows in the same order, or remove the repeats."
+            )
         if len(lacking):
             unmatched, first_unmatched = unmatched + len(lacking), min(first_unmatched, pc.min(lacking).as_py())
         elif not unmatched:
             yield piece
     if unmatched:
-        [first] = truth.row(first_unmatched).to_pylist()
-        which = (
-            f"({first['author']}, {first['paper']})" if by_pair else f"index {first.get('index', first_unmatched):.0f}"
-        )
         raise InputError(
-            f"{unmatched:,} rows of {truth.name} have no prediction in {made.name}, such as {which}. "
+            f"{unmatched:,} rows of {truth.name} have no prediction in {made.name}, such as "
+            f"{_named(truth, first_unmatched, by_pair)}. "
             + ("Score them too, or remove them." if by_pair else "Both must count the same rows from 0.")
         )
+
+
+def _named(truth: Answers, position: int, by_pair: bool) -> str:
+    [row] = truth.row(position).to_pylist()
+    return f"({row['author']}, {row['paper']})" if by_pair else f"index {row.get('index', position):.0f}"
 
 
 def _joined(made: Answers, truth: Answers, key: list[str]) -> Spool:
     """One step at a time, since DuckDB spills best so. It has given its memory back before the rows are used."""
     names = ", ".join(f'"{name}"' for name in key)
-    firsts = ", ".join(f"arg_min({name}, position) AS {name}" for name in made.said)
+    values = ", ".join(f"min({name}) AS {name}" for name in made.said)
+    differ = " OR ".join(f"min({name}) != max({name})" for name in made.said)
     pa.default_memory_pool().release_unused()
     with workbench() as (db, _):
-        _load(db, "made", (piece.select([*key, "position", *made.said]) for piece in made))
-        db.execute(f"CREATE TABLE firsts AS SELECT {names}, {firsts} FROM made GROUP BY ALL; DROP TABLE made")
+        _load(db, "made", (piece.select([*key, *made.said]) for piece in made))
+        db.execute(f"CREATE TABLE once AS SELECT {names}, {values}, {differ} AS is_disputed FROM made GROUP BY ALL")
+        db.execute("DROP TABLE made")
         _load(db, "truth", (piece.select([*key, "position", "label"]) for piece in truth))
-        said = ", ".join(f"firsts.{name}" for name in made.said)
-        query = f'SELECT position, truth.label AS "true", {said} FROM truth LEFT JOIN firsts USING ({names})'
+        said = ", ".join(f"once.{name}" for name in made.said)
+        query = f'SELECT position, truth.label AS "true", {said}, is_disputed FROM truth LEFT JOIN once USING ({names})'
         return Spool(_pieces(db, query))
 
 

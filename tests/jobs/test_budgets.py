@@ -47,8 +47,8 @@ def test_evaluating_in_pieces_gives_scikit_learns_figures(tmp_path, in_small_pie
     table["known"] = (rng.random(3000) < 0.05 + 0.1 * table.label).astype(int)
     table["predicted"] = (table.score > 1.5).astype(int)
     made = table[[*key, "score", "known", "predicted"]]
-    if is_shuffled:  # and of two predictions for one row, the first counts
-        made = pd.concat([made.sample(frac=1, random_state=0), made[:900].assign(predicted=0, score=0)])
+    if is_shuffled:  # and some rows are predicted twice
+        made = pd.concat([made.sample(frac=1, random_state=0), made[:900]])
     made.to_csv(tmp_path / "made.csv", index=False)
     labels, no_store = table[[*key, "label"]], tmp_path / "none"
     whole = jobs.evaluate(tmp_path / "made.csv", labels, store=no_store)

@@ -187,6 +187,15 @@ def test_evaluate_refuses_labels_that_do_not_fit(answered, tmp_path, predictions
         jobs.evaluate(answered[0] / predictions, tmp_path / "labels.csv", store=tmp_path / "none")
 
 
+def test_evaluate_does_not_choose_among_predictions_of_one_pair(tmp_path):
+    labels = pd.DataFrame({"author": [1, 1, 2], "paper": 7, "time": [1, 2, 1], "label": [0, 1, 1]})
+    made = labels.rename(columns={"label": "predicted"})
+    assert jobs.evaluate(made, labels, store=tmp_path).f1 == 1
+    assert jobs.evaluate(made, labels[2:], store=tmp_path).f1 == 1
+    with pytest.raises(InputError, match=r"predictions that differ for \(1, 7\)"):
+        jobs.evaluate(made, labels[::-1], store=tmp_path)
+
+
 def test_feature_drift_is_the_ks_distance_at_the_scored_share():
     rng = np.random.default_rng(0)
     labels = np.arange(4000) % 2
