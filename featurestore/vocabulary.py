@@ -92,7 +92,9 @@ class Vocabulary:
     @cached_property
     def objects(self) -> np.ndarray:
         """By index, the id as a Python object, so that large integers stay exact beside None."""
-        return np.array(self.ids.to_pylist(), object)
+        objects = np.array(self.ids.to_pylist(), object)
+        objects.flags.writeable = False  # users' views share it
+        return objects
 
     @cached_property
     def hashes(self) -> np.ndarray:

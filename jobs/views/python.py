@@ -12,7 +12,7 @@ It is called from several threads, once for each block of authors, and returns a
 | `block.author`, `block.paper` | The pairs, as indices into those arrays. 0 stands for an unknown id |
 | `block.features` | The columns of the views in `depends` |
 
-These are the view's own copies, so an edit to them reaches no other view. Its blocks share one graph.
+The ids are read-only. The rest are the view's own copies, so an edit reaches no other view. Its blocks share one graph.
 
 Import a module that is listed in `files` by its bare name, at the top of `file`. A function that is given to
 `citehop.define` directly lasts as long as the process, and its `files` are relative to the current folder.

@@ -291,3 +291,13 @@ def test_a_recipe_may_name_a_file_in_the_home_folder(store, recipe, monkeypatch)
     jobs.define(recipe, store=store)
     pair = pd.DataFrame({"author": [1], "paper": [6]})
     assert jobs.export("venue", pairs=pair, store=store)["impact"].to_pylist() == [1.5]
+
+
+def test_a_view_cannot_reorder_the_ids_that_others_see(store):
+    def careless(graph, block):
+        graph.ids("paper")[1:][::-1].sort()
+        return {"zero": np.zeros(len(block))}
+
+    jobs.define(careless, columns={"zero": "0"}, store=store)
+    with pytest.raises(ValueError, match="read-only"):
+        jobs.materialize("careless", store=store)
