@@ -100,6 +100,8 @@ def to_json(value: Any, indent: int | None = None) -> str:
 def _finite(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, pa.MonthDayNano):
+        return _iso_duration(value)
     if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
     if isinstance(value, Decimal):
@@ -107,10 +109,17 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _iso_duration(interval: pa.MonthDayNano) -> str:
+    """Arrow has no text for SQL's intervals."""
+    return f"P{interval.months}M{interval.days}DT{Decimal(interval.nanoseconds) / 10**9:f}S"
+
+
 def _inert(column: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if pa.types.is_nested(column.type):
         column = pa.array([None if value is None else to_json(value) for value in column.to_pylist()], pa.string())
+    if pa.types.is_interval(column.type):
+        column = pa.array(map(_finite, column.to_pylist()), pa.string())
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):

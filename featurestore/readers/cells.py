@@ -131,6 +131,8 @@ def parse_times(cells: pa.Array) -> np.ndarray:
     """
     if not holds_dates(cells):
         return parse_numbers(cells)
+    if pa.types.is_duration(cells.type):
+        return np.full(len(cells), np.nan)
     dates = cells.to_pandas().dt.start_time if holds_periods(cells) else cells.to_pandas()
     forms = ["ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)]
     readings = [_seconds(dates, form) for form in forms if not np.isnan(_seconds(dates[:1], form)).any()]

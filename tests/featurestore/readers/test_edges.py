@@ -132,6 +132,11 @@ def test_dates_that_read_two_ways_are_refused(write):
         edges(write("reads.csv", "author,paper,date\n1,2,01/02/2024\n1,3,03/04/2024\n"), optional=["time"])
 
 
+def test_a_length_of_time_is_no_time():
+    with pytest.raises(InputError, match=r"row 1: the time .* neither a number nor"):
+        edges(pd.DataFrame({"author": [1], "paper": 2, "time": pd.Timedelta(days=3)}), optional=["time"])
+
+
 def test_labels_and_weights(write):
     path = write("pairs.csv", "author;paper;label;weight\n1;2;TRUE;0,5\n1;3;0;2\n")
     assert edges(path, optional=["label", "weight"]) == [("1", "2", 1, 0.5), ("1", "3", 0, 2.0)]
