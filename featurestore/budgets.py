@@ -2,12 +2,20 @@
 
 ## Memory and disk
 
-Memory follows the graph and the size of a block of pairs, not the number of pairs. Only `export` and `evaluate` hold
-every row's keys, and deciding takes 10 bytes for each scored row.
+Memory follows the graph and the size of a block of pairs, not the number of pairs. Deciding takes 10 bytes for each
+scored row.
 
-The budget of `--memory` is by default the machine's memory, or its container's limit. Within it, sorts spill to the
-store's folder, fewer blocks run at once, and a graph that would not fit is refused before it is loaded. It is no hard
-cap: `ingest` holds the resulting dataset whole, and training holds its table.
+The budget of `--memory` is by default the machine's memory, or its container's limit. Results are the same under any
+budget. Within it, sorts spill to the store's folder, and fewer blocks run at once.
+
+- `ingest` streams edges, and holds the ids and any content vectors. To derive reads it holds `wrote` and `cites`. Where
+  there is no room to store the graph's matrices, it says so, and jobs load the graph from its tables.
+- `export --out` and `evaluate` stream their rows through `TMPDIR`. `evaluate` holds 8 bytes for each score, and
+  `export --training` about 160 for each row.
+- What these must hold is refused if it would not fit. So is a graph, at 40 bytes an edge, before it is loaded.
+
+The budget is no hard cap: training holds its table, views what they prepare, and an ingest the texts to which it fits a
+text model.
 
 After its first few parts, a job forecasts what it will write, and stops if the disk is too small.
 """
