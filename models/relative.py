@@ -5,14 +5,17 @@ The sample depends on the snapshot and the seed alone, so a value never depends 
 ## Relative statistics
 
 A value may not depend on which other pairs were asked for, so a score is placed in a fixed sample of the snapshot. The
-sample follows hashes of the ids, so one more id does not draw it again.
+sample follows hashes of the ids, so one more id does not draw it again. The random starts of `spectral`, `topics`,
+`factors` and `filters` do so too. Trained embeddings are fitted again on any change, and the choice among a hub's edges
+may move.
 
 | statistic | among |
 |---|---|
 | `z`, `rank`, `pct` | The reference pairs: {_PAPERS_EACH} papers for each of {_GLOBAL_AUTHORS} authors |
 | `author_z`, `author_rank`, `author_pct` | This author's scores for {REFERENCE_PAPERS} reference papers |
 
-Rank 1 is the highest, percentiles run from 0 to 1, and a tie counts half.
+Rank 1 is the highest, percentiles run from 0 to 1, and a tie counts half. An embedding has the column `NAME_STATISTIC`
+for each of its `statistics`, such as `deepwalk_z`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""Like `content_smoothed`, along only those directions of content in which authors differ in what they read."""
+"""Like `content_smoothed`, along only those directions of content in which authors differ in what they read.
+
+Those directions are linear discriminants.
+"""
 
 from dataclasses import replace
 

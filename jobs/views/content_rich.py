@@ -1,4 +1,7 @@
-"""How a paper's content compares with each of the author's reads, and with their co-authors' reading."""
+"""How a paper's content compares with each of the author's reads, and with their co-authors' reading.
+
+Only reads that have content count. The built-in view's columns have names such as `content_rich_top1`.
+"""
 
 from citehop.jobs.views._embeddings import score_producer
 from citehop.jobs.views._names import column_prefix, prefixed

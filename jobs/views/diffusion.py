@@ -4,8 +4,9 @@ Dividing by the degree compares the walk with one that has run for ever, so it m
 that is listed n times starts with the weight √n. Each hop rounds to bfloat16, so values are right to two or three
 digits.
 
-Past `exact_up_to` the walks get [Pruning]. If new ids take a store past it, a model that was trained before refuses to
-score until it is trained again.
+Exact walks cost authors × edges, so past `exact_up_to` they get [Pruning]. The limit counts nodes and not edges, so
+that a holdout's snapshot and the whole graph fall on the same side of it. If new ids take a store past it, a model that
+was trained before refuses to score until it is trained again.
 """
 
 from collections.abc import Callable

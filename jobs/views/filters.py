@@ -1,7 +1,10 @@
 """Graph filters: the author's reads, smoothed over co-reading and citations. `models/filters.py` has the formula.
 
 The directions are fitted on the 50,000 longest lists of eight papers or more, and on the 100,000 papers that those hold
-most often. Other papers get 0.
+most often. Other papers get 0. The store keeps the directions, and the first list after new data fits them again.
+
+Each projection but the last fades out over the 32 directions about its end. Directions of nearly equal strength mix
+when a few edges are added, so a sharp cut would change more lists.
 """
 
 from collections.abc import Callable

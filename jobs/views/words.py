@@ -1,4 +1,7 @@
-"""How far the paper uses the words of the author's reads."""
+"""How far the paper uses the words of the author's reads.
+
+Content vectors blur the rare words, which tell the most. The view needs content that was made by TF-IDF.
+"""
 
 from pydantic import Field
 

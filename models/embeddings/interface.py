@@ -2,8 +2,8 @@
 
 ## Embeddings without a view
 
-`Walks`, `LightGcn`, `BprMf` and `ContentProfile`, in `citehop.models.embeddings`, take the parameters of their kinds of
-view:
+`walks.Walks`, `lightgcn.LightGcn`, `bpr.BprMf` and `content.ContentProfile`, in `citehop.models.embeddings`, take the
+parameters of their kinds of view:
 
     from citehop.models.embeddings.walks import Walks
 
