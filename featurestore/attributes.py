@@ -38,7 +38,7 @@ A column gets the first of these types that holds all its values, so a later bat
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -50,9 +50,8 @@ import xxhash
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.cells import parse_times
 from citehop.featurestore.scratch import Connection
-from citehop.schemas.errors import LimitError
 from citehop.schemas.manifest import Dataset, Source
-from citehop.schemas.tables import LIST_PREFIX, MAX_ATTRIBUTES, TEXT_PREFIX
+from citehop.schemas.tables import LIST_PREFIX, TEXT_PREFIX, check_attribute_count
 
 _ALWAYS_TEXT = ("venue",)
 _IDENTIFIER = re.compile(r"(?:\w+_)?(?:id|code|arxiv|eprint|isbn|issn|version)")  # here 1.10 is not 1.1
@@ -118,8 +117,7 @@ def _names(side: str, parts: list[pq.ParquetFile]) -> list[str]:
     """The usual ones, then the others by name, so that the order of the sources does not matter."""
     stored = {name for part in parts for name in part.schema_arrow.names}
     names = {name.partition(":")[2] for name in stored if name.startswith((TEXT_PREFIX, LIST_PREFIX))}
-    if len(names) > MAX_ATTRIBUTES:
-        raise LimitError(f"The {side}s have over {MAX_ATTRIBUTES:,} columns, which is the limit. Remove some.")
+    check_attribute_count(side, len(names))
     usual = [name for name in ("venue", "keywords", "institutions") if name in names]
     return usual + sorted(names.difference(usual))
 
@@ -170,12 +168,19 @@ def _typed(name: str, texts: pa.Array) -> pa.Array:
     """In the narrowest type that holds every value without loss. Text is held once for each spelling."""
     distinct = texts.dictionary_encode()
     spellings = distinct.dictionary
-    for convert in (_as_booleans, _as_integers, _as_decimals, _as_dates) if name not in _ALWAYS_TEXT else ():
-        if convert is _as_decimals and _IDENTIFIER.fullmatch(name):
-            continue
+    for convert in _conversions(name):
         if (values := convert(spellings)) is not None:
             return values.take(distinct.indices)
     return distinct
+
+
+def _conversions(name: str) -> list[Callable[[pa.Array], pa.Array | None]]:
+    """Those to try on the attribute of this name, in order."""
+    if name in _ALWAYS_TEXT:
+        return []
+    if _IDENTIFIER.fullmatch(name):
+        return [_as_booleans, _as_integers, _as_dates]
+    return [_as_booleans, _as_integers, _as_decimals, _as_dates]
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:

@@ -28,8 +28,8 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.lists import find_separator, split_cell
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.readers.works import Work
 from citehop.featurestore.spellings import Spellings
 from citehop.featurestore.store import Store

@@ -35,8 +35,8 @@ from citehop.engine.sparse.csr import row
 from citehop.featurestore.conditions import Conditions, Where
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import Files
-from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.exclusions import read_exclusions
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.schemas.deferred import pd
 from citehop.schemas.errors import InputError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source

@@ -26,7 +26,7 @@ from numpy import ndarray
 from citehop.featurestore.directory import Directory
 from citehop.featurestore.labels import plain
 from citehop.featurestore.readers.citations import parse_citations
-from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.spellings import Spellings
 from citehop.schemas.deferred import DataFrame, modules
 from citehop.schemas.errors import InputError, LimitError, UnknownNodeError

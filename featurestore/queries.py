@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from citehop.featurestore.files import Files
-from citehop.featurestore.readers.edges import Tabular
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.readers.queries import read_queries
+from citehop.featurestore.readers.tables import Tabular
 from citehop.featurestore.store import Store
 from citehop.featurestore.timeaxis import TimeAxis, are_dates
 from citehop.featurestore.vocabulary import Vocabularies

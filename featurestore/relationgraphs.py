@@ -82,7 +82,7 @@ class SnapshotRelations:
             kept &= axis.of_edges(rows["time"].to_numpy()) < axis.of_key(self.snapshot.before)
 
         spellings = rows[stored.kind].combine_chunks().dictionary_encode()
-        plain = folded(spellings.dictionary)
+        plain = node_keys(spellings.dictionary)
         names = pc.unique(plain).sort()
         node = pc.index_in(plain, names).to_numpy()[spellings.indices.to_numpy()]
         values = rows["weight"].to_numpy().astype(np.float32) if weighted else np.ones(len(rows), np.float32)
@@ -109,7 +109,7 @@ class SnapshotRelations:
         return self.files.read_table(self.dataset.tables[table], list(columns) or None)
 
 
-def folded(nodes: pa.Array) -> pa.Array:
+def node_keys(nodes: pa.Array) -> pa.Array:
     """The spelling by which nodes are told apart: `EMNLP` and `emnlp` are one."""
     return pc.utf8_lower(pc.utf8_normalize(nodes, "NFKC"))
 

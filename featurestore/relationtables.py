@@ -13,7 +13,7 @@ from citehop.featurestore.directory import Directory
 from citehop.featurestore.files import Files
 from citehop.featurestore.finder import directory_of
 from citehop.featurestore.readers.relationlists import one_node_a_row
-from citehop.featurestore.relationgraphs import folded
+from citehop.featurestore.relationgraphs import node_keys
 from citehop.featurestore.store import Store
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.schemas.config import fingerprint
@@ -126,6 +126,6 @@ def _in_one_spelling(nodes: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each node in its commonest spelling, so that SQL groups them as paths do."""
     counted = pa.Table.from_struct_array(pc.value_counts(nodes))
     spellings = counted.sort_by([("counts", "descending"), ("values", "ascending")])["values"].combine_chunks()
-    plain = folded(spellings)
+    plain = node_keys(spellings)
     commonest = spellings.take(pc.index_in(plain, plain))  # which finds the first
     return pa.chunked_array(commonest.take(pc.index_in(nodes, spellings)))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pydantic import Field, field_validator
 
 from citehop.schemas.config import Config
+from citehop.schemas.errors import LimitError
 
 _ID = pa.string()
 _RECORD = {"record": pa.int64()}  # which of a bibliography's records gave the row, from 0
@@ -76,6 +77,11 @@ ENDS = {
     "words": {"paper": "paper"},
 }
 """Each table's id columns, and the vocabulary that each belongs to."""
+
+
+def check_attribute_count(side: str, count: int) -> None:
+    if count > MAX_ATTRIBUTES:
+        raise LimitError(f"The {side}s have over {MAX_ATTRIBUTES:,} columns, which is the limit. Remove some.")
 
 
 class Layout(Config):

@@ -26,7 +26,7 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore.matching.joining import join_works
 from citehop.featurestore.matching.likeness import NONE, column_of
 from citehop.featurestore.matching.titles import TitleIndex
-from citehop.featurestore.readers.citations import even_batches, folded, surnames
+from citehop.featurestore.readers.citations import even_batches, surnames, unaccented
 from citehop.schemas.progress import progress
 
 
@@ -44,7 +44,7 @@ class Matcher:
 
     def __init__(self, records: pa.Table) -> None:
         records = records.sort_by([(name, "ascending") for name in ("paper", "title", "year")]).combine_chunks()
-        self._records = records.append_column("surname", surnames(folded(column_of(records, "author"))))
+        self._records = records.append_column("surname", surnames(unaccented(column_of(records, "author"))))
         self._titles = TitleIndex(self._records)
 
     def match(self, citations: pa.Table) -> pa.Array:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy import ndarray
 
-from citehop.featurestore.readers.citations import folded
+from citehop.featurestore.readers.citations import unaccented
 
 ANCHOR = 12  # letters at each end of a phrase, by which candidates are found
 _BREAKS = b',.;:?!"()[]'
@@ -29,7 +29,7 @@ class Phrases:
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
-        plain = folded(texts.fill_null(""))
+        plain = unaccented(texts.fill_null(""))
         is_odd = pc.or_(
             pc.match_substring_regex(plain, f"(?i){'|'.join(_SPELLINGS)}"), pc.invert(pc.string_is_ascii(plain))
         )

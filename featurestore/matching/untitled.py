@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.matching.likeness import agreement, column_of
-from citehop.featurestore.readers.citations import bylines, folded
+from citehop.featurestore.readers.citations import bylines, unaccented
 
 
 def untitled_keys(citations: pa.Table) -> pa.Array:
@@ -20,7 +20,7 @@ def untitled_keys(citations: pa.Table) -> pa.Array:
 def records_by_byline(citations: pa.Table, records: pa.Table) -> pa.Array:
     """The one record with each reference's authors, year and volume, unless their pages differ. Else null."""
     records = records.filter(pc.is_in(records["volume"], column_of(citations, "volume"), skip_nulls=True))
-    first, second = (folded(column_of(records, name)) for name in ("author", "second_author"))
+    first, second = (unaccented(column_of(records, name)) for name in ("author", "second_author"))
     # A reference may name only the first author.
     spellings = [bylines(first, second), bylines(first, pa.nulls(len(records), pa.string()))]
     keyed = pa.concat_tables(records.append_column("key", _keys(records, byline)) for byline in spellings)

@@ -3,7 +3,6 @@
 Types are found when the dataset is built, since only then are all of a column's values known.
 """
 
-import html
 import re
 import unicodedata
 from collections import Counter
@@ -20,8 +19,8 @@ import pyarrow.compute as pc
 from citehop.featurestore.readers.delimited import plain_name
 from citehop.featurestore.readers.fields import first_of
 from citehop.featurestore.readers.lists import is_list, is_nested, split_cell, unpacked
-from citehop.schemas.errors import LimitError
-from citehop.schemas.tables import LIST_PREFIX, MAX_ATTRIBUTES, SOURCE_TABLES, TEXT_PREFIX
+from citehop.featurestore.readers.works import without_entities
+from citehop.schemas.tables import LIST_PREFIX, SOURCE_TABLES, TEXT_PREFIX, check_attribute_count
 
 Columns = dict[str, pa.Array]
 """By name, cells of text or of lists of text. An empty cell is null."""
@@ -52,7 +51,6 @@ _MAX_SUBFIELDS = 16  # a record with more is keyed by data, as an abstract's ind
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 _BLANK = pa.array(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "N/A", "n/a", "null", "NULL", "\\N", *_SPREADSHEET_ERRORS])
 _PACKED = r'^(\[|\{|c\("|character\(0\)|NA$)'
-_ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
 _TEXTS = pa.list_(pa.string())
 _ARROW_TYPES = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}  # Arrow is slow to infer them
 _NO_TEXT = pa.scalar(None, pa.string())
@@ -67,8 +65,7 @@ def attribute_columns(
     for field, cells in fields.items():
         for name, column in _converted(field, cells):
             columns[_free_name(_snake_case(name), side, own, columns)] = column
-    if len(columns) > MAX_ATTRIBUTES:
-        raise LimitError(f"The {side}s have over {MAX_ATTRIBUTES:,} columns, which is the limit. Remove some.")
+    check_attribute_count(side, len(columns))
     columns |= {name: _split_terms(own, list_separator) for name, own in columns.items() if _LISTS.fullmatch(name)}
     usual = _usual(columns) if side == "paper" else {}
     columns = {name: _split_at(list_separator, column) for name, column in columns.items()}
@@ -87,7 +84,7 @@ def by_field(records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     return {field: [record.get(field) for record in records] for field in fields}
 
 
-def numbered_names(header: Sequence[str]) -> dict[str, int]:
+def attribute_positions(header: Sequence[str]) -> dict[str, int]:
     """The position of each column that can be an attribute. A repeated name gets a number."""
     positions: dict[str, int] = {}
     uses: Counter[str] = Counter()
@@ -134,8 +131,11 @@ def _flattened(fields: Mapping[str, Any], left_out: Collection[str] = ()) -> dic
         else:
             for subfield, inner in zip(_subfields(field, tuple(value)), value.values(), strict=True):
                 if subfield and inner is not None:
-                    kind = type(inner)
-                    flat[subfield] = _names_in(inner) if kind is list else _name_of(inner) if kind is dict else inner
+                    if type(inner) is list:
+                        inner = _names_in(inner)
+                    elif type(inner) is dict:
+                        inner = _name_of(inner)
+                    flat[subfield] = inner
     return flat
 
 
@@ -269,8 +269,7 @@ def cleaned_texts(texts: pa.Array) -> pa.Array:
 
 
 def _mended(text: str) -> str:
-    text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
-    return unicodedata.normalize("NFC", text.replace("\xa0", " "))
+    return unicodedata.normalize("NFC", without_entities(text).replace("\xa0", " "))
 
 
 def _cleaned_lists(lists: pa.Array) -> pa.Array:

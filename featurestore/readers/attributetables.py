@@ -15,20 +15,20 @@
 - To add papers that nobody has read, ingest the table as a bibliography instead.
 """
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.featurestore.readers.attributes import attribute_columns, numbered_names
+from citehop.featurestore.readers.attributes import attribute_columns, attribute_positions
 from citehop.featurestore.readers.bibliography import names_for
 from citehop.featurestore.readers.cells import checked_cells
+from citehop.featurestore.readers.columns import describe_roles, find_column, named_column
 from citehop.featurestore.readers.delimited import TextRows, plain_name
-from citehop.featurestore.readers.edges import Tabular, named_column, open_table, source_name
 from citehop.featurestore.readers.fields import cell_text
-from citehop.featurestore.readers.inputs import Batches, Input, digest_files
+from citehop.featurestore.readers.inputs import Batches, Input, origin_and_digest
+from citehop.featurestore.readers.tables import Tabular, open_table, source_name
 from citehop.featurestore.readers.works import bare_doi, parse_year, without_html
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
@@ -59,19 +59,20 @@ def attribute_table(side: str, source: Tabular, layout: Layout) -> Input:
             return
         where = source_name(source)
         roles = _roles(where, side, header, layout)
-        others = numbered_names(["" if position in roles.values() else name for position, name in enumerate(header)])
+        others = attribute_positions(
+            ["" if position in roles.values() else name for position, name in enumerate(header)]
+        )
         if not others and len(roles) == 1:
             raise InputError(f"{where} has no column besides the {side}s' ids, so it gives no attributes.")
-        log.info("%s: %s.", Path(where).name, "; ".join(f"{role} ← {header[at]}" for role, at in roles.items()))
+        log.info("%s: %s.", Path(where).name, describe_roles(roles, header))
         for rows in chunks:
             place = f"{where}, {unit}"
             own = {role: _in_role(role, side, rows, position, place) for role, position in roles.items()}
             fields = {name: rows.columns[position] for name, position in others.items()}
             yield kind, pa.table(own | attribute_columns(side, fields, layout.list_separator))
 
-    if not isinstance(source, str | os.PathLike):
-        return Input("", kind, None, read)
-    return Input(str(Path(source).resolve()), kind, digest_files([Path(source)], layout), read)
+    origin, digest = origin_and_digest(source, layout)
+    return Input(origin, kind, digest, read)
 
 
 def _id_names(side: str) -> list[str]:
@@ -89,8 +90,8 @@ def _roles(where: str, side: str, header: Sequence[str], layout: Layout) -> dict
         chosen = layout.columns.get(role, "")
         if chosen and (plain_name(chosen) in names or chosen.isdecimal()):
             positions[role] = named_column(where, header, len(header), role, chosen)
-        elif found := [names.index(name) for name in usual if name in names]:
-            positions[role] = found[0]
+        elif (found := find_column(names, usual)) is not None:
+            positions[role] = found
     # Without ids, a paper is found by its DOI or title, and an author by name.
     stand_ins = [positions[role] for role in (side, "doi", "title", "name") if role in positions]
     if not stand_ins:

@@ -29,11 +29,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from citehop.featurestore.readers.columns import USUAL_NAMES as EDGE_NAMES
+from citehop.featurestore.readers.columns import named_column
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES as EDGE_NAMES
-from citehop.featurestore.readers.edges import Tabular, named_column, open_table
 from citehop.featurestore.readers.fields import cell_text
 from citehop.featurestore.readers.lists import find_separator, is_nested, split_cell
+from citehop.featurestore.readers.tables import Tabular, open_table
 from citehop.featurestore.readers.works import short_id
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
@@ -189,6 +190,9 @@ class _Cells:
         references = [cells for other, cells in self.sample.items() if plain_name(other) == "references"]
         return any(map(is_nested, self.sample[name])) or any(any(map(cell_text, cells)) for cells in references)
 
+    def _filled(self, name: str) -> list[str]:
+        return list(filter(None, map(cell_text, self.sample[name])))
+
     def separator(self, role: str, name: str) -> re.Pattern[str]:
         are_names = role != "references" and not _holds_ids(self.sample[name])
         if are_names and not self.list_separator:
@@ -200,7 +204,7 @@ class _Cells:
 
     def entries(self, role: str, name: str) -> list[str]:
         if role not in _LIST_ROLES:
-            return list(filter(None, map(cell_text, self.sample[name])))
+            return self._filled(name)
         separator = self.separator(role, name)
         if nested := [cell for cell in self.sample[name] if is_nested(cell)]:
             return [str(entry) for cell in nested for entry in (cell if isinstance(cell, list) else cell.split("}, {"))]
@@ -209,28 +213,28 @@ class _Cells:
     def worth(self, role: str, name: str, chosen: Mapping[str, str]) -> float:
         """How well filled the column is; for ids and references, first how many references find their paper."""
         filled = len(self.entries(role, name))
+        tiebreak = filled / 1e9
         if role == "paper":
-            lists = [other for rank in self.candidates("references") for other in rank]
-            lists = [chosen["references"]] if "references" in chosen else lists
-            return max((self._resolved(other, [name]) for other in lists), default=0) + filled / 1e9
+            candidates = [other for rank in self.candidates("references") for other in rank]
+            references = [chosen["references"]] if "references" in chosen else candidates
+            return max((self._resolved(other, [name]) for other in references), default=0) + tiebreak
         if role == "references":
             keys = [chosen[own] for own in ("paper", "doi") if own in chosen]
-            return 0 if self._is_count(name) else self._resolved(name, keys) + filled / 1e9
+            return 0 if self._is_named_count(name) else self._resolved(name, keys) + tiebreak
         return filled
 
     def _resolved(self, references: str, keys: Sequence[str]) -> int:
         known = {short_id(key).lower() for name in keys for key in self.entries("paper", name)}
-        cited = [] if self._is_count(references) else self.entries("references", references)
+        cited = [] if self._is_named_count(references) else self.entries("references", references)
         return sum(short_id(entry).lower() in known for entry in cited)
 
-    def _is_count(self, name: str) -> bool:
+    def _is_named_count(self, name: str) -> bool:
         """A column `Citations` or `Cites` mostly says how many."""
-        texts = filter(None, map(cell_text, self.sample[name]))
-        return plain_name(name) in _MAYBE_COUNTS and all(map(str.isdecimal, texts))
+        return plain_name(name) in _MAYBE_COUNTS and all(map(str.isdecimal, self._filled(name)))
 
     def is_count(self, name: str, chosen: Mapping[str, str]) -> bool:
-        """So does any column with one small number in each cell, if papers are not numbered."""
-        texts = [text for cell in self.sample[name] if (text := cell_text(cell))]
+        """A column with one small number in each cell says how many, unless the papers are numbered."""
+        texts = self._filled(name)
         is_numbered = "paper" in chosen and any(map(str.isdecimal, self.entries("paper", chosen["paper"])))
         return len(texts) >= _ENOUGH_CELLS and not is_numbered and all(re.fullmatch(r"\d{1,4}", text) for text in texts)
 
@@ -238,7 +242,7 @@ class _Cells:
         if "references" not in chosen:
             return "ids"
         name = chosen["references"]
-        filled = [text for cell in self.sample[name] if (text := cell_text(cell))]
+        filled = self._filled(name)
         if 4 * sum(bool(WORDS.search(text)) for text in filled) <= len(filled):
             return "either"
         resolved = self._resolved(name, [chosen["paper"]] if "paper" in chosen else [])  # ids may be words too

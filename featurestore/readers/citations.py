@@ -18,6 +18,7 @@ from citehop.schemas.tables import SOURCE_TABLES
 
 DOI_PREFIX = r"(?:(?:https?://)?(?:dx\.|www\.)?doi\.org/|doi:? ?)"
 DOI_START = r"10\.\d[\d.]*/"
+PREFIXED_DOI = rf"{DOI_PREFIX}*{DOI_START}"  # how a DOI begins, with any prefixes or none
 
 _SMALL_BATCH, _LARGE_BATCH = 1 << 10, 1 << 15
 _YEAR = r"(?:1[5-9]|20)\d\d"
@@ -158,7 +159,7 @@ def even_batches(rows: int) -> list[slice]:
 
 
 def _parse(texts: pa.Array) -> pa.Table:
-    plain = _without(folded(texts), _NUMBERING)
+    plain = _without(unaccented(texts), _NUMBERING)
     plain = pc.binary_join_element_wise(
         pc.ascii_upper(pc.utf8_slice_codeunits(plain, 0, 1)), pc.utf8_slice_codeunits(plain, 1), ""
     )  # as in `de Vries`
@@ -204,7 +205,7 @@ def bylines(first: pa.Array, second: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(pc.utf8_lower(initials), surnames(second).fill_null(""), " ")
 
 
-def folded(texts: pa.Array) -> pa.Array:
+def unaccented(texts: pa.Array) -> pa.Array:
     """Without accents, and with plain quotes and dashes, on one line."""
     for mark in _COMMONEST:
         texts = pc.replace_substring(texts, mark, _PLAIN.get(mark, " "))

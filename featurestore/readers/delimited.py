@@ -51,6 +51,9 @@ class TextRows:
     columns: list[pa.Array]
     lines: np.ndarray
 
+    def where(self, kept: np.ndarray) -> "TextRows":
+        return TextRows([column.filter(kept) for column in self.columns], self.lines[kept])
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -135,7 +138,8 @@ def _find_shape(path: Path, lines: list[str], usual_names: Collection[str], layo
             rows = 0
             for record in _records(path, lines, separator):
                 sample.append(record)
-                if (rows := rows + (not record.is_comment)) == _SAMPLE_ROWS:
+                rows += not record.is_comment
+                if rows == _SAMPLE_ROWS:
                     break
 
     def fit(separator: str) -> tuple[bool, float]:
@@ -191,7 +195,8 @@ def _find_header(sample: list[_Record], separator: str, usual_names: Collection[
         if all(map(_NUMBER.fullmatch, row)):
             break
     for comment in reversed(sample[: sample.index(records[0])]):  # numpy and SNAP write the header as a comment
-        cells = comment.cells[separator == " " and comment.cells[0] == "#" :]
+        has_lone_mark = separator == " " and comment.cells[0] == "#"
+        cells = comment.cells[1:] if has_lone_mark else comment.cells
         if len(cells) == width and _names_in(cells, usual_names) > 1:
             return headed_by(comment._replace(cells=[cells[0].lstrip("# "), *cells[1:]]), 0)
     titles = next((position for position, row in enumerate(top) if not is_title(row)), 0)
@@ -291,11 +296,17 @@ def _columns(path: Path, shape: Shape, cells: pa.Array, lines: np.ndarray) -> Te
             "Mend or remove the line."
         )
     columns = [flat.take(starts[:-1] + column + shift) for column, shift in enumerate(shifts)]
-    if shape.header and len(lines):  # files that were joined end to end repeat it
-        is_header = np.ones(len(lines), bool)
-        for name, column in list(zip(shape.header, columns, strict=True))[: elastic[0] if elastic else None]:
-            is_header &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), name).to_numpy(zero_copy_only=False)
-            if not is_header.any():
-                return TextRows(columns, lines)
-        return TextRows([column.filter(~is_header) for column in columns], lines[~is_header])
-    return TextRows(columns, lines)
+    rows = TextRows(columns, lines)
+    if not (shape.header and len(lines)):
+        return rows
+    return _without_repeated_header(rows, shape.header[: elastic[0]] if elastic else shape.header)
+
+
+def _without_repeated_header(rows: TextRows, first_names: list[str]) -> TextRows:
+    """Files that were joined end to end repeat it."""
+    is_header = np.ones(len(rows.lines), bool)
+    for name, column in zip(first_names, rows.columns, strict=False):
+        is_header &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), name).to_numpy(zero_copy_only=False)
+        if not is_header.any():
+            return rows
+    return rows.where(~is_header)

@@ -14,15 +14,15 @@ in order. `--author-column` and its like name another. Repeated rows are collaps
 
 | role | usual names |
 |---|---|
-| author | {_USUAL.author} |
-| paper | {_USUAL.paper} |
-| citing | {_USUAL.citing} |
-| cited | {_USUAL.cited} |
-| coauthor | {_USUAL.coauthor} |
-| time | {_USUAL.time} |
-| label | {_USUAL.label} |
-| weight, of a pair | {_USUAL.weight} |
-| query, of a pair | {_USUAL.query} |
+| author | {ROLE_NAMES.author} |
+| paper | {ROLE_NAMES.paper} |
+| citing | {ROLE_NAMES.citing} |
+| cited | {ROLE_NAMES.cited} |
+| coauthor | {ROLE_NAMES.coauthor} |
+| time | {ROLE_NAMES.time} |
+| label | {ROLE_NAMES.label} |
+| weight, of a pair | {ROLE_NAMES.weight} |
+| query, of a pair | {ROLE_NAMES.query} |
 
 **Times.** If no column has a usual name, the edges are dated by the one column of dates that describes neither end:
 `created_at`, but not a user's `signup_date`. Without such a column, any other column of dates gets a warning.
@@ -35,16 +35,14 @@ column of -1 and 1. The columns {_GRADES} count as labels here, and so does an u
 `target` is the label in `user_id,movie_id,target`, where it holds labels, and the paper in `source,target`.
 """
 
-import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from citehop.featurestore.readers.cells import (
     checked_cells,
@@ -54,104 +52,36 @@ from citehop.featurestore.readers.cells import (
     parse_times,
     says_no,
 )
+from citehop.featurestore.readers.columns import (
+    ROLE_NAMES,
+    USUAL_NAMES,
+    describe_roles,
+    is_filler,
+    is_unnamed,
+    named_column,
+)
 from citehop.featurestore.readers.datecolumns import date_columns, varies_within
-from citehop.featurestore.readers.delimited import TextRows, plain_name, read_delimited
+from citehop.featurestore.readers.delimited import TextRows, plain_name
 from citehop.featurestore.readers.graphfiles import open_graph_file
-from citehop.schemas.deferred import DataFrame, allow_nanoseconds
+from citehop.featurestore.readers.tables import Tabular, is_text_file, open_table, source_name
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.tables import DATES, Layout
 from citehop.schemas.wording import worded
 
-Tabular: TypeAlias = str | os.PathLike[str] | DataFrame | pa.Table
-"""A file, or a table in memory."""
-
-_FROM = ("src", "source", "from", "node1", "id1", "fromnodeid")
-_TO = ("dst", "dest", "destination", "target", "to", "node2", "id2", "tonodeid")
-_YES_OR_NO = ("positive", "clicked", "click", "relevant")
-_USUAL = {
-    "author": ("author", "user", "reader", "researcher", "customer", "author1", "authora", *_FROM),
-    "paper": (
-        "paper",
-        "item",
-        "work",
-        "article",
-        "doc",
-        "document",
-        "doi",
-        "movie",
-        "book",
-        "product",
-        "business",
-        *_TO,
-    ),
-    "citing": ("citing", "citingpaper", "citer", "citedby", "paper1", "paper", *_FROM),
-    "cited": ("cited", "citedpaper", "reference", "ref", "paper2", *_TO),
-    "coauthor": ("coauthor", "author2", "authorb", *_TO),
-    "time": ("time", "timestamp", "ts", "date", "datetime", "eventtimestamp", "eventtime", "eventdate", "asof"),
-    "label": ("label", "y", "truth", "class", *_YES_OR_NO, *(f"is{name}" for name in (*_YES_OR_NO, "link", "edge"))),
-    "weight": ("weight", "sampleweight"),
-    "query": ("query", "qid"),
-}
-USUAL_NAMES = {role: [spelling for name in names for spelling in (name, name + "id")] for role, names in _USUAL.items()}
-_ALL_USUAL_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in names)
 _NO_IDS = ("name", "year", "count", "score", "rating", "label", "weight", "affiliation")
 _GRADES = ("label", "target", "clicked", "click", "weight", "rating")  # a 0 under these names is no edge
 _MAX_GRADE = 10
 NO_COLUMN = "none"  # as `--time-column` and its like: the table has none, whatever its columns are called
-PARQUET_SUFFIXES = (".parquet", ".pq")
-_BATCH_ROWS = 1 << 19
 PAIR_ENDS, PAIR_EXTRAS = ("author", "paper"), ("time", "query", "label", "weight")
 
 
-def source_name(source: Tabular) -> str:
-    return "the table" if isinstance(source, DataFrame | pa.Table) else str(source)
+class _Columns(NamedTuple):
+    """How the columns of an edge list are read, as its first rows have shown."""
 
-
-def _with_index_columns(frame: DataFrame, known_names: Collection[str]) -> DataFrame:
-    """`set_index("time")` or a `groupby` moves data into the index. Any other index only numbers the rows."""
-    missing = set(known_names) - {plain_name(str(name)) for name in frame.columns}
-    levels = [name for name in frame.index.names if isinstance(name, str) and plain_name(name) in missing]
-    return frame.reset_index(levels) if levels else frame
-
-
-def open_table(
-    source: Tabular,
-    layout: Layout,
-    usual_names: Collection[str] = (),
-    *,
-    announce: bool = True,
-    batch_rows: int = _BATCH_ROWS,
-) -> tuple[list[str] | None, int, Iterator[TextRows], str]:
-    """A table's column names if it has any, its width, its rows, and what a position in it is called."""
-    known_names = {*_ALL_USUAL_NAMES, *usual_names, *map(plain_name, layout.columns.values())}
-    if isinstance(source, DataFrame):
-        source = _with_index_columns(source, known_names)
-    if isinstance(source, DataFrame | pa.Table):
-        try:
-            table = source if isinstance(source, pa.Table) else pa.Table.from_pandas(source, preserve_index=False)
-        except (pa.ArrowException, OverflowError, ValueError) as error:
-            raise InputError(f"The table cannot be read ({error}). Give each column one type.") from None
-        return table.column_names, table.num_columns, _numbered(iter(table.to_batches(batch_rows))), "row"
-    path = Path(source)
-    if not path.is_file():
-        raise InputError(f"{path}: no such file.")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        try:
-            file = pq.ParquetFile(path, pre_buffer=False)  # or it keeps all that it has read
-            allow_nanoseconds(file.schema_arrow)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{path} is not a Parquet file: {error}") from None
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        return names, len(names), _numbered(file.iter_batches(batch_rows, columns=names)), "row"
-    shape, rows = read_delimited(path, known_names, layout)
-    if announce:
-        titles = f"skipped {shape.titles} title line(s); " if shape.titles else ""
-        header = "no header, so the first row is data (--header skips it)"
-        if shape.header:
-            header = f"the header is {', '.join(shape.header[:8])} (--no-header reads it as data)"
-        log.info("%s: %s%s.", path.name, titles, header)
-    return shape.header, shape.width, rows, "line"
+    header: list[str] | None
+    positions: dict[str, int]  # by role
+    verdicts: dict[int, bool]  # as `_verdict_columns` gives them
 
 
 def read_edges(
@@ -174,65 +104,79 @@ def read_edges(
     """
     layout, name = layout or Layout(), source_name(source)
     header, chunks, unit = open_edges(source, layout)
-    positions: dict[str, int] = {}
-    verdicts: dict[int, bool] = {}
+    place = f"{name}, {unit}"
+    columns = None
     seen = left_out = 0
     for rows in chunks:
-        if not positions:
-            where = f"{name}, {unit} {rows.lines[0]}"
-            if header is None and not layout.columns.keys() & set(ends) and _is_movielens(rows):
-                header = ["user", "item", "rating", "time"]
-                log.info("%s: the columns are taken for MovieLens's: %s.", Path(name).name, ", ".join(header))
-            if only_edges and not third and len(rows.columns) == 3 and holds_labels(rows.columns[2]):
-                third = "label"
-            positions = assign_roles(where, header, rows, ends, optional, layout, third)
-            if only_edges and "time" not in positions and "time" not in layout.columns:
-                positions |= _time_of_edges(name, header, rows, positions)
-            if header or len(rows.columns) > len(ends):
-                columns = "; ".join(f"{role} ← {header[i] if header else i + 1}" for role, i in positions.items())
-                log.info("%s: %s.", Path(name).name, columns)
-            if only_edges:
-                verdicts = _verdict_columns(header, rows, positions.values(), layout)
+        if columns is None:
+            columns = _choose_columns(name, unit, header, rows, ends, optional, layout, third, only_edges)
+        header, positions, verdicts = columns
         seen += len(rows.lines)
         if verdicts:
             denials = [says_no(rows.columns[position], binary=binary) for position, binary in verdicts.items()]
             kept = ~np.any(denials, axis=0)
             left_out += int((~kept).sum())
-            rows = TextRows([column.filter(kept) for column in rows.columns], rows.lines[kept])
+            rows = rows.where(kept)
             if not kept.any():
                 continue
-        place = f"{name}, {unit}"
-        table = pa.table(
-            {role: checked_cells(role, rows.columns[i], rows.lines, place) for role, i in positions.items()}
-        )
-        for role in ends if numbered else ():
-            is_number = pc.ascii_is_decimal(table[role]).to_numpy()
-            if 0.5 < is_number.mean() < 1:
-                row = is_number.argmin()
-                raise InputError(
-                    f"{place} {rows.lines[row]}: the {role} {table[role][row].as_py()[:60]!r} is not a whole number "
-                    "as the others are. Mend or remove the line."
-                )
+        cells = {role: checked_cells(role, rows.columns[at], rows.lines, place) for role, at in positions.items()}
+        table = pa.table(cells)
+        if numbered:
+            for role in ends:
+                _refuse_words_among_numbers(role, table[role], rows.lines, place)
         if check_others:
             check_others(table, _other_columns(header, rows, positions))
             check_others = None
         is_dated = "time" in positions and holds_dates(rows.columns[positions["time"]])
         yield table.replace_schema_metadata(DATES) if is_dated else table
-    if left_out:
-        columns = " or ".join(repr(header[position]) if header else str(position + 1) for position in verdicts)
-        remedy = "--label-column none reads every row as an edge"
-        if left_out == seen:
-            raise InputError(f"{name} holds no edges: the column {columns} denies every row. {remedy}.")
-        counts = f"{left_out:,} of {seen:,} rows"
-        log.info(
-            "%s: left out %s, which the column %s says are no edge (%s).", Path(name).name, counts, columns, remedy
+    if columns is not None and left_out:
+        _report_denied_rows(name, columns, left_out, seen)
+
+
+def _choose_columns(
+    name: str,
+    unit: str,
+    header: list[str] | None,
+    rows: TextRows,
+    ends: Sequence[str],
+    optional: Sequence[str],
+    layout: Layout,
+    third: str | None,
+    only_edges: bool,
+) -> _Columns:
+    """Decide by the first `rows`, and tell the user."""
+    if header is None and not layout.columns.keys() & set(ends) and _is_movielens(rows):
+        header = ["user", "item", "rating", "time"]
+        log.info("%s: the columns are taken for MovieLens's: %s.", Path(name).name, ", ".join(header))
+    if only_edges and not third and len(rows.columns) == 3 and holds_labels(rows.columns[2]):
+        third = "label"
+    positions = assign_roles(f"{name}, {unit} {rows.lines[0]}", header, rows, ends, optional, layout, third)
+    if only_edges and "time" not in positions and "time" not in layout.columns:
+        positions |= _time_of_edges(name, header, rows, positions)
+    if header or len(rows.columns) > len(ends):
+        log.info("%s: %s.", Path(name).name, describe_roles(positions, header))
+    verdicts = _verdict_columns(header, rows, positions.values(), layout) if only_edges else {}
+    return _Columns(header, positions, verdicts)
+
+
+def _refuse_words_among_numbers(role: str, ids: pa.ChunkedArray, lines: np.ndarray, place: str) -> None:
+    is_number = pc.ascii_is_decimal(ids).to_numpy()
+    if 0.5 < is_number.mean() < 1:
+        row = is_number.argmin()
+        raise InputError(
+            f"{place} {lines[row]}: the {role} {ids[row].as_py()[:60]!r} is not a whole number "
+            "as the others are. Mend or remove the line."
         )
 
 
-def is_text_file(source: Tabular) -> bool:
-    if isinstance(source, DataFrame | pa.Table):
-        return False
-    return Path(source).is_file() and Path(source).suffix.lower() not in PARQUET_SUFFIXES
+def _report_denied_rows(name: str, columns: _Columns, left_out: int, seen: int) -> None:
+    header = columns.header
+    named = " or ".join(repr(header[position]) if header else str(position + 1) for position in columns.verdicts)
+    remedy = "--label-column none reads every row as an edge"
+    if left_out == seen:
+        raise InputError(f"{name} holds no edges: the column {named} denies every row. {remedy}.")
+    counts = f"{left_out:,} of {seen:,} rows"
+    log.info("%s: left out %s, which the column %s says are no edge (%s).", Path(name).name, counts, named, remedy)
 
 
 def open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Iterator[TextRows], str]:
@@ -246,7 +190,7 @@ def open_edges(source: Tabular, layout: Layout) -> tuple[list[str] | None, Itera
 
 
 def _other_columns(header: list[str] | None, rows: TextRows, positions: dict[str, int]) -> dict[str, pa.Array]:
-    named = [] if _is_unnamed(header) else list(enumerate(header or ()))
+    named = [] if is_unnamed(header) else list(enumerate(header or ()))
     return {name: rows.columns[position] for position, name in named if position not in positions.values()}
 
 
@@ -274,30 +218,6 @@ def _is_movielens(rows: TextRows) -> bool:
     return bool(((ratings >= 0) & (ratings <= _MAX_GRADE) & (times >= 1e8)).all())
 
 
-def named_column(where: str, header: Sequence[str] | None, width: int, role: str, chosen: str) -> int:
-    """The position of the column that `--ROLE-column` gives by name, or by number from 1."""
-    for spell in (str, plain_name):
-        if spell(chosen) in (names := [spell(name) for name in header or ()]):
-            return names.index(spell(chosen))
-    if chosen.isdecimal() and 1 <= int(chosen) <= width:
-        return int(chosen) - 1
-    have = ", ".join(header) if header else f"numbered 1 to {width}"
-    raise InputError(f"{where}: --{role}-column names {chosen!r}, but the columns are {have}.")
-
-
-def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[TextRows]:
-    seen = 0
-    for batch in batches:
-        if len(batch):
-            yield TextRows(batch.columns, np.arange(len(batch)) + seen + 1)
-        seen += len(batch)
-
-
-def _is_unnamed(header: Sequence[str] | None) -> bool:
-    """pandas numbers the columns that have no names."""
-    return all(plain_name(name).isdecimal() for name in header or ())
-
-
 def _verdict_columns(
     header: list[str] | None, rows: TextRows, taken: Collection[int], layout: Layout
 ) -> dict[int, bool]:
@@ -311,11 +231,11 @@ def _verdict_columns(
             is_binary = holds_labels(rows.columns[position])
             if position not in taken and (is_binary or not chosen.isdecimal()):
                 return {position: is_binary}
-    if _is_unnamed(header):
+    if is_unnamed(header):
         return {2: True} if width == 3 and 2 not in taken and holds_labels(rows.columns[2]) else {}
     verdicts = {}
     for position, name in enumerate(map(plain_name, header or ())):
-        if position not in taken and name in (*_GRADES, *_USUAL["label"]):
+        if position not in taken and name in (*_GRADES, *ROLE_NAMES["label"]):
             is_binary = holds_labels(rows.columns[position])
             if is_binary or name in _GRADES:
                 verdicts[position] = is_binary or name == "label"
@@ -361,33 +281,34 @@ def assign_roles(
         if role not in positions and found is not None:
             positions[role] = found
 
-    def is_filler(position: int) -> bool:
-        """A column of empty cells, or the unnamed row numbers that pandas and R write first."""
-        cells = rows.columns[position]
-        empty = pa.types.is_string(cells.type) and not pc.any(pc.not_equal(cells, "")).as_py()
-        return width > len(ends) and (empty or (position == 0 and names[:1] == [""]))
-
+    # The ends that no name has found are the spare columns, in order.
     missing = [role for role in ends if role not in positions]
-    spare = [position for position in range(width) if position not in positions.values() and not is_filler(position)]
+    spare = [position for position in range(width) if position not in positions.values()]
+    if width > len(ends):
+        spare = [position for position in spare if not is_filler(rows, names, position)]
     if names and len(spare) > len(missing):
-        verdict_names = {*_GRADES, *_USUAL["label"]} - {"target"}
+        verdict_names = {*_GRADES, *ROLE_NAMES["label"]} - {"target"}
         spare = [position for position in spare if names[position] not in verdict_names]
-    if _is_unnamed(header) and third and third not in positions and len(spare) == len(missing) + 1:
+    if is_unnamed(header) and third and third not in positions and len(spare) == len(missing) + 1:
         missing.append(third)
-    if missing and header and (odd := [header[i] for i in spare if names[i] in _NO_IDS]) and len(spare) == len(missing):
+    if missing and len(spare) != len(missing):
+        raise _wrong_width(where, header, width, ends)
+    if missing and header and (odd := [header[position] for position in spare if names[position] in _NO_IDS]):
         raise InputError(
             f"{where}: the column {odd[0]!r} does not look like the {missing[-1]}. "
             f"If it is, say so with --{missing[-1]}-column."
-        )
-    if missing and len(spare) != len(missing):
-        options = " and ".join(worded(f"--{role}-column") for role in ends)
-        raise InputError(
-            f"{where}: expected {len(ends)} columns ({', '.join(ends)}), found {width}"
-            f"{' (' + ', '.join(header[:12]) + ')' if header else ''}.\n"
-            f"Name the columns with {options}, by name or by number."
-            + (" For a bibliography, use --paper-column, --names-column and --references-column." if width > 3 else "")
         )
     positions |= dict(zip(missing, spare, strict=False))
     if len(set(positions.values())) < len(positions):
         raise InputError(f"{where}: two options name the same column.")
     return {role: positions[role] for role in (*ends, *optional) if role in positions.keys() - unwanted}
+
+
+def _wrong_width(where: str, header: list[str] | None, width: int, ends: Sequence[str]) -> InputError:
+    listed = f" ({', '.join(header[:12])})" if header else ""
+    options = " and ".join(worded(f"--{role}-column") for role in ends)
+    advice = " For a bibliography, use --paper-column, --names-column and --references-column." if width > 3 else ""
+    return InputError(
+        f"{where}: expected {len(ends)} columns ({', '.join(ends)}), found {width}{listed}.\n"
+        f"Name the columns with {options}, by name or by number.{advice}"
+    )

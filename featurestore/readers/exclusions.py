@@ -9,8 +9,9 @@ from typing import TypeGuard
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from citehop.featurestore.readers.columns import USUAL_NAMES, find_column
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, USUAL_NAMES, Tabular, open_table, source_name
+from citehop.featurestore.readers.tables import Tabular, is_text_file, open_table, source_name
 from citehop.featurestore.readers.textfiles import open_text
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
@@ -41,28 +42,30 @@ def read_exclusions(source: Tabular, side: str = "paper", *, for_drafts: bool = 
     first_row = [str(cells[0]) for cells in columns]
     if header is None and not _ALL_NAMES.isdisjoint(map(plain_name, first_row)):  # one usual name is enough here
         header, columns = first_row, [cells[1:] for cells in columns]
+    usual_names = _NAMES_FOR_REFERENCES if for_drafts and side == "paper" else _NAMES
     names = list(map(plain_name, header or ()))
-    positions = {}
-    for role, usual in (_NAMES_FOR_REFERENCES if for_drafts and side == "paper" else _NAMES).items():
-        if found := [names.index(name) for name in usual if name in names]:
-            positions[role] = found[0]
+    positions = {role: at for role, usual in usual_names.items() if (at := find_column(names, usual)) is not None}
     if side not in positions:
-        filled = [position for position, cells in enumerate(columns) if _is_filled(cells)]
-        if len(filled) > 2:
-            raise InputError(
-                f"{source_name(source)} has {len(filled)} columns, and none is named {side}. "
-                f"For --exclude, give one column of {side}s, or the columns author and paper."
-            )
-        if len(filled) < 2:
-            positions = {side: filled[0] if filled else 0}
-        elif positions:  # the header names the other of the two
-            positions[side] = next(position for position in filled if position not in positions.values())
-        else:
-            positions = dict(zip(("author", "paper"), filled, strict=True))
+        positions = _by_order(source_name(source), columns, positions, side)
     try:
         return pa.table({role: _texts(columns[position]) for role, position in positions.items()})
     except pa.ArrowException:
         raise InputError(f"{source_name(source)}: the ids to exclude must be numbers or text.") from None
+
+
+def _by_order(where: str, columns: list[pa.ChunkedArray], named: dict[str, int], side: str) -> dict[str, int]:
+    """The positions by role, where no column has a name of `side`. That of the other side may be `named`."""
+    filled = [position for position, cells in enumerate(columns) if _is_filled(cells)]
+    if len(filled) > 2:
+        raise InputError(
+            f"{where} has {len(filled)} columns, and none is named {side}. "
+            f"For --exclude, give one column of {side}s, or the columns author and paper."
+        )
+    if len(filled) < 2:
+        return {side: filled[0] if filled else 0}
+    if named:
+        return named | {side: next(position for position in filled if position not in named.values())}
+    return dict(zip(("author", "paper"), filled, strict=True))
 
 
 def _is_json(source: Tabular) -> TypeGuard[str | os.PathLike[str]]:
@@ -83,11 +86,9 @@ def _from_json(path: Path) -> pa.Table:
 
 def _has_one_column(source: Tabular) -> bool:
     """Titles hold spaces and commas, and old DOIs semicolons, which would pass for separators."""
-    if not isinstance(source, str | os.PathLike):
+    if not is_text_file(source):
         return False
-    if not Path(source).is_file() or Path(source).suffix.lower() in PARQUET_SUFFIXES:
-        return False
-    with open_text(Path(source), "utf-8") as file:
+    with open_text(Path(source_name(source)), "utf-8") as file:
         lines = [line.strip() for line in file.readlines(1 << 14) if line.strip() and not line.startswith("#")]
     if lines and re.fullmatch(r'"?[\w ]+"?', lines[0]) and plain_name(lines[0]) in _ALL_NAMES:
         return True

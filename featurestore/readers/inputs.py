@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from citehop.featurestore.files import hash_file
-from citehop.featurestore.readers.edges import Tabular, read_edges
+from citehop.featurestore.readers.edges import read_edges
+from citehop.featurestore.readers.tables import Tabular
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import ENDS, Layout
@@ -43,6 +44,13 @@ def digest_files(paths: Sequence[Path], options: Any = None) -> str:
     return fingerprint([hash_file(path) for path in paths], options)
 
 
+def origin_and_digest(source: object, options: Any) -> tuple[str, str | None]:
+    """Those of the `Input` of a file that is read with these options, or of a table in memory."""
+    if not isinstance(source, str | os.PathLike):
+        return "", None
+    return str(Path(source).resolve()), digest_files([Path(source)], options)
+
+
 def files_by_stem(folder: Path, stems: Mapping[str, str]) -> dict[str, Path]:
     """By role, the file in `folder` whose name up to its first dot is that role's stem, in any letter case."""
     files = sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []
@@ -73,7 +81,5 @@ def edge_list(
         edges = read_edges(source, ends, ["time"], layout, third=third, numbered=numbered, only_edges=True)
         return ((relation, table) for table in edges)
 
-    if not isinstance(source, str | os.PathLike):
-        return Input("", relation, None, read, sole)
-    path = Path(source)
-    return Input(str(path.resolve()), relation, digest_files([path], [layout, third]), read, sole)
+    origin, digest = origin_and_digest(source, [layout, third])
+    return Input(origin, relation, digest, read, sole)

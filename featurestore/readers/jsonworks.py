@@ -16,7 +16,7 @@ from citehop.featurestore.readers.attributes import record_attributes
 from citehop.featurestore.readers.fields import first_of, text_of
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.works import OPENALEX_URL, Work
-from citehop.featurestore.readers.worktables import Piece, pieces_of, tabulate
+from citehop.featurestore.readers.worktables import Piece, piece_of, pieces_of
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
@@ -73,9 +73,11 @@ def is_other_entity(key: object) -> bool:
 
 def json_form(path: Path, start: str, layout: Layout) -> tuple[str, str] | None:
     """The vendor, and the field of each role, judged by the first record. None if that is not a work."""
-    records = (
-        _lines(path, *next(_numbered_chunks(path, layout))) if _is_lines(start) else _streamed(path, start, layout)
-    )
+    if _is_lines(start):
+        first_chunk = next(_numbered_chunks(path, layout))
+        records = _lines(path, *first_chunk)
+    else:
+        records = _streamed(path, start, layout)
     for _, record in records:
         if not isinstance(record, dict) or is_other_entity(record.get("id")):
             return None
@@ -103,7 +105,7 @@ def _read_lines(path: Path, chunk: tuple[int, str]) -> Piece:
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return tabulate(list(_works(path, _lines(path, *chunk))))
+        return piece_of(list(_works(path, _lines(path, *chunk))))
     finally:
         if was_collecting:
             gc.enable()
@@ -173,7 +175,11 @@ def _streamed(path: Path, start: str, layout: Layout) -> Records:
     """The records of an array or of pages."""
     if not start.strip():
         return
-    prefix = "results.item" if _PAGE.match(start) else "item" if start.lstrip().startswith("[") else ""
+    prefix = ""  # ijson's path to the records; with none, it gives each whole value
+    if _PAGE.match(start):
+        prefix = "results.item"
+    elif start.lstrip().startswith("["):
+        prefix = "item"
     number = 0
     with open_text(path, layout.encoding) as file:
         try:
@@ -191,9 +197,8 @@ def _streamed(path: Path, start: str, layout: Layout) -> Records:
 def _unpaged(item: Any) -> list[Any]:
     """Semantic Scholar answers null for an id that it does not know."""
     while isinstance(item, dict) and "title" not in item:
-        inner = [
-            item[key] for key in _WRAPPERS if isinstance(item.get(key), list | dict)
-        ]  # Lens's `results` is a count
+        # Lens's `results` is a count.
+        inner = [item[key] for key in _WRAPPERS if isinstance(item.get(key), list | dict)]
         if not inner:
             break
         item = inner[0]

@@ -9,20 +9,19 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from citehop.featurestore.readers.bibliography import USUAL_NAMES
-from citehop.featurestore.readers.citations import DOI_PREFIX, DOI_START
+from citehop.featurestore.readers.citations import PREFIXED_DOI
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, Tabular, open_table, source_name
 from citehop.featurestore.readers.fields import cell_text
 from citehop.featurestore.readers.inputs import Input
 from citehop.featurestore.readers.recognition import works_in
+from citehop.featurestore.readers.tables import Tabular, is_text_file, open_table, source_name
 from citehop.featurestore.readers.textfiles import text_lines
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
 
 _KEY_COLUMNS = ("doi", "paper", "paperid", "id", "title", "dois", "papers", "titles", "references")
 _TOP_LINES = 10  # among which a header is looked for
-_A_DOI = rf"{DOI_PREFIX}*{DOI_START}"
-_BEFORE_DOI = re.compile(rf"[\s,;|]+(?<!doi: )(?<!doi )(?={_A_DOI})", re.IGNORECASE)
+_BEFORE_DOI = re.compile(rf"[\s,;|]+(?<!doi: )(?<!doi )(?={PREFIXED_DOI})", re.IGNORECASE)
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,4}[.)]|\[\d+\])\s+")
 _AROUND = " \t,;|\"'\ufeff\xa0\x1a"
 
@@ -39,22 +38,29 @@ class Entry(NamedTuple):
 
 def read_library(source: Tabular) -> list[Entry]:
     """The distinct entries, in their order."""
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    if path and not path.is_file():
-        raise InputError(f"{path}: no such file.")
-    is_text = path is not None and path.suffix.lower() not in PARQUET_SUFFIXES
+    if isinstance(source, str | os.PathLike) and not Path(source).is_file():
+        raise InputError(f"{Path(source)}: no such file.")
+    return list(dict.fromkeys(_entries(source)))
+
+
+def _entries(source: Tabular) -> list[Entry]:
+    text_file = Path(source_name(source)) if is_text_file(source) else None
     # Titles hold commas and spaces, so a lone column is not read as a table.
-    if path and is_text and _is_heading(next(text_lines(path, "utf-8"), (0, ""))[1]):
-        entries = _listed(_lines(path))
-    elif inputs := works_in(source, Layout(), {}):
-        entries = [entry for given in inputs for entry in _records(given)]
-    elif (not (path and is_text) or _names_a_column(path)) and (cells := _key_column(source)) is not None:
-        entries = _listed(cells)
-    elif path and is_text:
-        entries = _listed(_lines(path))
-    else:
-        raise InputError(f"{source_name(source)} has no column named doi, paper, id or title.")
-    return list(dict.fromkeys(entries))
+    if text_file and _starts_with_heading(text_file):
+        return _listed(_lines(text_file))
+    if inputs := works_in(source, Layout(), {}):
+        return [entry for given in inputs for entry in _records(given)]
+    may_be_table = text_file is None or _names_a_column(text_file)
+    if may_be_table and (cells := _key_column(source)) is not None:
+        return _listed(cells)
+    if text_file:
+        return _listed(_lines(text_file))
+    raise InputError(f"{source_name(source)} has no column named doi, paper, id or title.")
+
+
+def _starts_with_heading(path: Path) -> bool:
+    _, first_line = next(text_lines(path, "utf-8"), (0, ""))
+    return _is_heading(first_line)
 
 
 def _records(given: Input) -> list[Entry]:
@@ -104,5 +110,5 @@ def _listed(lines: list[str]) -> list[Entry]:
     texts: list[str] = []
     for line in lines:
         line = _LIST_MARK.sub("", line.strip(_AROUND))
-        texts += _BEFORE_DOI.split(line) if re.match(_A_DOI, line, re.IGNORECASE) else [line]
+        texts += _BEFORE_DOI.split(line) if re.match(PREFIXED_DOI, line, re.IGNORECASE) else [line]
     return [Entry(" ".join(text.split())) for text in texts if text]

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from citehop.featurestore.readers.citations import DOI_PREFIX, DOI_START
+from citehop.featurestore.readers.citations import PREFIXED_DOI
 from citehop.featurestore.readers.fields import cell_text
 from citehop.featurestore.readers.works import without_html
 
-_A_DOI = rf"{DOI_PREFIX}*{DOI_START}"
 _INITIALS = r"(?:[^\W\d_]\.[ -]?)+"
 _LITERAL = re.compile(r"""\[\s*(?:["'].*["']|[-\d\s,]*)\s*\]|c\(".*"\)|character\(0\)""", re.DOTALL)
 _NESTED = re.compile(r"""\[?\s*\{\s*["'][^"']*["']\s*:""")
@@ -27,11 +26,20 @@ def unpacked(cell: Any) -> Any:
     with suppress(ValueError):
         return json.loads(cell)
     # numpy writes `array([…], dtype=object)` and `nan`, and no commas between dicts.
-    plain = _NOT_LITERAL.sub(lambda found: found[1] or ("None" if found[2] else "}, {" if found[3] else ""), cell)
+    plain = _NOT_LITERAL.sub(_as_python, cell)
     try:
         return ast.literal_eval(plain)
     except (ValueError, SyntaxError, RecursionError):
         raise ValueError(f"the list {cell[:40]!r}… is cut short or broken. Save the records as JSON.") from None
+
+
+def _as_python(found: re.Match[str]) -> str:
+    quoted, nan, between_dicts = found.groups()
+    if nan:
+        return "None"
+    if between_dicts:
+        return "}, {"
+    return quoted or ""
 
 
 def is_nested(cell: Any) -> bool:
@@ -76,9 +84,9 @@ def _literal(text: str) -> list[Any]:
 
 
 def _id_separator(texts: list[str]) -> str:
-    if texts and all(re.match(_A_DOI, text, re.IGNORECASE) for text in texts):
+    if texts and all(re.match(PREFIXED_DOI, text, re.IGNORECASE) for text in texts):
         # Old DOIs hold semicolons and commas, so only the start of another entry makes one a separator.
-        return rf"[;|,]+(?=\s|$|{_A_DOI})|\||\n|(?<!doi)(?<!doi:) +(?={_A_DOI})"
+        return rf"[;|,]+(?=\s|$|{PREFIXED_DOI})|\||\n|(?<!doi)(?<!doi:) +(?={PREFIXED_DOI})"
     if any(re.search(r"[;|\n]", text) for text in texts):
         return r"(?<!\d\.co);|\||\n"
     if any("," in text for text in texts):
@@ -94,8 +102,11 @@ def _name_separator(texts: list[str]) -> str:
     joined = plain + r"|,? (?:and|&) "
     with_commas = [name for text in texts for name in re.split(joined, text) if "," in name]
     pieces = [piece.strip() for name in with_commas for piece in name.split(",")]
-    if 10 * sum(bool(re.fullmatch(_INITIALS, piece)) for piece in pieces) > len(pieces):  # Surname, A., Surname, B.
+    initials = sum(bool(re.fullmatch(_INITIALS, piece)) for piece in pieces)
+    if 10 * initials > len(pieces):  # Surname, A., Surname, B.
         return joined + rf"|(?<=\.), (?!{_SUFFIX}|{_INITIALS}(?:,|$))"
-    is_whole = [bool(re.search(r"\d| ", piece)) for piece in pieces]  # an id, or a given name with a surname
-    is_long = any(name.count(",") > 2 for name in with_commas)
-    return joined + rf"|,(?! ?(?:{_SUFFIX}))" if pieces and (is_long or sum(is_whole) > 0.8 * len(pieces)) else joined
+    whole_names = sum(bool(re.search(r"\d| ", piece)) for piece in pieces)  # an id, or a given name with a surname
+    has_many_commas = any(name.count(",") > 2 for name in with_commas)
+    if has_many_commas or whole_names > 0.8 * len(pieces):
+        return joined + rf"|,(?! ?(?:{_SUFFIX}))"
+    return joined

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from citehop.featurestore.readers import fields
-from citehop.featurestore.readers.attributes import numbered_names, record_attributes
+from citehop.featurestore.readers.attributes import attribute_positions, record_attributes
 from citehop.featurestore.readers.bibliography import USUAL_NAMES, WORDS, Reading
 from citehop.featurestore.readers.cells import ROUNDED_ID
 from citehop.featurestore.readers.citations import split_citations
+from citehop.featurestore.readers.columns import find_column
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import Tabular, open_table, source_name
 from citehop.featurestore.readers.fields import cell_text
 from citehop.featurestore.readers.lists import NAME_AND_ID, is_list, is_nested, split_cell, unpacked
+from citehop.featurestore.readers.tables import Tabular, open_table, source_name
 from citehop.featurestore.readers.works import OPENALEX_URL, Work, parse_year, short_id, titled_id, without_html
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout
@@ -37,10 +38,10 @@ def read_bibliography(source: Tabular, layout: Layout, reading: Reading) -> Iter
         raise InputError(f"{source_name(source)}: two columns are named {twice[0]!r}. Rename or remove one.")
     positions = {role: header.index(name) for role, name in reading.columns.items()}
     plain = list(map(plain_name, header))
-    positions |= {role: plain.index(name) for role, names in _DETAILS.items() for name in names[::-1] if name in plain}
+    positions |= {role: at for role, usual in _DETAILS.items() if (at := find_column(plain, usual)) is not None}
     # A date says more than its year, so it is an attribute too.
     in_roles = [positions[role] for role in reading.columns if role != "year" or "date" not in plain[positions[role]]]
-    others = numbered_names(["" if position in in_roles else name for position, name in enumerate(header)])
+    others = attribute_positions(["" if position in in_roles else name for position, name in enumerate(header)])
     for rows in chunks:
         columns = [rows.columns[position].to_pylist() for position in (*positions.values(), *others.values())]
         for line, *cells in zip(rows.lines, *columns, strict=True):
@@ -108,8 +109,9 @@ def _authors(cells: Mapping[str, Any], reading: Reading) -> list[tuple[str, str]
         ids = [(found[2] or found[3]) if found else "" for found in with_ids]
     if not any(ids[len(names) :]):  # Scopus ends its list with a separator
         ids = ids[: len(names)]
-    if len(names) != len(ids):  # they cannot be paired, but the first still lets references find the paper
-        names = [*names[:1], *[""] * len(ids)][: len(ids)] if len(names) > 1 else [""] * len(ids)
+    if len(names) != len(ids):  # they cannot be paired, but the first of several still lets references find the paper
+        first_name = names[0] if len(names) > 1 else ""
+        names = [first_name if position == 0 else "" for position in range(len(ids))]
     return list(zip(map(_whole, ids), names, strict=True))
 
 

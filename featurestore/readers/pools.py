@@ -15,9 +15,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from citehop.featurestore.readers.columns import USUAL_NAMES
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, USUAL_NAMES, Tabular, open_table, source_name
 from citehop.featurestore.readers.fields import cell_text
+from citehop.featurestore.readers.tables import PARQUET_SUFFIXES, Tabular, open_table, source_name
 from citehop.featurestore.readers.textfiles import text_lines
 from citehop.schemas.errors import InputError
 from citehop.schemas.tables import Layout

@@ -24,8 +24,9 @@ import pyarrow.compute as pc
 
 from citehop.engine.threads import map_in_threads
 from citehop.featurestore.readers.cells import checked_cells, holds_dates
+from citehop.featurestore.readers.columns import USUAL_NAMES, find_column, is_unnamed
 from citehop.featurestore.readers.delimited import TextRows, plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, open_table, source_name
+from citehop.featurestore.readers.tables import Tabular, open_table, source_name
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.tables import DATES, Layout
 
@@ -73,15 +74,15 @@ def read_queries(source: Tabular, layout: Layout) -> Iterator[pa.Table]:
 def _positions(name: str, header: list[str] | None, rows: TextRows, layout: Layout) -> list[int]:
     """The columns of the source, the time and the candidates."""
     names = [plain_name(column) for column in header or ()]
-    if not header or all(column.isdecimal() for column in names):
+    if is_unnamed(header):
         spare = [at for at, cells in enumerate(rows.columns) if set(cells[:200].to_pylist()) != {""}]
     else:
         spare = [at for at, column in enumerate(names) if column not in _NOT_CANDIDATES]
     found: dict[str, int] = {}
     for role in ("author", "time"):
-        fits = [plain_name(layout.columns.get(role, "")), *USUAL_NAMES[role]]
-        if (usual := next((fit for fit in fits if fit and fit in names), None)) is not None:
-            found[role] = names.index(usual)
+        chosen = plain_name(layout.columns.get(role, ""))
+        if (position := find_column(names, filter(None, [chosen, *USUAL_NAMES[role]]))) is not None:
+            found[role] = position
     spare = [at for at in spare if at not in found.values()]
     if len(spare) + len(found) < 4:
         raise InputError(
@@ -90,9 +91,10 @@ def _positions(name: str, header: list[str] | None, rows: TextRows, layout: Layo
         )
     keys = [found[role] if role in found else spare.pop(0) for role in ("author", "time")]
     numbered = [at for at in spare if names and _NUMBERED.fullmatch(names[at])]
-    if len(numbered or spare) > MAX_CANDIDATES:
-        raise LimitError(f"{name} has {len(numbered or spare):,} candidates a query; the limit is {MAX_CANDIDATES:,}.")
-    return keys + (numbered or spare)
+    candidates = numbered or spare
+    if len(candidates) > MAX_CANDIDATES:
+        raise LimitError(f"{name} has {len(candidates):,} candidates a query; the limit is {MAX_CANDIDATES:,}.")
+    return keys + candidates
 
 
 def _ids(role: str, cells: pa.Array, lines: np.ndarray, place: str) -> pa.Array:

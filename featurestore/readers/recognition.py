@@ -35,13 +35,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from citehop.featurestore.files import LOCK
 from citehop.featurestore.readers import bibfiles, bibliography, jsonworks, medline, wos
 from citehop.featurestore.readers.adjacency import adjacency_files, adjacency_inputs
 from citehop.featurestore.readers.course import course_files, course_inputs
-from citehop.featurestore.readers.edges import PARQUET_SUFFIXES, Tabular, source_name
 from citehop.featurestore.readers.graphfiles import open_graph_file
-from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, Batches, Input, digest_files, edge_list
+from citehop.featurestore.readers.inputs import BIBLIOGRAPHY, Batches, Input, digest_files, edge_list, origin_and_digest
 from citehop.featurestore.readers.paperrows import read_bibliography
+from citehop.featurestore.readers.tables import PARQUET_SUFFIXES, Tabular, source_name
 from citehop.featurestore.readers.textfiles import open_text, text_chunks
 from citehop.featurestore.readers.vectors import MATRIX_SUFFIXES, content_input
 from citehop.featurestore.readers.works import Work
@@ -236,12 +237,11 @@ def _in_pieces(read: Callable[[], Iterable[Work]]) -> Callable[[], Iterable[Piec
 def _works(
     source: Tabular, read: Callable[[], Iterable[Piece]], options: Any, columns: Mapping[str, str] | None = None
 ) -> Input:
-    origin, digest = (
-        (str(source.resolve()), digest_files([source], options)) if isinstance(source, Path) else ("", None)
-    )
-    return Input(
-        origin, BIBLIOGRAPHY, digest, lambda: source_tables(read(), source_name(source)), columns=columns or {}
-    )
+    def batches() -> Batches:
+        return source_tables(read(), source_name(source))
+
+    origin, digest = origin_and_digest(source, options)
+    return Input(origin, BIBLIOGRAPHY, digest, batches, columns=columns or {})
 
 
 def _deletions(path: Path, layout: Layout) -> Input:
@@ -266,7 +266,7 @@ def _data_files(folder: Path) -> Iterator[Path]:
         if name.startswith((".", "_", "~$")) or _ABOUT_DATA.fullmatch(name):
             continue
         if path.is_dir():
-            is_store = (path / "write.lock").exists() or ((path / "sources").is_dir() and (path / "dataset").is_dir())
+            is_store = (path / LOCK).exists() or ((path / "sources").is_dir() and (path / "dataset").is_dir())
             if not is_store and not folder.resolve().is_relative_to(path.resolve()):
                 yield from _data_files(path)
         elif _DATA_FILE.fullmatch(name):

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.readers.attributes import cleaned_texts
 from citehop.featurestore.readers.cells import checked_cells, holds_dates
+from citehop.featurestore.readers.columns import USUAL_NAMES, describe_roles, is_filler
 from citehop.featurestore.readers.delimited import TextRows, plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES, open_table, source_name
+from citehop.featurestore.readers.tables import open_table, source_name
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.relations import RelationSettings, Role
@@ -26,8 +26,7 @@ def read_relation(symbol: str, settings: RelationSettings) -> pa.Table:
     for rows in chunks:
         if not positions:
             positions = _assign_roles(f"Relation {symbol}: {name}", header, rows, settings)
-            read = "; ".join(f"{role} ← {header[at] if header else at + 1}" for role, at in positions.items())
-            log.info("Relation %s: %s.", symbol, read)
+            log.info("Relation %s: %s.", symbol, describe_roles(positions, header))
         place = f"{name}, {unit}"
         cells = {role: rows.columns[at] for role, at in positions.items()}
         columns = {"id": checked_cells(settings.described, cells["from"], rows.lines, place), "node": cells["to"]}
@@ -89,19 +88,14 @@ def _assign_roles(where: str, header: list[str] | None, rows: TextRows, settings
         if free:
             positions.setdefault(role, free[0])
 
-    def is_filler(at: int) -> bool:
-        """A column of empty cells, or the unnamed row numbers that pandas and R write first."""
-        cells = rows.columns[at]
-        is_empty = pa.types.is_string(cells.type) and not np.any(pc.binary_length(cells.fill_null("")).to_numpy())
-        return is_empty or (at == 0 and names[:1] == [""])
-
     ends: tuple[Role, ...] = ("from", "to")
     missing = [role for role in ends if role not in positions]
-    spare = [at for at in range(width) if at not in positions.values() and not is_filler(at)]
+    spare = [at for at in range(width) if at not in positions.values() and not is_filler(rows, names, at)]
     # An unnamed column could be a time, and leaving that out would show the future.
     if len(spare) != len(missing) and (missing or not header):
         raise InputError(
             f"{where}: nothing tells which column is the {settings.described} and which the {settings.kind}, or what "
             f"the others are. They are {have}. Say so as in `columns = {{ from = 1, to = 2, weight = 3, time = 4 }}`."
         )
-    return dict(sorted((positions | dict(zip(missing, spare, strict=False))).items(), key=lambda item: item[1]))
+    positions |= dict(zip(missing, spare, strict=False))
+    return dict(sorted(positions.items(), key=lambda item: item[1]))

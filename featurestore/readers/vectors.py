@@ -34,10 +34,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.readers.cells import checked_cells, parse_numbers
+from citehop.featurestore.readers.columns import USUAL_NAMES
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import USUAL_NAMES, Tabular, open_table, source_name
 from citehop.featurestore.readers.inputs import BY_ROW, Batches, Input, digest_files
 from citehop.featurestore.readers.pickles import read_pickled_array
+from citehop.featurestore.readers.tables import Tabular, open_table, source_name
 from citehop.featurestore.readers.works import short_id
 from citehop.schemas.errors import InputError, LimitError
 from citehop.schemas.tables import Layout

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import PAIR_ENDS, PAIR_EXTRAS, Tabular, assign_roles, is_text_file, open_edges
+from citehop.featurestore.readers.edges import PAIR_ENDS, PAIR_EXTRAS, assign_roles, open_edges
+from citehop.featurestore.readers.tables import Tabular, is_text_file
 from citehop.featurestore.spools import Spool
 from citehop.schemas.progress import as_details
 from citehop.schemas.tables import Layout

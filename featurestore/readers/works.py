@@ -83,7 +83,11 @@ class Work(NamedTuple):
 def bare_doi(text: str) -> str:
     """The DOI without its prefix, in the case that it was written in. Empty if this is no DOI."""
     found = _DOI.fullmatch(text.strip())
-    return "" if not found else unquote(found[2]) if "/" in found[1] else found[2]
+    if not found:
+        return ""
+    prefix, doi = found.groups()
+    is_url = "/" in prefix
+    return unquote(doi) if is_url else doi
 
 
 def short_id(text: str) -> str:
@@ -120,7 +124,12 @@ def any_year(text: str) -> int | None:
 def without_html(text: str) -> str:
     """Entities as their characters, plain spaces, and no tags for italics and the like."""
     if "&" in text:
-        text = _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)
+        text = without_entities(text)
     if "<" in text:
         text = _MARKUP.sub(lambda found: " " if found[1] else "", text).strip()
     return text.replace("\xa0", " ")
+
+
+def without_entities(text: str) -> str:
+    """Each entity as its character, even if it was escaped again, as in `&amp;eacute;`."""
+    return _ENTITY.sub(lambda found: html.unescape(f"&{found[1]}"), text)

@@ -40,7 +40,7 @@ class Piece(NamedTuple):
 def pieces_of(works: Iterable[Work]) -> Iterator[Piece]:
     remaining = iter(works)
     while batch := list(islice(remaining, _BATCH_WORKS)):
-        yield tabulate(batch)
+        yield piece_of(batch)
 
 
 def source_tables(pieces: Iterable[Piece], origin: str) -> Batches:
@@ -79,7 +79,7 @@ def _joined(pieces: list[dict[str, pa.Table]]) -> Batches:
         yield name, pa.concat_tables([piece[name] for piece in pieces], promote_options="default")
 
 
-def tabulate(batch: list[Work]) -> Piece:
+def piece_of(batch: list[Work]) -> Piece:
     left_out: Counter[str] = Counter()
     keys = pa.table({"paper": _short_ids([work.id for work in batch]), "record": np.arange(len(batch))})
     tables = _described(batch, keys) | _authorships(batch, keys, left_out)
@@ -105,9 +105,10 @@ def _described(batch: list[Work], keys: pa.Table) -> dict[str, pa.Table]:
     papers, records = [], []
     for work, paper, record in zip(batch, *(column.to_pylist() for column in keys.columns), strict=True):
         doi = bare_doi(work.doi) or bare_doi(paper)
-        abstract = without_html(work.abstract)
-        texts = [None if text in _NO_TEXT else text for text in (_tidy(work.title), abstract)]
-        papers.append((paper, texts[0], work.year, doi.lower() or None, texts[1], record))
+        title, abstract = (
+            None if text in _NO_TEXT else text for text in (_tidy(work.title), without_html(work.abstract))
+        )
+        papers.append((paper, title, work.year, doi.lower() or None, abstract, record))
         names = [_tidy(name) or None for _, name in (work.authors or ())[:2]]
         first_author, second_author = (*names, None, None)[:2]
         volume, page = _NUMBER.match(work.volume), _NUMBER.search(work.pages)

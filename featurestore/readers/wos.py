@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from citehop.featurestore.readers.attributes import numbered_names
+from citehop.featurestore.readers.attributes import attribute_positions
 from citehop.featurestore.readers.citations import DOI_START, split_citations
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.edges import open_table
 from citehop.featurestore.readers.fields import cell_text
+from citehop.featurestore.readers.tables import open_table
 from citehop.featurestore.readers.textfiles import text_lines
 from citehop.featurestore.readers.works import Work, any_year, bare_doi, parse_year, without_html
 from citehop.schemas.errors import InputError
@@ -86,8 +86,13 @@ def is_wos_header(header: Iterable[str]) -> bool:
 
 def read_wos(path: Path, start: str, layout: Layout) -> Iterator[Work]:
     """`start` is how the file begins."""
-    read = _tagged if is_tagged(start) else _tabbed if start.startswith("PT\t") else _resaved
-    for line, record in read(path, layout):
+    if is_tagged(start):
+        records = _tagged(path, layout)
+    elif start.startswith("PT\t"):
+        records = _tabbed(path, layout)
+    else:
+        records = _resaved(path, layout)
+    for line, record in records:
         try:
             yield wos_work(record)
         except ValueError as error:
@@ -112,7 +117,9 @@ def _tagged(path: Path, layout: Layout) -> Records:
         elif tagged[1] == "EF" or (tagged[1] in ("PT", "UT") and tagged[1] in fields):
             break
         else:
-            first, tag = first if fields else number, tagged[1]
+            if not fields:
+                first = number
+            tag = tagged[1]
             fields.setdefault(tag, []).append(tagged[2] or "")
     if fields:
         raise InputError(f"{path}, line {first}: this record has no closing ER. Export the batch again.")
@@ -140,7 +147,7 @@ def _unquoted(cell: str) -> str:
 
 def _resaved(path: Path, layout: Layout) -> Records:
     header, _, chunks, _ = open_table(path, layout, USUAL_NAMES, announce=False)
-    positions = {_TAG_OF.get(plain_name(name), name): i for name, i in numbered_names(header or ()).items()}
+    positions = {_TAG_OF.get(plain_name(name), name): i for name, i in attribute_positions(header or ()).items()}
     for rows in chunks:
         columns = [rows.columns[position].to_pylist() for position in positions.values()]
         for line, *cells in zip(rows.lines, *columns, strict=True):
@@ -183,8 +190,10 @@ def _cited(field: str) -> tuple[list[str], list[str], list[tuple[str, str]]]:
                 aliases.append((key, dois[0]))
         elif key.startswith(("[ANONYMOUS]", "[NO TITLE CAPTURED]")):
             citations.append("")  # it would lump unrelated works together, so it is counted as left out
+        elif has_place or (key and not re.search(r"[^\W\d_]{2}", key)):  # one without a word is a fragment
+            citations.append(key)
         elif key:
-            (citations if has_place or not re.search(r"[^\W\d_]{2}", key) else references).append(key)
+            references.append(key)
     return references, citations, aliases
 
 

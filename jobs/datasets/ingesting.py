@@ -18,8 +18,9 @@ from citehop.featurestore.groups import Periods, load_groups
 from citehop.featurestore.matrices import keep_matrices
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
-from citehop.featurestore.readers.edges import NO_COLUMN, PAIR_ENDS, PAIR_EXTRAS, Tabular, read_edges, source_name
+from citehop.featurestore.readers.edges import NO_COLUMN, PAIR_ENDS, PAIR_EXTRAS, read_edges
 from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.relationtables import own_relations, remove_relation, set_relations
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
 from citehop.featurestore.sql import RESERVED_SCHEMAS

@@ -21,7 +21,7 @@ from citehop.featurestore.files import Files
 from citehop.featurestore.finder import Finder
 from citehop.featurestore.readers.cells import holds_labels, says_no
 from citehop.featurestore.readers.datecolumns import date_columns, varies_within
-from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.timeaxis import PLAIN, load_axis
 from citehop.featurestore.vocabulary import Vocabularies

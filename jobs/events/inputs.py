@@ -9,8 +9,8 @@ from citehop.engine.threads import map_in_threads
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection
 from citehop.featurestore.queries import QueryShards
-from citehop.featurestore.readers.edges import Tabular, source_name
 from citehop.featurestore.readers.inputs import Batches, Input, edge_list
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.jobs.datasets.ingesting import amend_dataset, ingest_inputs
 from citehop.jobs.datasets.selves import look_one_kind
 from citehop.jobs.events.features import EventFeatures

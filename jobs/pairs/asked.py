@@ -22,7 +22,7 @@ from pathlib import Path
 import pyarrow as pa
 from numpy import ndarray
 
-from citehop.featurestore.readers.edges import Tabular, source_name
+from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.readers.whole import read_whole
 from citehop.featurestore.spools import RowStream
 from citehop.featurestore.store import StoreVersion

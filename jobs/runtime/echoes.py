@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array, eye_array
 
-from citehop.featurestore.relationgraphs import folded
+from citehop.featurestore.relationgraphs import node_keys
 from citehop.featurestore.vocabulary import Vocabularies
 from citehop.models.echoes import is_echo
 from citehop.schemas.errors import InputError
@@ -38,7 +38,7 @@ def refuse_echoes(
             witnesses |= {other: (staying, edges) for other, edges in others.items() if other in derived}
         for step, neighbours, side in _neighbourhoods(graph, own.source):
             if symbol in changed:
-                witnesses[step] = neighbours, _as_nodes(folded(ids[side].ids.cast(pa.string())), own.names)
+                witnesses[step] = neighbours, _as_nodes(node_keys(ids[side].ids.cast(pa.string())), own.names)
             for other, edges in others.items():
                 if other not in derived and relations[other].source == side != own.source:
                     witnesses[f"{step} {other}"] = neighbours, edges

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.featurestore.files import Files
-from citehop.featurestore.readers.edges import source_name
 from citehop.featurestore.readers.relationlists import read_relation
+from citehop.featurestore.readers.tables import source_name
 from citehop.featurestore.relationtables import add_relation, attributes_of, find_attribute
 from citehop.featurestore.snapshots import load_graph
 from citehop.featurestore.store import StoreVersion

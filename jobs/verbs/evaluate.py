@@ -3,7 +3,7 @@ from typing import Any
 
 from citehop.featurestore.budgets import require_room
 from citehop.featurestore.readers.answers import LABEL_NAMES, PREDICTION_NAMES, read_answers
-from citehop.featurestore.readers.edges import source_name
+from citehop.featurestore.readers.tables import source_name
 from citehop.featurestore.store import MANIFEST
 from citehop.jobs.pairs.matching import Answers, matched, with_pairs
 from citehop.jobs.runtime.opening import StoreLike, open_store

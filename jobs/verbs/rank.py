@@ -12,7 +12,7 @@ from citehop.featurestore.answers import add_to_archive, check_archive, manifest
 from citehop.featurestore.dataset import require_reads
 from citehop.featurestore.outputs import FilePath, check_output
 from citehop.featurestore.queries import store_queries
-from citehop.featurestore.readers.edges import Tabular
+from citehop.featurestore.readers.tables import Tabular
 from citehop.jobs.datasets.ingesting import ingest_inputs, renew_dataset
 from citehop.jobs.events.answering import ScoreShards, answer, answer_as_stored
 from citehop.jobs.events.evaluating import evaluate_on_latest
