@@ -6,7 +6,9 @@ The first of these that the dataset has gives the papers' content. A paper witho
 
 1. **Your vectors**, of up to {MAX_DIMENSIONS} dimensions. In a matrix ({MATRIX_SUFFIXES}), row *i* belongs to the paper
    with the id *i*, and every paper needs a row. A table has a column `paper`, and one column of lists or a column for
-   each dimension. A pickle must be one torch tensor or numpy array, and nothing in it is run.
+   each dimension. Without such a column of ids, it is read as a matrix. A pickle must be one torch tensor or numpy
+   array. It is read without torch, and one that asks for any other class or function is refused, so nothing in it is
+   run. In Python, `content` may be a numpy array.
 2. **Bags of words**, by TF-IDF and SVD.
 3. **Titles and abstracts**, by the `--text-model`, which the store keeps for later ingests.
 
@@ -17,8 +19,8 @@ The first of these that the dataset has gives the papers' content. A paper witho
 | `none` | None |
 
 Once a store has a model, `tfidf` places new papers in the space that it has, and no other vector moves. New words are
-ignored until the next training that uses content fits the space again. An ingest fits it at once with `--replace`, or
-if most texts are new.
+ignored until the next training of a recommender, or of a stacker that uses content, fits the space again. An ingest
+fits it at once with `--replace`, or if most texts are new.
 
 A snapshot that hides papers has a TF-IDF space of its own, fitted without their text. So a view of yours should compare
 vectors, and not return their coordinates.
