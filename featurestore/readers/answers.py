@@ -8,7 +8,8 @@
 | `Index, label` | By row number, from 0 |
 | `label` alone | By position. Both files must be as long |
 
-Predictions without a label are left out. A label without a prediction is an error.
+Predictions without a label are left out. A label without a prediction is an error. So is one with
+several predictions that differ, unless both files have the same rows in the same order.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

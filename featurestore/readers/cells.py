@@ -116,12 +116,7 @@ def parse_numbers(cells: pa.Array) -> np.ndarray:
 
 def holds_dates(cells: pa.Array) -> bool:
     """Whether a column of times is written as dates, not as numbers."""
-    return pa.types.is_temporal(cells.type) or holds_periods(cells) or not np.isfinite(parse_numbers(cells[:1])).all()
-
-
-def holds_periods(cells: pa.Array) -> bool:
-    """pandas hands over `to_period("W")` as the weeks since 1970, which would pass for years."""
-    return isinstance(cells.type, pa.ExtensionType) and cells.type.extension_name == "pandas.period"
+    return pa.types.is_temporal(cells.type) or not np.isfinite(parse_numbers(cells[:1])).all()
 
 
 def parse_times(cells: pa.Array) -> np.ndarray:
@@ -133,7 +128,7 @@ def parse_times(cells: pa.Array) -> np.ndarray:
         return parse_numbers(cells)
     if pa.types.is_duration(cells.type):
         return np.full(len(cells), np.nan)
-    dates = cells.to_pandas().dt.start_time if holds_periods(cells) else cells.to_pandas()
+    dates = cells.to_pandas()
     forms = ["ISO8601", *(date + clock for date in _DATES for clock in _CLOCKS)]
     readings = [_seconds(dates, form) for form in forms if not np.isnan(_seconds(dates[:1], form)).any()]
     readings.sort(key=lambda times: np.isnan(times).sum())

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from citehop.featurestore.readers.cells import holds_dates, holds_periods, parse_numbers, parse_times
+from citehop.featurestore.readers.cells import holds_dates, parse_numbers, parse_times
 from citehop.featurestore.readers.delimited import plain_name
 
 _SAMPLE_ROWS = 200
@@ -22,8 +22,7 @@ def date_columns(columns: Mapping[str, pa.Array]) -> list[str]:
 
 def varies_within(cells: pa.Array, ids: pa.Array) -> bool:
     """Whether some id has two values, so that the column does not describe those ids."""
-    values = cells.storage if holds_periods(cells) else cells
-    rows = pa.table({"id": ids.cast(pa.string()), "cell": values.dictionary_encode().indices})
+    rows = pa.table({"id": ids.cast(pa.string()), "cell": cells.dictionary_encode().indices})
     return len(rows.group_by(["id", "cell"]).aggregate([])) > len(rows["id"].unique())
 
 
@@ -35,7 +34,7 @@ def _is_of_dates(name: str, cells: pa.Array) -> bool:
         cells = cells.filter(pc.not_equal(cells, ""))
     if not len(cells):
         return False
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type) or holds_periods(cells):
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return True
     if is_text and holds_dates(cells):
         if pc.all(pc.match_substring_regex(cells, _DAY_AND_MONTH)).as_py():

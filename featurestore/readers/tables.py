@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from citehop.featurestore.readers.columns import USUAL_NAMES
 from citehop.featurestore.readers.delimited import TextRows, plain_name, read_delimited
-from citehop.schemas.deferred import DataFrame, allow_nanoseconds
+from citehop.schemas.deferred import DataFrame, allow_nanoseconds, pd
 from citehop.schemas.errors import InputError
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
@@ -21,6 +21,7 @@ Tabular: TypeAlias = str | os.PathLike[str] | DataFrame | pa.Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _BATCH_ROWS = 1 << 19
+_PERIOD = "pandas.period"
 _ALL_USUAL_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in names)
 
 
@@ -57,6 +58,7 @@ def open_table(
         raise InputError(f"{path}: no such file.")
     if path.suffix.lower() in PARQUET_SUFFIXES:
         try:
+            _allow_periods(pq.read_schema(path))
             file = pq.ParquetFile(path, pre_buffer=False)  # or it keeps all that it has read
             allow_nanoseconds(file.schema_arrow)
         except (pa.ArrowException, OSError) as error:
@@ -84,5 +86,18 @@ def _numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[TextRows]:
     seen = 0
     for batch in batches:
         if len(batch):
-            yield TextRows(batch.columns, np.arange(len(batch)) + seen + 1)
+            yield TextRows(list(map(_without_periods, batch.columns)), np.arange(len(batch)) + seen + 1)
         seen += len(batch)
+
+
+def _allow_periods(schema: pa.Schema) -> None:
+    """Arrow reads the periods in a Parquet file as plain numbers, until pandas has once handed it some."""
+    if any(_PERIOD.encode() in (field.metadata or {}).values() for field in schema):
+        pa.array(pd.array([], "period[D]"))
+
+
+def _without_periods(cells: pa.Array) -> pa.Array:
+    """Each as its start. pandas hands over `to_period("W")` as the weeks since 1970, which would pass for years."""
+    if isinstance(cells.type, pa.ExtensionType) and cells.type.extension_name == _PERIOD:
+        return pa.array(cells.to_pandas().dt.start_time)
+    return cells

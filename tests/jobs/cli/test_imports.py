@@ -66,6 +66,17 @@ def test_an_ingest_leaves_status_as_light_as_it_was(trained, tmp_path):
     assert state_of_counts(path) == "stale"
 
 
+def test_periods_in_parquet_are_dates_to_a_process_that_has_not_used_pandas(tmp_path):
+    weeks = pd.period_range("2024-01-01", periods=2, freq="W")
+    pd.DataFrame({"author": 1, "paper": [1, 2], "time": weeks}).to_parquet(tmp_path / "reads.parquet")
+    pd.DataFrame({"paper": [1, 2], "added": weeks}).to_parquet(tmp_path / "papers.parquet")
+    files = "--reads", tmp_path / "reads.parquet", "--papers", tmp_path / "papers.parquet"
+    slow_imports("ingest", *files, "--store", tmp_path / "store")
+    query = "SELECT time, epoch(added) AS added FROM reads JOIN papers USING (paper) ORDER BY paper"
+    starts = [week.start_time.timestamp() for week in weeks]
+    assert jobs.sql(query, store=tmp_path / "store").to_pydict() == {"time": starts, "added": starts}
+
+
 def test_a_remembered_declaration_ends_with_an_upgrade(trained, monkeypatch):
     monkeypatch.setattr(stamps, "_SOURCE", "other code, with the same view")
     assert state_of_counts(trained) == "fresh"
