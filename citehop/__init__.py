@@ -29,7 +29,7 @@ __path__ = extend_path(__path__, __name__)
 from citehop import engine as engine
 from citehop import jobs as jobs
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from citehop.featurestore import Store as Store

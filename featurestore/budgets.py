@@ -3,19 +3,23 @@
 ## Memory and disk
 
 Memory follows the graph and the size of a block of pairs, not the number of pairs. Deciding takes 10 bytes for each
-scored row.
+scored row. A job holds one view at a time, but a recommender holds all of its views, and more where the graph has hubs.
 
-The budget of `--memory` is by default the machine's memory, or its container's limit. Results are the same under any
-budget. Within it, sorts spill to the store's folder, and fewer blocks run at once.
+An ingest stores the graph as matrices of about 18 bytes an edge. Jobs map them from disk, so views and processes share
+one copy. Do not overwrite a store's files in place while a job runs. A snapshot holds in memory the relations that it
+changes.
 
+The budget of `--memory` is by default the machine's memory, or its container's limit. It never changes a result.
+
+- Sorts spill to the store's folder, and fewer blocks run at once.
 - `ingest` streams edges, and holds the ids and any content vectors. To derive reads it holds `wrote` and `cites`. Where
-  there is no room to store the graph's matrices, it says so, and jobs load the graph from its tables.
-- `export --out` and `evaluate` stream their rows through `TMPDIR`. `evaluate` holds 8 bytes for each score, and
-  `export --training` about 160 for each row.
+  the matrices do not fit, it says so and leaves them out, and jobs load the tables.
+- `export --out` and `evaluate` stream their rows through the folder for temporary files. `evaluate` holds 8 bytes a
+  score, and `export --training` about 160 a row.
 - What these must hold is refused if it would not fit. So is a graph, at 40 bytes an edge, before it is loaded.
 
-The budget is no hard cap: training holds its table, views what they prepare, and an ingest the texts to which it fits a
-text model.
+It is no hard cap. Training holds its table, views hold what they prepare, and an ingest holds the texts to which it
+fits a text model.
 
 After its first few parts, a job forecasts what it will write, and stops if the disk is too small.
 """

@@ -10,9 +10,8 @@ from citehop import jobs
 from citehop.jobs.cli import main
 
 DOCS = ROOT / "docs"
-OLD = {page for page in DOCS.glob("*.md") if page.stem not in ("architecture", "concepts", "store-format", "tutorial")}
 # The examples of the reference are doctests, which tests/library runs.
-WRITTEN = [page for page in PAGES if page.parent.name != "reference" and page not in OLD]
+WRITTEN = [page for page in PAGES if page.parent.name != "reference"]
 
 
 def name(page):

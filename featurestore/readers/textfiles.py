@@ -5,8 +5,8 @@
 A dataset holds up to 2³¹ − 2 authors and as many papers. A line of a table or of JSON Lines holds up to
 {MAX_LINE_CHARACTERS} characters.
 
-Files other than workbooks, BibTeX and Matrix Market are streamed, so memory follows the dataset that results and not
-the size of the files.
+Files other than workbooks, BibTeX and Matrix Market are streamed, so memory follows the ids, texts and vectors that
+result, and not the size of the files.
 """
 
 import io

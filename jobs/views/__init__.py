@@ -7,8 +7,11 @@ A module whose name starts with `_` is shared by several kinds.
 A product is pruned to each row's `top_k` largest entries, with ties. With v the k-th largest, it keeps all entries of
 at least v − 2⁻¹⁶·|v|. Cutting through a tie would make values depend on how the papers are numbered.
 
-`highorder` and `paths` keep every tie, however wide. `peers`, `cocitation`, `ease` and a pruned `diffusion` rank values
-by their size, and bound their work in two more ways:
+`highorder` and `paths` keep every tie, however wide. They go through the 16 largest hubs of an unweighted relation
+without listing their neighbours, which changes only the rounding. A hub has at least 5,000 edges, and a 32nd of the
+catalogue.
+
+`peers`, `cocitation`, `ease` and a pruned `diffusion` rank values by their size, and bound their work in two more ways:
 
 - If ties would keep more than twice `top_k` values, exactly `top_k` are kept.
 - A hop leaves a hub along its 2,000 heaviest edges, or `top_k` if that is more.
