@@ -22,7 +22,7 @@ from citehop.schemas.errors import InputError
 from citehop.schemas.frames import TableSource, as_source
 from citehop.schemas.graph import RELATIONS, UNKNOWN
 from citehop.schemas.manifest import Snapshot
-from citehop.schemas.progress import log
+from citehop.schemas.progress import as_details, log
 from citehop.schemas.tables import Layout
 
 
@@ -47,7 +47,7 @@ def given_exam(store: Store, test: TableSource, layout: Layout, most: int | None
     [name] = free_names(store.manifest, ["topn_given_test"])
     snapshot = Snapshot(without=(name,))
     true_reads = _true_reads(store, test, layout)
-    with store.editing() as draft:
+    with store.editing() as draft, as_details():  # the user's file has had its account already
         pair_set = read_pair_set(store, draft, store.ids, name, true_reads, Layout())
         draft.pairs[name] = pair_set.model_copy(update={"snapshot": snapshot, "drawn": True})
     rows = pa.concat_tables(map(store.files.read_table, pair_set.parts))
