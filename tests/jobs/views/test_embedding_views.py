@@ -38,11 +38,25 @@ def stack(ingested, scholarly, course_folder, tmp_path_factory):
 def test_seed259_has_the_published_groups(stack):
     sizes = {view: len(columns) for view, columns in Catalog(stack).select("seed259").items()}
     assert sizes == {
-        **{"lightgcn": 4, "counts": 18, "negative": 8, "lightgcn_variants": 43, "content": 4, "content_rich": 3 + 18},
+        **{"lightgcn": 4, "counts": 18, "negative": 8, "lightgcn_variants": 43},
+        **{"content_full": 4, "content_rich_full": 3 + 18},
         **{"bpr": 4, **dict.fromkeys(WALK_VIEWS, 11), "walk_ensemble": 11, "highorder": 24 + 45},
     }
     assert sum(sizes.values()) == 259
     assert sum(fitted.name == "LightGcn" for fitted in stack.manifest.fitted.values()) == 2
+
+
+def test_seed259_compares_wide_content_at_its_full_width(tmp_path):
+    rng = np.random.default_rng(0)
+    content = rng.normal(size=(400, 300)).astype(np.float32)
+    jobs.ingest(reads=pd.DataFrame({"author": range(400), "paper": range(400)}), content=content, store=tmp_path / "s")
+    pairs = pd.DataFrame({"author": range(400), "paper": rng.permutation(400)})
+    units = content / np.linalg.norm(content, axis=1, keepdims=True)
+    catalog = Catalog(Store(tmp_path / "s"))
+    of_kind = {catalog.settings[view]["kind"]: view for view in catalog.select("seed259")}
+    for view, column in ((of_kind["content"], "score"), (of_kind["content_rich"], "top1")):
+        found = jobs.export(view, pairs=pairs, to="pandas", store=tmp_path / "s")[f"{view}_{column}"]
+        assert_allclose(found, (units * units[pairs.paper]).sum(axis=1), atol=1e-5)
 
 
 def test_a_value_depends_on_the_snapshot_and_the_key_alone(stack):
@@ -72,7 +86,7 @@ def test_without_content_the_set_says_what_it_leaves_out_and_a_missing_extra_is_
     monkeypatch.setitem(errors.EXTRA_MODULES, "gnn", "absent_module")
     with caplog.at_level(logging.INFO, "citehop"), pytest.raises(errors.MissingExtraError, match=r"pip install.*gnn"):
         jobs.materialize("seed259", store=store)
-    assert "no content, so seed259 leaves out content, content_rich" in caplog.text
+    assert "no content, so seed259 leaves out content_full, content_rich_full" in caplog.text
 
 
 def test_statistics_of_any_other_kind_of_view(store, tmp_path):
