@@ -31,13 +31,16 @@ _BATCH = 64  # authors
 
 
 class WordProfiles:
-    def __init__(self, graph: Graph, counts: csr_array, top_k: int) -> None:
-        """`counts` is papers × words. Of an author's words, the `top_k` heaviest count."""
+    def __init__(self, graph: Graph, counts: csr_array, is_seen: ndarray, top_k: int) -> None:
+        """`counts` is papers × words, and only the papers of the mask `is_seen` tell how common a word is.
+
+        Of an author's words, the `top_k` heaviest count.
+        """
         self._reads, self._readers, self._top_k = matrix_of(graph, "R:row"), matrix_of(graph, "R.T:row"), top_k
-        weights = _tfidf(counts)
+        weights = _tfidf(counts, is_seen)
         self._weights = Matrix(weights, weighted=True)
-        described = max(np.count_nonzero(self._weights.degrees), 1)
-        self._usual = (weights.sum(axis=0, dtype=np.float64) / described).astype(np.float32)
+        described = max(np.count_nonzero(self._weights.degrees[is_seen]), 1)
+        self._usual = (weights[is_seen].sum(axis=0, dtype=np.float64) / described).astype(np.float32)
 
     def describe(self, block: Block) -> ndarray:
         """The `COLUMNS`, as (columns, keys)."""
@@ -77,14 +80,14 @@ class WordProfiles:
         )
 
 
-def _tfidf(counts: csr_array) -> csr_array:
+def _tfidf(counts: csr_array, is_seen: ndarray) -> csr_array:
     """Sublinear, with rows of unit length. A word of a single paper is left out, since it can match nothing."""
-    frequencies = column_degrees(counts)
+    frequencies = column_degrees(counts[is_seen])
     weights = csr_array(only_columns(counts, frequencies > 1), dtype=np.float32)
     weights.eliminate_zeros()
     weights.sort_indices()
     lengths = np.diff(weights.indptr)
-    rarity = 1 + np.log((1 + np.count_nonzero(lengths)) / (1 + frequencies))
+    rarity = 1 + np.log((1 + np.count_nonzero(lengths[is_seen])) / (1 + frequencies))
     weights.data[:] = (1 + np.log(np.maximum(weights.data, 1))) * rarity[weights.indices]
     weights.data /= np.sqrt(weights.power(2).sum(axis=1)).repeat(lengths)
     return weights

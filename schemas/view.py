@@ -42,8 +42,11 @@ class Context(Protocol):
     def fitted(self, name: str, params: Any, fit: Callable[[], Columns]) -> Columns:
         """The arrays that `fit` returns, computed once per snapshot, name and params and kept in the store."""
 
-    def words(self) -> Any:
-        """The word counts behind the snapshot's content, as CSR of papers × words. The view must use content."""
+    def words(self) -> tuple[Any, ndarray]:
+        """The word counts behind the snapshot's content, as CSR of papers × words, and a mask of papers to learn from.
+
+        The mask leaves out held-out papers, whose text tells of what they cite. The view must use content.
+        """
 
     def keys(self) -> Iterable[Block]:
         """Every block of a timed pair set, without labels. Only for statistics of how candidates are offered."""

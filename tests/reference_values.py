@@ -111,7 +111,7 @@ def _columns(name, case):
         keys=lambda: [block],
         is_whole=True,
         few_keys=False,
-        words=lambda: graph.cites,  # any counts with a row for each paper will do
+        words=lambda: (graph.cites, np.ones(graph.n_papers, bool)),  # any counts with a row for each paper will do
     )
     with use_threads(1):  # several threads that train at once do not repeat themselves
         columns = view.prepare(context)(replace(block, features=given))

@@ -42,10 +42,10 @@ class SnapshotContext:
     def is_whole(self) -> bool:
         return self.snapshot == Snapshot()
 
-    def words(self) -> Any:
-        from citehop.jobs.features.words import visible_word_counts  # few jobs need the text model
+    def words(self) -> tuple[Any, np.ndarray]:
+        from citehop.jobs.features.words import visible_words  # few jobs need the text model
 
-        return visible_word_counts(self.store.pinned(), self.snapshot, self.graph)
+        return visible_words(self.store.pinned(), self.snapshot, self.graph)
 
     def keys(self) -> Iterable[Block]:
         return self.blocks()

@@ -10,26 +10,21 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array, vstack
 
-from citehop.engine.sparse.csr import column_degrees, only_columns, only_rows, row_degrees
+from citehop.engine.sparse.csr import column_degrees, only_rows, row_degrees
 from citehop.featurestore.store import Arrays, StoreVersion
 from citehop.models.text import LatentSpace, count_bags, count_texts, shared_words, texts_of
 from citehop.schemas.errors import ViewError
 from citehop.schemas.graph import Graph
-from citehop.schemas.manifest import Dataset, Snapshot
+from citehop.schemas.manifest import Snapshot
 
 _VERSION = "2"
 
 
-def visible_word_counts(store: StoreVersion, snapshot: Snapshot, graph: Graph) -> csr_array:
-    """Papers × the words of the text model. A paper whose content the `graph` hides has none."""
-    dataset = store.manifest.dataset
-    if graph.content is None or not dataset.is_tfidf:
+def visible_words(store: StoreVersion, snapshot: Snapshot, graph: Graph) -> tuple[csr_array, ndarray]:
+    """As `Context.words`. A paper whose content the `graph` hides has none."""
+    if graph.content is None or not store.manifest.dataset.is_tfidf:
         raise ViewError("A view sees words only if it uses content, and that was made from words by TF-IDF.")
-    counts = only_rows(_word_counts(store), _has_content(graph))
-    if not dataset.has_own_text_space(snapshot):
-        return counts
-    is_seen = ~_is_held_out(store, store.graph(snapshot, ()))
-    return only_columns(counts, _is_known_word(dataset, counts[is_seen]))
+    return only_rows(_word_counts(store), _has_content(graph)), ~_is_held_out(store, store.graph(snapshot, ()))
 
 
 def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
@@ -42,7 +37,8 @@ def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
     if np.array_equal(is_seen, _has_content(store.graph(uses=("content",)))):
         return graph.content
     counts = only_rows(_word_counts(store), has_content)
-    known = np.flatnonzero(_is_known_word(dataset, counts[is_seen]))
+    # An ingest of the seen papers would keep any word of a bag, and a word of a text only if another has it too.
+    known = np.flatnonzero(column_degrees(counts[is_seen]) >= (1 if dataset.bags_of_words else 2))
     if not len(known):
         return np.zeros_like(graph.content)
     counts = counts[:, known]
@@ -57,11 +53,6 @@ def _has_content(graph: Graph) -> ndarray:
 def _is_held_out(store: StoreVersion, graph: Graph) -> ndarray:
     """A mask of the citing papers that the `graph` hides. Such a paper loses its authors, and may keep its content."""
     return (column_degrees(store.graph(uses=()).wrote) > 0) & (column_degrees(graph.wrote) == 0)
-
-
-def _is_known_word(dataset: Dataset, seen: csr_array) -> ndarray:
-    """A mask of the words that an ingest of the `seen` papers would keep: any of a bag, or one that two texts share."""
-    return column_degrees(seen) >= (1 if dataset.bags_of_words else 2)
 
 
 def _word_counts(store: StoreVersion) -> csr_array:

@@ -20,7 +20,7 @@ def declare(name: str, params: Params) -> View:
     columns = prefixed(name, COLUMNS)
 
     def prepare(context: Context) -> Producer:
-        profiles = WordProfiles(context.graph, context.words(), params.top_k)
+        profiles = WordProfiles(context.graph, *context.words(), params.top_k)
         return lambda block: dict(zip(columns, profiles.describe(block), strict=True))
 
-    return View(name, columns, prepare, params, uses=("reads", "content"), needs=("content", WORDS))
+    return View(name, columns, prepare, params, version="2", uses=("reads", "content"), needs=("content", WORDS))

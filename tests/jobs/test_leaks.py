@@ -119,7 +119,7 @@ def edge_list_worlds(folder, graph, rng):
     return Worlds(full, clean)
 
 
-def bibliography_worlds(folder, graph, rng):
+def bibliography_worlds(folder, graph, rng, *, titled=False):
     authors = [graph.wrote[graph.wrote[:, 1] == paper, 0].tolist() for paper in range(graph.n_papers)]
     references = [graph.cites[graph.cites[:, 0] == paper, 1].tolist() for paper in range(graph.n_papers)]
 
@@ -129,6 +129,8 @@ def bibliography_worlds(folder, graph, rng):
     first_late = graph.n_papers * 4 // 5
     known = {author for team in authors[:first_late] for author in team}
     late = [paper for paper in range(first_late, graph.n_papers) if known.issuperset(authors[paper])]
+    if titled:  # a held-out paper keeps its text for those who cite it
+        late = sorted(set(late) - set(graph.cites[:, 1]))
     earlier = made_by(set(range(graph.n_papers)) - set(late))
     held = {paper for paper in late if made_by([paper]) - earlier}
     keys = with_non_edges(made_by(held) - earlier, made_by(range(graph.n_papers)), rng)
@@ -142,9 +144,11 @@ def bibliography_worlds(folder, graph, rng):
         columns["venue"] = joined(graph.topic[:, None], "Venue {}")
         columns["keywords"] = joined([[paper % 11, paper // 2] for paper in range(graph.n_papers)], "word {}")
         columns["institutions"] = joined([[paper // 3] for paper in range(graph.n_papers)], "Institute {}")
+        if titled:
+            columns["title"] = joined([[paper, *cited] for paper, cited in enumerate(references)], "term{}")
         return pd.DataFrame({"id": range(graph.n_papers), "year": graph.year, **columns})
 
-    inputs = {"content": graph.content(8), "text_model": "none"}
+    inputs = {} if titled else {"content": graph.content(8), "text_model": "none"}
     full, clean = (prepared(folder / n, keys, table(without), **inputs) for n, without in (("a", ()), ("b", held)))
     return Worlds(full, clean)
 
@@ -190,9 +194,15 @@ def some_of(block, chosen):
     return replace(block, **{side: column[chosen] for side, column in keys.items() if column is not None})
 
 
-@pytest.mark.parametrize("view", [view for view in VIEWS if view not in TIMED])
+@pytest.mark.parametrize("view", [view for view in VIEWS if view not in (*TIMED, "words")])
 def test_neither_held_out_edges_nor_other_keys_change_a_view(worlds, view):
     check(worlds, view)
+
+
+def test_neither_held_out_papers_nor_other_keys_change_the_view_of_words(tmp_path):
+    worlds = bibliography_worlds(tmp_path, generate(40, 400, seed=3), np.random.default_rng(0), titled=True)
+    assert not Catalog(worlds.full).lacking("words")
+    check(worlds, "words")
 
 
 @pytest.mark.parametrize("view", [*TIMED, "counts", "diffusion"])

@@ -68,7 +68,7 @@ def test_words_match_scikit_learn_on_the_reads_that_are_not_held_out(tmp_path, i
 
 def test_a_paper_that_is_not_out_yet_has_no_words(tmp_path):
     store = Store(from_titles(tmp_path))
-    counts = ViewRunner(store, Snapshot(before=2002)).context(("content",)).words()
+    counts, _ = ViewRunner(store, Snapshot(before=2002)).context(("content",)).words()
     assert_array_equal(counts.sum(axis=1)[1:], BAGS.sum(axis=1) * (np.arange(40) < 20))
 
 
