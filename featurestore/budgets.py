@@ -5,13 +5,17 @@
 Memory follows the graph and the size of a block of pairs, not the number of pairs. Deciding takes 10 bytes for each
 scored row. A job holds one view at a time, but a recommender holds all of its views, and more where the graph has hubs.
 
+Each thread has one block, of up to about 65,536 pairs or 512 authors. An author with many reads counts as several, and
+blocks are handed out as threads come free, so a slow one holds no other up.
+
 An ingest stores the graph as matrices of about 18 bytes an edge. Jobs map them from disk, so views and processes share
 one copy. Do not overwrite a store's files in place while a job runs. A snapshot holds in memory the relations that it
 changes.
 
 The budget of `--memory` is by default the machine's memory, or its container's limit. It never changes a result.
 
-- Sorts spill to the store's folder, and fewer blocks run at once.
+- Sorts get a quarter of it, up to 2 GiB, and spill to the store's folder beyond that. Fewer blocks run at once when
+  what is left is short.
 - `ingest` streams edges, and holds the ids and any content vectors. To derive reads it holds `wrote` and `cites`. Where
   the matrices do not fit, it says so and leaves them out, and jobs load the tables.
 - `export --out` and `evaluate` stream their rows through the folder for temporary files. `evaluate` holds 8 bytes a

@@ -21,6 +21,7 @@ Both see the whole graph. For a past date, or for a ranker, give a table with ti
 - A mistyped column is an error right after the call, as in `features(…)['apapp']`. Taken from the map later, it is
   NULL.
 - In pandas and JSON, a map is a list of pairs. For a column each, use `export`.
+- The quickest way to one value is to name it as `view.column`.
 - Many pairs are quickest in a `SELECT`, or in one `COPY` or `CREATE TABLE` of it.
 - An open `Store` keeps the graph, the views and the models ready, until one of them changes.
 """

@@ -6,7 +6,8 @@ The extension chooses the format: {_FORMATS}. A file appears whole or not at all
 
 - In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe. Parquet and JSON keep it as
   it is.
-- On a terminal, a control character in your text is shown as an escape. Files and pipes get it unchanged.
+- On a terminal, a control character in your text is shown as an escape. Files and pipes get it unchanged, in UTF-8
+  whatever the code page.
 - In JSON, NaN and infinity become `null`. In CSV and TSV, a list or a map is written as JSON.
 - An output never replaces a file that the same command reads, a file that the store's data, pair sets or views came
   from, or one of a store's own files. That holds through links, and for any spelling of the path. Any other file is

@@ -22,8 +22,8 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
 
     `kind` is `source` (an ingested file or folder), `relation`, `pairs`, `view` (its stored features), `model` or
     `config` (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
-    A model goes with all its versions, unless it is named as NAME@N. `restore` brings back a source, a relation or a
-    pair set.
+    A model goes with all its versions, unless it is named as NAME@N. Dropping a view also undoes its `overrides`.
+    `restore` brings back a source, a relation or a pair set.
 
     Args:
         kind: What kind of thing to forget.

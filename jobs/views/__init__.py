@@ -11,9 +11,10 @@ at least v − 2⁻¹⁶·|v|. Cutting through a tie would make values depend on
 without listing their neighbours, which changes only the rounding. A hub has at least 5,000 edges, and a 32nd of the
 catalogue.
 
-`peers`, `cocitation`, `ease` and a pruned `diffusion` rank values by their size, and bound their work in two more ways:
+`peers`, `cocitation`, `ease`, `support`, `words`, `filters` and a pruned `diffusion` rank values by their size, and
+bound their work in two more ways:
 
-- If ties would keep more than twice `top_k` values, exactly `top_k` are kept.
+- If ties would keep more than twice `top_k` values, exactly `top_k` are kept, and the lowest ids win the tie.
 - A hop leaves a hub along its 2,000 heaviest edges, or `top_k` if that is more.
 
 The author's own reads and the last hop, into the papers that are asked for, always count in full.
