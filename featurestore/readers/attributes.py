@@ -50,6 +50,7 @@ _MAX_NAME_LENGTH = 48
 _MAX_SUBFIELDS = 16  # a record with more is keyed by data, as an abstract's index is
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 _BLANK = pa.array(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "N/A", "n/a", "null", "NULL", "\\N", *_SPREADSHEET_ERRORS])
+_NO_TERMS = pa.array(["NA", "None", "-"])
 _PACKED = r'^(\[|\{|c\("|character\(0\)|NA$)'
 _TEXTS = pa.list_(pa.string())
 _ARROW_TYPES = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}  # Arrow is slow to infer them
@@ -295,13 +296,13 @@ def _usual(columns: Columns) -> Columns:
     for name, convert in (("venue", _first_entries), ("keywords", _split_terms), ("institutions", _split_addresses)):
         found = [by_plain_name[field] for field in _USUAL[name].split() if field in by_plain_name]
         if found:
-            usual[name] = pc.coalesce(*(convert(_without_na(column)) for column in found))
+            usual[name] = pc.coalesce(*(convert(_without_missing(column)) for column in found))
     return usual
 
 
-def _without_na(cells: pa.Array) -> pa.Array:
-    """R's word for a missing value, which in other columns may be Namibia or North America."""
-    return cells if cells.type == _TEXTS else pc.if_else(pc.equal(cells, "NA"), None, cells)
+def _without_missing(cells: pa.Array) -> pa.Array:
+    """Words for a missing value that `_BLANK` leaves, since in other columns `NA` may be Namibia or North America."""
+    return cells if cells.type == _TEXTS else pc.if_else(pc.is_in(cells, _NO_TERMS), None, cells)
 
 
 def _first_entries(cells: pa.Array) -> pa.Array:
@@ -311,7 +312,7 @@ def _first_entries(cells: pa.Array) -> pa.Array:
 
 def _split_terms(cells: pa.Array, separator: str | None = None) -> pa.Array:
     """Commas part the terms of a cell that has nothing else to part them, unless the column shows that they do not."""
-    cells = _split_at(separator, _without_na(cells))
+    cells = _split_at(separator, _without_missing(cells))
     if cells.type == _TEXTS:
         return cells
     lists = _cleaned_lists(pc.split_pattern_regex(cells, _BETWEEN_TERMS))

@@ -35,6 +35,8 @@ from citehop.schemas.words import folded
 _COLUMN = "institutions"
 # In an address such as `Dept. of Physics, Univ. of Bern, Bern`, the part that names the institution. Best first.
 _INSTITUTION_PARTS = (re.compile(r"\buniv"), re.compile(r"\b(?:inst|college|polyte|acad|hosp)"))
+# The keys of what exports write where there is no institution, such as `-` or `N/A`.
+_PLACEHOLDERS = {"", "n a", "na", "none", "null", "unknown", "not available", "independent", "independent researcher"}
 _SPELLINGS = re.compile(r"\b(univ|inst|tech|nat)\w*|\b(?:the|of|at|and)\b")
 
 
@@ -50,15 +52,16 @@ class Conflicts:
         listed = {side: _listed_institutions(store, side) for side in ("author", "paper")}
         distinct = {name for _, names in listed.values() for name in pc.unique(names).to_pylist()}
         keys = {name: _key(name) for name in distinct}
-        self._columns = {key: column for column, key in enumerate(sorted(set(keys.values())))}
+        self._columns = {key: column for column, key in enumerate(sorted(set(keys.values()) - _PLACEHOLDERS))}
         shapes = {"author": graph.n_authors, "paper": graph.n_papers}
 
         def matrix(side: str) -> csr_array:
             rows, names = listed[side]
             coded = names.dictionary_encode()
-            columns = np.array([self._columns[keys[name]] for name in coded.dictionary.to_pylist()], np.int64)
-            places = rows, columns[coded.indices.to_numpy()]
-            return binary(csr_array((np.ones(len(rows)), places), shape=(shapes[side], len(self._columns))))
+            by_code = np.array([self._columns.get(keys[name], -1) for name in coded.dictionary.to_pylist()], np.int64)
+            columns = by_code[coded.indices.to_numpy()]
+            places = rows[columns >= 0], columns[columns >= 0]
+            return binary(csr_array((np.ones(len(places[0])), places), shape=(shapes[side], len(self._columns))))
 
         self._of_papers = matrix("paper")
         self._of_authors = _affiliations(matrix("author"), self._of_papers, binary(graph.wrote), activity.recency)

@@ -18,6 +18,14 @@ def column(store, name, table="papers"):
     return store.sql(f"SELECT {name} FROM {table} ORDER BY {table[:-1]}", to="arrow")[0].to_pylist()
 
 
+@pytest.mark.parametrize("missing", ["-", "None", "NA", "N/A"])
+def test_a_word_for_a_missing_value_is_no_keyword_or_institution(small, tmp_path, missing):
+    (tmp_path / "p.csv").write_text(f"paper,keywords,institutions\np1,ice; snow,Bern\np2,{missing},{missing}\n")
+    jobs.ingest(papers=tmp_path / "p.csv", store=small)
+    assert column(small, "keywords") == [["ice", "snow"], None, None]
+    assert column(small, "institutions") == [["Bern"], None, None]
+
+
 def test_tables_describe_the_ids_that_the_graph_has_and_add_none(small, cli, tmp_path):
     (tmp_path / "a.csv").write_text("Staff, 2024\n\nUser ID;Name;h-index\nbo;Bo Yu;7\nzed;Zed;1\n")
     before = small.manifest.graph_inputs()

@@ -100,6 +100,13 @@ def test_own_authors_conflicts_and_those_outside_the_pool_are_left_out(library, 
     assert set(citehop.audience(drafts=DRAFT, store=library, to="pandas", **options).author) == left
 
 
+@pytest.mark.parametrize("placeholder", ["-", "N/A", "Unknown"])
+def test_a_placeholder_for_an_institution_makes_no_colleagues(tmp_path, placeholder):
+    citehop.ingest(LIBRARY.fillna({"institutions": placeholder}), store=tmp_path / "store")
+    table = citehop.audience(drafts=DRAFT, conflicts=True, store=tmp_path / "store", to="pandas")
+    assert set(table.author) == {"Marsh, Ben", "Vance, Di"}
+
+
 def test_one_person_under_two_names_is_left_out_under_both(tmp_path):
     again = [("p8", "Pebbles again", 2001, "Quill, A.", None), ("p9", "Bells", 2001, "Okoro, C.", None)]
     citehop.ingest(pd.concat([LIBRARY, pd.DataFrame(again, columns=COLUMNS)]), store=tmp_path / "store")
