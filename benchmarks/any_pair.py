@@ -1,11 +1,10 @@
 """`features(...)` in SQL on an open store: 100,000 pairs beside materializing them, and one pair."""
 
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from measure import arguments, best_of, show
+from measure import arguments, best_of, milliseconds_of, show
 
 import citehop
 from citehop.engine.threads import use_threads
@@ -46,12 +45,10 @@ def in_bulk(store, view, order, rows):
 
 
 def one_at_a_time(store, view, rows):
-    milliseconds = []
-    for pair in rows.to_numpy().tolist():
-        started = time.perf_counter()
+    def ask(pair):
         store.sql("SELECT features(?, ?, ?, true)", [view, *pair])
-        milliseconds.append(1000 * (time.perf_counter() - started))
-    median, slow = np.percentile(milliseconds, [50, 95])
+
+    median, slow = np.percentile(milliseconds_of(ask, rows.to_numpy().tolist()), [50, 95])
     return {"one pair, median ms": median, "95th percentile": slow}
 
 

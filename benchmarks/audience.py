@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import arguments, best_of, show
+from measure import arguments, milliseconds_of, show
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
@@ -118,7 +118,7 @@ def calibration(task, table):
 
 def milliseconds(request, inputs):
     request(inputs[0])
-    times = [1000 * best_of(1, lambda given=given: request(given))[0] for given in inputs]
+    times = milliseconds_of(request, inputs)
     return {"median ms": np.median(times), "95% ms": np.quantile(times, 0.95)}
 
 
@@ -143,9 +143,8 @@ def main():
     parts = given.part or ["accuracy", "no-references", "speed"]
     with tempfile.TemporaryDirectory() as folder:
         records, year = load_records(given.data, folder, given.until), given.year
-        past, drafts, stored = (
-            records[rows] for rows in (records.year < year, *(records.year == y for y in (year, year - 1)))
-        )
+        past = records[records.year < year]
+        drafts, stored = records[records.year == year], records[records.year == year - 1]
         task, bare = Task(records, year, drafts), drafts.drop(columns="references")
         anonymous = bare.drop(columns="authors")
         # Authors who are not given cannot be left out, so a few more are asked for.

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
-from measure import arguments, citehop, show
+from measure import arguments, citehop, gigabytes_in, show
 from shapes import geo_like
 
 _PAIRS_TO_AN_AUTHOR, _ASKED_AUTHORS = 300, 1 / 20
@@ -60,8 +60,7 @@ def measure(work, times, text_ids, threads):
     shutil.rmtree(store, ignore_errors=True)
     for name, words in steps.items():
         done = citehop(*words, "--store", store, "--threads", threads)
-        size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
-        figures = {"CPU seconds": done.cpu_seconds, "peak GiB": done.peak_gib, "store GB": size / 1e9}
+        figures = {"CPU seconds": done.cpu_seconds, "peak GiB": done.peak_gib, "store GB": gigabytes_in(store)}
         yield {"size": f"{times:g}×", "command": name, **figures}
 
 

@@ -4,8 +4,9 @@ import argparse
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,15 @@ def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
     return min(times), result
 
 
+def milliseconds_of(request: Callable[[Any], Any], inputs: Iterable[Any]) -> list[float]:
+    """How long the request takes with each of the inputs."""
+    return [1000 * best_of(1, partial(request, given))[0] for given in inputs]
+
+
+def gigabytes_in(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e9
+
+
 @dataclass(frozen=True)
 class Process:
     seconds: float
@@ -55,9 +65,8 @@ def run_process(*command: object) -> Process:
     if done.returncode:
         raise SystemExit(f"{command} failed")
     stdout, seconds, cpu_seconds, peak = done.stdout.rsplit("\0", 3)
-    return Process(
-        float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 2**30, stdout, float(cpu_seconds)
-    )
+    peak_bytes = int(peak) * (1 if sys.platform == "darwin" else 1024)  # Linux counts in KiB
+    return Process(float(seconds), peak_bytes / 2**30, stdout, float(cpu_seconds))
 
 
 def citehop(*words: object) -> Process:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as pa_csv
-from measure import arguments, citehop, show
+from measure import arguments, citehop, gigabytes_in, show
 
 from citehop.data.events import generate_events, random_candidates
 
@@ -65,7 +65,7 @@ def main() -> None:
                 "trees": figures["training"]["trees"],
                 "features": figures["features"],
                 "peak GiB": run.peak_gib,
-                "store GB": sum(file.stat().st_size for file in store.rglob("*")) / 1e9,
+                "store GB": gigabytes_in(store),
                 "answer GB": answer.stat().st_size / 1e9,
             }
             show([row])

@@ -2,12 +2,11 @@
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from job import LAUNCH, released
-from measure import arguments, citehop, run_process, show
+from measure import arguments, citehop, milliseconds_of, run_process, show
 
 from citehop import jobs
 from citehop.data.scholarly import generate
@@ -16,11 +15,7 @@ from citehop.featurestore import Store
 
 def latencies(name, request, inputs):
     request(inputs[0])
-    times = []
-    for given in inputs:
-        started = time.perf_counter()
-        request(given)
-        times.append(1000 * (time.perf_counter() - started))
+    times = milliseconds_of(request, inputs)
     return {"Python, warm": name, "median ms": np.median(times), "95% ms": np.quantile(times, 0.95), "max": max(times)}
 
 

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from measure import arguments, citehop, show
+from measure import arguments, citehop, gigabytes_in, show
 from shapes import geo_like
 
 
@@ -26,13 +26,12 @@ def measure(work, job, times, threads):
     shutil.rmtree(store, ignore_errors=True)
     for words in steps[job]:
         done = citehop(*words, *shared)
-        size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
         yield {
             "size": f"{times:g}×",
             "command": words[0],
             "seconds": done.seconds,
             "peak GiB": done.peak_gib,
-            "store GB": size / 1e9,
+            "store GB": gigabytes_in(store),
         }
 
 

@@ -100,7 +100,9 @@ def measure(store: citehop.Store) -> None:
             own,
         )
     # What the bound on common words costs, beside scipy's whole product.
-    catalogue, shared, times = csr_array(near.vectors(index.counts).T), [], []
+    near = index.tfidf()
+    catalogue = csr_array(near.vectors(index.counts).T)
+    shared, times = [], []
     for text in texts[:50]:
         started, query = time.perf_counter(), index.count([text])
         cosines = (near.vectors(query) @ catalogue).toarray()[0]

@@ -32,8 +32,8 @@ def peer_stages(store: Store, data: Path, threads: int):
     """(stage, the share of it that was timed, the seconds that share took)."""
     catalog, manifest = Catalog(store), store.manifest
     params = {view: catalog.view(view).params for view in catalog.select("seed259")}
-    workshops = [ViewRunner(store, manifest.pairs[pairs].snapshot) for pairs in ("holdout", "test")]
-    graph, pairs = workshops[0].graph(), manifest.pairs["test"].distinct
+    runners = [ViewRunner(store, manifest.pairs[pairs].snapshot) for pairs in ("holdout", "test")]
+    graph, pairs = runners[0].graph(), manifest.pairs["test"].distinct
 
     widths = []
     for view, walks in params.items():
@@ -43,7 +43,7 @@ def peer_stages(store: Store, data: Path, threads: int):
             yield f"gensim: {view}", 0.02 / SNAPSHOTS, seconds
 
     for run in params["lightgcn_variants"].runs:
-        stops = [int(learned(runner.context(run.uses), run)["best_epoch"]) for runner in workshops]
+        stops = [int(learned(runner.context(run.uses), run)["best_epoch"]) for runner in runners]
         epochs = sum(min(best + run.patience, run.epochs) for best in stops)
         peer, batches = PlainLightGcn(run, run.adjacency(graph)), list(Training(run, graph).batches())
         peer.epoch(batches[:1])

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import peer_highorder as peer
 import peer_trees
-from measure import arguments, best_of, citehop, run_process, show
+from measure import arguments, best_of, citehop, milliseconds_of, run_process, show
 from numba import njit
 
 from citehop import jobs
@@ -31,12 +31,10 @@ def products(data, store, threads):
     graphblas.ss.config["nthreads"] = threads
     pair_set, graph = store.manifest.pairs["test"], store.graph()
     blocks = [read_part(store.files, pair_set, number).block(store.ids) for number in range(len(pair_set.parts))]
-    paths = ["S R"] + [
-        start + f" {hop}" * k
-        for hop in ("C", "C.T", "C.und")
-        for start, hops in (("R", 4), ("S R", 3))
-        for k in range(1, hops + 1)
-    ]
+    paths = ["S R"]
+    for hop in ("C", "C.T", "C.und"):
+        for start, most_hops in (("R", 4), ("S R", 3)):
+            paths += [start + f" {hop}" * hops for hops in range(1, most_hops + 1)]
     produce = path_producer(graph, {path: parse_path(path, top_k=peer.TOP_K) for path in paths})
     with use_threads(threads):
         ours, _ = best_of(5, lambda: sum(1 for _ in map_in_threads(produce, blocks)))
@@ -160,7 +158,7 @@ def latency(data, store, threads):
     rows = []
     for columns in ("paper, rc2_fwd", "*"):
         query = f"SELECT {columns} FROM test.highorder WHERE author = ?"
-        times = [1000 * best_of(1, partial(store.sql, query, [author]))[0] for author in authors.tolist()]
+        times = milliseconds_of(partial(store.sql, query), authors[:, None].tolist())
         rows.append(
             {"query": query, "median ms": statistics.median(times), "95th percentile": np.percentile(times, 95)}
         )
