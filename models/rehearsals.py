@@ -9,7 +9,7 @@ from numpy import ndarray
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import binary, column_degrees, only_columns, only_rows, row_degrees
+from citehop.engine.sparse.csr import binary, column_degrees, only_columns, only_rows, row_degrees, sorted_binary
 from citehop.models.positives import reads_only_of, reads_outside
 from citehop.models.profiles import Profile
 from citehop.schemas.graph import UNKNOWN, Graph
@@ -41,13 +41,14 @@ class DraftsPast(NamedTuple):
 def without_papers(graph: Graph, hidden: ndarray) -> Graph:
     """The graph as before the papers of a mask were written: without the reads and co-authors that only they make."""
     wrote, gone = only_columns(binary(graph.wrote), ~hidden), only_columns(binary(graph.wrote), hidden)
-    relations = {
-        "reads": reads_outside(graph.reads, reads_only_of(graph, np.flatnonzero(hidden))),
-        "cites": only_rows(graph.cites, ~hidden),
-        "coauthors": reads_outside(graph.coauthors, reads_outside(gone @ gone.T, wrote @ wrote.T)),
-        "wrote": wrote,
-    }
-    return replace(graph, **{name: reads_outside(matrix) for name, matrix in relations.items()})
+    lost_coauthors = reads_outside(gone @ gone.T, wrote @ wrote.T)
+    return replace(
+        graph,
+        reads=reads_outside(graph.reads, reads_only_of(graph, np.flatnonzero(hidden))),
+        cites=sorted_binary(only_rows(graph.cites, ~hidden)),
+        coauthors=reads_outside(graph.coauthors, lost_coauthors),
+        wrote=sorted_binary(wrote),
+    )
 
 
 def past_drafts(graph: Graph, rng: Generator, *, by_year: bool) -> Iterator[DraftsPast]:
@@ -101,10 +102,10 @@ def past_readers(graph: Graph, rng: Generator, *, derived: bool) -> Iterator[tup
     """
     if derived:
         for hidden in _tenths(row_degrees(graph.cites) > 0, rng):
-            yield without_papers(graph, hidden), reads_outside(only_columns(graph.wrote, hidden) @ graph.cites)
+            yield without_papers(graph, hidden), sorted_binary(only_columns(graph.wrote, hidden) @ graph.cites)
     else:
         for hidden in _tenths(row_degrees(graph.reads) > 1, rng):
-            left, gone = (reads_outside(only_rows(graph.reads, some)) for some in (~hidden, hidden))
+            left, gone = (sorted_binary(only_rows(graph.reads, some)) for some in (~hidden, hidden))
             yield replace(graph, reads=left), gone
 
 

@@ -31,6 +31,11 @@ def binary(matrix: csr_array) -> csr_array:
     return csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def sorted_binary(matrix: csr_array) -> csr_array:
+    """A `binary` copy with each row's columns in order, as a graph holds them. A product leaves them in no order."""
+    return binary(matrix.sorted_indices())
+
+
 def only_rows(matrix: csr_array, kept: ndarray) -> csr_array:
     """The matrix with the rows outside a mask emptied."""
     return diags_array(kept.astype(np.float32)) @ matrix

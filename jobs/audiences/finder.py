@@ -44,7 +44,7 @@ class Subject(NamedTuple):
     institutions: Sequence[str] = ()
 
 
-class Rows(NamedTuple):
+class _Answer(NamedTuple):
     """The answer for some of a request's subjects."""
 
     table: pa.Table  # with the subjects' numbers for `paper`
@@ -117,18 +117,18 @@ class AudienceFinder:
         if request.conflict_years is not None and not self._conflicts.knows_institutions:
             log.info("The data names no institutions, so only co-authors are left out as conflicts.")
         blocks = in_blocks(partial(self._block, subjects, request), np.arange(len(subjects)), "audience")
-        rows = _joined(blocks)
-        if len(rows.lost):
+        table, lost, suspects = _joined(blocks)
+        if len(lost):
             log.warning(
                 "No audience for %s with no known word, author, reference or reader: %s",
-                counted(len(rows.lost), "draft" if isinstance(wanted, Drafts) else "paper"),
-                first_few([repr(own) for own in ids.take(rows.lost).to_pylist()]),
+                counted(len(lost), "draft" if isinstance(wanted, Drafts) else "paper"),
+                first_few([repr(own) for own in ids.take(lost).to_pylist()]),
             )
-        suspects = np.unique(rows.suspects) if request.pool is None else np.intersect1d(rows.suspects, request.pool)
+        suspects = np.unique(suspects) if request.pool is None else np.intersect1d(suspects, request.pool)
         if len(suspects):
             named = first_few([self.lookup.authors.shown(author) for author in suspects])
             log.info("Left out where they may be an author, by their name or by a copy of the paper: %s", named)
-        return rows.table.set_column(0, "paper", ids.take(rows.table["paper"]))
+        return table.set_column(0, "paper", ids.take(table["paper"]))
 
     @cached_property
     def _conflicts(self) -> Conflicts:
@@ -154,14 +154,14 @@ class AudienceFinder:
             subjects.append(Subject(profile, named, copies, drafts.institutions[number]))
         return subjects
 
-    def _block(self, subjects: list[Subject], request: Request, numbers: ndarray) -> Rows:
+    def _block(self, subjects: list[Subject], request: Request, numbers: ndarray) -> _Answer:
         count = max(self._config.candidates, 2 * request.top) if request.pool is None else len(request.pool)
         count = min(count, self._evidence.graph.n_authors)
         step = max(_PAIRS_AT_ONCE // max(count, 1), 1)
         batches = np.split(numbers, range(step, len(numbers), step))
         return _joined([self._batch([subjects[number] for number in some], some, request, count) for some in batches])
 
-    def _batch(self, subjects: list[Subject], numbers: ndarray, request: Request, count: int) -> Rows:
+    def _batch(self, subjects: list[Subject], numbers: ndarray, request: Request, count: int) -> _Answer:
         """The rows of these subjects, from `count` candidates for each."""
         evidence = self._evidence
         found = evidence.search(Papers.of([subject.profile for subject in subjects], evidence.graph, evidence.index))
@@ -176,7 +176,9 @@ class AudienceFinder:
             lists = [np.setdiff1d(request.pool, left_out) for left_out in banned]
         asked = asking([own if is_known else own[:0] for own, is_known in zip(lists, found.has_evidence, strict=True)])
         best, scores = _best(asked, self._scores(found, asked), request.top)
-        return Rows(self._table(found, best, scores, numbers), numbers[~found.has_evidence], np.concatenate(suspects))
+        return _Answer(
+            self._table(found, best, scores, numbers), numbers[~found.has_evidence], np.concatenate(suspects)
+        )
 
     def _possible_authors(self, subject: Subject, copies_in_text: ndarray) -> ndarray:
         """All who may have written it. To lose a reviewer does less harm than to propose an author as one."""
@@ -229,6 +231,6 @@ def _best(asked: Asked, scores: ndarray, top: int) -> tuple[Asked, ndarray]:
     return asking([asked.targets[best] for best in lists]), scores[np.concatenate(lists)]
 
 
-def _joined(parts: Iterable[Rows]) -> Rows:
+def _joined(parts: Iterable[_Answer]) -> _Answer:
     tables, lost, suspects = zip(*parts, strict=True)
-    return Rows(pa.concat_tables(tables), np.concatenate(lost), np.concatenate(suspects))
+    return _Answer(pa.concat_tables(tables), np.concatenate(lost), np.concatenate(suspects))

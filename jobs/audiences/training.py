@@ -30,6 +30,7 @@ by co-authors gains up to 0.05. Such scores are comparable between papers, but a
 This rule, with citations among the ties, also gives the audiences of data that has too few later reads to train on.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -45,7 +46,7 @@ from scipy.sparse import csr_array
 from citehop.engine.sparse.csr import column_degrees, only_columns, row, row_degrees
 from citehop.engine.sparse.frontier import Asked
 from citehop.featurestore.store import StoreVersion
-from citehop.jobs.datasets.splits import default_protocol, read_cuts
+from citehop.jobs.datasets.splits import default_protocol, earlier_graphs
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.lists.ageing import sample_reads
@@ -58,7 +59,6 @@ from citehop.models.audience.papers import Papers, asking
 from citehop.models.positives import reads_outside
 from citehop.models.profiles import Profile
 from citehop.models.rehearsals import without_papers
-from citehop.models.splits import time_cut
 from citehop.schemas.config import Config, given_settings
 from citehop.schemas.graph import RELATIONS, Graph
 from citehop.schemas.manifest import Model, Snapshot
@@ -129,7 +129,8 @@ def _train(store: StoreVersion, config: AudienceConfig) -> Learned:
     # The same read is in several snapshots' futures, so all of a paper's rows stay together.
     halves = np.concatenate([np.zeros(0, int), *(piece.papers for piece in pieces)]) % 2 == 0
     metrics: dict[str, Any] = {"protocol": protocol, "lists": asked, "rows": len(labels)}
-    if np.bincount(2 * halves + labels, minlength=4).min() < _READS_NEEDED:
+    rows_by_half_and_label = np.bincount(2 * halves + labels, minlength=4)
+    if rows_by_half_and_label.min() < _READS_NEEDED:
         conclude(f"no model, since {labels.sum():,} later reads are too few to learn from")
         return Learned([], metrics)
     names = list(pieces[0].columns)
@@ -151,48 +152,48 @@ def _gather(
     index, rng = load_word_index(store), np.random.default_rng([config.seed, 2])
     records = store.files.read_table(store.manifest.dataset.tables["papers"], ["title", "abstract"])
     pieces: list[Examples] = []
-    count, asked, wanted = -(-config.lists // most), 0, 0
+    count = math.ceil(config.lists / most)  # papers of each snapshot
+    asked = wanted = 0
     for number, past in enumerate(islice(pasts, most), start=1):
         evidence = Evidence(past.graph, index)
         drafts = rng.permutation(past.drafts)[: count * 2 // 3]
         stored = _some_stored(past.graph, evidence.activity, count - len(drafts), rng)
         texts = [(text["title"] or "", text["abstract"] or "") for text in records.take(drafts - 1).to_pylist()]
-        papers, profiles = (
-            np.r_[drafts, stored],
-            [*_as_drafts(past, drafts, texts, rng), *map(evidence.profile, stored)],
-        )
+        papers = np.r_[drafts, stored]
+        profiles = [*_as_drafts(past, drafts, texts, rng), *map(evidence.profile, stored)]
         readers = reads_outside(past.later.reads, past.graph.reads).T.tocsr()[papers]
         # Where only a share of the readers is known, as much fewer of the others keep the odds right.
         seen = np.repeat([past.seen_of_drafts, past.seen_of_stored], [len(drafts), len(stored)])
         work = partial(_examples, evidence, papers, profiles, readers, config.negative_share * seen, config)
         if len(papers):
             pieces += in_blocks(work, np.arange(len(papers)), f"past {number}")
-        asked, wanted = asked + len(papers), wanted + readers[:, evidence.activity.busiest].nnz
+        asked += len(papers)
+        wanted += readers[:, evidence.activity.busiest].nnz  # by authors whom the snapshot knows
     return pieces, asked, wanted
 
 
 def _by_time(store: StoreVersion) -> Iterator[Past]:
     """Each snapshot ends a period earlier than the one before."""
-    earlier = _earlier_graphs(store)
-    graphs = list(islice(earlier, _HORIZON + 1))
-    # The first snapshot with a whole future tells how soon the reads come.
-    first, drafts = graphs[-1], _appearing(graphs[-1], graphs[-2])
-    is_known = row_degrees(first.reads) + row_degrees(first.wrote) > 0
-    new_reads = [is_known @ reads_outside(graph.reads, first.reads) for graph in graphs[-2::-1]]
-    counts = np.array([(reads[drafts].sum(), reads[_is_out(first)].sum()) for reads in new_reads]) + 1e-9
-    for periods, seen in enumerate(counts / counts[-1], start=1):
+    earlier = earlier_graphs(store, Snapshot(), AUDIENCE_INPUTS, _PERIOD_SHARE)
+    graphs = list(islice(earlier, _HORIZON + 1))  # the latest first
+    for periods, seen in enumerate(_shares_seen(graphs), start=1):
         yield Past(graphs[periods], graphs[0], _appearing(graphs[periods], graphs[periods - 1]), *seen)
     for graph in earlier:
-        graphs = [*graphs[1:], graph]
+        graphs = [*graphs[1:], graph]  # so that the first is always `_HORIZON` periods after the last
         yield Past(graph, graphs[0], _appearing(graph, graphs[-2]))
 
 
-def _earlier_graphs(store: StoreVersion) -> Iterator[Graph]:
-    cut: float | None = np.inf  # an undated read is in neither the past nor the future
-    while cut is not None:
-        graph = store.graph(Snapshot(before=cut, events_before=None if cut == np.inf else cut), AUDIENCE_INPUTS)
-        yield graph
-        cut = time_cut(read_cuts(store, graph), _PERIOD_SHARE)
+def _shares_seen(graphs: list[Graph]) -> ndarray:
+    """After 1, 2, … periods, the shares of all later reads that have come: of drafts, and of stored papers.
+
+    The earliest of the snapshots, which is the last, has the whole future to measure that on.
+    """
+    *later, earliest = graphs
+    drafts, is_stored = _appearing(earliest, later[-1]), _is_out(earliest)
+    is_known = row_degrees(earliest.reads) + row_degrees(earliest.wrote) > 0
+    new_readers = [is_known @ reads_outside(graph.reads, earliest.reads) for graph in reversed(later)]
+    counts = np.array([(readers[drafts].sum(), readers[is_stored].sum()) for readers in new_readers]) + 1e-9
+    return counts / counts[-1]
 
 
 def _appearing(graph: Graph, following: Graph) -> ndarray:

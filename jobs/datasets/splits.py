@@ -25,6 +25,7 @@ The hidden reads stay in the store, as the pair set that the figure `pairs` name
 from `runs`.
 """
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -117,6 +118,16 @@ def draw_split(
         truth = reads_outside(truth, csr_array((selves > 0, (np.arange(len(selves)), selves)), shape=truth.shape))
     split = Split(name, snapshot, graph, truth, allowed)
     return split if len(split.authors()) else None
+
+
+def earlier_graphs(store: Store, base: Snapshot, uses: Collection[str], share: float) -> Iterator[Graph]:
+    """The dated part of `base`, and then snapshots that each lack about `share` of the reads of the one before."""
+    # An undated read is in neither the past nor the future.
+    graph = store.graph(base if base.before is not None else Snapshot(before=np.inf), uses)
+    yield graph
+    while (cut := splits.time_cut(read_cuts(store, graph), share)) is not None:
+        graph = store.graph(Snapshot(before=cut, events_before=cut), uses)
+        yield graph
 
 
 def read_cuts(store: Store, graph: Graph) -> ndarray:

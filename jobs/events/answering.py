@@ -25,6 +25,7 @@ The store keeps the events, the queries, the model and each shard of scores, so 
 stopped.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -186,21 +187,22 @@ def _train(
     folds: list[Fold],
 ) -> Fit:
     """Choose the model's size on the last fold, and then train it on all: the last is the most like the queries."""
-    most, groups, shares = -(-(config.training_lists or _TRAINING_LISTS) // len(folds)), [], []
+    most = math.ceil((config.training_lists or _TRAINING_LISTS) / len(folds))
+    asked = survey.queries if features.of_kind("offers") else most
+    lists_by_fold, shares = [], []
     for fold in folds:
-        asked = survey.queries if features.of_kind("offers") else most
         trial = make_trial(event_log, fold, mechanism, survey.lists.shape[1], config.seed, asked, survey)
         compute = features.prepare(fold.known_until, trial.queries)
-        some, share = labelled_lists(trial, compute, most, _TRAINING_WIDTH)
-        groups.append(some)
+        lists, share = labelled_lists(trial, compute, most, _TRAINING_WIDTH)
+        lists_by_fold.append(lists)
         shares.append(share)
-    earlier = [group for some in groups[:-1] for group in some]
+    earlier, latest = [piece for lists in lists_by_fold[:-1] for piece in lists], lists_by_fold[-1]
     names = column_names(features.selection)
-    model, chosen = fit(joined(earlier), joined(groups[-1]), names, config)
-    validation = ranks_within_lists(trial, compute, model).summary()
+    model, chosen = fit(joined(earlier), joined(latest), names, config)
+    validation = ranks_within_lists(trial, compute, model).summary()  # both are the last fold's
     del compute
     settled = config.model_copy(update={key: chosen[key] for key in ("trees", "tree_weight") if key in chosen})
-    model, figures = fit(joined(earlier + groups[-1]), None, names, settled)
+    model, figures = fit(joined(earlier + latest), None, names, settled)
     inserted = float(mechanism == "random")
     made = {"candidates": mechanism, "natural_positives": 1 - inserted, "inserted_positives": inserted}
     training = {**figures, "folds": len(folds), **made, "lists_dropped": 1 - float(np.mean(shares))}

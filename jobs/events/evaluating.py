@@ -17,6 +17,7 @@ The loss counts each kept row for those that were left out.
 `y_pred_pos` and `rival_scores` is `y_pred_neg`. It holds at most 2 billion scores.
 """
 
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ class Evaluation:
 
     def examples(self) -> tuple[CandidateLists, CandidateLists, float]:
         """Lists to train on, lists to stop by, and the share of the former that lacked their true item."""
-        most = -(-(self._config.training_lists or _TRAINING_LISTS) // len(self._earlier))
+        most = math.ceil((self._config.training_lists or _TRAINING_LISTS) / len(self._earlier))
         width = self._training_width(sum(min(len(fold), most) for fold in self._earlier))
 
         def lists_of(fold: Fold) -> tuple[list[CandidateLists], float]:

@@ -71,14 +71,15 @@ class EventFeatures:
             seen = 0
             for queries in pieces:
                 source, time, lists, _ = queries.take(slice(count - seen))
-                query, place = np.nonzero(lists * (source > 0)[:, None])
+                query, place = np.nonzero(lists * (source > 0)[:, None])  # without padding or unknown sources
                 keys = {
                     "author": ids["author"].decode(source[query]),
                     "paper": ids["paper"].decode(lists[query, place]),
                 }
                 if len(query):
                     yield pa.table({**keys, "time": time[query], "query": query + seen})
-                if (seen := seen + len(source)) >= count:
+                seen += len(source)
+                if seen >= count:
                     break
 
         tables = rows()

@@ -53,34 +53,39 @@ def ranks_against_all(
 
     The shortlist is ordered by the model, and behind it the others by recency.
     """
-    log, ranks, kinds, listed = trial.event_log, [], [], []
+    event_log = trial.event_log
+    ranks, kinds, listed = [], [], []
     for events, queries, scores in scored_pieces(trial, trial.starts(), compute, model):
-        rules, rivals = replay.ranks(events, np.searchsorted(log.events.time, queries.horizon), queries.lists)
-        is_true = queries.lists == log.events.paper[events, None]
+        known = np.searchsorted(event_log.events.time, queries.horizon)
+        rules, rivals = replay.ranks(events, known, queries.lists)
+        is_true = queries.lists == event_log.events.paper[events, None]
         listed.append(is_true.any(1))
         by_model = {
             name: np.where(listed[-1], rank_among_rivals(values, is_true, rivals), rules.behind_shortlist)
             for name, values in scores.items()
         }
         ranks.append(by_model | {rule: getattr(rules, rule) for rule in RULES})
-        kinds.append(_kinds(log, events, queries))
-    repeats = log.events.repeats[trial.events].astype(np.float64)
-    truth = TrueItems(np.arange(len(repeats)), log.events.author[trial.events], repeats)
-    return TrueRanks(truth, _joined(ranks), _joined(kinds)), float(np.average(np.concatenate(listed), weights=repeats))
+        kinds.append(_kinds(event_log, events, queries))
+    repeats = event_log.events.repeats[trial.events].astype(np.float64)
+    truth = TrueItems(np.arange(len(repeats)), event_log.events.author[trial.events], repeats)
+    shortlisted = float(np.average(np.concatenate(listed), weights=repeats))
+    return TrueRanks(truth, _joined(ranks), _joined(kinds)), shortlisted
 
 
 def ranks_within_lists(trial: Trial, compute: OnDemand, model: Fusion) -> TrueRanks:
     """Ranks among each list's candidates, on the lists that hold their true item."""
-    log, ranks, kinds, sources = trial.event_log, [], [], []
-    starts = trial.starts()[:: len(trial.events) * trial.width // _JUDGED_CELLS + 1]
+    event_log = trial.event_log
+    ranks, kinds, sources = [], [], []
+    stride = len(trial.events) * trial.width // _JUDGED_CELLS + 1
+    starts = trial.starts()[::stride]
     for events, queries, scores in scored_pieces(trial, starts, compute, model):
         lists, order = distinct_lists(queries.lists)
-        is_true = lists == log.events.paper[events, None]
+        is_true = lists == event_log.events.paper[events, None]
         scores = {name: np.take_along_axis(values, order, 1) for name, values in scores.items()}
-        scores |= scores_by_rule(log, queries._replace(lists=lists))
+        scores |= scores_by_rule(event_log, queries._replace(lists=lists))
         held = is_true.any(1)
         ranks.append({name: rank_among_rivals(values, is_true, lists > 0)[held] for name, values in scores.items()})
-        kinds.append(_kinds(log, events[held], queries.take(held)))
+        kinds.append(_kinds(event_log, events[held], queries.take(held)))
         sources.append(queries.source[held])
     owners = np.concatenate(sources)
     return TrueRanks(TrueItems.of(np.arange(len(owners)), owners), _joined(ranks), _joined(kinds))

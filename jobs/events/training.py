@@ -44,6 +44,7 @@ _VERSION = 3  # of how training lists are made
 # The first places of a shortlist are all kept, and later ones ever more rarely. Where the very first is true, as it is
 # for most events, the others teach little.
 _PLACES_KEPT, _PLACES_KEPT_IF_FIRST = 12, 1.5
+_PIECES_OF_A_THIN_SAMPLE = 64
 
 Fit = tuple[Fusion, dict[str, Any]]
 """A model and its metrics."""
@@ -57,12 +58,18 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int | None
     will at prediction.
     """
 
+    # Neighbouring queries are much alike, so a sample is spread thinly, but over no more pieces than it needs.
+    every_piece = trial.starts()
+    is_thin_sample = 20 * most < len(trial.events)
+    pieces = every_piece[:: max(len(every_piece) // _PIECES_OF_A_THIN_SAMPLE, 1)] if is_thin_sample else every_piece
+    chance = most * len(every_piece) // len(pieces) / len(trial.events)  # of each list in those pieces
+
     def gather(start: int) -> tuple[list[CandidateLists], int, int]:
         events, queries = trial.piece(start)
         rng, true = np.random.default_rng([trial.seed, start, 1]), trial.event_log.events.paper[events]
         holding = np.flatnonzero((queries.lists == true[:, None]).any(1))
-        chosen, groups = holding[rng.random(len(holding)) < most / len(trial.events)], []
-        asked = queries.take(chosen)
+        chosen = holding[rng.random(len(holding)) < chance]
+        asked, groups = queries.take(chosen), []
         for rows, block, keys in blocks(asked):
             labels, starts = block.paper == true[chosen][block.query], block.list_starts
             if width is None:
@@ -74,11 +81,8 @@ def labelled_lists(trial: Trial, compute: OnDemand, most: int, width: int | None
             groups.append(CandidateLists(features, labels[kept], sizes, None if chances is None else chances[kept]))
         return groups, len(holding), len(events)
 
-    # Neighbouring queries are much alike, so a sample is spread thinly, but over no more pieces than it needs.
-    starts = trial.starts()
-    starts = starts[:: max(len(starts) // 64, 1) if 20 * most < len(trial.events) else 1]
-    most = most * len(trial.starts()) // len(starts)
-    groups, holding, asked = zip(*progress(map_blocks(gather, starts), "features", len(starts), "batches"), strict=True)
+    gathered = progress(map_blocks(gather, pieces), "features", len(pieces), "batches")
+    groups, holding, asked = zip(*gathered, strict=True)
     return [group for some in groups for group in some], sum(holding) / sum(asked)
 
 

@@ -76,7 +76,8 @@ class Trial:
 
     def piece(self, start: int) -> tuple[ndarray, Queries]:
         """The events and queries from one of `starts`."""
-        chosen, (source, _, time, _) = self.events[start : start + self.starts().step], self.event_log.events
+        source, _, time, _ = self.event_log.events
+        chosen = self.events[start : start + self.starts().step]
         horizon = self.fold.horizon(time, chosen)
         lists = self.make_lists(chosen, horizon, np.random.default_rng([self.seed, self.fold.first, start]))
         return chosen, Queries(source[chosen], time[chosen], lists, horizon)
@@ -109,13 +110,18 @@ def make_trial(
             return borrowed_lists(survey, len(some), rng)
 
     else:
-        pool = random_pool(
-            survey, event_log.counts(survey.first), event_log.counts(fold.known_until), events.paper[chosen], seed
-        )
-        drawn = rng.choice(pool, (64, width))
-        distinct = distinct_lists(survey.lists)[0].all() and (distinct_lists(drawn)[0] == 0).mean() > _RARE_REPEATS
+        before_queries, before_fold = event_log.counts(survey.first), event_log.counts(fold.known_until)
+        pool = random_pool(survey, before_queries, before_fold, events.paper[chosen], seed)
+        # A repeat is drawn again if the queries have none, and plain draws would have many.
+        plain_draws = rng.choice(pool, (64, width))
+        distinct = _share_repeated(survey.lists) == 0 and _share_repeated(plain_draws) > _RARE_REPEATS
 
         def make(some: ndarray, horizon: ndarray, rng: np.random.Generator) -> ndarray:
-            return random_lists(events.paper[some], pool, width, rng, distinct=bool(distinct))
+            return random_lists(events.paper[some], pool, width, rng, distinct=distinct)
 
     return Trial(event_log, fold, chosen, width, make, seed)
+
+
+def _share_repeated(lists: ndarray) -> float:
+    """Of the lists' entries, those that are padding or repeat another of their list."""
+    return float((distinct_lists(lists)[0] == 0).mean())

@@ -35,6 +35,7 @@ from citehop.jobs.training.compatibility import check_features
 from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import Model
+from citehop.schemas.progress import counted
 
 if TYPE_CHECKING:
     from citehop.jobs.training.lifecycle import Plan
@@ -124,8 +125,10 @@ def describe_age(store: Store, name: str, model: Model) -> str:
     if model.graph == store.manifest.graph_inputs():
         return f"{line}, on this data."
     changed = change(store, model)
-    amount = "" if changed is None else " by under 0.1%" if changed < 0.001 else f" by {changed:.1%}"
-    return f"{line}, and the data has since changed{amount}."
+    if changed is None:
+        return f"{line}, and the data has since changed."
+    amount = "under 0.1%" if changed < 0.001 else f"{changed:.1%}"
+    return f"{line}, and the data has since changed by {amount}."
 
 
 def _time_ago(moment: str) -> str:
@@ -134,5 +137,5 @@ def _time_ago(moment: str) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if (count := int(seconds // length)) >= 1:
-            return f"{count:,} {unit}{'s' * (count > 1)} ago"
+            return f"{counted(count, unit)} ago"
     return "just now"

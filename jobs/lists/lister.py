@@ -83,11 +83,12 @@ class Lister:
         def order_by(ranker: Ranker | None) -> list[Vector]:
             scored = list(found)
             if ranker is not None and features is not None:
-                scores = ranker(features)
+                scores, first = ranker(features), 0
                 for number in ranked:
                     papers = found[number].indices
-                    scored[number], scores = Vector(papers, scores[: len(papers)]), scores[len(papers) :]
-            return [_best(vector, top) for vector in scored]
+                    scored[number] = Vector(papers, scores[first : first + len(papers)])
+                    first += len(papers)
+            return [best_first(vector, top) for vector in scored]
 
         return list(map(order_by, rankers))
 
@@ -122,7 +123,8 @@ def in_blocks(
             yield result
 
 
-def _best(scored: Vector, top: int) -> Vector:
+def best_first(scored: Vector, top: int) -> Vector:
+    """The `top` papers. The earlier candidate wins a tie."""
     papers, scores = scored
     order = np.argsort(-scores, kind="stable")[:top]
     return Vector(papers[order], scores[order])

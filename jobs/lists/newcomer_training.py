@@ -48,10 +48,10 @@ from numpy import ndarray
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from citehop.engine.sparse.csr import binary, only_columns, row, row_degrees
+from citehop.engine.sparse.csr import binary, only_columns, row, row_degrees, sorted_binary
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.selves import own_papers
-from citehop.jobs.datasets.splits import default_protocol, read_cuts
+from citehop.jobs.datasets.splits import default_protocol, earlier_graphs
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.words import content_of_seen_text
@@ -62,7 +62,6 @@ from citehop.jobs.training.lifecycle import Learned, Plan, check_model_name, ens
 from citehop.jobs.training.settings import with_kept_settings
 from citehop.models import rehearsals, splits
 from citehop.models.overlay import COLUMNS, Overlay
-from citehop.models.positives import reads_outside
 from citehop.models.ranker import MAX_GROUP, CandidateLists
 from citehop.models.rehearsals import Request
 from citehop.models.retrieval import Retriever
@@ -218,11 +217,12 @@ def reader_rehearsals(
     has_left = not (by_time or derived)
     for past, hidden in pasts:
         exists = splits.catalogue(past, derived=derived, timed=by_time)
-        later = reads_outside(only_columns(hidden, exists))
+        later = sorted_binary(only_columns(hidden, exists))
         counts, has_history = row_degrees(later), row_degrees(past.reads) > 0
         # A request needs a paper to give and one to find. Whoever has a history can make more kinds of request.
         can_ask = (counts > 1) | (has_history & (counts > 0))
-        authors = np.repeat(np.arange(past.n_authors), can_ask * (1 + (has_history | has_left)))
+        requests_each = np.where(has_history | has_left, 2, 1) * can_ask
+        authors = np.repeat(np.arange(past.n_authors), requests_each)
         authors = rng.permutation(authors)[: config.lists].tolist()
         requests = [rehearsals.reader_request(past, one, row(later, one), rng, has_left=has_left) for one in authors]
         yield Rehearsal(past, exists, requests)
@@ -230,11 +230,8 @@ def reader_rehearsals(
 
 def _earlier_times(store: StoreVersion, base: Snapshot) -> Iterator[tuple[Graph, csr_array]]:
     """Snapshots that end earlier and earlier, each with the reads that were made from its end to the next but one."""
-    uses = (*LIST_INPUTS, "events")
-    # An undated read is in neither the past nor the future.
-    graph = store.graph(base if base.before is not None else Snapshot(before=np.inf), uses)
-    ahead = graph.reads
-    while (cut := splits.time_cut(read_cuts(store, graph), _TIME_SHARE)) is not None:
-        following, graph = graph.reads, store.graph(Snapshot(before=cut, events_before=cut), uses)
-        yield graph, (ahead - graph.reads).maximum(0)
-        ahead = following
+    graphs = earlier_graphs(store, base, (*LIST_INPUTS, "events"), _TIME_SHARE)
+    next_but_one = following = next(graphs).reads
+    for graph in graphs:
+        yield graph, (next_but_one - graph.reads).maximum(0)
+        next_but_one, following = following, graph.reads

@@ -16,7 +16,7 @@ from citehop.featurestore.filters import Filter
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.ageing import describe_age, reason_to_train
-from citehop.jobs.lists.lister import Ranker, in_blocks
+from citehop.jobs.lists.lister import Ranker, best_first, in_blocks
 from citehop.jobs.lists.newcomer_training import FEATURES, NewcomerConfig, Whom, ensure_newcomers, plan_newcomers
 from citehop.jobs.runtime.opening import open_store, writing_job
 from citehop.jobs.training.trained import load_boosters
@@ -159,8 +159,7 @@ def ranked(overlay: Overlay, model: NewcomerModel, placed: Placed, top: int, all
     papers, scores = overlay.candidates(placed, max(top, model.candidates), allowed)
     if model.ranker is not None and len(papers):
         scores = model.ranker(overlay.describe(placed, papers))
-    order = np.argsort(-scores, kind="stable")[:top]
-    return Vector(papers[order], scores[order])
+    return best_first(Vector(papers, scores), top)
 
 
 def _name_unanswered(drafts: Drafts, which: ndarray, cause: str) -> None:

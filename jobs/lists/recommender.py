@@ -112,6 +112,7 @@ class Recommender:
         """
         names = listed(authors)
         indices = self._authors.find_all(names, allow_unknown=allow_unknown)
+        # Each author once. Unknown ones all have the same index, so their names tell them apart.
         asked = dict.fromkeys((index, "" if index else str(name)) for index, name in zip(indices, names, strict=True))
         kept = self._filter(top, since, until, where, exclude)
         distinct = np.array(list(dict.fromkeys(indices)), np.int32)
@@ -214,17 +215,20 @@ class Recommender:
         >>> list(citehop.recommender().features(17, [42, 43]).paper)
         [42, 43]
         """
-        given = listed(authors), listed(papers)
-        if not all(given) or (len(given[0]) != len(given[1]) and 1 not in map(len, given)):
-            raise ConfigError(f"{len(given[0]):,} authors and {len(given[1]):,} papers do not make pairs.")
+        author_names, paper_names = listed(authors), listed(papers)
+        counts = len(author_names), len(paper_names)
+        if 0 in counts or (counts[0] != counts[1] and 1 not in counts):
+            raise ConfigError(f"{counts[0]:,} authors and {counts[1]:,} papers do not make pairs.")
         author, paper = np.broadcast_arrays(
-            self._authors.find_all(given[0], allow_unknown=True).astype(np.int64),
-            self._papers.find_all(given[1], allow_unknown=True),
+            self._authors.find_all(author_names, allow_unknown=True).astype(np.int64),
+            self._papers.find_all(paper_names, allow_unknown=True),
         )
+        # A block holds each key once, with each author's together.
         keys, key_of_row = np.unique(author * self._graph.n_papers + paper, return_inverse=True)
-        values = self._lister.features(Block(*np.array(np.divmod(keys, self._graph.n_papers), np.int32)))
-        ids = [self._as_asked(*side) for side in zip(("author", "paper"), (author, paper), given, strict=True)]
-        return convert(pa.table([*ids, *values[:, key_of_row]], ["author", "paper", *self._lister.features.names]), to)
+        key_authors, key_papers = np.array(np.divmod(keys, self._graph.n_papers), np.int32)
+        values = self._lister.features(Block(key_authors, key_papers))[:, key_of_row]
+        ids = self._as_asked("author", author, author_names), self._as_asked("paper", paper, paper_names)
+        return convert(pa.table([*ids, *values], ["author", "paper", *self._lister.features.names]), to)
 
     def standing(self, key: Block) -> tuple[Graph, ndarray | None, dict[str, Any]]:
         """For `explain`: the graph, the ranker's features of one pair of indices, and its place in its list."""

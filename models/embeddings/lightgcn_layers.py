@@ -67,7 +67,7 @@ class LightGcnLayers(EmbeddingModel):
 
     @property
     def uses(self) -> tuple[str, ...]:
-        used = ["reads", *self.over]
+        used: list[str] = ["reads", *self.over]
         if self.coauthor_negatives:
             used.append("coauthors")
         if self.content:
