@@ -13,7 +13,7 @@ from citehop.schemas.relations import RelationSettings
 
 FORMAT = 2
 # Raise these with any fix that changes what comes out, so that the next ingest does that step again.
-READER_VERSION = 4  # from a file to a source or a pair set
+READER_VERSION = 5  # from a file to a source or a pair set
 BUILD_VERSION = 4  # from the sources to the dataset's tables
 KEY_COLUMNS = ("author", "paper", "time", "query")
 RESERVED_COLUMNS = (*KEY_COLUMNS, "row", "label", "weight")
