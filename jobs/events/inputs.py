@@ -64,12 +64,15 @@ def load_events(store: Store, catalog: Catalog, selection: Selection) -> tuple[E
 def survey_queries(store: Store, shards: QueryShards) -> Survey:
     """Go through the queries. Candidates that no event names join the vocabulary, so that each stays itself."""
     ids, strangers = store.ids, pa.array([], pa.string())
-    offers, samples, count = np.zeros(len(ids["paper"]), np.int64), [], 0
-    first, last, stride = np.inf, -np.inf, 0
+    offers = np.zeros(len(ids["paper"]), np.int64)
+    first, last, count = np.inf, -np.inf, 0
+    samples, stride = [], 0
     read = map_in_threads(lambda number: shards.read(number, ids), range(len(shards)))
     for queries, unknown in progress(read, "survey queries", len(shards), "shards"):
-        stride = stride or queries.lists.size * len(shards) // _SAMPLE_CELLS + 1
-        samples.append(queries.take(np.arange(-count % stride, len(queries.time), stride)))
+        if not stride:  # the first shard tells about how large all are
+            stride = queries.lists.size * len(shards) // _SAMPLE_CELLS + 1
+        first_sampled = -count % stride  # so that the stride runs on from shard to shard
+        samples.append(queries.take(np.arange(first_sampled, len(queries.time), stride)))
         offers += np.bincount(queries.lists.ravel(), minlength=len(offers))
         first, last = min(first, queries.time.min()), max(last, queries.time.max())
         count += len(queries.time)
