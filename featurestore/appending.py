@@ -35,7 +35,8 @@ def append_edges(files: Files, old: Dataset, sources: list[Source]) -> Dataset |
         types = {}
         for side in ("author", "paper"):
             types[side] = "BIGINT" if pa.types.is_integer(tables[f"{side}s"][side].type) else "TEXT"
-            if collect_ids(db, side, old.shared_ids) == "TEXT" != types[side]:
+            type_of_new_ids = collect_ids(db, side, old.shared_ids)
+            if types[side] == "BIGINT" and type_of_new_ids == "TEXT":
                 return None  # one id that is no number makes them all text, in another order
         for side, id_type in types.items():
             held = tables[f"{side}s"]

@@ -49,7 +49,8 @@ class Conditions:
         for name, wanted in where.items():
             if name not in self._names:
                 raise NotFoundError(f"attribute of the {self._side}s", str(name)[:_SHOWN], self._names)
-            for test, value in wanted.items() if isinstance(wanted, Mapping) else [(None, wanted)]:
+            tests = wanted if isinstance(wanted, Mapping) else {None: wanted}
+            for test, value in tests.items():
                 kept &= _passes(name, self._column(name), test, value)
         return np.r_[False, kept]
 
@@ -119,7 +120,8 @@ def _columns_named(tree: dict[str, Any], plain: dict[str, Any], shown: str) -> l
         raise QueryError(f"The filter {shown} is not understood ({tree['error_message']}). {example}")
     query = tree["statements"][0]["node"]
     selected = query.get("select_list", [])
-    has_clauses = query | {"select_list": []} != plain | {"select_list": []}
+    no_selection: dict[str, Any] = {"select_list": []}
+    has_clauses = (query | no_selection) != (plain | no_selection)
     if len(tree["statements"]) != 1 or has_clauses or len(selected) != 1 or selected[0].get("alias"):
         raise QueryError(f"The filter {shown} is more than one expression. {example}")
     nodes = list(nodes_of(selected))
@@ -132,8 +134,10 @@ def nodes_of(tree: Any) -> Iterator[dict[str, Any]]:
     """Every node of a tree that `json_serialize_sql` has made."""
     if isinstance(tree, dict):
         yield tree
-    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from nodes_of(child)
+        yield from nodes_of(list(tree.values()))
+    elif isinstance(tree, list):
+        for child in tree:
+            yield from nodes_of(child)
 
 
 def _passes(name: str, cells: pa.ChunkedArray, test: str | None, value: Any) -> ndarray:

@@ -27,7 +27,7 @@ from citehop.schemas.tables import ENDS, SOURCE_TABLES
 MAX_IDS = 2**31 - 2  # indices are int32, and one stands for unknown ids
 _BYTES_PER_ID, _COPIES_OF_TEXT = 40, 4  # at the peak of an ingest
 _DERIVED_FROM = {"reads": {"wrote", "cites"}, "coauthors": {"wrote"}}
-_PAPER_ENDS = (("wrote", "paper"), ("cites", "citing"))  # the paper with which an edge comes about
+_PAPER_ENDS = {"wrote": "paper", "cites": "citing"}  # the paper with which an edge comes about
 _DESCRIBED_ENDS = {f"{side}_attributes": {side: side} for side in ("author", "paper")}
 
 Vectorize = Callable[[Dataset, pa.Table | None], None]
@@ -79,7 +79,9 @@ def build_dataset(
             keep_table(files, dataset, "content", [_content(db, files, sources, types["paper"])])
         elif "words" in present:
             words = db.sql(f"SELECT paper::{types['paper']} AS paper, word, count FROM words").to_arrow_table()
-    _keep_derived(files, dataset, tables)
+    for name, pieces in derived_tables(files, dataset, tables).items():
+        keep_table(files, dataset, name, pieces)
+    _require_derived_reads(files, dataset)
     describe_inputs(files, dataset, tables)
     tables.clear()
     pa.default_memory_pool().release_unused()
@@ -123,16 +125,19 @@ def keep_table(files: Files, dataset: Dataset, name: str, pieces: Iterable[pa.Ta
         dataset.rows[name] = sum(sizes)
 
 
-def _keep_derived(files: Files, dataset: Dataset, tables: Mapping[str, pa.Table]) -> None:
-    for name, pieces in derived_tables(files, dataset, tables).items():
-        keep_table(files, dataset, name, pieces)
-    if "reads" not in dataset.tables and any("cites" in source.tables for source in dataset.sources):
-        ends = {name: end for name, end in _PAPER_ENDS if name in dataset.tables}
-        examples = {name: next(files.read_pieces(dataset.tables[name], [ends[name]]))[0][0].as_py() for name in ends}
-        raise InputError(
-            "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
-            f"as {examples.get('wrote')!r}, and those with references {examples.get('cites')!r}. Check the columns."
-        )
+def _require_derived_reads(files: Files, dataset: Dataset) -> None:
+    """Refuse references that make no reads, which most likely means that a column of ids was mistaken."""
+    if "reads" in dataset.tables or not any("cites" in source.tables for source in dataset.sources):
+        return
+    examples = {}
+    for relation, column in _PAPER_ENDS.items():
+        if relation in dataset.tables:
+            first_piece = next(files.read_pieces(dataset.tables[relation], [column]))
+            examples[relation] = first_piece[column][0].as_py()
+    raise InputError(
+        "No paper has both authors and references, so nobody has read anything. Those with authors have ids such "
+        f"as {examples.get('wrote')!r}, and those with references {examples.get('cites')!r}. Check the columns."
+    )
 
 
 def _require_people(present: list[str]) -> None:
@@ -181,7 +186,7 @@ def open_sources(db: Connection, files: Files, sources: list[Source], *, has_del
         db.execute(f"CREATE VIEW raw_{name} AS {rows}")
     renamed: set[str] = set()
     if any(source.kind == BIBLIOGRAPHY for source in sources):
-        db.execute(f"CREATE TABLE spelt_papers AS {_ids_in('raw_', 'paper', False)}")
+        db.execute(f"CREATE TABLE spelt_papers AS {_ids_in('raw_', 'paper', shared_ids=False)}")
         renamed = find_renames(db)
     for name, ends in (ENDS | _DESCRIBED_ENDS).items():
         rows = without_outdated(db, name, f"FROM raw_{name}")
@@ -253,9 +258,9 @@ def collapse(db: Connection, relation: str, types: dict[str, str], *, dated: boo
     """A relation's table, in pieces."""
     (first, first_side), (second, second_side) = ENDS[relation].items()
     time, joined = "time", ""
-    if dated and relation in ("cites", "wrote"):  # such an edge comes about with its paper
+    if dated and relation in _PAPER_ENDS:  # such an edge comes about with its paper
         time = "coalesce(time, year)"
-        joined = f"LEFT JOIN (SELECT paper::TEXT AS id, year FROM years) ON id = {dict(_PAPER_ENDS)[relation]}"
+        joined = f"LEFT JOIN (SELECT paper::TEXT AS id, year FROM years) ON id = {_PAPER_ENDS[relation]}"
     # A repeated row of an edge list counts again; a repeated record says nothing new.
     rows = (
         f"SELECT {first}::{types[first_side]} AS {first}, {second}::{types[second_side]} AS {second}, "

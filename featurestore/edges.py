@@ -70,7 +70,7 @@ class GivenEdges:
         edges = Edges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32), times)
         if not size:
             return edges
-        columns = [*ENDS[relation], "count", *["time"] * with_times]
+        columns = [*ENDS[relation], "count", "time"] if with_times else [*ENDS[relation], "count"]
         # Looking up text ids starts with a table of them all, so a piece must be large enough to pay for that.
         piece_rows = max(PIECE_ROWS, *(len(side) // 2 for side in self._ids.values()))
         start = 0

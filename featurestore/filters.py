@@ -39,7 +39,7 @@ from citehop.featurestore.readers.exclusions import read_exclusions
 from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.schemas.deferred import pd
 from citehop.schemas.errors import InputError
-from citehop.schemas.frames import ArrowStream, TableSource, as_source
+from citehop.schemas.frames import ArrowStream, TableSource, as_source, is_column
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import log
@@ -155,8 +155,7 @@ def _draft_numbers(texts: pa.ChunkedArray, drafts: pa.Array, origin: str) -> nda
 
 def reusable(exclude: Exclude) -> Tabular | list[Any]:
     """In a form that can be read more than once, as a stream or a generator cannot."""
-    is_column = len(getattr(exclude, "shape", ())) == 1 or isinstance(exclude, pa.ChunkedArray | pa.Array)
-    if isinstance(exclude, str | os.PathLike | ArrowStream) and not is_column:
+    if isinstance(exclude, str | os.PathLike | ArrowStream) and not is_column(exclude):
         return as_source(exclude)
     if not isinstance(exclude, Iterable):
         raise InputError(f"--exclude takes a file, a table or a list, not {exclude!r:.200}.")

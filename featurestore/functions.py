@@ -130,8 +130,8 @@ class _Run:
         self._context = copy_context()  # the caller's threads and memory budget
         self.values: dict[tuple[str, str], _Values] = {}  # by function and name
         self.error: BaseException | None = None  # DuckDB passes on only its text
-        self._room: int | None = None  # in a rehearsal, how many more pairs it may note
-        self._spare = 0  # and the bytes that their values may take
+        self._is_rehearsing = False
+        self._pairs_left = self._bytes_left = 0  # how much more a rehearsal may note
         self._pairs = self._authors = 0  # that were computed on the spot
 
     def call(self, answer: _Answer, kind: pa.DataType, *arguments: pa.Array) -> pa.Array:
@@ -142,14 +142,16 @@ class _Run:
             raise
 
     def rehearse(self, execute: Callable[[], None], most_pairs: int) -> None:
-        self._room, self._spare = most_pairs, spare_bytes() // 4
+        self._is_rehearsing = True
+        self._pairs_left, self._bytes_left = most_pairs, spare_bytes() // 4
         # An error that is not due to the NULLs comes again. Arrow reports one in mid-stream as an OSError.
         with suppress(duckdb.Error, OSError):
             execute()
         if not isinstance(self.error, Exception | None):
             raise self.error
-        self.may_rehearse = self._spare > 0 and any(values.noted for values in self.values.values())
-        self.error, self._room, self._pairs, self._authors = None, None, 0, 0
+        self.may_rehearse = self._bytes_left > 0 and any(values.noted for values in self.values.values())
+        self.error, self._is_rehearsing = None, False
+        self._pairs = self._authors = 0
         for values in self.values.values():
             values.compute_noted()
 
@@ -161,7 +163,7 @@ class _Run:
         self, name: str, authors: pa.Array, papers: pa.Array, allowed: pa.Array, *, as_struct: bool = False
     ) -> pa.Array | None:
         of_this_set, keys = self._values_of("features", name), self._keys(authors, papers)
-        if self._room is None and allowed.true_count < len(allowed):
+        if not self._is_rehearsing and allowed.true_count < len(allowed):
             is_read = self._source.has_read(*np.divmod(keys, 1 << _PAPER_BITS))
             refused = np.flatnonzero(is_read & ~allowed.fill_null(False).to_numpy(zero_copy_only=False))
             if len(refused):
@@ -188,11 +190,11 @@ class _Run:
         """The values shaped (columns, keys). None in a rehearsal, if they have only been noted."""
         if (held := values.held(keys)) is not None:
             return held
-        if self._room is not None:
+        if self._is_rehearsing:
             values.noted.append(keys)
-            self._room -= len(keys)
-            self._spare -= len(keys) * (_BYTES_PER_KEY + 4 * len(values.function.columns))
-            if min(self._room, self._spare) <= 0:
+            self._pairs_left -= len(keys)
+            self._bytes_left -= len(keys) * (_BYTES_PER_KEY + 4 * len(values.function.columns))
+            if min(self._pairs_left, self._bytes_left) <= 0:
                 raise _Enough
             return None
         self._pairs += len(keys)

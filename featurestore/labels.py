@@ -94,7 +94,7 @@ def _words_of_name(part: str) -> list[str]:
     return [*words, "".join(words)] if is_compound or _ELISION.search(part) else words
 
 
-class Scored(NamedTuple):
+class ScoredLabels(NamedTuple):
     """Labels that answer a query."""
 
     nodes: ndarray
@@ -110,13 +110,13 @@ class LabelWords:
         self._label_starts, self._label_words = arrays["label_starts"], arrays["label_words"]
         self._word_starts, self._word_labels = arrays["word_starts"], arrays["word_labels"]
 
-    def score(self, text: str) -> Scored:
+    def score(self, text: str) -> ScoredLabels:
         """The labels that may be meant, best first. One may come up again, for another reading of the text."""
         found = [self._score(words[:_MOST_WORDS]) for words in self._readings(text)]
         nodes, scores, is_whole = (np.concatenate(part) for part in zip(*found, strict=True))
         sizes = self._label_starts[nodes + 1] - self._label_starts[nodes]
         order = np.lexsort((nodes, sizes, -scores))
-        return Scored(nodes[order], scores[order], is_whole[order])
+        return ScoredLabels(nodes[order], scores[order], is_whole[order])
 
     def _readings(self, text: str) -> list[tuple[str, ...]]:
         readings = [words_of(text)]
@@ -126,13 +126,13 @@ class LabelWords:
             readings.append(words_of(re.sub(r"(?<=\w\w)-(?=\w\w)", "", text)))
         return list(dict.fromkeys(tuple(dict.fromkeys(words)) for words in readings))
 
-    def _score(self, typed: Sequence[str]) -> Scored:
+    def _score(self, typed: Sequence[str]) -> ScoredLabels:
         if self._are_names and len(typed) > _LONGEST_NAME:
             typed = ()
         answers = [self._answers(word, among=len(typed)) for word in typed]
         nodes = self._candidates(answers)
         if not len(nodes):
-            return Scored(nodes, np.zeros(0), np.zeros(0, bool))
+            return ScoredLabels(nodes, np.zeros(0), np.zeros(0, bool))
         entries, starts = _ranges(self._label_starts[nodes], self._label_starts[nodes + 1])
         words, exact = self._label_words[entries], look_up(self._words, as_keys(typed))
         fits = np.empty((len(typed), len(nodes)), np.uint8)
@@ -148,7 +148,7 @@ class LabelWords:
         if self._are_names:  # initials alone are no likeness
             long = fits[[len(word.encode()) > 1 for word in typed]]
             is_kept = ((long > 0) & (long != _INITIAL)).any(axis=0)
-        return Scored(nodes[is_kept], scores[is_kept], fits.min(axis=0)[is_kept] >= _SHORTENED)
+        return ScoredLabels(nodes[is_kept], scores[is_kept], fits.min(axis=0)[is_kept] >= _SHORTENED)
 
     def _weight(self, word: str, answering: ndarray) -> float:
         if self._are_names:

@@ -6,7 +6,7 @@
 and a file means the paper.
 
 - In a bibliography, such as BibTeX, RIS or Zotero's CSV, an entry is found by its DOI, or by a title of
-  {_TELLING_WORDS} words or more that one paper has, or as [References in text] are.
+  three words or more that one paper has, or as [References in text] are.
 - A table names its papers in a column `doi`, `paper` or `id`.
 - A list has on each line an id, a DOI, a title, a reference in any style, or several DOIs.
 
@@ -24,13 +24,13 @@ import pyarrow as pa
 from numpy import ndarray
 
 from citehop.featurestore.directory import Directory
-from citehop.featurestore.labels import plain
+from citehop.featurestore.labels import is_telling
 from citehop.featurestore.readers.citations import parse_citations
 from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.spellings import Spellings
 from citehop.schemas.deferred import DataFrame, modules
 from citehop.schemas.errors import InputError, LimitError, UnknownNodeError
-from citehop.schemas.frames import ArrowStream, TableSource, as_source
+from citehop.schemas.frames import ArrowStream, TableSource, as_source, is_column
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.progress import as_details, log
 from citehop.schemas.tables import SOURCE_TABLES
@@ -47,7 +47,6 @@ Like = TableSource | int | Iterable[Any]
 MAX_ENTRIES = 100_000
 _SUFFIXES = (".bib", ".bibtex", ".ris", ".nbib", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet")
 _NAMED = 20  # entries in a message
-_TELLING_WORDS = 3  # a shorter title, such as `Editorial`, names no one paper
 
 
 class Library(NamedTuple):
@@ -59,8 +58,7 @@ def liked_items(like: Like) -> list[Any]:
     """Each paper and each library by itself, in a form that can be read again."""
     if isinstance(like, list | tuple):
         return list(like)
-    is_column = len(getattr(like, "shape", ())) == 1 or isinstance(like, pa.ChunkedArray | pa.Array)
-    if isinstance(like, ArrowStream) and not is_column:
+    if isinstance(like, ArrowStream) and not is_column(like):
         return [as_source(like)]
     return list(like) if isinstance(like, Iterable) and not isinstance(like, str) else [like]
 
@@ -145,11 +143,9 @@ class Libraries:
         fitting = [paper for paper in by_id if paper in by_title]
         if not fitting and not entry.text.isdecimal():
             fitting = [paper for paper in by_id if not details["title"][paper].is_valid]
-        if not fitting:
-            is_telling = len(by_title) == 1 and len(plain(entry.title or "").split()) >= _TELLING_WORDS
-            has_only_title = len(by_title) == 1 and not (entry.year or entry.doi or entry.author)
-            if is_telling or has_only_title:
-                fitting = by_title
+        has_only_title = not (entry.year or entry.doi or entry.author)
+        if not fitting and len(by_title) == 1 and (has_only_title or is_telling(entry.title or "")):
+            fitting = by_title
         return fitting[0] if len(fitting) == 1 else UNKNOWN
 
 

@@ -22,6 +22,7 @@ source`, or `restore` and ingest the new file under another name.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from citehop.featurestore.files import Files
 from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
@@ -137,7 +138,7 @@ def _has_slid(db: Connection, key: str) -> bool:
     oldest_first = f"max(old) {lost} < min(old) {kept} AND min(new) {gained} > max(new) {kept}"
     newest_first = f"min(old) {lost} > max(old) {kept} AND max(new) {gained} < min(new) {kept}"
     query = f"SELECT ({oldest_first}) OR ({newest_first}) FROM ({old}) FULL JOIN ({new}) USING (key)"
-    return bool(db.execute(query).fetchall()[0][0])
+    return bool(_single_value(db, query))
 
 
 def _are_edges_corrected(db: Connection, ends: list[str]) -> bool:
@@ -146,7 +147,7 @@ def _are_edges_corrected(db: Connection, ends: list[str]) -> bool:
     events = _overlap(db, event)
     if not events.has_lost_few or events.gained > max(_FEW * events.kept, 1):
         return False
-    starts_later = db.execute("SELECT min(time) > (SELECT min(time) FROM earlier) FROM later").fetchall()[0][0]
+    starts_later = _single_value(db, "SELECT min(time) > (SELECT min(time) FROM earlier) FROM later")
     return not (starts_later or _has_slid(db, event))
 
 
@@ -171,7 +172,7 @@ def _keeps_order(db: Connection, pair: str) -> bool:
     """Whether the edges that the earlier file holds just once follow each other as they did there."""
     old = f"SELECT {pair}, min(place) AS old FROM earlier GROUP BY ALL HAVING count(*) = 1"
     steps = f"SELECT old < lag(old) OVER (ORDER BY place) AS goes_back FROM later JOIN ({old}) USING ({pair})"
-    return not db.execute(f"SELECT bool_or(goes_back) FROM ({steps})").fetchall()[0][0]
+    return not _single_value(db, f"SELECT bool_or(goes_back) FROM ({steps})")
 
 
 def _is_another_period(db: Connection, pair: str) -> bool:
@@ -198,4 +199,9 @@ def _overlap(db: Connection, key: str, where: str = "true") -> Overlap:
 
 
 def _count(db: Connection, view: str) -> int:
-    return int(db.execute(f"SELECT count(*) FROM {view}").fetchall()[0][0])
+    return int(_single_value(db, f"SELECT count(*) FROM {view}"))
+
+
+def _single_value(db: Connection, query: str) -> Any:
+    [(value,)] = db.execute(query).fetchall()
+    return value

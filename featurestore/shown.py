@@ -24,6 +24,7 @@ import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import linked
+from citehop.featurestore.edges import load_years
 from citehop.featurestore.files import Files
 from citehop.featurestore.timeaxis import load_axis
 from citehop.schemas.errors import NotFoundError
@@ -42,7 +43,7 @@ def shown_nodes(
     if snapshot.before is None:
         stored |= described()[: len(stored)]
     elif (this_year := load_axis(files, dataset).year_at(snapshot.before)) is not None:
-        years = np.r_[np.nan, files.read_table(dataset.tables["papers"], ["year"])["year"].to_numpy()]
+        years = load_years(files, dataset)
         # One of this year, or of none, exists if it has an edge by now.
         stored[:] = (years < this_year) | (stored & ~(years > this_year))
     stored &= ~not_yet_arrived(files, dataset, snapshot, graph)
@@ -61,7 +62,8 @@ def not_yet_arrived(files: Files, dataset: Dataset, snapshot: Snapshot, graph: G
     )
     is_unrecorded = np.r_[False, pc.is_in(every, unrecorded.combine_chunks()).to_numpy()]
     authors, papers = (mask[: len(is_unrecorded)] for mask in linked(graph))
-    return is_unrecorded & ~(papers | authors if dataset.shared_ids else papers)
+    has_edge = (papers | authors) if dataset.shared_ids else papers
+    return is_unrecorded & ~has_edge
 
 
 def load_attributes(

@@ -47,23 +47,9 @@ def load_graph(
         whole = whole_relations(files, manifest, ids)
     else:
         whole = given_relations(files, manifest, ids, edges, before)
-    relations, events = whole, edges.of("reads") if has_events else None
-    for name in snapshot.without:
-        if name not in manifest.pairs:
-            raise StoreError(f"This snapshot hides the pair set {name!r}, which was dropped. Add it again.")
-        pair_set = manifest.pairs[name]
-        pairs, exposed = labelled_pairs(files, pair_set, ids), exposed_relations(whole, edges, pair_set)
-        is_one_group = snapshot.group is not None and name == snapshot.without[-1]
-        if snapshot.group is not None and is_one_group:
-            pairs = crossfit.pairs_of_group(exposed, pairs, *snapshot.group)
-        if exposed.reads.nnz:
-            relations = relations.without_given(pairs, by_row=snapshot.by_row)
-            if events is not None and len(events.time):
-                events = events.where(pairs[events.source, events.target] == 0)
-        if exposed.wrote.nnz:
-            # An outer holdout cannot be cut into groups, so a large one hides as little as it can.
-            is_sparing = not (is_one_group or pair_set.drawn) and crossfit.is_large(exposed, pairs)
-            relations = relations.without_citations(pairs) if is_sparing else relations.without_citing_papers(pairs)
+    events = edges.of("reads") if has_events else None
+    relations, events = _without_pair_sets(files, manifest, ids, snapshot, edges, whole, events)
+
     extras: dict[str, Any] = {}
     if "content" in uses and "content" in dataset.tables:
         extras["content"] = load_content(files, dataset, ids["paper"])
@@ -86,6 +72,36 @@ def load_graph(
     described = partial(_described, files, dataset, ids["paper"])
     load = SnapshotRelations(files, dataset, ids, snapshot, graph, described).load
     return replace(graph, relations=load(frozenset(filter(is_symbol, uses))), load_relations=load)
+
+
+def _without_pair_sets(
+    files: Files,
+    manifest: Manifest,
+    ids: Vocabularies,
+    snapshot: Snapshot,
+    edges: GivenEdges,
+    whole: Relations,
+    events: Edges | None,
+) -> tuple[Relations, Edges | None]:
+    """What is left of the relations and the events once the snapshot's pair sets are hidden."""
+    relations = whole
+    for name in snapshot.without:
+        if name not in manifest.pairs:
+            raise StoreError(f"This snapshot hides the pair set {name!r}, which was dropped. Add it again.")
+        pair_set = manifest.pairs[name]
+        pairs, exposed = labelled_pairs(files, pair_set, ids), exposed_relations(whole, edges, pair_set)
+        group = snapshot.group if name == snapshot.without[-1] else None
+        if group is not None:
+            pairs = crossfit.pairs_of_group(exposed, pairs, *group)
+        if exposed.reads.nnz:
+            relations = relations.without_given(pairs, by_row=snapshot.by_row)
+            if events is not None and len(events.time):
+                events = events.where(pairs[events.source, events.target] == 0)
+        if exposed.wrote.nnz:
+            # An outer holdout cannot be cut into groups, so a large one hides as little as it can.
+            is_sparing = group is None and not pair_set.drawn and crossfit.is_large(exposed, pairs)
+            relations = relations.without_citations(pairs) if is_sparing else relations.without_citing_papers(pairs)
+    return relations, events
 
 
 def _unborn(years: ndarray, this_year: float | None, edges: GivenEdges, before: float) -> ndarray:

@@ -36,7 +36,7 @@ from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError, NotFoundError
 from citehop.schemas.graph import RELATIONS
 from citehop.schemas.manifest import READER_VERSION, Source
-from citehop.schemas.progress import log, progress
+from citehop.schemas.progress import first_few, log, progress
 from citehop.schemas.tables import LIST_PREFIX, SOURCE_TABLES, TEXT_PREFIX
 
 Identity = tuple[str, str]
@@ -222,4 +222,4 @@ def _family(kind: str) -> str:
 
 def _note(what: str, sources: Sequence[Source]) -> None:
     if origins := list(dict.fromkeys(source.origin or "a table" for source in sources)):
-        log.info("%s %s%s.", what, ", ".join(origins[:4]), f" and {len(origins) - 4:,} more" if origins[4:] else "")
+        log.info("%s %s.", what, first_few(origins, 4))

@@ -150,7 +150,7 @@ class Database:
 
     def _stale_notes(self, sql: str) -> list[str]:
         """Why the tables that the query names are missing."""
-        text = sql.lower().replace('""', '"')
+        text = _searchable(sql)
         return [
             f"{pairs}.{table} is stale; `citehop {verb}` renews it, and --stale reads it as it is."
             for (pairs, table), verb in self._stale.items()
@@ -159,7 +159,7 @@ class Database:
 
     def _check_columns_are_stored(self, sql: str) -> None:
         """Raise if the query names a fresh view and one of its columns that has not been computed."""
-        text, manifest = sql.lower().replace('""', '"'), self._manifest
+        text, manifest = _searchable(sql), self._manifest
         words = set(re.findall(r"\w+", text))
         for pairs, views in manifest.features.items():
             for view, stored in views.items():
@@ -170,14 +170,14 @@ class Database:
 
     def _check_sets_are_stored(self, sql: str) -> None:
         """Raise if the query names a set that has no table only because a view lacks some of its columns."""
-        text = sql.lower().replace('""', '"')
+        text = _searchable(sql)
         for (pairs, name), view in self._partly_stored.items():
             if re.search(rf'{re.escape(pairs.lower())}"?\s*\.\s*"?{re.escape(name.lower())}(?!\w)', text):
                 raise PartlyStoredError(pairs, view)
 
     def _create_views_for(self, sql: str) -> None:
         """Creating a view opens its files, so a query pays only for the tables that it names."""
-        text = sql.lower().replace('""', '"')
+        text = _searchable(sql)
         with self._lock:
             for key in [key for key in self._unmade if key[1] in text or _LISTS_TABLES.search(text)]:
                 self._create_table(*key, self._unmade[key]())
@@ -238,9 +238,8 @@ class Database:
                     f"(SELECT {keys}, {', '.join(map(identifier, columns))} FROM {shown[view]})"
                     for view, columns in selection.items()
                 ]
-                self._definitions[pairs, name] = f"FROM {pieces[0]}" + "".join(
-                    f" JOIN {piece} USING ({keys})" for piece in pieces[1:]
-                )
+                joins = "".join(f" JOIN {piece} USING ({keys})" for piece in pieces[1:])
+                self._definitions[pairs, name] = f"FROM {pieces[0]}{joins}"
             else:
                 self._stale[pairs, name] = "materialize"
         scores = {
@@ -253,11 +252,18 @@ class Database:
             self._stale[pairs, "scores"] = "score"
 
 
+def _searchable(sql: str) -> str:
+    """The query in a form that holds, in lower case, each name that it uses."""
+    return sql.lower().replace('""', '"')
+
+
 def _columns_table(manifest: Manifest) -> pa.Table:
-    rows = [(view, *column) for view, record in manifest.views.items() for column in record.columns.items()]
-    return pa.table(
-        [pa.array([row[i] for row in rows], pa.string()) for i in range(3)], ["view", "name", "description"]
-    )
+    rows = [
+        {"view": view, "name": name, "description": description}
+        for view, record in manifest.views.items()
+        for name, description in record.columns.items()
+    ]
+    return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(("view", "name", "description"), pa.string())))
 
 
 def _snapshots_table(files: Files, manifest: Manifest, pairs: str) -> pa.Table:

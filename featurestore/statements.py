@@ -108,13 +108,15 @@ def _targets(statement: list[Token]) -> Iterator[Token]:
     """The names of what the statement writes. EXPLAIN ANALYZE and PREPARE may stand before its verb."""
     for at, token in enumerate(statement):
         rest = statement[at + 1 :]
-        starts = (statement[at - 1] if at else _END).word in _BEFORE_A_VERB
+        may_be_verb = (statement[at - 1] if at else _END).word in _BEFORE_A_VERB
+        verb = token.word if may_be_verb else ""
         words = [other.word if other.depth == token.depth else "" for other in rest]
-        if starts and token.word == "copy" and "to" in words and words[:2] != ["from", "database"]:
-            yield _quoted_name(rest[words.index("to") + 1 :], "COPY")
-        elif starts and token.word == "export" and words[:1] == ["database"]:
-            yield _quoted_name(rest[words.index("to") + 1 :] if "to" in words else rest[1:], "EXPORT")
-        elif statement[0].word == token.word == "attach" or (starts and token.word == "attach" and _is_string(rest)):
+        after_to = rest[words.index("to") + 1 :] if "to" in words else None
+        if verb == "copy" and after_to is not None and words[:2] != ["from", "database"]:
+            yield _quoted_name(after_to, "COPY")
+        elif verb == "export" and words[:1] == ["database"]:
+            yield _quoted_name(rest[1:] if after_to is None else after_to, "EXPORT")
+        elif statement[0].word == token.word == "attach" or (verb == "attach" and _is_string(rest)):
             while rest and rest[0].word in ("or", "replace", "if", "not", "exists", "database"):
                 rest = rest[1:]
             yield _quoted_name(rest, "ATTACH")

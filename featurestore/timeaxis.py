@@ -59,6 +59,13 @@ _CLASH = "clash"  # plain numbers stand beside years or dates, which only a stor
 _FIRST_YEAR, _LAST_YEAR = 1000, 2999
 _USUAL_YEARS = (1800, 2100)  # a counter of events is unlikely to stay within these
 _UNIX_SECONDS = (1e8, 1e10)  # from 1973 to 2286
+# The numbers that each spelling covers, from the first up to the second, in the order in which they are tried.
+_SPANS: dict[str, tuple[float, float]] = {
+    SECONDS: _UNIX_SECONDS,
+    **{name: (_UNIX_SECONDS[0] * scale, _UNIX_SECONDS[1] * scale) for name, scale in _PER_SECOND.items()},
+    YEARS: (_FIRST_YEAR, _LAST_YEAR + 1),
+    DAYS: (_USUAL_YEARS[0] * 1e4, (_USUAL_YEARS[1] + 1) * 1e4),
+}
 _DAY = 86_400
 _REMEDY = "Write times as years (2015), dates (2015-06-01) or Unix times, or leave the column out."
 
@@ -94,7 +101,9 @@ class TimeAxis:
     def joined(self, traits: Iterable[str]) -> "TimeAxis":
         """The axis that also has room for a declared relation's times. They do not move the dataset's own."""
         both = self.traits | set(traits)
-        return TimeAxis(both | {_CLASH} if {PLAIN, _CALENDAR} <= both else both)
+        if {PLAIN, _CALENDAR} <= both:
+            both |= {_CLASH}
+        return TimeAxis(both)
 
     def of_edges(self, times: ndarray) -> ndarray:
         """The places of the dataset's own times. NaN stays NaN."""
@@ -102,7 +111,7 @@ class TimeAxis:
         if self.unit != SECONDS or not others:
             return times
         placed = times.copy()
-        for spelling, found in _spelt(times):
+        for spelling, found in _by_spelling(times):
             if spelling == YEARS and spelling in others:
                 placed[found] = np.nextafter(_to_seconds(times[found] + 1, YEARS), -np.inf)
             elif spelling in others:
@@ -126,7 +135,7 @@ class TimeAxis:
         coded = pa.array(times).dictionary_encode()
         time_of_key, distinct = coded.indices.to_numpy(), coded.dictionary.to_numpy()
         placed = distinct.astype(np.float64)
-        for spelling, found in _spelt(distinct):
+        for spelling, found in _by_spelling(distinct):
             if spelling == PLAIN and _CALENDAR in self.traits:
                 spelling = SECONDS  # `check_keys` lets such numbers pass only as dates, around 1970
             if spelling not in (PLAIN, self.unit):
@@ -173,7 +182,7 @@ class TimeAxis:
         years = np.full(len(times), np.nan)
         if self.traits & {PLAIN, _AT_EPOCH}:
             return years
-        for spelling, found in _spelt(times):
+        for spelling, found in _by_spelling(times):
             if spelling == PLAIN and _CALENDAR in self.traits:
                 spelling = SECONDS
             if spelling != PLAIN:
@@ -241,7 +250,7 @@ def survey_times(files: Files, dataset: Dataset, years: ndarray) -> tuple[str, .
                 if source.dated:
                     traits |= traits_of_edges(times, are_dates=True)
                 else:
-                    numbers.append((source.origin or "A table", _telling(times)))
+                    numbers.append((source.origin or "A table", _representatives(times)))
         # The files of one relation are judged together: one of them may count from 1000 to 2999 by chance.
         found = _traits_of(np.concatenate([np.zeros(0), *(times for _, times in numbers)]))
         if PLAIN in found:
@@ -272,11 +281,11 @@ def _given_times(files: Files, dataset: Dataset, relation: str) -> Iterator[ndar
         yield from (_known(piece["time"]) for piece in files.read_pieces(dataset.tables[table], ["time"], PIECE_ROWS))
 
 
-def _telling(times: ndarray) -> ndarray:
+def _representatives(times: ndarray) -> ndarray:
     """A few of the numbers, in their order, which have the same traits as all and the same first odd one."""
     if not len(times):
         return times
-    kinds = [found & (times != 0) for _, found in _spelt(times)] + [times == 0, times % _DAY != 0]
+    kinds = [found & (times != 0) for _, found in _by_spelling(times)] + [times == 0, times % _DAY != 0]
     return times[np.unique([times.argmin(), times.argmax(), *(found.argmax() for found in kinds)])]
 
 
@@ -311,7 +320,7 @@ def _unmarked_axis(root: Path, relations: tuple[str, ...], papers: str) -> TimeA
         else:
             traits |= _traits_of(times)
     traits |= _whole_days(traits, (_known(files.read_table(file, ["time"])["time"]) for file in relations))
-    return TimeAxis(frozenset(traits | {_CLASH} if {PLAIN, _CALENDAR} <= traits else traits))
+    return TimeAxis().joined(traits)
 
 
 def _known(column: pa.ChunkedArray) -> ndarray:
@@ -325,7 +334,7 @@ def _traits_of(times: ndarray) -> set[str]:
     times = np.unique(times)
     if len(_plain_among(times)):
         return {PLAIN}
-    traits = {spelling for spelling, _ in _spelt(times)} - {PLAIN}
+    traits = {spelling for spelling, _ in _by_spelling(times)} - {PLAIN}
     are_usual_years = _USUAL_YEARS[0] <= times.min() and times.max() <= _USUAL_YEARS[1]
     are_midnights = times.max() >= _UNIX_SECONDS[0] and not (times % _DAY).any()
     return traits | {_CALENDAR} if are_usual_years or are_midnights or len(traits) > 1 else traits
@@ -333,26 +342,23 @@ def _traits_of(times: ndarray) -> set[str]:
 
 def _plain_among(times: ndarray) -> ndarray:
     """The numbers that are no time of the calendar. Among Unix seconds, 0 is one."""
-    masks = dict(_spelt(times))
+    masks = dict(_by_spelling(times))
     plain = times[masks[PLAIN]] if PLAIN in masks else times[:0]
     return plain[plain != 0] if SECONDS in masks else plain
 
 
-def _spelt(times: ndarray) -> Iterator[tuple[str, ndarray]]:
+def _by_spelling(times: ndarray) -> Iterator[tuple[str, ndarray]]:
     """Each spelling that some of the finite `times` look like, with a mask of those."""
     left, size = np.isfinite(times), np.abs(times)
-    low, high = _UNIX_SECONDS
-    spans = {SECONDS: (low, high), **{name: (low * scale, high * scale) for name, scale in _PER_SECOND.items()}}
-    spans |= {YEARS: (_FIRST_YEAR, _LAST_YEAR + 1), DAYS: (_USUAL_YEARS[0] * 1e4, (_USUAL_YEARS[1] + 1) * 1e4)}
-    for spelling, (least, most) in spans.items():
+    for spelling, (least, beyond) in _SPANS.items():
         if spelling == SECONDS:
-            found = (size >= least) & (size < most)
+            found = (size >= least) & (size < beyond)
             # A date without a clock is a whole number of days, however far back it lies.
-            rest = np.flatnonzero(left & ~found & (size >= _DAY) & (times < most) & (size < 4 * most))
+            rest = np.flatnonzero(left & ~found & (size >= _DAY) & (times < beyond) & (size < 4 * beyond))
             found[rest] = np.round(times[rest] / _DAY) * _DAY == times[rest]
         else:
-            found = left & (times >= least) & (times < most)
-        if spelling in (YEARS, DAYS):
+            found = left & (times >= least) & (times < beyond)
+        if spelling in (YEARS, DAYS):  # neither 1997.5 nor 20150231 survives the round trip
             some = times[found]
             found[found] = _from_seconds(_to_seconds(some, spelling), spelling) == some
         if found.any():

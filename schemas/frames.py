@@ -59,6 +59,11 @@ def as_source(source: TableSource) -> str | os.PathLike[str] | DataFrame | pa.Ta
     return _read_stream(source)
 
 
+def is_column(value: object) -> bool:
+    """Whether it has one dimension. Such a thing may offer Arrow's stream interface, as a table does."""
+    return len(getattr(value, "shape", ())) == 1 or isinstance(value, pa.ChunkedArray | pa.Array)
+
+
 def _read_stream(stream: ArrowStream) -> pa.Table:
     try:
         table = pa.RecordBatchReader.from_stream(stream).read_all()

@@ -17,7 +17,7 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -114,6 +114,12 @@ def conclude(outcome: str) -> None:
 def counted(count: int, noun: str) -> str:
     """Such as "1 view" or "1,200 rows"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """For a message, such as "a, b and 3 more"."""
+    shown, others = ", ".join(names[:most]), len(names) - most
+    return f"{shown} and {others:,} more" if others > 0 else shown
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None, unit: str = "steps") -> Iterator[Item]:

@@ -149,7 +149,8 @@ def _neighbours(works: pa.Table, equal: list[str], order: list[str]) -> tuple[pa
 def _of_group(wanted: ndarray, groups: ndarray, values: pa.ChunkedArray, *, only: bool = False) -> pa.Array:
     """For each wanted group, the least of its values; with `only`, null unless they are all the same."""
     table = pa.table({"group": groups, "value": values}).drop_null()
-    table = table.group_by("group").aggregate([("value", "min"), *[("value", "max")] * only])
+    extremes = ("min", "max") if only else ("min",)
+    table = table.group_by("group").aggregate([("value", extreme) for extreme in extremes])
     if only:
         table = table.filter(pc.equal(table["value_min"], table["value_max"]))
     return column_of(table, "value_min").take(pc.index_in(pa.array(wanted), column_of(table, "group")))

@@ -36,9 +36,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.readers.cells import checked_cells, parse_numbers
-from citehop.featurestore.readers.columns import USUAL_NAMES
+from citehop.featurestore.readers.columns import USUAL_NAMES, find_column
 from citehop.featurestore.readers.delimited import plain_name
-from citehop.featurestore.readers.inputs import BY_ROW, Batches, Input, digest_files
+from citehop.featurestore.readers.inputs import BY_ROW, Batches, Input, origin_and_digest
 from citehop.featurestore.readers.pickles import read_pickled_array
 from citehop.featurestore.readers.tables import Tabular, open_table, source_name
 from citehop.featurestore.readers.works import short_id
@@ -54,16 +54,15 @@ _ID_NAMES = (*USUAL_NAMES["paper"], "id")
 
 
 def content_input(source: Vectors, layout: Layout) -> Input:
-    origin, digest = "", None
+    origin, digest = origin_and_digest(source, layout.columns.get("paper"))
     if isinstance(source, str | os.PathLike):
         source = Path(source)
-        origin, digest = str(source.resolve()), digest_files([source], layout.columns.get("paper"))
     if isinstance(source, np.ndarray) or (isinstance(source, Path) and source.suffix.lower() in MATRIX_SUFFIXES):
         return Input(origin, BY_ROW, digest, lambda: _read_matrix(source), sole=True)
     header = open_table(source, layout, _ID_NAMES, announce=False)[0] or []
     names = list(map(plain_name, header))
     wanted = (plain_name(layout.columns.get("paper", "")), *_ID_NAMES)
-    key = next((names.index(name) for name in wanted if name and name in names), None)
+    key = find_column(names, filter(None, wanted))
     kind = BY_ROW if key is None else "content"
     return Input(origin, kind, digest, lambda: _read_table(source, layout, key), sole=key is None)
 

@@ -119,6 +119,14 @@ threads = together(
 )
 seed = click.option("--seed", type=int, help="The seed of everything random.  [default: 202]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+form = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+    help="How to print the result.",
+)
 pairs = click.option("--pairs", default="test", show_default=True, metavar="NAME", help="The stored pair set.")
 period = click.option(
     "--period",

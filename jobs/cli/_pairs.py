@@ -4,6 +4,12 @@ import click
 
 from citehop.jobs.cli import _options as options
 
+reading = options.together(
+    options.period,
+    options.layout,
+    options.column_options("author", "paper", "label", "weight", "time", "query"),
+)
+
 any_pairs = options.together(
     click.option(
         "--pairs",
@@ -12,7 +18,5 @@ any_pairs = options.together(
         metavar="NAME|FILE",
         help="A pair set, or a file of pairs, which is not stored.",
     ),
-    options.period,
-    options.layout,
-    options.column_options("author", "paper", "label", "weight", "time", "query"),
+    reading,
 )

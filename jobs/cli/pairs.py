@@ -4,6 +4,7 @@ import click
 
 from citehop import jobs
 from citehop.jobs.cli import _options as options
+from citehop.jobs.cli._pairs import reading
 from citehop.jobs.cli._printing import print_figures
 
 
@@ -15,8 +16,7 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @click.argument("file")
-@options.period
-@options.together(options.layout, options.column_options("author", "paper", "label", "weight", "time", "query"))
+@reading
 @options.together(options.store, options.threads, options.as_json)
 def add(name: str, file: str, as_json: bool, **given: Any) -> None:
     """Store FILE as the pair set NAME. A labelled set sees the graph without its pairs."""

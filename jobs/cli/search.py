@@ -11,14 +11,7 @@ from citehop.jobs.cli._printing import print_table
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @click.option("--top", type=int, default=10, show_default=True, help="Matches of each kind, up to 1,000.")
 @click.option("--kind", type=click.Choice(["author", "paper"]), help="Only authors, or only papers.")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
-    help="How to print the result.",
-)
+@options.form
 @options.together(options.store, options.as_json)
 def command(words: tuple[str, ...], form: str, as_json: bool, **given: Any) -> None:
     """Find authors by name, and papers by words, DOI or id."""

@@ -9,14 +9,7 @@ from citehop.jobs.cli._printing import print_table
 
 @click.command("sql")
 @click.argument("query")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
-    help="How to print the result.",
-)
+@options.form
 @click.option("--out", metavar="FILE", help="Write the result here instead; the extension chooses the format.")
 @click.option("--stale", is_flag=True, help="Also show features and scores that are out of date.")
 @options.together(options.store, options.as_json)

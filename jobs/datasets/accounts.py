@@ -13,7 +13,7 @@ from citehop.featurestore.readers.inputs import BIBLIOGRAPHY
 from citehop.featurestore.relations import MAX_TEAM
 from citehop.featurestore.sources import source_names
 from citehop.schemas.manifest import Dataset, given_table
-from citehop.schemas.progress import log
+from citehop.schemas.progress import first_few, log
 from citehop.schemas.tables import SOURCE_TABLES
 
 _NAMED = 3  # files in a message
@@ -68,8 +68,7 @@ def _describe_attributes(files: Files, dataset: Dataset) -> None:
         own = set(SOURCE_TABLES[table].names) - {"record"}
         shown = [f"{field.name} ({_TYPES.get(field.type, 'list')})" for field in schema if field.name not in own]
         if shown:
-            others = f" and {len(shown) - _ATTRIBUTES_NAMED:,} more" if shown[_ATTRIBUTES_NAMED:] else ""
-            log.info("Attributes of the %s: %s%s.", table, ", ".join(shown[:_ATTRIBUTES_NAMED]), others)
+            log.info("Attributes of the %s: %s.", table, first_few(shown, _ATTRIBUTES_NAMED))
 
 
 def _describe_records(files: Files, dataset: Dataset) -> None:
@@ -107,14 +106,12 @@ def _warn_of_missing_references(dataset: Dataset) -> None:
     has_edge_lists = any(s.kind != BIBLIOGRAPHY and s.tables.keys() & {"reads", "cites"} for s in dataset.sources)
     if not bare or has_edge_lists:
         return
-    others = f" and {len(bare) - _NAMED:,} more" if bare[_NAMED:] else ""
     result = "" if "reads" in dataset.tables else " Lists and audiences will rest on text and co-authors alone."
     log.warning(
-        "There are authors but no references in %s%s.%s If there should be, name their column with "
+        "There are authors but no references in %s.%s If there should be, name their column with "
         "--references-column, or export again: from Scopus as CSV with references, from Web of Science with cited "
         "references (CR), from OpenAlex as JSON with referenced_works. Or add edge lists with --cites or --reads.",
-        ", ".join(bare[:_NAMED]),
-        others,
+        first_few(bare, _NAMED),
         result,
     )
 

@@ -74,8 +74,9 @@ def ensure_holdouts(
         if config.is_enough(sizes):
             conclude("up to date")
             return names[: len(sizes)]
-    drawn = (draw_by_time if config.split == "time" else _draw_at_random)(store, config, base)
-    wanted = {own: pair for own, pair in zip(names, drawn, strict=False) if pair[0].label.any()}
+    draw = draw_by_time if config.split == "time" else _draw_at_random
+    drawn = draw(store, config, base)
+    wanted = {own: (holdout, seen) for own, (holdout, seen) in zip(names, drawn, strict=False) if holdout.label.any()}
     for own, (holdout, snapshot) in list(wanted.items())[len(sizes) :]:
         if config.split != "time":  # or else time has hidden its pairs already
             snapshot = snapshot.model_copy(update={"without": (*hide, own)})

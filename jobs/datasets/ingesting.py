@@ -1,11 +1,8 @@
 """Recognised inputs become the dataset and its pair sets, in one step or not at all."""
 
-import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,33 +10,24 @@ from citehop.featurestore import Store
 from citehop.featurestore.appending import append_edges
 from citehop.featurestore.dataset import build_dataset
 from citehop.featurestore.files import PIECE_ROWS, Files
-from citehop.featurestore.finder import Finder
-from citehop.featurestore.groups import Periods, load_groups
 from citehop.featurestore.matrices import keep_matrices
-from citehop.featurestore.pairsets import write_pair_set
-from citehop.featurestore.periods import Period, parse_period
-from citehop.featurestore.readers.edges import NO_COLUMN, PAIR_ENDS, PAIR_EXTRAS, read_edges
-from citehop.featurestore.readers.inputs import BY_ROW, Input, digest_files
-from citehop.featurestore.readers.tables import Tabular, source_name
+from citehop.featurestore.periods import Period
+from citehop.featurestore.readers.edges import NO_COLUMN
+from citehop.featurestore.readers.inputs import BY_ROW, Input
+from citehop.featurestore.readers.tables import Tabular
 from citehop.featurestore.relationtables import own_relations, remove_relation, set_relations
 from citehop.featurestore.sources import find_sources, is_another_graph, merge_sources, source_names
-from citehop.featurestore.sql import RESERVED_SCHEMAS
-from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
+from citehop.featurestore.vocabulary import load_vocabularies
 from citehop.jobs.datasets.accounts import give_account
 from citehop.jobs.datasets.content import NO_MODEL, TFIDF, add_content
-from citehop.jobs.datasets.unread_columns import UnreadColumns
+from citehop.jobs.datasets.given_pairs import read_pair_set, with_period
 from citehop.jobs.runtime.opening import StoreLike, writing_job
-from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError, InputError
-from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.manifest import (
     BUILD_VERSION,
-    READER_VERSION,
     Dataset,
     Manifest,
-    PairSet,
     Source,
-    check_name,
 )
 from citehop.schemas.progress import as_details, conclude, counted, log, stage
 from citehop.schemas.tables import Layout
@@ -92,15 +80,14 @@ def ingest_inputs(
         keep_matrices(files, draft)
         if test is not None:
             ids = load_vocabularies(files, draft.dataset)
-            draft.pairs["test"] = read_pair_set(
-                opened, draft, ids, "test", test, _of_the_pairs(layout or Layout()), period
-            )
+            of_pairs = _of_the_pairs(layout or Layout())
+            draft.pairs["test"] = read_pair_set(opened, draft, ids, "test", test, of_pairs, period)
         elif period is not None:
             if "test" not in draft.pairs:
                 raise ConfigError("--period is that of the pairs to score, and there are none. Give --test FILE.")
             ids = load_vocabularies(files, draft.dataset)
             draft.pairs["test"] = with_period(files, draft, ids, "test", draft.pairs["test"], period)
-        return {**give_account(files, draft.dataset), "stale": _stale(draft)}
+        return {**give_account(files, draft.dataset), "stale": _report_stale(draft)}
 
 
 def amend_dataset(store: Store, inputs: list[Input], *, shared_ids: bool | None = None) -> None:
@@ -142,7 +129,7 @@ def drop_sources(files: Files, draft: Manifest, name: str) -> list[str]:
             f"Without {name}, the other sources make no dataset. Drop them first, or ingest its successor first. "
             f"{error}"
         ) from None
-    _stale(draft)
+    _report_stale(draft)
     log.info("`citehop restore` undoes this.")
     return [own for own, source in zip(source_names(old.sources), old.sources, strict=True) if source in dropped]
 
@@ -202,7 +189,7 @@ def _check_vectors(files: Files, dataset: Dataset, new: Sequence[Source]) -> Non
             raise InputError(f"{name} names papers such as {given[0]}, but the data's are such as {read[0]}.")
 
 
-def _stale(manifest: Manifest) -> list[str]:
+def _report_stale(manifest: Manifest) -> list[str]:
     """The stored features that no longer match the dataset, as PAIRS.VIEW. A note names each view once."""
     stored = [(pairs, view) for pairs, views in manifest.features.items() for view in views]
     stale = [(pairs, view) for pairs, view in stored if not manifest.is_fresh(pairs, view)]
@@ -219,84 +206,3 @@ def _of_the_pairs(layout: Layout) -> Layout:
         return layout
     columns = {role: column for role, column in layout.columns.items() if role != "label"}
     return layout.model_copy(update={"columns": columns})
-
-
-def read_pair_set(
-    store: Store,
-    manifest: Manifest,
-    ids: Vocabularies,
-    name: str,
-    source: Tabular,
-    layout: Layout,
-    period: Period | None = None,
-) -> PairSet:
-    period = parse_period(period)
-    return with_period(store.files, manifest, ids, name, _read_rows(store, manifest, ids, name, source, layout), period)
-
-
-def with_period(
-    files: Files, manifest: Manifest, ids: Vocabularies, name: str, pair_set: PairSet, period: Period | None
-) -> PairSet:
-    """The pair set with its times rounded down to `period`. One that does not suit the data is refused."""
-    if "time" not in pair_set.key_columns:
-        if period is not None:
-            raise ConfigError(f"--period rounds the rows' times, and the pair set {name!r} has no column `time`.")
-        return pair_set
-    pair_set = pair_set.model_copy(update={"period": parse_period(period)})
-    groups = load_groups(files, manifest.model_copy(update={"pairs": {**manifest.pairs, name: pair_set}}), ids, name)
-    if isinstance(groups, Periods):
-        log.info("Its rows see the graph as it was at %s different times.", f"{len(groups.starts):,}")
-    elif manifest.dataset.times == () and not any(own.times for own in manifest.dataset.relations.values()):
-        log.warning("The pairs have times but the data has none, so no edge is hidden for coming after a row.")
-    return pair_set
-
-
-def _read_rows(
-    store: Store, manifest: Manifest, ids: Vocabularies, name: str, source: Tabular, layout: Layout
-) -> PairSet:
-    check_name("pair set", name, manifest.pairs, RESERVED_SCHEMAS)
-    files = store.files
-    origin = file = ""
-    if isinstance(source, str | os.PathLike):
-        file = str(Path(source).resolve())
-        origin = digest_files([Path(source)], [READER_VERSION, layout, [str(side.ids.type) for side in ids.values()]])
-        stored = manifest.pairs.get(name)
-        unchanged = (origin, _with_names(origin, manifest.dataset))
-        if stored and stored.origin in unchanged and files.are_intact(stored.parts):
-            return stored.model_copy(update={"file": file})
-    finders = {side: Finder(store, manifest.dataset, side, ids[side]) for side in ("author", "paper")}
-    strangers = 0
-
-    def surveyed() -> Iterator[pa.Table]:
-        nonlocal strangers
-        unread = UnreadColumns(files, manifest, ids, finders, source, layout)
-        for rows in read_edges(source, PAIR_ENDS, PAIR_EXTRAS, layout, third="label", check_others=unread.check):
-            is_stranger = np.zeros(len(rows), bool)
-            for side, finder in finders.items():
-                # Stored under the dataset's own ids, a labelled pair leaves the snapshot however it was spelt.
-                respelt, indices = finder.respell(rows[side])
-                rows = rows.set_column(rows.column_names.index(side), side, respelt)
-                is_stranger |= indices == UNKNOWN
-            strangers += int(is_stranger.sum())
-            yield rows
-
-    pair_set = write_pair_set(files, manifest.dataset, name, surveyed(), ids)
-    log.info(
-        "Pair set %s: %s %s rows, %s distinct, from %s.%s",
-        name,
-        f"{pair_set.rows:,}",
-        "labelled" if pair_set.labelled else "unlabelled",
-        f"{pair_set.distinct:,}",
-        source_name(source),
-        f" {strangers:,} name an author or paper that the dataset lacks, and get cold-start features."
-        if strangers
-        else "",
-    )
-    if origin and any(finder.has_met_names for finder in finders.values()):
-        origin = _with_names(origin, manifest.dataset)
-    return pair_set.model_copy(update={"origin": origin, "file": file})
-
-
-def _with_names(origin: str, dataset: Dataset) -> str:
-    """A file with more than known ids is read again when the dataset changes, since a name may then find someone."""
-    return fingerprint(origin, dataset.tables["authors"], dataset.tables["papers"])

@@ -35,11 +35,11 @@ from citehop.featurestore.readers.works import bare_doi
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.datasets.words import load_word_index
 from citehop.schemas.errors import ConfigError, LimitError
+from citehop.schemas.graph import SIDES
 from citehop.schemas.words import words_of
 
 MAX_MATCHES = 1000
 MAX_CHARACTERS = 10_000
-KINDS = ("author", "paper")
 
 Found = dict[int, str]
 """Indices, best first, and how each matches."""
@@ -52,7 +52,7 @@ def check_search(text: str, top: int, kind: str | None) -> None:
         raise LimitError(f"A search takes {MAX_CHARACTERS:,} characters at most, not {len(text):,}.")
     if not 1 <= top <= MAX_MATCHES:
         raise ConfigError(f"--top must be from 1 to {MAX_MATCHES:,}, not {top}.")
-    if kind not in (None, *KINDS):
+    if kind not in (None, *SIDES):
         raise ConfigError(f"--kind must be author or paper, not {kind!r}.")
 
 
@@ -61,7 +61,7 @@ class Searcher:
 
     def __init__(self, store: StoreVersion, directories: Mapping[str, Directory] | None = None) -> None:
         self._ids = store.ids
-        self._directories = directories or {side: Directory.of(store, side) for side in KINDS}
+        self._directories = directories or {side: Directory.of(store, side) for side in SIDES}
         for directory in self._directories.values():
             directory.index_labels()
         self._texts = load_word_index(store).bm25().prepared()
@@ -70,7 +70,7 @@ class Searcher:
         """The `top` authors and the `top` papers: kind, rank, id, name, year, doi and match."""
         check_search(text, top, kind)
         text = text.strip()
-        authors, papers = (self._by_label(side, text, top) if kind in (None, side) else {} for side in KINDS)
+        authors, papers = (self._by_label(side, text, top) if kind in (None, side) else {} for side in SIDES)
         is_name, is_title = (bool(set(found.values()) - {"near"}) for found in (authors, papers))
         # Each kind has near misses for most texts. They are noise beside a real match of the other kind.
         if is_name and not is_title:

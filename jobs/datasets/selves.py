@@ -16,17 +16,18 @@ def own_papers(graph: Graph, ids: Vocabularies) -> ndarray | None:
     """Each author's own index among the papers, or `UNKNOWN`; None if authors and papers are two kinds of node."""
     if graph.shared_ids:
         return np.arange(graph.n_authors)
-    return _namesakes(ids) if not graph.wrote.nnz and look_one_kind(graph.reads, ids) else None
+    return _papers_of_same_id(ids) if not graph.wrote.nnz and look_one_kind(graph.reads, ids) else None
 
 
 def look_one_kind(reads: csr_array, ids: Vocabularies) -> bool:
     """Whether the reads show that an id means the same node at either end."""
     sources = _as_numbers(ids["author"].decode(np.flatnonzero(row_degrees(reads))))
     targets = _as_numbers(ids["paper"].decode(np.flatnonzero(column_degrees(reads))))
-    return are_one_kind(reads, _namesakes(ids), None if sources is None or targets is None else (sources, targets))
+    numbers = None if sources is None or targets is None else (sources, targets)
+    return are_one_kind(reads, _papers_of_same_id(ids), numbers)
 
 
-def _namesakes(ids: Vocabularies) -> ndarray:
+def _papers_of_same_id(ids: Vocabularies) -> ndarray:
     return np.r_[UNKNOWN, ids["paper"].encode(ids["author"].ids[1:])]
 
 

@@ -219,15 +219,15 @@ class Catalog:
                 )
             elif column not in selection.setdefault(view, []):
                 selection[view].append(column)
-        if not selection:
-            if lacking and is_symbol(lacking):
-                raise ConfigError(
-                    f"{name!r} needs the relation {lacking}, which this dataset lacks. `citehop define` declares it."
-                )
+        if selection:
+            return selection
+        if not lacking:
+            raise ConfigError(f"{name!r} is empty.")
+        if is_symbol(lacking):
             raise ConfigError(
-                f"{name!r} needs {lacking}, which this dataset lacks." if lacking else f"{name!r} is empty."
+                f"{name!r} needs the relation {lacking}, which this dataset lacks. `citehop define` declares it."
             )
-        return selection
+        raise ConfigError(f"{name!r} needs {lacking}, which this dataset lacks.")
 
     def publish(self, draft: Manifest, views: Iterable[str] = ()) -> None:
         """Bring the manifest's records up to date, adding these views to those it has."""

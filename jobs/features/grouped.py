@@ -70,12 +70,8 @@ class GroupedFeatures:
     def _dealt(self) -> list[tuple[Block, ndarray]]:
         """Each part's keys, and the group of each key."""
         store = self._store
-        pair_set, groups, ids, axis = (
-            store.manifest.pairs[self._pairs],
-            store.groups(self._pairs),
-            store.ids,
-            store.time_axis,
-        )
+        pair_set, groups = store.manifest.pairs[self._pairs], store.groups(self._pairs)
+        ids, axis = store.ids, store.time_axis
 
         def deal(number: int) -> tuple[Block, ndarray]:
             block = read_part(store.files, pair_set, number).block(ids, axis)

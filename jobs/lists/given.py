@@ -15,7 +15,7 @@ from citehop.featurestore.readers.edges import PAIR_ENDS, read_edges
 from citehop.featurestore.timeaxis import TimeAxis, are_dates
 from citehop.featurestore.vocabulary import Vocabulary
 from citehop.jobs.datasets.drawn import free_names
-from citehop.jobs.datasets.ingesting import read_pair_set
+from citehop.jobs.datasets.given_pairs import read_pair_set
 from citehop.jobs.datasets.splits import Split
 from citehop.models.splits import catalogue
 from citehop.schemas.errors import InputError

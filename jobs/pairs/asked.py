@@ -26,7 +26,7 @@ from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.readers.whole import read_whole
 from citehop.featurestore.spools import RowStream
 from citehop.featurestore.store import StoreVersion
-from citehop.jobs.datasets.ingesting import read_pair_set
+from citehop.jobs.datasets.given_pairs import read_pair_set
 from citehop.jobs.features.borrowing import borrowed
 from citehop.schemas.deferred import DataFrame
 from citehop.schemas.errors import ConfigError, NotFoundError

@@ -57,10 +57,9 @@ def graph_misfit(store: Store, catalog: Catalog, model: Model, pairs: str, sampl
     if isinstance(groups[source], Periods) and len(trained) != manifest.pairs[source].rows:
         return 0.0  # the set was replaced, so the times of the rows that were trained on are gone
     trained = _of_typical_group(store, groups[source], trained)
-    trained, scored = (
-        trained.filter(sample_rows(np.ones(len(trained), bool))),
-        _of_typical_group(store, groups[pairs], sample),
-    )
+    trained = trained.filter(sample_rows(np.ones(len(trained), bool)))
+    scored = _of_typical_group(store, groups[pairs], sample)
+
     described, kinds = _describe(store, catalog, snapshot, trained, scored)
     is_trained = np.arange(len(kinds)) < len(trained)
     # Many people draw their negatives among the papers that have a reader, and that does no harm.

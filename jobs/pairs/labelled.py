@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
@@ -62,6 +63,16 @@ def training_table(store: Store, selection: Selection, sources: Sequence[str]) -
     return pa.concat_tables(tables), features[0] if len(features) == 1 else np.concatenate(features)
 
 
+def sources_of(rows: pa.Table) -> list[str]:
+    """The pair sets that the rows of a training table come from."""
+    return list(rows["pairs"].unique().to_pylist())
+
+
+def rows_from(source: str, rows: pa.Table) -> np.ndarray:
+    """A mask of the rows of a training table that come from this pair set."""
+    return np.asarray(pc.equal(rows["pairs"], source).to_numpy())
+
+
 def author_groups(rows: pa.Table) -> np.ndarray:
     return _codes(rows["author"])
 
@@ -100,7 +111,7 @@ def remembers_authors(store: Store, rows: pa.Table) -> bool:
     """
     if "reads" not in store.manifest.dataset.derived:
         return False
-    groups = (store.groups(name) for name in rows["pairs"].unique().to_pylist())
+    groups = (store.groups(name) for name in sources_of(rows))
     return any(own.snapshots[0].group is not None for own in groups)
 
 

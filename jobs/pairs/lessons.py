@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy import ndarray
 
 from citehop.engine.sparse.csr import column_degrees, row_degrees
@@ -16,7 +15,7 @@ from citehop.featurestore.groups import Periods, times_of_rows
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.features.computing import SideKeys, ViewRunner
-from citehop.jobs.pairs.labelled import training_table
+from citehop.jobs.pairs.labelled import rows_from, sources_of, training_table
 from citehop.models.stacker import Lessons, time_slices
 from citehop.models.strangers import (
     Masked,
@@ -52,7 +51,8 @@ def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.T
     labels, weights = rows["label"].to_numpy(), rows["weight"].to_numpy()
     is_stranger, is_unlinked = np.zeros((2, len(rows)), bool)
     author, paper = encode_pairs(store.ids, rows)
-    reads, readers = degrees = np.zeros((2, len(rows)), np.float32)
+    degrees = np.zeros((2, len(rows)), np.float32)
+    reads, readers = degrees  # which are filled through these
     graph_sizes = set()
     for snapshot, own in snapshots_of_rows(store, rows):
         graph = store.graph(snapshot, ["described"])
@@ -63,7 +63,7 @@ def standing_of(store: Store, catalog: Catalog, selection: Selection, rows: pa.T
     if sees_events(catalog, selection):
         return Standing(np.zeros(len(rows), bool), weights, degrees)
     weights = neutral_weights(labels, weights * _fullness(store, rows) ** _FULLNESS_POWER, is_stranger, is_unlinked)
-    sources = [store.manifest.pairs[source] for source in rows["pairs"].unique().to_pylist()]
+    sources = [store.manifest.pairs[source] for source in sources_of(rows)]
     # Holdouts draw their negatives fairly, and in time a paper with no readers yet may really be the likelier one.
     if not any(source.drawn or source.snapshot.before is not None for source in sources):
         if len(sources) > 1 and len(graph_sizes) > 1:
@@ -137,8 +137,8 @@ def slices_of(store: Store, rows: pa.Table, config: TrainConfig) -> ndarray | No
     if config.split != "time":
         return None
     times = np.empty(len(rows))
-    for source in rows["pairs"].unique().to_pylist():
-        pair_set, is_of_source = store.manifest.pairs[source], pc.equal(rows["pairs"], source).to_numpy()
+    for source in sources_of(rows):
+        pair_set, is_of_source = store.manifest.pairs[source], rows_from(source, rows)
         is_timed = "time" in pair_set.key_columns
         given = times_of_rows(store.files, pair_set) if is_timed else np.array([pair_set.snapshot.before])
         times[is_of_source] = store.time_axis.of_keys(given)
@@ -154,12 +154,12 @@ def early_rows(store: Store, catalog: Catalog, selection: Selection, rows: pa.Ta
 def _fullness(store: Store, rows: pa.Table) -> ndarray:
     """Per row, the size of its period's graph as a share of the latest period's. 1 in a set without periods."""
     fullness = np.ones(len(rows))
-    for source in rows["pairs"].unique().to_pylist():
+    for source in sources_of(rows):
         if "time" not in store.manifest.pairs[source].key_columns:
             continue
         groups = store.groups(source)
         if isinstance(groups, Periods):
-            is_of_source = pc.equal(rows["pairs"], source).to_numpy()
+            is_of_source = rows_from(source, rows)
             fullness[is_of_source] = groups.fullness[groups.of_rows(rows.filter(is_of_source), store.ids)]
     return fullness
 
@@ -171,9 +171,9 @@ def sees_events(catalog: Catalog, selection: Selection) -> bool:
 
 def snapshots_of_rows(store: Store, rows: pa.Table) -> Iterator[tuple[Snapshot, ndarray]]:
     """Each snapshot that some of the rows see, and a mask of those rows."""
-    for source in rows["pairs"].unique().to_pylist():
+    for source in sources_of(rows):
         groups = store.groups(source)
-        is_of_source, group = pc.equal(rows["pairs"], source).to_numpy(), np.full(len(rows), -1)
+        is_of_source, group = rows_from(source, rows), np.full(len(rows), -1)
         group[is_of_source] = groups.of_rows(rows.filter(is_of_source), store.ids)
         for number, snapshot in enumerate(groups.snapshots):
             yield snapshot, group == number

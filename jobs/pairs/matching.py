@@ -19,7 +19,7 @@ _PIECE_ROWS = 1 << 17
 _SAID = ("label", "score", "known")
 
 
-class Answers:
+class AnswerRows:
     """Predictions or labels, in even pieces. Each row has its `position`, and an `index` that by default equals it."""
 
     def __init__(self, name: str, pieces: Iterable[pa.Table]) -> None:
@@ -48,7 +48,7 @@ class Answers:
         return fingerprint([hash_table(piece.select(self.said)) for piece in self._spool])
 
 
-def with_pairs(made: Answers, store: Store, pairs: str) -> Answers:
+def with_pairs(made: AnswerRows, store: Store, pairs: str) -> AnswerRows:
     """Numbered predictions with the pairs of a pair set's rows, and with whether each was known."""
     pair_set = store.manifest.pair_set(pairs)
     is_numbered = np.zeros(pair_set.rows, bool)
@@ -70,10 +70,10 @@ def with_pairs(made: Answers, store: Store, pairs: str) -> Answers:
             f"CREATE TABLE joined AS SELECT position, pairs.author::TEXT AS author, pairs.paper::TEXT AS paper, "
             f'{said}, pairs.known FROM made JOIN pairs ON "index"::BIGINT = "row"'
         )
-        return Answers(made.name, _pieces(db, "SELECT * EXCLUDE (position) FROM joined ORDER BY position"))
+        return AnswerRows(made.name, _pieces(db, "SELECT * EXCLUDE (position) FROM joined ORDER BY position"))
 
 
-def matched(made: Answers, truth: Answers) -> Iterator[pa.Table]:
+def matched(made: AnswerRows, truth: AnswerRows) -> Iterator[pa.Table]:
     """In pieces and in any order, each label as `true`, beside what the prediction of its pair or index says."""
     by_pair = made.is_keyed and truth.is_keyed
     key = _PAIR if by_pair else ["index"]
@@ -106,12 +106,12 @@ def matched(made: Answers, truth: Answers) -> Iterator[pa.Table]:
         )
 
 
-def _named(truth: Answers, position: int, by_pair: bool) -> str:
+def _named(truth: AnswerRows, position: int, by_pair: bool) -> str:
     [row] = truth.row(position).to_pylist()
     return f"({row['author']}, {row['paper']})" if by_pair else f"index {row.get('index', position):.0f}"
 
 
-def _joined(made: Answers, truth: Answers, key: list[str]) -> Spool:
+def _joined(made: AnswerRows, truth: AnswerRows, key: list[str]) -> Spool:
     """One step at a time, since DuckDB spills best so. It has given its memory back before the rows are used."""
     names = ", ".join(f'"{name}"' for name in key)
     values = ", ".join(f"min({name}) AS {name}" for name in made.said)

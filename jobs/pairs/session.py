@@ -1,10 +1,10 @@
 """What an open store keeps from one query to the next, for as long as it holds."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -21,26 +21,41 @@ if TYPE_CHECKING:
 Stamps = dict[str, object]
 
 
+class _Declared(NamedTuple):
+    """A manifest as `Session.declared` gave it, and all that this followed from."""
+
+    stored: Manifest
+    file_stamps: Stamps
+    views_in_memory: Mapping[str, object]
+    current: Manifest
+
+    def holds(self, stored: Manifest, views: Mapping[str, object]) -> bool:
+        return self.stored is stored and self.file_stamps == _stamps(self.file_stamps) and self.views_in_memory == views
+
+
 class Session:
     """Only the views' own code can tell whether stored values hold, or compute others, so `Store` asks this."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.RLock()
-        self._declared: tuple[Manifest, Stamps, object, Manifest] | None = None
+        self._declared: _Declared | None = None
         self._database: tuple[Manifest, Database] | None = None
         self._source: tuple[object, PairSource] | None = None
 
     def declared(self, manifest: Manifest) -> Manifest:
         """The manifest with its views as they are declared now, after any upgrade or edit of the user's files."""
+        return self._up_to_date(manifest).current
+
+    def _up_to_date(self, manifest: Manifest) -> _Declared:
         with self._lock:
-            known, objects = self._declared, views_in_memory(self._store)
-            if known is None or known[0] is not manifest or known[1] != _stamps(known[1]) or known[2] != objects:
+            views = views_in_memory(self._store)
+            if self._declared is None or not self._declared.holds(manifest, views):
                 before = _stamps(view_files(manifest))
                 current = current_manifest(self._store, stored=manifest) if manifest.views else manifest.model_copy()
                 # An edited TOML file may name other files than it did.
-                known = self._declared = (manifest, _stamps(view_files(current)) | before, objects, current)
-            return known[3]
+                self._declared = _Declared(manifest, _stamps(view_files(current)) | before, views, current)
+            return self._declared
 
     def query(self, manifest: Manifest, sql: str, parameters: Any, *, stale: bool = False) -> pa.Table:
         if stale:
@@ -67,10 +82,8 @@ class Session:
         from citehop.jobs.runtime.relations import as_declared
 
         with self._lock:
-            self.declared(manifest)
-            assert self._declared is not None
-            _, stamps, objects, current = self._declared
-            inputs = (current.dataset, current.declarations, current.every_model(), stamps, objects)
+            _, file_stamps, views, current = self._up_to_date(manifest)
+            inputs = (current.dataset, current.declarations, current.every_model(), file_stamps, views)
             if self._source is None or self._source[0] != inputs:
                 self._source = (inputs, AnyPairs(as_declared(self._store, manifest)))
             return self._source[1]

@@ -4,14 +4,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from citehop.featurestore import Store
 from citehop.featurestore.features import Selection, column_names, nullable
 from citehop.featurestore.vocabulary import encode_pairs
 from citehop.jobs.datasets.timed_holdouts import count_new_reads
 from citehop.jobs.features.catalog import Catalog
-from citehop.jobs.pairs.labelled import fold_groups, materialize_labelled, remembers_authors, training_table
+from citehop.jobs.pairs.labelled import (
+    fold_groups,
+    materialize_labelled,
+    remembers_authors,
+    rows_from,
+    training_table,
+)
 from citehop.jobs.pairs.lessons import MaskedRows, early_rows, slices_of, standing_of
 from citehop.jobs.runtime.runs import Stopwatch
 from citehop.jobs.training.lifecycle import Learned, Plan, ensure_model
@@ -49,7 +54,7 @@ def _remain_in_graph(store: Store, rows: pa.Table, sources: Iterable[str]) -> np
     author, paper = encode_pairs(store.ids, rows)
     remain = np.zeros(len(rows), bool)
     for source in sources:
-        own = pc.equal(rows["pairs"], source).to_numpy()
+        own = rows_from(source, rows)
         remain[own] = store.graph(store.manifest.pairs[source].snapshot, ()).has_read(author[own], paper[own])
     return remain
 
@@ -58,7 +63,7 @@ def _stranger_odds(store: Store, rows: pa.Table, is_stranger: np.ndarray, slices
     """Of the latest positives of a split by time, how many have a stranger for each one that has none."""
     is_positive, source = rows["label"].to_numpy() == 1, rows["pairs"][0].as_py()
     if (pair_set := store.manifest.pairs[source]).drawn:
-        others = (is_positive & pc.equal(rows["pairs"], source).to_numpy()).sum()
+        others = (is_positive & rows_from(source, rows)).sum()
         strangers = count_new_reads(store, pair_set.snapshot) - others
     else:
         is_late = is_positive if slices is None else is_positive & (slices == slices.max())

@@ -145,7 +145,8 @@ def _stacker_findings(judge: Judge, name: str, pairs: str | None) -> StackerFind
 def _by_column(model: Model, figure: str, values: ndarray) -> list[Row]:
     owners = [view for view, own in model.columns.items() for _ in own]
     columns = zip(owners, column_names(model.columns), values.tolist(), strict=True)
-    return sorted(({"view": v, "column": c, figure: x} for v, c, x in columns), key=lambda row: -row[figure])
+    rows: list[Row] = [{"view": view, "column": column, figure: value} for view, column, value in columns]
+    return sorted(rows, key=lambda row: -row[figure])
 
 
 def _drift(store: Store, catalog: Catalog, name: str, pairs: str, device: str) -> Drift | None:

@@ -39,6 +39,11 @@ def _shared(*shape: int) -> np.ndarray:
     return np.frombuffer(mmap.mmap(-1, 8 * int(np.prod(shape))), np.float64).reshape(shape)
 
 
+def _counted_as(status: int) -> int:
+    """A status that is not listed counts as the first of its hundred, or else as a success."""
+    return next(listed for listed in (status, status // 100 * 100, 200) if listed in _STATUSES)
+
+
 class Board:
     def __init__(self, rows: int) -> None:
         self.row = 0  # this process's own
@@ -69,8 +74,7 @@ class Board:
 
     def count_request(self, path: str, status: int, seconds: float) -> None:
         own = self.row, PATHS.index(path if path in PATHS else "other")
-        listed_status = status if status in _STATUSES else max(status // 100 * 100, 200)
-        self._statuses[*own, _STATUSES.index(listed_status if listed_status in _STATUSES else 200)] += 1
+        self._statuses[*own, _STATUSES.index(_counted_as(status))] += 1
         self._buckets[*own, bisect_left(_BUCKETS, seconds)] += 1
         self._seconds[own] += seconds
 

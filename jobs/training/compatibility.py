@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog, current_manifest
 from citehop.schemas.errors import FeatureMismatchError
+from citehop.schemas.progress import first_few
 
 
 def check_features(
@@ -23,16 +24,16 @@ def check_features(
                 f"view {view} has other parameters or code, or works another way on a graph of this size"
             )
     if offered is not None:
-        own, other = (
-            {f"{view}.{column}" for view, columns in some.items() for column in columns}
-            for some in (model.columns, offered)
-        )
+        own, other = _qualified(model.columns), _qualified(offered)
         for how, columns in (("missing", own - other), ("not trained on", other - own)):
             if columns:
-                more = f" and {len(columns) - 8} more" if len(columns) > 8 else ""
-                differences.append(f"{how}: {', '.join(sorted(columns)[:8])}{more}")
+                differences.append(f"{how}: {first_few(sorted(columns), 8)}")
     if differences:
         raise FeatureMismatchError(
             f"Model {name!r} was trained on other features: {'; '.join(differences)}. "
             "Restore them, or train the model again."
         )
+
+
+def _qualified(selection: Mapping[str, Sequence[str]]) -> set[str]:
+    return {f"{view}.{column}" for view, columns in selection.items() for column in columns}

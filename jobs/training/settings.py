@@ -31,7 +31,8 @@ def model_config(catalog: Catalog, kind: type[Kind], features: str, given: Mappi
     of_set = catalog.training.get(features, {})
     if any(of_set is recipe.training.get(features) for recipe in built_in_recipes()):
         # Each was tuned for one kind of model: for recommenders if it says how to draw from lists, else for stackers.
-        is_meant = "negative_share" in kind.model_fields if "negative_share" in of_set else kind is TrainConfig
+        is_for_lists = "negative_share" in of_set
+        is_meant = ("negative_share" in kind.model_fields) if is_for_lists else (kind is TrainConfig)
         return tree_config(kind, where, given, defaults=of_set if is_meant else {})
     if kind is not TrainConfig:  # a setting such as the folds means nothing to a ranker
         of_set = {name: value for name, value in of_set.items() if name in kind.model_fields}

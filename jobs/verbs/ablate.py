@@ -62,7 +62,8 @@ def ablate(
         if model:
             whole, config = judge.columns_to_ablate(model), judge.settings.parse(model.config, "ablate")
             # A stacker's own rows serve, unless a setting asks for other ones.
-            if model.kind == "stacker" and not given.keys() & HoldoutConfig.model_fields.keys() - {"seed"}:
+            about_rows = HoldoutConfig.model_fields.keys() - {"seed"}
+            if model.kind == "stacker" and about_rows.isdisjoint(given):
                 sources = sources or list(model.trained_on)
         else:
             whole = select_features(judge.catalog, features)

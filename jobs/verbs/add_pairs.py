@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from citehop.jobs.datasets.ingesting import read_pair_set
+from citehop.jobs.datasets.given_pairs import read_pair_set
 from citehop.jobs.runtime.opening import StoreLike, writing_job
 from citehop.jobs.verbs._results import AddedPairs
 from citehop.schemas.defaults import DEFAULT_STORE

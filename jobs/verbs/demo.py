@@ -56,9 +56,8 @@ def demo(
     require_libomp()
     with writing_job(store, threads, create=True) as opened:
         folder = opened.path / "demo"
-        if any(
-            source.kind != _KIND and Path(source.origin).parent != folder for source in opened.manifest.dataset.sources
-        ):
+        held = opened.manifest.dataset.sources
+        if any(source.kind != _KIND and Path(source.origin).parent != folder for source in held):
             raise StoreError(f"{opened.path} holds your own data, which the demo would replace. Name another --store.")
         with stage("Generate"):
             graph = generate(authors, papers, abs(seed))
@@ -87,7 +86,5 @@ def write_examples(folder: Path) -> None:
 def _metadata(graph: ScholarlyGraph) -> Batches:
     ids, content = pa.array(np.arange(graph.n_papers)).cast(pa.string()), graph.content()
     yield "papers", pa.table({"paper": ids, "title": graph.titles(), "year": graph.year})
-    yield (
-        "content",
-        pa.table({"paper": ids, "vector": pa.FixedSizeListArray.from_arrays(content.ravel(), content.shape[1])}),
-    )
+    vectors = pa.FixedSizeListArray.from_arrays(content.ravel(), content.shape[1])
+    yield "content", pa.table({"paper": ids, "vector": vectors})

@@ -5,7 +5,7 @@ from citehop.featurestore.budgets import require_room
 from citehop.featurestore.readers.answers import LABEL_NAMES, PREDICTION_NAMES, read_answers
 from citehop.featurestore.readers.tables import source_name
 from citehop.featurestore.store import MANIFEST
-from citehop.jobs.pairs.matching import Answers, matched, with_pairs
+from citehop.jobs.pairs.matching import AnswerRows, matched, with_pairs
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.jobs.verbs._results import Evaluated
@@ -52,8 +52,8 @@ def evaluate(
     watch, opened = Stopwatch(), open_store(store)
     has_store = (opened.path / MANIFEST).exists()
     layout = Layout.of(header, separator, encoding, columns)
-    made = Answers(source_name(predictions), read_answers(predictions, (*PREDICTION_NAMES, *LABEL_NAMES), Layout()))
-    truth = Answers(source_name(labels), read_answers(labels, (*LABEL_NAMES, *PREDICTION_NAMES), layout))
+    made = AnswerRows(source_name(predictions), read_answers(predictions, (*PREDICTION_NAMES, *LABEL_NAMES), Layout()))
+    truth = AnswerRows(source_name(labels), read_answers(labels, (*LABEL_NAMES, *PREDICTION_NAMES), layout))
     has_scores = "score" in made.said
     require_room(Verdicts.BYTES_PER_SCORE * len(truth) * has_scores, "Ranking this many scores")
     if not made.is_keyed and truth.is_keyed and "index" not in truth.columns:

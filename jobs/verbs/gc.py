@@ -1,5 +1,6 @@
 import re
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from citehop.featurestore.files import FOLDERS, TEMPORARY_SUFFIX, remove_file
@@ -33,13 +34,7 @@ def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5
         trimmed = opened.manifest.model_copy(deep=True)
         _forget_old_versions(trimmed, keep)
         current = all_files(opened.files, trimmed)
-        garbage = [
-            path
-            for path in opened.path.rglob("*")
-            if (name := path.relative_to(opened.path).as_posix()) not in current
-            and not path.is_symlink()
-            and (_TEMPORARY.fullmatch(name) or (_STORED_FILE.fullmatch(name) and path.is_file()))
-        ]
+        garbage = [path for path in opened.path.rglob("*") if _is_garbage(path, opened.path, current)]
         sizes = {file: file.stat().st_size for path in garbage for file in (path, *path.rglob("*")) if file.is_file()}
         if not dry_run:
             with opened.editing() as draft:  # first, so that no manifest lists a version whose files are gone
@@ -48,6 +43,14 @@ def gc(*, store: StoreLike = DEFAULT_STORE, dry_run: bool = False, keep: int = 5
                 _remove(path, opened.path)
             sizes = {file: size for file, size in sizes.items() if not file.exists()}  # Windows keeps open ones
     return Collected({"files": len(sizes), "bytes": sum(sizes.values())})
+
+
+def _is_garbage(path: Path, root: Path, current: Container[str]) -> bool:
+    """Users may keep files of their own in a store, so it must have a name that citehop gives."""
+    name = path.relative_to(root).as_posix()
+    if name in current or path.is_symlink():
+        return False
+    return bool(_TEMPORARY.fullmatch(name) or (_STORED_FILE.fullmatch(name) and path.is_file()))
 
 
 def _forget_old_versions(draft: Manifest, keep: int) -> None:

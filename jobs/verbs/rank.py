@@ -60,12 +60,9 @@ class Ranked:
         return f"<p>{self._heading()}</p>{self.summary._repr_html_()}"
 
     def _heading(self) -> str:
-        table = (
-            ""
-            if self.scores is None
-            else f"`table` has a row for each of {self.summary['answer']['rows']:,} queries, and "
-        )
-        return f"Ranked: {table}`summary` is"
+        if self.scores is None:
+            return "Ranked: `summary` is"
+        return f"Ranked: `table` has a row for each of {self.summary['answer']['rows']:,} queries, and `summary` is"
 
     @property
     def table(self) -> Table:
@@ -128,9 +125,8 @@ def rank(
     watch = Stopwatch()
     events = None if events is None else as_source(events)
     queries = None if queries is None else as_source(queries)
-    layout = Layout.of(
-        header, separator, encoding, {_ROLES.get(role, role): at for role, at in (columns or {}).items()}
-    )
+    by_role = {_ROLES.get(role, role): column for role, column in (columns or {}).items()}
+    layout = Layout.of(header, separator, encoding, by_role)
     given = given_settings(settings)
     _check_settings(tree_config(RankConfig, "rank", given), keep, has_queries=queries is not None)
     if model is not None and (queries is None or given or (features, name) != ("temporal", "rank")):

@@ -131,10 +131,7 @@ def _deliver(
     return_rows: bool,
 ) -> pa.Table:
     if out is not None:
-        answers = (
-            {"Index": np.arange(r.start, r.stop), "Predicted": predicted[r]} for r in row_batches(len(predicted))
-        )
-        write_output(out, map(pa.table, answers))
+        write_output(out, _numbered_answers(predicted))
     # Nothing is sorted until these are asked for.
     pieces: Iterable[pa.Table] = asked.with_own_columns(_in_row_order(asked.store, parts, predicted), _KEYS)
     if return_rows:
@@ -142,6 +139,11 @@ def _deliver(
     if scores is not None:
         write_output(scores, pieces)
     return pa.concat_tables(pieces) if return_rows else pa.table({})
+
+
+def _numbered_answers(predicted: np.ndarray) -> Iterator[pa.Table]:
+    for rows in row_batches(len(predicted)):
+        yield pa.table({"Index": np.arange(rows.start, rows.stop), "Predicted": predicted[rows]})
 
 
 def _in_row_order(store: Store, parts: list[str], predicted: np.ndarray) -> Iterator[pa.Table]:

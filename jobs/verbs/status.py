@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from typing import Any
+
 import pyarrow as pa
 
 from citehop.featurestore import Store
@@ -9,6 +12,9 @@ from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import FeatureMismatchError
 from citehop.schemas.frames import Table, TableKind, check_kind, convert
 from citehop.schemas.keywords import public
+from citehop.schemas.manifest import Manifest
+
+Row = dict[str, Any]
 
 _SCHEMA = pa.schema(
     {
@@ -36,63 +42,47 @@ def status(*, to: TableKind = "arrow", store: StoreLike = DEFAULT_STORE) -> Tabl
     check_kind(to)
     opened = open_store(store)
     manifest = current_manifest(opened)
-    found = []
+    rows = [*_dataset_rows(opened, manifest), *_result_rows(opened, manifest), *_model_rows(opened, manifest)]
+    return convert(pa.Table.from_pylist(rows, _SCHEMA), to)
 
-    def add(
-        kind: str,
-        name: str,
-        files: list[str],
-        *,
-        fresh: bool = True,
-        rows: int | None = None,
-        columns: int | None = None,
-        version: int | None = None,
-    ) -> None:
-        present = all((opened.path / file).is_file() for file in files)
-        state = "missing" if not present else "fresh" if fresh else "stale"
-        values = (kind, name, state, rows, columns, opened.files.size(files), version)
-        found.append(dict(zip(_SCHEMA.names, values, strict=True)))
 
+def _row(store: Store, kind: str, name: str, files: list[str], *, fresh: bool = True, **numbers: int) -> Row:
+    state = "fresh" if fresh else "stale"
+    if not all((store.path / file).is_file() for file in files):
+        state = "missing"
+    return {"kind": kind, "name": name, "state": state, "bytes": store.files.size(files), **numbers}
+
+
+def _dataset_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
     for name, file in manifest.dataset.tables.items():
-        add("table", name, [file], rows=manifest.dataset.rows[name])
+        yield _row(store, "table", name, [file], rows=manifest.dataset.rows[name])
     if arrays := [file for stored in manifest.matrices.values() for file in stored.arrays.values()]:
-        add("matrices", "graph", list(dict.fromkeys(arrays)))
+        yield _row(store, "matrices", "graph", list(dict.fromkeys(arrays)))
+
+
+def _result_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
+    """Each pair set with its features and scores, and then the fitted arrays."""
     for pairs, pair_set in manifest.pairs.items():
-        add("pair set", pairs, pair_set.parts, rows=pair_set.rows)
+        yield _row(store, "pair set", pairs, pair_set.parts, rows=pair_set.rows)
         for view, stored in manifest.features.get(pairs, {}).items():
-            width = len(manifest.stored_columns(pairs, view))
-            add(
-                "view",
-                f"{pairs}.{view}",
-                stored.parts,
-                fresh=manifest.is_fresh(pairs, view),
-                rows=pair_set.distinct,
-                columns=width,
-            )
-        for name, scores in manifest.scores.get(pairs, {}).items():
-            add(
-                "scores",
-                f"{pairs}.{name}",
-                scores.files,
-                fresh=manifest.are_scores_fresh(pairs, name),
-                rows=pair_set.rows,
-            )
+            is_fresh, width = manifest.is_fresh(pairs, view), len(manifest.stored_columns(pairs, view))
+            name = f"{pairs}.{view}"
+            yield _row(store, "view", name, stored.parts, fresh=is_fresh, rows=pair_set.distinct, columns=width)
+        for model, scores in manifest.scores.get(pairs, {}).items():
+            is_fresh = manifest.are_scores_fresh(pairs, model)
+            yield _row(store, "scores", f"{pairs}.{model}", scores.files, fresh=is_fresh, rows=pair_set.rows)
     for key, fitted in manifest.fitted.items():
-        add("fitted", fitted.name, list(fitted.arrays.values()), fresh=manifest.is_fitted_fresh(key))
+        yield _row(store, "fitted", fitted.name, list(fitted.arrays.values()), fresh=manifest.is_fitted_fresh(key))
+
+
+def _model_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
     for kind, models in (("model", manifest.models), ("spare model", manifest.spare_models)):
         for name, model in models.items():
-            width = sum(map(len, model.columns.values()))
-            add(
-                kind,
-                name,
-                model.stored_files,
-                fresh=manifest.is_model_fresh(name),
-                columns=width,
-                version=model.version,
-            )
-            if kind == "model" and found[-1]["state"] == "stale" and _outlasts_change(opened, name):
-                found[-1]["state"] = "serving"
-    return convert(pa.Table.from_pylist(found, _SCHEMA), to)
+            is_fresh, width = manifest.is_model_fresh(name), sum(map(len, model.columns.values()))
+            row = _row(store, kind, name, model.stored_files, fresh=is_fresh, columns=width, version=model.version)
+            if kind == "model" and row["state"] == "stale" and _outlasts_change(store, name):
+                row["state"] = "serving"
+            yield row
 
 
 def _outlasts_change(store: Store, name: str) -> bool:

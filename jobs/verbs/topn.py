@@ -65,7 +65,7 @@ def topn(
     True
     """
     tops = sorted({top} if isinstance(top, int) else set(top))
-    for length in tops or [0]:
+    for length in tops or [0]:  # no length at all is refused as 0 is
         check_request(length)
     if authors is not None and authors < 1:
         raise ConfigError(f"--authors must be 1 or more, not {authors}.")
