@@ -96,6 +96,8 @@ def _function(heading: str, name: str, function: Callable[..., Any], verb: str |
     rows = [(names(parameters), meaning) for meaning, parameters in by_meaning.items()]
     # A verb may keep one keyword of a group for itself, as `recommend` does `top`.
     groups = [title for title, (_, keywords) in _SETTINGS.items() if len(_meanings(keywords).keys() - settings) <= 1]
+    if "Recommender settings" in groups:  # those of an audience are among them
+        groups.remove("Audience settings")
     grouped = {keyword for title in groups for keyword in _meanings(_SETTINGS[title][1])}
     rows += [(f"`{keyword}`", settings[keyword]) for keyword in settings if keyword not in grouped]
 

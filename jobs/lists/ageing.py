@@ -111,12 +111,17 @@ def reason_to_train(store: Store, name: str, plan: "Plan", *, has_settings: bool
         return "its settings or features have changed"
     if model.graph == manifest.graph_inputs() or name in manifest.rolled_back:
         return None
-    if not (model.boosters or "odds" in model.files):
+    if not has_learned(model):
         return "it had too little data to learn from"
     changed = change(store, model)
     if changed is None:
         return "the data has changed"
     return f"the data has changed by {changed:.0%}" if changed >= MAX_CHANGE else None
+
+
+def has_learned(model: Model) -> bool:
+    """Whether it has trees or, as an audience model, weights. On too little data a fixed rule serves instead."""
+    return bool(model.boosters) or "odds" in model.files
 
 
 def describe_age(store: Store, name: str, model: Model) -> str:

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from citehop.featurestore import Store
 from citehop.jobs.features.catalog import Catalog, current_manifest
-from citehop.jobs.lists.ageing import MAX_CHANGE, change
+from citehop.jobs.lists.ageing import MAX_CHANGE, change, has_learned
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.jobs.training.compatibility import check_features
 from citehop.schemas.defaults import DEFAULT_STORE
@@ -94,4 +94,4 @@ def _outlasts_change(store: Store, name: str) -> bool:
         check_features(store, Catalog(store), name)
     except FeatureMismatchError:
         return False
-    return name in store.manifest.rolled_back or (bool(model.boosters) and (change(store, model) or 0) < MAX_CHANGE)
+    return name in store.manifest.rolled_back or (has_learned(model) and (change(store, model) or 0) < MAX_CHANGE)

@@ -2,6 +2,7 @@ import pandas as pd
 
 from citehop import jobs
 from citehop.data.events import generate_events
+from citehop.jobs.verbs.demo import write_examples
 
 
 def state(store, model):
@@ -41,3 +42,12 @@ def test_a_recommender_is_serving_until_it_would_be_trained_again(store):
     assert jobs.recommender(store=store).model.version == 1
     jobs.ingest(reads=reads.assign(author=reads["author"] + 1000), store=store)
     assert state(store, "recommender") == "stale"
+
+
+def test_an_audience_model_is_serving_after_a_small_change(tmp_path):
+    write_examples(tmp_path)
+    papers, store = pd.read_csv(tmp_path / "papers.csv"), tmp_path / "store"
+    jobs.ingest(papers[:-3], store=store)
+    jobs.audience_finder(store=store)
+    jobs.ingest(papers[-3:], store=store)
+    assert state(store, "audience") == "serving"
