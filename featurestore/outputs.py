@@ -6,6 +6,7 @@ The extension chooses the format: {_FORMATS}. A file appears whole or not at all
 
 - In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe. Parquet and JSON keep it as
   it is.
+- In Parquet and JSON, a column whose name is taken already gets a number, as in `title_1`.
 - On a terminal, a control character in your text is shown as an escape. Files and pipes get it unchanged, in UTF-8
   whatever the code page.
 - In JSON, NaN and infinity become `null`. In CSV and TSV, a list or a map is written as JSON.
@@ -21,7 +22,7 @@ import math
 import os
 from collections.abc import Iterable
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -69,42 +70,76 @@ def write_tables(sink: IO[bytes], form: str, tables: Iterable[pa.Table]) -> None
     allow_nanoseconds(first.schema)
     pieces = chain([first], remaining)
     if form == "parquet":
-        texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
-        with pq.ParquetWriter(sink, first.schema, use_dictionary=texts) as writer:
-            for table in pieces:
-                writer.write_table(table)
+        _write_parquet(sink, map(_with_distinct_names, pieces))
     elif form in ("json", "jsonl"):
-        rows = (to_json(row) for table in pieces for batch in table.to_batches(4096) for row in batch.to_pylist())
-        if form == "jsonl":
-            sink.writelines(f"{row}\n".encode() for row in rows)
-        else:
-            sink.write(b"[")
-            sink.writelines(f"{',' if number else ''}\n{row}".encode() for number, row in enumerate(rows))
-            sink.write(b"\n]\n")
+        _write_json(sink, map(_with_distinct_names, pieces), as_lines=form == "jsonl")
     else:
-        delimiter = "\t" if form == "tsv" else ","
-        header = io.StringIO()
-        csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
-            _inert(pa.array(first.column_names)).to_pylist()
-        )
-        sink.write(header.getvalue().encode())
-        options = pa_csv.WriteOptions(include_header=False, delimiter=delimiter)
-        for table in pieces:
-            pa_csv.write_csv(pa.table([_inert(column) for column in table.columns], table.column_names), sink, options)
+        _write_delimited(sink, first.column_names, pieces, "\t" if form == "tsv" else ",")
+
+
+def _with_distinct_names(table: pa.Table) -> pa.Table:
+    """A second `title` becomes `title_1`. A JSON object would hold only one of the two."""
+    taken = set(table.column_names)
+    if len(taken) == table.num_columns:
+        return table
+    names: list[str] = []
+    for name in table.column_names:
+        if name in names:
+            name = next(numbered for number in count(1) if (numbered := f"{name}_{number}") not in taken)
+            taken.add(name)
+        names.append(name)
+    return table.rename_columns(names)
+
+
+def _write_parquet(sink: IO[bytes], tables: Iterable[pa.Table]) -> None:
+    pieces = map(_intervals_as_text, tables)
+    first = next(pieces)
+    texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
+    with pq.ParquetWriter(sink, first.schema, use_dictionary=texts) as writer:
+        for table in chain([first], pieces):
+            writer.write_table(table)
+
+
+def _write_json(sink: IO[bytes], tables: Iterable[pa.Table], *, as_lines: bool) -> None:
+    rows = (to_json(row) for table in tables for batch in table.to_batches(4096) for row in batch.to_pylist())
+    if as_lines:
+        sink.writelines(f"{row}\n".encode() for row in rows)
+        return
+    sink.write(b"[")
+    sink.writelines(f"{',' if number else ''}\n{row}".encode() for number, row in enumerate(rows))
+    sink.write(b"\n]\n")
+
+
+def _write_delimited(sink: IO[bytes], names: list[str], tables: Iterable[pa.Table], delimiter: str) -> None:
+    header = io.StringIO()
+    csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(_inert(pa.array(names)).to_pylist())
+    sink.write(header.getvalue().encode())
+    options = pa_csv.WriteOptions(include_header=False, delimiter=delimiter)
+    for table in map(_intervals_as_text, tables):
+        pa_csv.write_csv(pa.table([_inert(column) for column in table.columns], table.column_names), sink, options)
+
+
+def _intervals_as_text(table: pa.Table) -> pa.Table:
+    """Arrow writes SQL's intervals to neither CSV nor Parquet."""
+    for position, field in enumerate(table.schema):
+        if pa.types.is_interval(field.type):
+            texts = pa.array(map(_fit_for_json, table[position].to_pylist()), pa.string())
+            table = table.set_column(position, field.name, texts)
+    return table
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON: NaN and infinity become null."""
-    return printable_json(json.dumps(_finite(value), indent=indent, ensure_ascii=False, default=str))
+    return printable_json(json.dumps(_fit_for_json(value), indent=indent, ensure_ascii=False, default=str))
 
 
-def _finite(value: Any) -> Any:
+def _fit_for_json(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _fit_for_json(item) for key, item in value.items()}
     if isinstance(value, pa.MonthDayNano):
         return _iso_duration(value)
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
+        return [_fit_for_json(item) for item in value]
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
@@ -119,8 +154,6 @@ def _inert(column: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if pa.types.is_nested(column.type):
         column = pa.array([None if value is None else to_json(value) for value in column.to_pylist()], pa.string())
-    if pa.types.is_interval(column.type):
-        column = pa.array(map(_finite, column.to_pylist()), pa.string())
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):

@@ -39,6 +39,8 @@ def read_pool(source: Tabular) -> list[str]:
             return lines
         usual_names += columns
     header, width, chunks, _ = open_table(source, Layout(), usual_names, announce=False)
+    if not width:
+        return []
     plain = list(map(plain_name, header or ()))
     cells: list[list[str]] = [[] for _ in range(width)]
     for rows in chunks:

@@ -4,6 +4,7 @@ import pytest
 from citehop import jobs
 from citehop.featurestore import Store
 from citehop.featurestore.drafts import DraftReader
+from citehop.featurestore.readers.pools import read_pool
 from citehop.featurestore.readers.works import Work
 from citehop.schemas.errors import InputError
 
@@ -97,3 +98,7 @@ def test_a_draft_is_a_stored_paper_by_its_doi_or_title_but_not_by_its_id(store, 
 def test_a_bad_file_is_explained(reader, write, rows, message):
     with pytest.raises(InputError, match=message):
         reader.read(write("drafts.csv", rows))
+
+
+def test_a_pool_without_columns_has_no_members():
+    assert read_pool(pd.DataFrame()) == []
