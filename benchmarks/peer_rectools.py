@@ -49,6 +49,12 @@ class Degrees(CandidateFeatureCollector):
         return dataset.get_raw_interactions().groupby(Columns.Item).size().rename("item_degree").reset_index()
 
 
+class Als(ImplicitALSWrapperModel):
+    def fit(self, *arguments):
+        with threadpool_limits(1, "blas"):  # as implicit advises; its own threads then take under a third of the time
+            return super().fit(*arguments)
+
+
 def read(path):
     lines = [np.array(line.split(), np.int64) for line in path.read_text().splitlines()]
     users = np.concatenate([np.full(len(line) - 1, line[0]) for line in lines])
@@ -61,7 +67,7 @@ def first_stage(name, settings, threads):
         return ImplicitItemKNNWrapperModel(BM25Recommender(**settings, num_threads=threads))
     if name == "als":
         als = AlternatingLeastSquares(**settings, iterations=10, random_state=0, num_threads=threads, use_gpu=False)
-        return ImplicitALSWrapperModel(als, recommend_n_threads=threads)
+        return Als(als, recommend_n_threads=threads)
     return PureSVDModel(**settings, recommend_n_threads=threads)
 
 
