@@ -60,7 +60,7 @@ def _free_key(paper: str, taken: set[str]) -> str:
 def _bylines(files: Files, dataset: Dataset, papers: pa.Array) -> dict[str, list[str]]:
     """Each paper's authors. They come from the sources, since the dataset's table has lost their order."""
     bylines: dict[str, dict[str, None]] = {}
-    for file in (file for source in dataset.sources for file in source.tables.get("wrote", [])):
+    for file in dataset.source_files("wrote"):
         for row in files.read_table(file, ["author", "paper"]).filter(pc.field("paper").isin(papers)).to_pylist():
             bylines.setdefault(row["paper"], {})[row["author"]] = None
     wanted = pa.array({author for byline in bylines.values() for author in byline}, pa.string())

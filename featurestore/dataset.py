@@ -73,7 +73,7 @@ def build_dataset(
         for name in RELATIONS:
             if name in present:
                 # The given edges of a derived relation get a table of their own too.
-                table = given_table(name) if name in derived else name
+                table = dataset.table_of_given(name)
                 keep_table(files, dataset, table, collapse(db, name, types, dated=have_years(sources)))
         if "content" in present:
             keep_table(files, dataset, "content", [_content(db, files, sources, types["paper"])])

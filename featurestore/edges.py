@@ -10,7 +10,7 @@ from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.featurestore.relations import canonical
 from citehop.featurestore.timeaxis import TimeAxis
 from citehop.featurestore.vocabulary import Vocabularies
-from citehop.schemas.manifest import Dataset, given_table
+from citehop.schemas.manifest import Dataset
 from citehop.schemas.tables import ENDS
 
 
@@ -38,7 +38,11 @@ class GivenEdges:
         self._kept = {} if kept is None else kept
 
     def of(self, relation: str) -> Edges:
-        key = self._dataset.tables.get(self._table(relation), ""), self._dataset.inputs["ids"], self._axis
+        key = (
+            self._dataset.tables.get(self._dataset.table_of_given(relation), ""),
+            self._dataset.inputs["ids"],
+            self._axis,
+        )
         if key not in self._kept:
             self._kept[key] = self._read(relation, with_times=True)
         return self._kept[key]
@@ -59,12 +63,9 @@ class GivenEdges:
         edges = self.of(relation)
         return _matrix(relation, edges.where(edges.time < before), self._ids)
 
-    def _table(self, relation: str) -> str:
-        return given_table(relation) if relation in self._dataset.derived else relation
-
     def _read(self, relation: str, *, with_times: bool) -> Edges:
         """Piece by piece, since users' ids are several times the size of their indices."""
-        table = self._table(relation)
+        table = self._dataset.table_of_given(relation)
         size = self._dataset.rows.get(table, 0)
         times = np.empty(size) if with_times else np.broadcast_to(np.nan, size)
         edges = Edges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32), times)

@@ -97,7 +97,7 @@ class SnapshotRelations:
     def _shown(self) -> dict[str, ndarray]:
         """For authors and for papers, a mask of those whose edges the snapshot shows."""
         shown = shown_nodes(self.files, self.dataset, self.snapshot, self.graph, self.described)
-        if self.snapshot.before is None and not self.snapshot.without:
+        if not self.snapshot.hides_edges:
             return shown
         if "wrote" in self.dataset.tables:
             # A paper that has lost its authors is hidden, or is not written yet.

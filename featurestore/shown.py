@@ -36,7 +36,7 @@ def shown_nodes(
     files: Files, dataset: Dataset, snapshot: Snapshot, graph: Graph, described: Callable[[], ndarray]
 ) -> dict[str, ndarray]:
     """For authors and for papers, a mask of those that the snapshot's `graph` knows."""
-    if snapshot.before is None and not snapshot.without:
+    if not snapshot.hides_edges:
         return {"author": np.ones(graph.n_authors, bool), "paper": np.ones(graph.n_papers, bool)}
     authors, papers = linked(graph)
     stored = papers[: dataset.rows["papers"] + 1]  # a graph may have newcomers after these
@@ -55,7 +55,7 @@ def not_yet_arrived(files: Files, dataset: Dataset, snapshot: Snapshot, graph: G
 
     Such a table adds no papers. So a title on a paper with no edges would tell that a hidden or later edge leads to it.
     """
-    if "unrecorded" not in dataset.tables or (snapshot.before is None and not snapshot.without):
+    if "unrecorded" not in dataset.tables or not snapshot.hides_edges:
         return np.zeros(dataset.rows["papers"] + 1, bool)
     every, unrecorded = (
         files.read_table(dataset.tables[name], ["paper"])["paper"] for name in ("papers", "unrecorded")

@@ -43,7 +43,7 @@ def load_graph(
     has_events = "events" in uses and "events" in dataset.inputs
     axis = load_axis(files, dataset) if snapshot.before is not None or has_events else TimeAxis()
     edges, before = GivenEdges(files, dataset, ids, axis, kept), placed(snapshot.before, axis)
-    if before is None and not snapshot.without:
+    if not snapshot.hides_edges:
         whole = whole_relations(files, manifest, ids)
     else:
         whole = given_relations(files, manifest, ids, edges, before)

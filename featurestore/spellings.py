@@ -35,8 +35,8 @@ class Spellings:
         self._doubles: dict[int, list[int]] = {}
         # An index may be built long after an ingest and `gc` have replaced these.
         files.hold([dataset.tables["authors"], dataset.tables["papers"]])
-        for source in dataset.sources:
-            files.hold(file for name in _SOURCE_TABLES for file in source.tables.get(name, ()))
+        for name in _SOURCE_TABLES:
+            files.hold(dataset.source_files(name))
 
     def index_all(self) -> None:
         """Build them now, so that no later call waits, or reads a file."""
@@ -184,9 +184,7 @@ class Spellings:
         return citations.filter(pc.is_in(citations["text"], self._papers["paper"]))
 
     def _source_table(self, name: str) -> pa.Table:
-        parts = [
-            self._files.read_table(file) for source in self._dataset.sources for file in source.tables.get(name, ())
-        ]
+        parts = [self._files.read_table(file) for file in self._dataset.source_files(name)]
         # A store of format 1 lacks some columns.
         return pa.concat_tables([SOURCE_TABLES[name].empty_table(), *parts], promote_options="default")
 

@@ -1,8 +1,6 @@
 """A store: a folder of immutable files, and one manifest that says which of them are current."""
 
-import json
 import os
-import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -12,31 +10,27 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from citehop.featurestore.files import (
-    FOLDERS,
     LOCK,
     MANIFEST,
-    TEMPORARY_SUFFIX,
     Files,
-    remove_file,
-    replacing,
     when_free,
 )
+from citehop.featurestore.folder import abandon_folder, claim_folder, parse_manifest, write_manifest
 from citehop.featurestore.history import remember
 from citehop.featurestore.holding import HeldEdits
 from citehop.featurestore.relocation import relocate
 from citehop.schemas.config import fingerprint
 from citehop.schemas.deferred import filelock, modules
 from citehop.schemas.errors import (
-    ConfigError,
     DamagedFileError,
     PartlyStoredError,
     QueryError,
     StoreError,
 )
-from citehop.schemas.frames import Table, TableKind, check_kind, convert
+from citehop.schemas.frames import Table, TableKind, check_batch_rows, check_kind, convert
 from citehop.schemas.graph import GRAPH_INPUTS, Graph
 from citehop.schemas.keywords import public
-from citehop.schemas.manifest import FORMAT, Dataset, Fitted, Manifest, Snapshot
+from citehop.schemas.manifest import Dataset, Fitted, Manifest, Snapshot
 from citehop.schemas.progress import log
 
 if TYPE_CHECKING:
@@ -126,8 +120,7 @@ class Store:
         [200, 100]
         """
         check_kind(to)
-        if batch_rows is not None and batch_rows < 1:
-            raise ConfigError(f"batch_rows must be 1 or more, not {batch_rows}.")
+        check_batch_rows(batch_rows)
 
         def pull(manifest: Manifest) -> Any:
             if stale:
@@ -180,7 +173,9 @@ class Store:
             ) from None
         parsed = self._parsed
         if parsed is None or parsed[0] != text:
-            parsed = self._parsed = (text, self._parse(text))
+            manifest = parse_manifest(self.path, text)
+            self._has_moved = relocate(manifest, self.path)
+            parsed = self._parsed = (text, manifest)
         return parsed[1]
 
     @property
@@ -208,7 +203,7 @@ class Store:
         is_new = create and not (self.path / MANIFEST).exists()
         made_folder = is_new and not self.path.exists()
         if is_new:
-            self._claim_folder()
+            claim_folder(self.path)
         else:
             self.newest_manifest()
         try:
@@ -222,14 +217,14 @@ class Store:
             ) from None
         try:
             if is_new and not (self.path / MANIFEST).exists():
-                self._write(Manifest())
+                write_manifest(self.path, Manifest())
             # A writer builds on what the writer before it left.
             self._catch_up()
             yield
         finally:
             is_empty = is_new and (self.path / MANIFEST).exists() and not self.newest_manifest().dataset.tables
             if is_empty:
-                self._abandon()
+                abandon_folder(self.path)
             self._lock.release()
             if is_empty and made_folder:
                 with suppress(OSError):  # something else has been put there
@@ -266,47 +261,7 @@ class Store:
         """Every edit passes here, so none can replace what a user gave without leaving a version to restore."""
         draft = manifest.model_copy()
         remember(self.files, self.newest_manifest(), draft)
-        self._write(draft)
-
-    def _write(self, manifest: Manifest) -> None:
-        stamped = manifest.model_copy(update={"format": FORMAT, "location": str(self.path)})
-        with replacing(self.path / MANIFEST) as temporary:
-            temporary.write_text(stamped.model_dump_json(indent=1), "utf-8")
-
-    def _parse(self, text: bytes) -> Manifest:
-        try:
-            fields = json.loads(text)
-            if fields["format"] > FORMAT:
-                raise StoreError(
-                    f"{self.path} has store format {fields['format']}, and this citehop reads format {FORMAT}. "
-                    "Upgrade citehop."
-                )
-            manifest = Manifest.model_validate(fields)
-        except (ValueError, KeyError, TypeError):
-            raise StoreError(
-                f"{self.path / MANIFEST} is damaged or is not citehop's. "
-                "Restore it, or name another folder with --store."
-            ) from None
-        self._has_moved = relocate(manifest, self.path)
-        return manifest
-
-    def _claim_folder(self) -> None:
-        if self.path.is_file():
-            raise StoreError(f"{self.path} is a file. Name a folder with --store.")
-        self.path.mkdir(parents=True, exist_ok=True)
-        names = [entry.name for entry in self.path.iterdir()]
-        if MANIFEST not in names and any(name != LOCK and not name.endswith(TEMPORARY_SUFFIX) for name in names):
-            raise StoreError(
-                f"{self.path} holds other files and is not a store. Name a new or empty folder with --store."
-            )
-
-    def _abandon(self) -> None:
-        for folder in FOLDERS:
-            shutil.rmtree(self.path / folder, ignore_errors=True)
-        if any(entry.name not in (MANIFEST, LOCK) for entry in self.path.iterdir()):
-            return  # without its manifest, the folder would be refused as someone else's
-        when_free((self.path / MANIFEST).unlink)
-        remove_file(self.path / LOCK)  # Windows refuses, and there the lock removes its file when it is released
+        write_manifest(self.path, draft)
 
     def _ids_of(self, manifest: Manifest) -> "Vocabularies":
         dataset, loaded = manifest.dataset, self._vocabularies
@@ -414,21 +369,9 @@ class StoreVersion(Store):
                 return
             for label, array in arrays.items():
                 record.arrays[label] = self.files.write_array(f"fitted/{key}/array", array, durable=False)
-
-            def with_record(manifest: Manifest) -> Manifest:
-                # It replaces what it outdates, or each ingest would leave more large arrays behind.
-                is_index = record.uses in (("authors",), ("papers",))
-                kept = {
-                    own: old
-                    for own, old in manifest.fitted.items()
-                    if (old.name, old.snapshot) != (record.name, record.snapshot)
-                    or (manifest.is_fitted_fresh(own) and not is_index)
-                }
-                return manifest.model_copy(update={"fitted": {**kept, key: record}})
-
-            self._publish(with_record(newest))
+            self._publish(_with_fitted(newest, key, record))
             # This is no reason to see what else other jobs have changed.
-            self._version = with_record(self.manifest)
+            self._version = _with_fitted(self.manifest, key, record)
         finally:
             self._lock.release()
 
@@ -453,3 +396,15 @@ class StoreVersion(Store):
 
     def _ids_of(self, manifest: Manifest) -> "Vocabularies":
         return self._source._ids_of(manifest)
+
+
+def _with_fitted(manifest: Manifest, key: str, record: Fitted) -> Manifest:
+    """The record replaces those that it outdates, or each ingest would leave more large arrays behind."""
+    is_index = record.uses in (("authors",), ("papers",))
+
+    def is_outdated(old_key: str, old: Fitted) -> bool:
+        is_of_same_thing = (old.name, old.snapshot) == (record.name, record.snapshot)
+        return is_of_same_thing and (is_index or not manifest.is_fitted_fresh(old_key))
+
+    kept = {old_key: old for old_key, old in manifest.fitted.items() if not is_outdated(old_key, old)}
+    return manifest.model_copy(update={"fitted": {**kept, key: record}})

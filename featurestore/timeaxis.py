@@ -44,7 +44,7 @@ from numpy import ndarray
 from citehop.featurestore.files import PIECE_ROWS, Files
 from citehop.schemas.errors import InputError
 from citehop.schemas.graph import RELATIONS
-from citehop.schemas.manifest import Dataset, given_table
+from citehop.schemas.manifest import Dataset
 from citehop.schemas.tables import DATES
 
 # Spellings of time. Stores keep these names.
@@ -222,7 +222,7 @@ def are_dates(table: pa.Table) -> bool:
 def load_axis(files: Files, dataset: Dataset) -> TimeAxis:
     if dataset.times is not None:
         return TimeAxis(frozenset(dataset.times))
-    names = (given_table(name) if name in dataset.derived else name for name in RELATIONS)
+    names = map(dataset.table_of_given, RELATIONS)
     given = tuple(dataset.tables[name] for name in names if name in dataset.tables)
     return _unmarked_axis(files.root, given, dataset.tables["papers"])
 
@@ -276,7 +276,7 @@ def has_times(files: Files, dataset: Dataset, relation: str) -> bool:
 
 
 def _given_times(files: Files, dataset: Dataset, relation: str) -> Iterator[ndarray]:
-    table = given_table(relation) if relation in dataset.derived else relation
+    table = dataset.table_of_given(relation)
     if table in dataset.tables:
         yield from (_known(piece["time"]) for piece in files.read_pieces(dataset.tables[table], ["time"], PIECE_ROWS))
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from citehop.schemas.config import fingerprint
-from citehop.schemas.errors import ConfigError, NotFoundError
-from citehop.schemas.graph import GRAPH_INPUTS, is_attribute, is_symbol
+from citehop.schemas.errors import NotFoundError
+from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, is_attribute, is_symbol
 from citehop.schemas.relations import RelationSettings
 
 FORMAT = 2
@@ -81,10 +81,18 @@ class Dataset(Record):
     is_folded: bool = False  # that model was fitted on other texts, and the new ones were folded into its space
     build_version: int = 1
 
+    def source_files(self, table: str) -> list[str]:
+        """The parts of one source table, from the oldest source to the latest."""
+        return [file for source in self.sources for file in source.tables.get(table, ())]
+
+    def table_of_given(self, relation: str) -> str:
+        """The table of a relation's edges that were given as such, and not derived."""
+        return given_table(relation) if relation in self.derived else relation
+
     @property
     def bags_of_words(self) -> list[str]:
         """The files of those that its sources brought."""
-        return [file for source in self.sources for file in source.tables.get("words", ())]
+        return self.source_files("words")
 
     @property
     def is_tfidf(self) -> bool:
@@ -120,6 +128,10 @@ class Snapshot(Record):
     before: float | None = None  # relations hold only edges strictly earlier than this; a year means its start
     events_before: float | None = None  # likewise the events, which point-in-time views cut again at each key
     by_row: bool = False  # a positive hides one repeat of its edge, not the edge; this leaks, by design
+
+    @property
+    def hides_edges(self) -> bool:
+        return bool(self.without) or self.before is not None
 
 
 class PairSet(Record):
@@ -373,31 +385,35 @@ class Manifest(Record):
         """A hash of all that a view which `uses` these inputs can see; None if a hidden pair set is gone."""
         if not set(snapshot.without) <= self.pairs.keys():
             return None
-        dataset, seen = self.dataset, {"ids", *uses}
-        seen |= {own.through for symbol, own in dataset.relations.items() if symbol in seen and own.through}
-        if dataset.derived and seen & {"reads", "cites", "coauthors", "wrote"}:
-            seen |= {"wrote", "cites"}
-        seen |= {given_table(name) for name in seen} & dataset.inputs.keys()
+        dataset, seen = self.dataset, self._inputs_seen(snapshot, uses)
+
+        # No view sees these tables whole, but the indexes of their words are fitted on them.
+        described = {name: content_hash(dataset.tables.get(name, "")) for name in ("authors", "papers")}
+        hashes = described | dataset.inputs | dataset.attribute_hashes()
+        hidden_rows = sorted(content_hash(part) for name in snapshot.without for part in self.pairs[name].parts)
+
         settings = snapshot.model_dump(exclude={"without", "group"})
-        if snapshot.without or snapshot.before is not None:
-            # They decide the groups, and who is left a stranger. Declared relations have no say in that.
-            seen |= {name for name in dataset.inputs if not is_symbol(name)}
         if snapshot.before is not None:
-            seen.add("years")  # they decide which papers exist yet
             settings["times"] = dataset.times
         if snapshot != Snapshot():
             settings |= {"group": snapshot.group, "version": _HIDING_VERSION}
         if "content" in seen and dataset.has_own_text_space(snapshot):
             settings["own_text_space"] = True
-        # No view sees these tables whole, but the indexes of their words are fitted on them.
-        described = {name: content_hash(dataset.tables.get(name, "")) for name in ("authors", "papers")}
-        hashes = described | dataset.inputs | dataset.attribute_hashes()
-        return fingerprint(
-            {name: hashes.get(name) for name in seen},
-            dataset.derived,
-            sorted(content_hash(part) for name in snapshot.without for part in self.pairs[name].parts),
-            settings,
-        )
+        return fingerprint({name: hashes.get(name) for name in seen}, dataset.derived, hidden_rows, settings)
+
+    def _inputs_seen(self, snapshot: Snapshot, uses: Iterable[str]) -> set[str]:
+        """Those that a view `uses`, with all that they are made of and all that shapes the snapshot."""
+        dataset, seen = self.dataset, {"ids", *uses}
+        seen |= {own.through for symbol, own in dataset.relations.items() if symbol in seen and own.through}
+        if dataset.derived and not seen.isdisjoint(RELATIONS):
+            seen |= {"wrote", "cites"}
+        seen |= {given_table(name) for name in seen} & dataset.inputs.keys()
+        if snapshot.hides_edges:
+            # They decide the groups, and who is left a stranger. Declared relations have no say in that.
+            seen |= {name for name in dataset.inputs if not is_symbol(name)}
+        if snapshot.before is not None:
+            seen.add("years")  # they decide which papers exist yet
+        return seen
 
     def graph_inputs(self) -> str:
         """A hash of the whole graph, with its content, times, declared relations and the attributes that views use."""
@@ -477,14 +493,3 @@ def relation_table(symbol: str) -> str:
 def content_hash(file: str) -> str:
     """The hash that a stored file's name carries: `part-00003-HASH.parquet`."""
     return file.rpartition("-")[2].partition(".")[0]
-
-
-def check_name(noun: str, name: str, taken: Iterable[str], reserved: Iterable[str] = ()) -> None:
-    """Names are free text, but SQL ignores case, so two may not differ by case alone."""
-    if not name.strip() or len(name) > 200 or not name.isprintable():
-        raise ConfigError(f"A {noun} needs a name of 1 to 200 printable characters, not {name[:40]!r}.")
-    if name.lower() in reserved:
-        raise ConfigError(f"The name {name!r} is reserved in SQL. Choose another for the {noun}.")
-    for other in taken:
-        if other != name and other.lower() == name.lower():
-            raise ConfigError(f"The {noun} {name!r} differs from {other!r} by case alone. Choose another name.")

@@ -125,8 +125,7 @@ def _describe_authors(files: Files, dataset: Dataset) -> None:
 
 def _describe_omissions(files: Files, dataset: Dataset) -> None:
     counts: Counter[str] = Counter()
-    parts = [part for source in dataset.sources for part in source.tables.get("omissions", ())]
-    for part in filter(files.is_intact, parts):
+    for part in filter(files.is_intact, dataset.source_files("omissions")):
         counts.update({row["what"]: row["count"] for row in files.read_table(part).to_pylist()})
     if counts:
         log.info("Left out: %s.", "; ".join(f"{count:,} {what}" for what, count in counts.most_common()))

@@ -22,13 +22,8 @@ from citehop.jobs.datasets.unread_columns import UnreadColumns
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import ConfigError
 from citehop.schemas.graph import UNKNOWN
-from citehop.schemas.manifest import (
-    READER_VERSION,
-    Dataset,
-    Manifest,
-    PairSet,
-    check_name,
-)
+from citehop.schemas.manifest import READER_VERSION, Dataset, Manifest, PairSet
+from citehop.schemas.names import check_name
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 

@@ -15,7 +15,8 @@ from citehop.schemas.config import fingerprint
 from citehop.schemas.deferred import modules
 from citehop.schemas.errors import CitehopError, ConfigError, InputError, NotFoundError, StaleError
 from citehop.schemas.graph import is_attribute, is_symbol
-from citehop.schemas.manifest import KnownView, Manifest, ViewRecord, check_name
+from citehop.schemas.manifest import KnownView, Manifest, ViewRecord
+from citehop.schemas.names import check_name
 from citehop.schemas.recipes import Recipe, built_in_recipes, read_recipe
 from citehop.schemas.relations import RelationSettings
 from citehop.schemas.view import WORDS, View

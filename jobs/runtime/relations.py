@@ -19,7 +19,8 @@ from citehop.featurestore.unsaved import UnsavedVersion
 from citehop.jobs.runtime.echoes import refuse_echoes
 from citehop.jobs.runtime.edits import edited_relations, relation_digest
 from citehop.schemas.errors import InputError, NotFoundError
-from citehop.schemas.manifest import Dataset, Manifest, Snapshot, StoredRelation, check_name, relation_table
+from citehop.schemas.manifest import Dataset, Manifest, Snapshot, StoredRelation, relation_table
+from citehop.schemas.names import check_name
 from citehop.schemas.progress import as_details, counted, log
 from citehop.schemas.relations import RelationSettings
 

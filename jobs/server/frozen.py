@@ -20,7 +20,7 @@ from citehop.schemas.manifest import Fitted, Manifest, Snapshot
 def needed_files(manifest: Manifest) -> list[str]:
     """The files that answers are made of: the dataset, the models in use, and what is fitted on the whole graph."""
     files = list(manifest.dataset.tables.values())
-    files += [file for source in manifest.dataset.sources for file in source.tables.get("wrote", [])]  # for BibTeX
+    files += manifest.dataset.source_files("wrote")  # for BibTeX
     for model in manifest.models.values():
         files += model.boosters if model.kind == "stacker" else model.stored_files
     for key, fitted in manifest.fitted.items():

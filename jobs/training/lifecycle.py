@@ -28,7 +28,8 @@ from citehop.jobs.features.catalog import Catalog
 from citehop.jobs.runtime.runs import Stopwatch, record_run
 from citehop.schemas.config import Config, fingerprint
 from citehop.schemas.errors import ConfigError
-from citehop.schemas.manifest import MODEL_VERSION, Manifest, Model, check_name
+from citehop.schemas.manifest import MODEL_VERSION, Manifest, Model
+from citehop.schemas.names import check_name
 from citehop.schemas.progress import conclude, log, stage
 
 Kind = Literal["stacker", "recommender", "ranker", "newcomer", "finder"]

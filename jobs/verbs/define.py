@@ -14,7 +14,7 @@ from citehop.jobs.views.python import Signature, function_view
 from citehop.schemas.defaults import DEFAULT_STORE
 from citehop.schemas.errors import NotFoundError
 from citehop.schemas.keywords import public
-from citehop.schemas.manifest import check_name
+from citehop.schemas.names import check_name
 from citehop.schemas.view import Columns, View
 
 

@@ -2,9 +2,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from citehop.featurestore.budgets import require_room
+from citehop.featurestore.files import MANIFEST
 from citehop.featurestore.readers.answers import LABEL_NAMES, PREDICTION_NAMES, read_answers
 from citehop.featurestore.readers.tables import source_name
-from citehop.featurestore.store import MANIFEST
 from citehop.jobs.pairs.matching import AnswerRows, matched, with_pairs
 from citehop.jobs.runtime.opening import StoreLike, open_store
 from citehop.jobs.runtime.runs import Stopwatch, record_run
