@@ -22,8 +22,8 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
 
     `kind` is `source` (an ingested file or folder), `relation`, `pairs`, `view` (its stored features), `model` or
     `config` (a defined TOML file), each with a `name`; or `stale`, for all stale features, scores and fitted arrays.
-    A model goes with all its versions, unless it is named as NAME@N. Dropping a view also undoes its `overrides`.
-    `restore` brings back a source, a relation or a pair set.
+    A model goes with all its versions, unless it is named as NAME@N. Dropping a view, or the file that declares it,
+    also undoes its `overrides`. `restore` brings back a source, a relation or a pair set.
 
     Args:
         kind: What kind of thing to forget.
@@ -54,8 +54,8 @@ def drop(kind: Kind, name: str | None = None, *, store: StoreLike = DEFAULT_STOR
             forget_view(opened, name)
         elif kind == "model":
             _drop_model(draft, name)
-        elif draft.declarations.files.pop(str(Path(name).resolve()), None) is None:
-            raise NotFoundError("defined file", name, draft.declarations.files)
+        else:
+            _drop_config(draft, name)
         return sorted(before - set(draft.files().values()))
 
 
@@ -89,6 +89,15 @@ def _drop_view(draft: Manifest, name: str) -> None:
     draft.sets = {other: selection for other, selection in draft.sets.items() if name not in selection}
     for views in draft.features.values():
         views.pop(name, None)
+
+
+def _drop_config(draft: Manifest, name: str) -> None:
+    declarations = draft.declarations
+    dropped = declarations.files.pop(str(Path(name).resolve()), None)
+    if dropped is None:
+        raise NotFoundError("defined file", name, declarations.files)
+    for view in dropped["views"]:
+        declarations.overrides.pop(view, None)  # it may not fit the next view of that name
 
 
 def _drop_stale(draft: Manifest) -> None:

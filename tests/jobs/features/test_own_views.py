@@ -140,6 +140,15 @@ def test_fitted_arrays_are_kept_until_the_views_version_changes(store):
     assert [value("1", 0), value("1", 1), value("2", 1)] == [1, 1, 2]
 
 
+def test_a_dropped_file_gives_a_built_in_name_back_without_its_overrides(store, tmp_path):
+    built_in = jobs.export("counts", store=store)
+    (tmp_path / "mine.toml").write_text('[views.counts]\nkind = "paths"\npaths.cocited = "R C.T C"')
+    jobs.define(tmp_path / "mine.toml", overrides={"counts.top_k": 200}, store=store)
+    assert jobs.export("counts", store=store).column_names[-1] == "cocited"
+    jobs.drop("config", str(tmp_path / "mine.toml"), store=store)
+    assert jobs.export("counts", store=store) == built_in
+
+
 def test_a_model_refuses_pruned_walks_once_the_graph_outgrows_exact_ones(store):
     graph = store.graph()
     limit = graph.n_authors * (graph.n_authors + graph.n_papers)
