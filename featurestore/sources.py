@@ -19,6 +19,10 @@ replaced can be brought back: see [Undoing a change].
 With `run` and `topn`, content and attributes stay only if the reads come from a file that the store already holds.
 After an upgrade that changes the readers, an unchanged file is read again in place of its earlier reading.
 
+An edge list or a table of attributes that has the header of an earlier one is read with the same `--ROLE-column`
+options, unless you give others. Under another header, and in a table of pairs, the ids still come from the columns that
+you named, if it has them. Edge lists with no header need their options each time, if their order is unusual.
+
 A source is named after its file, with `@` and a hash where several share that name. The SQL table `sources` lists them.
 """
 
@@ -145,6 +149,8 @@ def _read(files: Files, given: Input) -> Source:
         digest=given.digest or fingerprint(tables),
         tables=tables,
         columns=dict(given.columns),
+        header=list(given.header),
+        column_options=dict(given.column_options),
         dated=dated,
         file_hash=hash_file(Path(given.origin)) if given.origin else "",
         rows=rows["papers"] or rows.total(),

@@ -34,6 +34,8 @@ class Source(Record):
     digest: str  # of its bytes and the options that it was read with
     tables: dict[str, list[str]]
     columns: dict[str, str] = {}  # of a bibliography, role → the column read, so that later batches agree
+    header: list[str] = []  # of another table, if options said how to read it; numbers stand for missing names
+    column_options: dict[str, str] = {}  # those options, which a later batch with that header keeps
     file_hash: str = ""  # of its bytes alone
     rows: int | None = None  # edges, records or vectors
     reader_version: int = 1

@@ -22,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from citehop.featurestore.readers.attributes import attribute_columns, attribute_positions
+from citehop.featurestore.readers.batches import as_before
 from citehop.featurestore.readers.bibliography import names_for
 from citehop.featurestore.readers.cells import checked_cells
 from citehop.featurestore.readers.columns import describe_roles, find_column, named_column
@@ -31,6 +32,7 @@ from citehop.featurestore.readers.inputs import Batches, Input, origin_and_diges
 from citehop.featurestore.readers.tables import Tabular, open_table, source_name
 from citehop.featurestore.readers.works import bare_doi, parse_year, without_html
 from citehop.schemas.errors import InputError
+from citehop.schemas.manifest import Source
 from citehop.schemas.progress import log
 from citehop.schemas.tables import Layout
 
@@ -46,9 +48,11 @@ _DETAILS = {
 _BATCH_ROWS = 1 << 17
 
 
-def attribute_table(side: str, source: Tabular, layout: Layout) -> Input:
+def attribute_table(side: str, source: Tabular, layout: Layout, held: Sequence[Source] = ()) -> Input:
     """The attributes of `author` or `paper`."""
     kind = f"{side}_attributes"
+    earlier = [old for old in held if old.kind == kind]
+    layout, own_header, options = as_before(source, layout, earlier, [side], list(_DETAILS[side]))
 
     def read() -> Batches:
         usual = {*_id_names(side), *(name for names in _DETAILS[side].values() for name in names)}
@@ -72,7 +76,7 @@ def attribute_table(side: str, source: Tabular, layout: Layout) -> Input:
             yield kind, pa.table(own | attribute_columns(side, fields, layout.list_separator))
 
     origin, digest = origin_and_digest(source, layout)
-    return Input(origin, kind, digest, read)
+    return Input(origin, kind, digest, read, header=own_header, column_options=options)
 
 
 def _id_names(side: str) -> list[str]:

@@ -9,10 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from citehop.featurestore.files import hash_file
+from citehop.featurestore.readers.batches import as_before
 from citehop.featurestore.readers.edges import read_edges
 from citehop.featurestore.readers.tables import Tabular
 from citehop.schemas.config import fingerprint
 from citehop.schemas.errors import InputError
+from citehop.schemas.manifest import Source
 from citehop.schemas.tables import ENDS, Layout
 
 Batches = Iterable[tuple[str, pa.Table]]
@@ -34,6 +36,8 @@ class Input:
     read: Callable[[], Batches]
     sole: bool = False  # it takes the place of every earlier input of its kind
     columns: Mapping[str, str] = field(default_factory=dict)  # of a bibliography table, role → column
+    header: Sequence[str] = ()  # this and the options are kept for later batches
+    column_options: Mapping[str, str] = field(default_factory=dict)
 
 
 def digest_files(paths: Sequence[Path], options: Any = None) -> str:
@@ -69,17 +73,19 @@ def edge_list(
     relation: str,
     source: Tabular,
     layout: Layout,
+    held: Sequence[Source] = (),
     *,
     sole: bool = False,
     third: str | None = None,
     numbered: bool = False,
 ) -> Input:
-    """One relation, from an edge list or a table."""
+    """One relation, from an edge list or a table. It is read as the `held` sources with its header were."""
+    ends, earlier = list(ENDS[relation]), [old for old in held if old.kind == relation]
+    layout, header, options = as_before(source, layout, earlier, ends, ["time", "label"])
 
     def read() -> Batches:
-        ends = list(ENDS[relation])
         edges = read_edges(source, ends, ["time"], layout, third=third, numbered=numbered, only_edges=True)
         return ((relation, table) for table in edges)
 
     origin, digest = origin_and_digest(source, [layout, third])
-    return Input(origin, relation, digest, read, sole)
+    return Input(origin, relation, digest, read, sole, header=header, column_options=options)

@@ -48,6 +48,7 @@ from citehop.featurestore.readers.vectors import MATRIX_SUFFIXES, content_input
 from citehop.featurestore.readers.works import Work
 from citehop.featurestore.readers.worktables import Piece, pieces_of, source_tables
 from citehop.schemas.errors import InputError
+from citehop.schemas.manifest import Source
 from citehop.schemas.progress import log, progress
 from citehop.schemas.tables import Layout
 
@@ -72,10 +73,8 @@ class Recognised:
     test: Path | None = None  # pairs to score
 
 
-def recognise(
-    sources: Sequence[Tabular], layout: Layout, earlier: Mapping[str, str], *, has_content: bool
-) -> Recognised:
-    """The inputs in `sources`, with a note of how each is read. Tables keep to the columns chosen `earlier`."""
+def recognise(sources: Sequence[Tabular], layout: Layout, held: Sequence[Source], *, has_content: bool) -> Recognised:
+    """The inputs in `sources`, with a note of how each is read. Tables keep to the columns of the `held` ones."""
     found, exports = Recognised(), _Exports(layout)
     folders: list[Path] = []
     for source in sources:
@@ -97,10 +96,10 @@ def recognise(
         elif path and path.suffix.lower() in MATRIX_SUFFIXES:
             found.inputs.append(content_input(path, layout))
         elif not exports.add(path or source, _SAMPLE_ROWS // len(sources)):
-            found.inputs.append(_unnamed_edges(path or source, layout))
+            found.inputs.append(_unnamed_edges(path or source, layout, held))
     if len({folder.resolve() for folder in folders}) > 1:
         raise InputError(f"{folders[0]} and {folders[1]} each number their papers from 0. Give each its own --store.")
-    found.inputs += exports.inputs(earlier)
+    found.inputs += exports.inputs({role: name for old in held for role, name in old.columns.items()})
     return found
 
 
@@ -127,7 +126,7 @@ def works_in(source: Tabular, layout: Layout, earlier: Mapping[str, str]) -> lis
     return exports.inputs(earlier)
 
 
-def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
+def _unnamed_edges(source: Tabular, layout: Layout, held: Sequence[Source]) -> Input:
     start = _start(source, layout) if isinstance(source, Path) else ""
     if isinstance(source, Path) and jsonworks.is_json(source, start):
         raise InputError(
@@ -138,9 +137,9 @@ def _unnamed_edges(source: Tabular, layout: Layout) -> Input:
         raise InputError(f"{source} is not read: it is {form}.")
     if re.match(r'"?oci\b.*\bciting\b.*\bcited\b', start):
         log.info("%s: read as OpenCitations' (citing, cited) edges.", source_name(source))
-        return edge_list("cites", source, layout)
+        return edge_list("cites", source, layout, held)
     log.info("%s: read as (author, paper) edges; --cites, --coauthors and --wrote name others.", source_name(source))
-    return edge_list("reads", source, layout)
+    return edge_list("reads", source, layout, held)
 
 
 def _unread_form(start: str) -> str | None:

@@ -13,6 +13,7 @@ from citehop.featurestore.finder import Finder
 from citehop.featurestore.groups import Periods, load_groups
 from citehop.featurestore.pairsets import write_pair_set
 from citehop.featurestore.periods import Period, parse_period
+from citehop.featurestore.readers.batches import as_the_reads
 from citehop.featurestore.readers.edges import PAIR_ENDS, PAIR_EXTRAS, read_edges
 from citehop.featurestore.readers.inputs import digest_files
 from citehop.featurestore.readers.tables import Tabular, source_name
@@ -38,6 +39,7 @@ def read_pair_set(
     period: Period | None = None,
 ) -> PairSet:
     period = parse_period(period)  # so that a bad one is refused before the rows are read
+    layout = as_the_reads(source, layout, manifest.dataset.sources)
     pair_set = _read_rows(store, manifest, ids, name, source, layout)
     return with_period(store.files, manifest, ids, name, pair_set, period)
 

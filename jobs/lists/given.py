@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from citehop.engine.sparse.csr import binary
 from citehop.featurestore import Store
 from citehop.featurestore.finder import Finder
+from citehop.featurestore.readers.batches import as_the_reads
 from citehop.featurestore.readers.edges import PAIR_ENDS, read_edges
 from citehop.featurestore.timeaxis import TimeAxis, are_dates
 from citehop.featurestore.vocabulary import Vocabulary
@@ -69,7 +70,9 @@ def given_exam(store: Store, test: TableSource, layout: Layout, most: int | None
 
 def _true_reads(store: Store, test: TableSource, layout: Layout) -> pa.Table:
     """The authors and papers to find. The test is read by the rules of `--reads`, as its other half was."""
-    batches = list(read_edges(as_source(test), PAIR_ENDS, ["time"], layout, only_edges=True))
+    source = as_source(test)
+    layout = as_the_reads(source, layout, store.manifest.dataset.sources)
+    batches = list(read_edges(source, PAIR_ENDS, ["time"], layout, only_edges=True))
     rows = pa.concat_tables(batches) if batches else pa.table({})
     if "time" in rows.column_names and store.time_axis != TimeAxis():
         times = rows["time"].to_numpy()

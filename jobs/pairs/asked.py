@@ -22,6 +22,7 @@ from pathlib import Path
 import pyarrow as pa
 from numpy import ndarray
 
+from citehop.featurestore.readers.batches import as_the_reads
 from citehop.featurestore.readers.tables import Tabular, source_name
 from citehop.featurestore.readers.whole import read_whole
 from citehop.featurestore.spools import RowStream
@@ -95,6 +96,7 @@ def asked_pairs(
         remedy = "Nor is that a file. Add one with `citehop pairs add NAME FILE`."
         raise NotFoundError("pair set", pairs, store.manifest.pairs, remedy)
     source = as_source(pairs)
+    layout = as_the_reads(source, layout, store.manifest.dataset.sources)
     name = "".join(filter(str.isprintable, Path(source_name(source)).name))[:_LONGEST_NAME]
     while name.lower() in map(str.lower, store.manifest.pairs):
         name += "'"

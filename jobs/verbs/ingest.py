@@ -66,14 +66,14 @@ def ingest(
     named = {"reads": reads, "cites": cites, "coauthors": coauthors, "wrote": wrote}
     with writing_job(store, threads, create=True) as opened:
         held = [] if replace else opened.manifest.dataset.sources
-        earlier = {role: name for source in held if not supersede for role, name in source.columns.items()}
+        earlier = [] if supersede else held
         found = recognise([as_source(path) for path in paths], layout, earlier, has_content=content is not None)
         inputs = found.inputs + [
-            edge_list(name, as_source(source), layout) for name, source in named.items() if source is not None
+            edge_list(name, as_source(source), layout, earlier) for name, source in named.items() if source is not None
         ]
         for side, described in (("paper", papers), ("author", authors)):
             if described is not None:
-                inputs.append(attribute_table(side, as_source(described), layout))
+                inputs.append(attribute_table(side, as_source(described), layout, earlier))
         if content is not None:
             inputs.append(content_input(content if isinstance(content, ndarray) else as_source(content), layout))
         if not inputs and not (held and (text_model or test is not None or period is not None)):

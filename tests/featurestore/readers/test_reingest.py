@@ -81,3 +81,70 @@ def test_a_failed_first_ingest_leaves_no_store(write, cli, tmp_path):
 def test_added_data_marks_features_stale(store, write):
     jobs.materialize("counts", pairs="test", store=store)
     assert jobs.ingest(reads=write("more.txt", "0 1\n0 2\n0 3\n"), store=store)["stale"] == ["test.counts"]
+
+
+@pytest.mark.parametrize(
+    ("first", "options", "second"),
+    [
+        ("thing,who\nx,ann\n", {"columns": {"author": "who", "paper": "thing"}}, "thing,who\ny,bo\n"),
+        ("thing,who\nx,ann\n", {"columns": {"author": 2}, "header": True}, "thing,who\ny,bo\n"),
+        ("who,thing\nann,x\n", {"header": True}, "who,thing\nbo,y\n"),
+        ("user,sku,price\nann,x,3\n", {"columns": {"paper": "sku"}}, "user;sku;price\nbo;y;4\n"),
+        ("user,item,rating\nann,x,0\n", {"columns": {"label": "none"}}, "user,item,rating\nbo,y,0\n"),
+        ("user,item,rating\nann,x,0\n", {"columns": {"label": "none"}}, "user,item,label\nbo,y,1\nbo,z,0\n"),
+        ("thing,who\nx,ann\n", {"columns": {"author": "who", "paper": "thing"}}, "bo,y\n"),
+        ("thing,who\nx,ann\n", {"columns": {"author": 2}, "header": True}, "who,thing\nbo,y\n"),
+        ("user,sku,price\nann,x,3\n", {"columns": {"paper": "sku"}}, "shop,user,sku,price\nnorth,bo,y,4\n"),
+    ],
+)
+def test_a_later_batch_keeps_the_column_options_of_an_earlier_one(write, ingest, first, options, second):
+    ingest(write("monday.csv", first), **options)
+    assert ingest(write("tuesday.csv", second))(READS) == [("ann", "x", 1), ("bo", "y", 1)]
+    before = stored(ingest.store)
+    ingest(write("tuesday.csv", second))
+    assert stored(ingest.store) == before
+
+
+def test_tables_in_memory_and_of_attributes_keep_their_options_too(ingest):
+    def table(**columns):
+        return pd.DataFrame({name: [cell] for name, cell in columns.items()})
+
+    ingest(reads=table(sku=1, who=10), papers=table(id=2, sku=1, price=5), columns={"author": "who", "paper": "sku"})
+    rows = ingest(reads=table(sku=2, who=20), papers=table(id=1, sku=2, price=6))
+    assert rows("SELECT author, paper, price FROM reads JOIN papers USING (paper) ORDER BY 1") == [
+        (10, 1, 5),
+        (20, 2, 6),
+    ]
+
+
+def test_a_new_option_corrects_the_kept_ones(write, ingest):
+    reads = write("reads.csv", "a,b\n1,2\n")
+    ingest(reads, columns={"author": "b", "paper": "a"})
+    assert ingest(reads, columns={"author": "a"})(READS) == [(1, 2, 1)]
+    assert ingest(write("more.csv", "a,b\n3,4\n"))(READS) == [(1, 2, 1), (3, 4, 1)]
+
+
+def test_without_a_header_an_unusual_order_must_be_named_again(write, ingest):
+    ingest(write("monday.txt", "2 1\n"), columns={"author": 2})
+    tuesday = write("tuesday.txt", "4 3\n")
+    with pytest.raises(InputError, match=r"tuesday\.txt has no header, and .*monday\.txt was read with"):
+        ingest(tuesday)
+    assert ingest(tuesday, columns={"author": 2})(READS) == [(1, 2, 1), (3, 4, 1)]
+
+
+def test_a_file_that_is_given_again_is_read_as_it_was(write, ingest):
+    usual, turned = write("usual.csv", "a,b\n1,2\n"), write("turned.csv", "a,b\n4,3\n")
+    ingest(usual)
+    ingest(turned, columns={"author": "b"})
+    assert ingest(usual, turned)(READS) == [(1, 2, 1), (3, 4, 1)]
+
+
+def test_pairs_take_their_ids_from_the_columns_named_for_the_reads(write, ingest):
+    rows = ingest(write("reads.csv", "a,b\n10,1\n10,2\n20,2\n"), columns={"author": "b", "paper": "a"})
+    asked = write("asked.csv", "a,b\n10,2\n")
+    jobs.add_pairs("mine", asked, store=ingest.store)
+    assert rows("SELECT author, paper FROM mine.pairs") == [(2, 10)]
+    values = jobs.export("counts.paper_readers", pairs=asked, store=ingest.store)
+    assert values.to_pylist() == [{"a": 10, "b": 2, "paper_readers": 2}]
+    jobs.add_pairs("plain", write("plain.csv", "author,paper,a,b\n1,20,5,6\n"), store=ingest.store)
+    assert rows("SELECT author, paper FROM plain.pairs") == [(1, 20)]
