@@ -292,7 +292,7 @@ def assign_roles(
     if is_unnamed(header) and third and third not in positions and len(spare) == len(missing) + 1:
         missing.append(third)
     if missing and len(spare) != len(missing):
-        raise _wrong_width(where, header, width, ends)
+        raise _wrong_width(where, header, width, ends, [role for role in ends if role not in positions] or list(ends))
     if missing and header and (odd := [header[position] for position in spare if names[position] in _NO_IDS]):
         raise InputError(
             f"{where}: the column {odd[0]!r} does not look like the {missing[-1]}. "
@@ -304,11 +304,13 @@ def assign_roles(
     return {role: positions[role] for role in (*ends, *optional) if role in positions.keys() - unwanted}
 
 
-def _wrong_width(where: str, header: list[str] | None, width: int, ends: Sequence[str]) -> InputError:
+def _wrong_width(
+    where: str, header: list[str] | None, width: int, ends: Sequence[str], missing: list[str]
+) -> InputError:
     listed = f" ({', '.join(header[:12])})" if header else ""
-    options = " and ".join(worded(f"--{role}-column") for role in ends)
+    problem = f"expected {len(ends)} columns ({', '.join(ends)}), found {width}{listed}"
+    if header and width > len(ends):
+        problem = f"it is not clear which of the columns{listed} holds the {' or the '.join(missing)}"
+    options = " and ".join(worded(f"--{role}-column") for role in missing)
     advice = " For a bibliography, use --paper-column, --names-column and --references-column." if width > 3 else ""
-    return InputError(
-        f"{where}: expected {len(ends)} columns ({', '.join(ends)}), found {width}{listed}.\n"
-        f"Name the columns with {options}, by name or by number.{advice}"
-    )
+    return InputError(f"{where}: {problem}.\nName the columns with {options}, by name or by number.{advice}")

@@ -64,8 +64,11 @@ def _assignments(_: click.Context, option: click.Parameter, given: tuple[str, ..
     return settings or None
 
 
-def column_options(*roles: str) -> Decorator:
-    """`--ROLE-column` for each role, gathered into the argument `columns`."""
+def column_options(*roles: str, **in_store: str) -> Decorator:
+    """`--ROLE-column` for each role, gathered into the argument `columns`.
+
+    Where the store has another name for a role, the readers' messages use that one, so it is a flag too.
+    """
 
     def gather(function: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(function)
@@ -74,11 +77,11 @@ def column_options(*roles: str) -> Decorator:
 
         return gathered
 
-    named = (
-        click.option(f"--{role}-column", metavar="NAME", help=f"The {role} column, by name or number from 1.")
-        for role in roles
-    )
-    return together(*named, gather)
+    def option(role: str) -> Decorator:
+        flags = [f"--{name}-column" for name in (role, in_store.get(role)) if name]
+        return click.option(*flags, metavar="NAME", help=f"The {role} column, by name or number from 1.")
+
+    return together(*map(option, roles), gather)
 
 
 def _defining(function: Callable[..., Any]) -> Callable[..., Any]:

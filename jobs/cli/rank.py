@@ -44,7 +44,7 @@ from citehop.jobs.cli._printing import print_figures
 @click.option("--seeds", type=int, help="Set networks to average.  [default: 3]")
 @click.option("--epochs", type=int, help="Epochs for each set network.  [default: 3]")
 @options.together(options.seed, options.config, options.layout)
-@options.column_options("source", "destination", "time", "label")
+@options.column_options("source", "destination", "time", "label", source="author", destination="paper")
 @options.together(options.executor, options.store, options.threads, options.as_json)
 def command(events: str | None, as_json: bool, **given: Any) -> None:
     """Rank candidates for (source, time) queries, from events of src,dst,time.

@@ -75,8 +75,10 @@ def test_names_decide_the_direction_of_citations(write):
 def test_options_name_columns(write):
     path = write("wide.csv", "a,b,c\n1,2,3\n")
     assert edges(path, columns={"author": "C", "paper": "1"}) == [("3", "1")]
-    with pytest.raises(InputError, match=r"line 2: expected 2 columns .* found 3"):
+    with pytest.raises(InputError, match=r"which of the columns \(a, b, c\) holds the author or the paper"):
         edges(path)
+    with pytest.raises(InputError, match=r"\(customer, sku, price\) holds the paper\.\n.*\{\"paper\": \.\.\.\}`, by"):
+        edges(write("shop.csv", "customer,sku,price\n1,2,3\n"))
 
 
 @pytest.mark.parametrize("position", [0, 1, 6])
