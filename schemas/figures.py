@@ -111,6 +111,10 @@ def _shown(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        # Six digits would blur a Unix time by hours.
-        return f"{value:.15g}" if abs(value) >= 1e6 else f"{value:.6g}"
+        return float_text(value)
     return f"{value:,}" if type(value) is int else printable(value)
+
+
+def float_text(value: float) -> str:
+    """Six digits, but all of a large number's, since six would blur a Unix time by hours."""
+    return f"{value:.15g}" if abs(value) >= 1e6 else f"{value:.6g}"

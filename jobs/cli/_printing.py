@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from citehop.schemas.deferred import allow_nanoseconds
+from citehop.schemas.figures import figure_lines, float_text
 from citehop.schemas.terminal import printable
 
 _SHOWN_ROWS = 1000
@@ -29,7 +30,6 @@ def print_data(data: bytes) -> None:
 def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
     """A line per figure, with nested names joined by dots."""
     from citehop.featurestore.outputs import to_json
-    from citehop.schemas.figures import figure_lines
 
     if as_json:
         click.echo(to_json(dict(figures), indent=2))
@@ -63,5 +63,5 @@ def print_table(table: Any, form: str = "table") -> None:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return float_text(value)
     return "" if value is None else printable(value)

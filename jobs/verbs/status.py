@@ -71,8 +71,11 @@ def _result_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
         for model, scores in manifest.scores.get(pairs, {}).items():
             is_fresh = manifest.are_scores_fresh(pairs, model)
             yield _row(store, "scores", f"{pairs}.{model}", scores.files, fresh=is_fresh, rows=pair_set.rows)
+    arrays: dict[tuple[str, bool], list[str]] = {}  # a view has some for each snapshot, which share a row
     for key, fitted in manifest.fitted.items():
-        yield _row(store, "fitted", fitted.name, list(fitted.arrays.values()), fresh=manifest.is_fitted_fresh(key))
+        arrays.setdefault((fitted.name, manifest.is_fitted_fresh(key)), []).extend(fitted.arrays.values())
+    for (name, is_fresh), files in arrays.items():
+        yield _row(store, "fitted", name, list(dict.fromkeys(files)), fresh=is_fresh)
 
 
 def _model_rows(store: Store, manifest: Manifest) -> Iterator[Row]:

@@ -85,3 +85,16 @@ def test_a_log_file_gets_whole_lines_while_a_stage_lasts(shown, capsys, monkeypa
                 time.sleep(0.01)
                 written += capsys.readouterr().err
     assert "wait: 0/2 steps\n" in written and "\r" not in written
+
+
+def test_a_table_shows_every_digit_of_a_time(store, cli):
+    shown = cli("sql", "SELECT 1717180061::DOUBLE AS time, 1 / 3 AS share", "--store", store.path).stdout
+    assert shown.split()[-2:] == ["1717180061", "0.333333"]
+
+
+def test_rank_takes_the_option_that_its_refusal_names(cli, tmp_path):
+    rows = (f"{time % 7},s{time % 5},{time},9" for time in range(60))
+    (tmp_path / "orders.csv").write_text("\n".join(["customer,sku,time,price", *rows]))
+    rank = ["rank", tmp_path / "orders.csv", "--trees", 2, "--keep", 0, "--store", tmp_path / "events"]
+    assert "--paper-column" in cli(*rank, status=2).stderr
+    assert "test.mrr" in cli(*rank, "--paper-column", "sku").stdout
