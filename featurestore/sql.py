@@ -145,7 +145,8 @@ class Database:
                 self._check_columns_are_stored(sql)
             if isinstance(error, duckdb.CatalogException):
                 self._check_sets_are_stored(sql)
-                notes += self._stale_notes(sql)
+                if stale := self._stale_notes(sql):  # DuckDB would only say that there is no such table
+                    raise QueryError("\n".join(stale)) from None
             raise QueryError("\n".join([str(error), *notes])) from None
 
     def _stale_notes(self, sql: str) -> list[str]:
@@ -154,7 +155,7 @@ class Database:
         return [
             f"{pairs}.{table} is stale; `citehop {verb}` renews it, and --stale reads it as it is."
             for (pairs, table), verb in self._stale.items()
-            if pairs.lower() in text and table.lower() in text
+            if _names_table(text, pairs, table)
         ]
 
     def _check_columns_are_stored(self, sql: str) -> None:
@@ -172,7 +173,7 @@ class Database:
         """Raise if the query names a set that has no table only because a view lacks some of its columns."""
         text = _searchable(sql)
         for (pairs, name), view in self._partly_stored.items():
-            if re.search(rf'{re.escape(pairs.lower())}"?\s*\.\s*"?{re.escape(name.lower())}(?!\w)', text):
+            if _names_table(text, pairs, name):
                 raise PartlyStoredError(pairs, view)
 
     def _create_views_for(self, sql: str) -> None:
@@ -255,6 +256,10 @@ class Database:
 def _searchable(sql: str) -> str:
     """The query in a form that holds, in lower case, each name that it uses."""
     return sql.lower().replace('""', '"')
+
+
+def _names_table(text: str, pairs: str, table: str) -> bool:
+    return bool(re.search(rf'(?<!\w){re.escape(pairs.lower())}"?\s*\.\s*"?{re.escape(table.lower())}(?!\w)', text))
 
 
 def _columns_table(manifest: Manifest) -> pa.Table:

@@ -119,8 +119,8 @@ def test_only_what_depends_on_a_change_is_redone(store, course_folder, tmp_path)
     assert states[["test.near", "test.counts"]].tolist() == ["fresh", "stale"]
     with pytest.raises(StaleError, match="counts"):
         store.features("mine", "test")
-    with pytest.raises(QueryError, match=r"test\.counts is stale"):
-        store.sql("FROM test.counts")
+    with pytest.raises(QueryError, match=r"\Atest\.counts is stale[^\n]*\Z"):
+        store.sql("SELECT 1 AS highorder FROM test.counts")
     assert redone() == {"counts", "highorder"}
 
 
