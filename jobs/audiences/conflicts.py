@@ -12,7 +12,8 @@
 Institutions come from the attribute `institutions`. An author without it has those that stand on over half of their
 papers, with recent papers counting more. Of an address, the part that names a university or an institute is compared.
 So `Dept. of Physics, Univ. of Bern` meets `University of Bern`, but acronyms and translations do not meet. Where an
-export has no institutions, give them with `ingest --authors`.
+export has no institutions, give them with `ingest --authors`, where the column may also be named `institution`,
+`affiliations` or `affiliation`.
 """
 
 import re
@@ -32,7 +33,7 @@ from citehop.models.positives import reads_outside
 from citehop.schemas.graph import Graph
 from citehop.schemas.words import folded
 
-_COLUMN = "institutions"
+_COLUMNS = ("institutions", "institution", "affiliations", "affiliation")
 # In an address such as `Dept. of Physics, Univ. of Bern, Bern`, the part that names the institution. Best first.
 _INSTITUTION_PARTS = (re.compile(r"\buniv"), re.compile(r"\b(?:inst|college|polyte|acad|hosp)"))
 # The keys of what exports write where there is no institution, such as `-` or `N/A`.
@@ -87,9 +88,11 @@ class Conflicts:
 def _listed_institutions(store: Store, side: str) -> tuple[ndarray, pa.Array]:
     """Each entry of the attribute `institutions`, and the index of its author or paper."""
     file = store.manifest.dataset.tables[f"{side}s"]
-    if _COLUMN not in pq.read_schema(pa.BufferReader(store.files.read_bytes(file))).names:
+    names = pq.read_schema(pa.BufferReader(store.files.read_bytes(file))).names
+    column = next((name for name in _COLUMNS if name in names), None)
+    if column is None:
         return np.zeros(0, np.int64), pa.array([], pa.string())
-    lists = store.files.read_table(file, [_COLUMN])[_COLUMN].combine_chunks()
+    lists = store.files.read_table(file, [column])[column].combine_chunks()
     if not pa.types.is_list(lists.type):
         lists = pc.split_pattern(lists.cast(pa.string()), ";")
     return pc.list_parent_indices(lists).to_numpy() + 1, lists.flatten()

@@ -107,6 +107,14 @@ def test_a_placeholder_for_an_institution_makes_no_colleagues(tmp_path, placehol
     assert set(table.author) == {"Marsh, Ben", "Vance, Di"}
 
 
+@pytest.mark.parametrize("column", ["institutions", "Institution", "affiliation"])
+def test_a_table_of_authors_makes_colleagues(tmp_path, column):
+    people = pd.DataFrame({"author": ["Quill, Ada", "Vance, Di"], column: "University of Bern"})
+    citehop.ingest(LIBRARY.drop(columns="institutions"), authors=people, store=tmp_path / "store")
+    table = citehop.audience(drafts=DRAFT, conflicts=True, store=tmp_path / "store", to="pandas")
+    assert set(table.author) == {"Marsh, Ben", "Lund, Jo"}
+
+
 def test_one_person_under_two_names_is_left_out_under_both(tmp_path):
     again = [("p8", "Pebbles again", 2001, "Quill, A.", None), ("p9", "Bells", 2001, "Okoro, C.", None)]
     citehop.ingest(pd.concat([LIBRARY, pd.DataFrame(again, columns=COLUMNS)]), store=tmp_path / "store")
