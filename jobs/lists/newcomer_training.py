@@ -133,7 +133,7 @@ def learn(store: StoreVersion, whom: Whom, config: NewcomerConfig, base: Snapsho
         if lists >= needed:
             break
     else:
-        conclude(f"no ranker, since {lists:,} lists are too few")
+        conclude(f"no trees, since {lists:,} lists are too few")
         return Learned([], metrics, decision=pinned)
 
     # Trees on few papers are noisy. Random thresholds steady them, and so does a second draw of what drafts lack.

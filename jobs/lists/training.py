@@ -102,7 +102,7 @@ def ensure_recommender(store: Store, name: str, settings: Mapping[str, Any]) -> 
 
     def train() -> Learned:
         if "reads" not in store.manifest.dataset.tables:
-            conclude("no ranker, since the data has no references")
+            conclude("no trees, since the data has no references")
             return Learned([], {"lists": 0})
         catalog, config = plan.catalog, plan.config
         selection = select_features(catalog, config.features)
@@ -157,7 +157,7 @@ def gather_examples(
     if lists < min(_LISTS_NEEDED, config.lists / 2):
         if protocol == "year":  # too few authors return in later years
             return gather_examples(store, catalog, selection, config, name, base, "random")
-        conclude(f"no ranker, since {lists:,} lists are too few")
+        conclude(f"no trees, since {lists:,} lists are too few")
         return Examples(None, names, metrics)
     training = gathered.whole()
     wanted = pa.concat_tables(labelled)
@@ -180,6 +180,6 @@ def fit_lists(
     """The ranker, as LightGBM text."""
     lists = len(training.sizes)
     trees = min(config.trees, max(int(lists / lists_per_tree), 1))
-    conclude(f"a ranker of {trees:,} trees on {lists:,} retrieved lists")
+    conclude(f"{trees:,} trees on {lists:,} retrieved lists")
     settings = {"trees": trees, "lightgbm": {**_LIGHTGBM, **config.lightgbm}}
     return train_ranker(training, names, config.model_copy(update=settings)).booster
