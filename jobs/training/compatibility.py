@@ -13,16 +13,18 @@ def check_features(
 ) -> None:
     """Refuse views that have changed since the model `name` was trained, or `offered` columns that are not its own."""
     model, manifest = store.manifest.model(name), current_manifest(store)
-    differences = []
+    differences, changed = [], []
     for view, definition in model.definitions.items():
         if view not in manifest.views:
             differences.append(f"view {view} is gone")
         elif need := catalog.lacking(view):
             differences.append(f"view {view} needs {need}, which the dataset no longer has")
         elif manifest.definition(view) != definition:
-            differences.append(
-                f"view {view} has other parameters or code, or works another way on a graph of this size"
-            )
+            changed.append(view)
+    if changed:
+        differences.append(
+            f"other parameters or code, or another method on a graph of this size, in {first_few(changed, 8)}"
+        )
     if offered is not None:
         own, other = _qualified(model.columns), _qualified(offered)
         for how, columns in (("missing", own - other), ("not trained on", other - own)):
@@ -31,7 +33,7 @@ def check_features(
     if differences:
         raise FeatureMismatchError(
             f"Model {name!r} was trained on other features: {'; '.join(differences)}. "
-            "Restore them, or train the model again."
+            "Train the model again, or undo the change."
         )
 
 

@@ -141,7 +141,7 @@ def test_other_features_are_refused_by_name(trained):
         jobs.score("counts", features="highorder", store=trained)
     jobs.train("highorder", store=trained, trees=3)
     jobs.define(overrides={"highorder.top_k": 7}, store=trained)
-    with pytest.raises(FeatureMismatchError, match="view highorder has other parameters"):
+    with pytest.raises(FeatureMismatchError, match=r"other parameters.* in highorder\."):
         jobs.score("highorder", store=trained)
 
 
