@@ -86,7 +86,9 @@ def _from_texts(
     if model != TFIDF:
         return Content(ids, _with_new(old_texts, old_vectors, texts, partial(sentence_vectors, model=model)))
     if old_vectors is not None and texts.equals(old_texts) and (may_fold or not old.is_folded):
-        return Content(ids, old_vectors, _load_space(files, old), old.is_folded)
+        old_space = _load_space(files, old)
+        if old_space is not None:  # format 1 kept none, and the view `words` needs it
+            return Content(ids, old_vectors, old_space, old.is_folded)
     # A space that has seen less than half of the texts would lack too many of their words.
     if space is not None and old_vectors is not None and 2 * pc.sum(pc.is_in(texts, old_texts)).as_py() >= len(texts):
         vectors = _with_new(old_texts, old_vectors, texts, partial(text_vectors, space=space))

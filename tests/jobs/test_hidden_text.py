@@ -73,6 +73,16 @@ def test_a_store_that_kept_no_text_model_hides_later_titles_too(papers, tmp_path
     assert_alike(stores, timed_rows(papers), ["content"], period="year")
 
 
+def test_a_store_that_kept_no_text_model_gets_one_when_it_is_built_again(papers, tmp_path):
+    stores = tmp_path / "new", tmp_path / "upgraded"
+    for store in stores:
+        jobs.ingest(papers, store=store)
+    with Store(stores[1]).editing() as manifest:
+        manifest.dataset.text_space, manifest.dataset.build_version = {}, 1  # as in format 1
+    jobs.ingest(papers, store=stores[1])
+    assert_alike(stores, timed_rows(papers).drop(columns="time"), ["content", "words"])
+
+
 def test_later_bags_of_words_move_no_value_of_a_timed_row(papers, tmp_path):
     numbered = papers.assign(id=papers.index.astype(str), references=papers["references"].str.replace("P", ""))
     words = papers["title"].str.split().explode()
