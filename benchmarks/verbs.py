@@ -20,12 +20,13 @@ from citehop.engine.threads import use_threads
 WORDS, LIKED = "robust models of coastal erosion", ["P42", "P43"]
 
 
+def first_rows(course, part):
+    return pd.read_csv(course / f"bipartite_{part}_ann.txt", sep=" ", names=["author", "paper"], nrows=100_000)
+
+
 def pairs_to_explain(course):
     """A pair that is to be scored and one that is not, both of ids that the graph has."""
-    test, train = (
-        pd.read_csv(course / f"bipartite_{part}_ann.txt", sep=" ", names=["author", "paper"], nrows=100_000)
-        for part in ("test", "train")
-    )
+    test, train = first_rows(course, "test"), first_rows(course, "train")
     author, paper = test[test.author.isin(train.author) & test.paper.isin(train.paper)].iloc[0].tolist()
     return (author, paper), (author, int(train.paper[0]))
 
@@ -108,7 +109,8 @@ def requests(data):
     """By store and name, the path of a request and any body."""
     (author, paper), _ = pairs_to_explain(data / "course")
     pair = urlencode({"author": author, "paper": paper})
-    hundred = {"author": author, "paper": list(range(100))}
+    known_papers = first_rows(data / "course", "train").paper.drop_duplicates()
+    hundred = {"author": author, "paper": known_papers[:100].tolist()}
     drafts = {"drafts": [{"id": "mine", "title": WORDS, "references": LIKED}]}
     return {
         "store": {

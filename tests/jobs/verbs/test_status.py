@@ -55,5 +55,5 @@ def test_an_audience_model_is_serving_after_a_small_change(tmp_path):
 
 def test_the_arrays_that_a_view_fits_on_several_snapshots_share_a_row(store):
     jobs.recommender(features="neighbourhood", trees=3, store=store)
-    assert [fitted.name for fitted in store.manifest.fitted.values()].count("neighbourhood") > 1
-    assert len(jobs.status(store=store, to="pandas").query("kind == 'fitted' and name == 'neighbourhood'")) == 1
+    assert [fitted.name for fitted in store.manifest.fitted.values()].count("neighbours") > 1
+    assert len(jobs.status(store=store, to="pandas").query("kind == 'fitted' and name == 'neighbours'")) == 1
