@@ -3,12 +3,14 @@
 import shutil
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
 from measure import arguments, citehop, gigabytes_in, show
+from serving import Client, free_port, memory, serving
 from shapes import geo_like
 
 _PAIRS_TO_AN_AUTHOR, _ASKED_AUTHORS = 300, 1 / 20
@@ -62,6 +64,11 @@ def measure(work, times, text_ids, threads):
         done = citehop(*words, "--store", store, "--threads", threads)
         figures = {"CPU seconds": done.cpu_seconds, "peak GiB": done.peak_gib, "store GB": gigabytes_in(store)}
         yield {"size": f"{times:g}×", "command": name, **figures}
+    port = free_port()
+    with serving(store, port, threads) as server:
+        client = Client(port)
+        milliseconds = median(client.milliseconds(f"/recommend?author={author}") for _ in range(50))
+        yield {"size": f"{times:g}×", "command": "serve", "ms a list": milliseconds, **memory(server)}
 
 
 if __name__ == "__main__":

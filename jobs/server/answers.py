@@ -23,7 +23,7 @@ from citehop.jobs.lists.recommender import Recommender, Shared
 from citehop.jobs.lists.training import DEFAULT_NAME
 from citehop.jobs.pairs.prepared import Prepared
 from citehop.jobs.server.frozen import FrozenStore
-from citehop.jobs.server.newcomers import NewcomerAnswers
+from citehop.jobs.server.newcomers import NEWCOMER_MODELS, NewcomerAnswers
 from citehop.jobs.server.requests import MAX_AUTHORS, ListRequest, PairsRequest, WhyRequest
 from citehop.jobs.training.trained import load_boosters, scoring_threads
 from citehop.models.reasons import Reasons
@@ -77,6 +77,11 @@ class Answers:
             except CitehopError as error:
                 self.unserved[name] = str(error)
                 log.warning("The model %s cannot answer. %s", name, error)
+        # What newcomers need is a third of a large graph's memory, so it waits in a store that has no model for them.
+        if self.store.manifest.models.keys() & NEWCOMER_MODELS:
+            self._warm_up_newcomers()
+
+    def _warm_up_newcomers(self) -> None:
         self._any_recommender().newcomers.draft_reader.spellings.index_all()
         with suppress(CitehopError):  # there are no papers to like
             self.recommend(ListRequest(like=[str(self.store.ids["paper"].ids[-1])]))

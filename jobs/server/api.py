@@ -10,7 +10,7 @@ The server needs the extra `serve`. Its answers equal the command line's, and `/
 - Features and scores are computed on request, from the whole graph. With a `time` the graph is built for each request,
   which is far slower.
 - The models in use and the sets of `--features` are prepared at the start. Any other is prepared by each worker at its
-  first request, which can take seconds.
+  first request, which can take seconds. So are the lists for newcomers, in a store that has no model for them.
 
 The server never trains. Until `recommend --like`, `recommend --drafts` and `audience` have each been run once, a fixed
 rule orders those answers, and their `model` is null. What a view derives from the graph, such as topics or a spectrum,

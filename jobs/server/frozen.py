@@ -13,7 +13,7 @@ from citehop.featurestore.store import Arrays, StoreVersion
 from citehop.featurestore.vocabulary import Vocabularies, load_vocabularies
 from citehop.jobs.features.borrowing import is_trained
 from citehop.schemas.errors import StaleError
-from citehop.schemas.graph import GRAPH_INPUTS, Graph
+from citehop.schemas.graph import GRAPH_INPUTS, RELATIONS, Graph
 from citehop.schemas.manifest import Fitted, Manifest, Snapshot
 
 
@@ -29,6 +29,12 @@ def needed_files(manifest: Manifest) -> list[str]:
     return files
 
 
+def _tables_read_once(manifest: Manifest) -> list[str]:
+    """The tables of edges, if they have no times. No answer needs them once the whole graph is loaded."""
+    dataset = manifest.dataset
+    return [dataset.tables[name] for name in RELATIONS if name in dataset.tables] if dataset.times == () else []
+
+
 class HeldFiles(Files):
     """Files that are read and checked once, so that neither `gc` nor later damage can take them away."""
 
@@ -36,6 +42,12 @@ class HeldFiles(Files):
         super().__init__(source.root)
         self._arrays = {name: source.read_array(name) for name in names if name.endswith(".npy")}
         self._bytes = {name: source.read_bytes(name) for name in names if name not in self._arrays}
+
+    def let_go(self, names: list[str]) -> None:
+        """Free their memory. They stay readable as any job's files do."""
+        self.hold(names)
+        for name in names:
+            self._bytes.pop(name, None)
 
     def read_bytes(self, name: str) -> bytes:
         return self._bytes[name] if name in self._bytes else super().read_bytes(name)
@@ -63,10 +75,11 @@ class FrozenStore(StoreVersion):
     def __init__(self, store: Store, manifest: Manifest) -> None:
         super().__init__(store)
         self._version = self._frozen = manifest
-        self.files = HeldFiles(store.files, needed_files(manifest))
+        self.files = held = HeldFiles(store.files, needed_files(manifest))
         self._indexes: dict[str, Arrays] = {}
         self._ids = load_vocabularies(self.files, manifest.dataset)
         self._whole = super().graph(Snapshot(), (*GRAPH_INPUTS, "described"))
+        held.let_go(_tables_read_once(manifest))
 
     def newest_manifest(self) -> Manifest:
         return self._frozen
