@@ -253,11 +253,10 @@ def test_a_view_imports_its_listed_modules_as_they_are_now(store, tmp_path):
 
 
 @pytest.mark.parametrize("as_view", [False, True])
-@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 def test_a_view_that_edits_what_it_is_given_changes_no_other(store, tmp_path, as_view):
     def careless(graph, block):
         graph.reads.data[:] = 7
-        graph.cites.setdiag(1)
+        graph.cites.indices[:] = 1  # an edit that several threads can make at once
         graph.content[:] = 0
         block.features["author_reads"][:] = -1
         block.paper[:] = 0
