@@ -13,6 +13,7 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
+from citehop.engine.sparse.csr import column_degrees
 from citehop.engine.threads import map_in_threads
 from citehop.models.processes import uses_library
 from citehop.schemas.errors import ConfigError, require_extra
@@ -68,6 +69,21 @@ def shared_words(texts: pa.ChunkedArray) -> tuple[pa.Array, csr_array]:
     documents[np.asarray(pc.is_in(words, pa.array(sorted(ENGLISH_STOP_WORDS))))] = 0
     kept = np.sort(np.argsort(-documents, kind="stable")[: min(_MAX_WORDS, (documents > 1).sum())])
     return words.take(kept), counts[:, kept]
+
+
+def words_without_hidden(counts: csr_array, has_text: ndarray, is_seen: ndarray) -> ndarray:
+    """A mask of the `shared_words` that the seen documents would have brought in by themselves.
+
+    Where the texts were sampled or the words capped, others may owe their place to a hidden document that has them too.
+    """
+    is_capped, is_sampled = counts.shape[1] >= _MAX_WORDS, has_text.sum() > _FITTED_DOCUMENTS
+    if not (is_capped or is_sampled):
+        return np.ones(counts.shape[1], bool)
+    in_sample = np.zeros(len(has_text), bool)
+    in_sample[has_text] = _sample(int(has_text.sum()))
+    # No word that was left out is in more documents than this.
+    cut = max(column_degrees(counts[in_sample]).min(), 1) if is_capped else 1
+    return column_degrees(counts[in_sample & is_seen]) > cut
 
 
 def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:

@@ -10,21 +10,22 @@ import pyarrow.compute as pc
 from numpy import ndarray
 from scipy.sparse import csr_array, vstack
 
-from citehop.engine.sparse.csr import column_degrees, only_rows, row_degrees
+from citehop.engine.sparse.csr import column_degrees, only_columns, only_rows, row_degrees
 from citehop.featurestore.store import Arrays, StoreVersion
-from citehop.models.text import LatentSpace, count_bags, count_texts, shared_words, texts_of
+from citehop.models.text import LatentSpace, count_bags, count_texts, shared_words, texts_of, words_without_hidden
 from citehop.schemas.errors import ViewError
 from citehop.schemas.graph import Graph
 from citehop.schemas.manifest import Snapshot
 
-_VERSION = "2"
+_VERSION = "3"
 
 
 def visible_words(store: StoreVersion, snapshot: Snapshot, graph: Graph) -> tuple[csr_array, ndarray]:
     """As `Context.words`. A paper whose content the `graph` hides has none."""
     if graph.content is None or not store.manifest.dataset.is_tfidf:
         raise ViewError("A view sees words only if it uses content, and that was made from words by TF-IDF.")
-    return only_rows(_word_counts(store), _has_content(graph)), ~_is_held_out(store, store.graph(snapshot, ()))
+    has_content, is_counted = _has_content(graph), ~_is_held_out(store, store.graph(snapshot, ()))
+    return only_rows(_counts_of_seen_words(store, has_content & is_counted), has_content), is_counted
 
 
 def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
@@ -34,15 +35,27 @@ def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
         return graph.content
     has_content = _has_content(graph)
     is_seen = has_content & ~_is_held_out(store, graph)
-    if np.array_equal(is_seen, _has_content(store.graph(uses=("content",)))):
+    if _hides_no_text(store, is_seen):
         return graph.content
-    counts = only_rows(_word_counts(store), has_content)
+    counts = only_rows(_counts_of_seen_words(store, is_seen), has_content)
     # An ingest of the seen papers would keep any word of a bag, and a word of a text only if another has it too.
     known = np.flatnonzero(column_degrees(counts[is_seen]) >= (1 if dataset.bags_of_words else 2))
     if not len(known):
         return np.zeros_like(graph.content)
     counts = counts[:, known]
     return LatentSpace.fit(pa.array(known), counts[is_seen & (row_degrees(counts) > 0)]).project(counts)
+
+
+def _counts_of_seen_words(store: StoreVersion, is_seen: ndarray) -> csr_array:
+    """All papers' counts, without the words that are in the vocabulary thanks to a hidden paper."""
+    counts, has_text = _word_counts(store)
+    if store.manifest.dataset.bags_of_words or _hides_no_text(store, is_seen):  # of bags, every word is kept
+        return counts
+    return only_columns(counts, words_without_hidden(counts, has_text, is_seen))
+
+
+def _hides_no_text(store: StoreVersion, is_seen: ndarray) -> bool:
+    return np.array_equal(is_seen, _has_content(store.graph(uses=("content",))))
 
 
 def _has_content(graph: Graph) -> ndarray:
@@ -55,8 +68,8 @@ def _is_held_out(store: StoreVersion, graph: Graph) -> ndarray:
     return (column_degrees(store.graph(uses=()).wrote) > 0) & (column_degrees(graph.wrote) == 0)
 
 
-def _word_counts(store: StoreVersion) -> csr_array:
-    """The vectors change when these do, so the vectors' hash stands for both."""
+def _word_counts(store: StoreVersion) -> tuple[csr_array, ndarray]:
+    """Papers × words, and a mask of the papers that have a text. The vectors' hash stands for these too."""
 
     def count() -> Arrays:
         counts = csr_array(_count_words(store), dtype=np.float32)
@@ -65,10 +78,17 @@ def _word_counts(store: StoreVersion) -> csr_array:
             "indices": counts.indices,
             "indptr": counts.indptr,
             "shape": np.array(counts.shape),
+            "has_text": _has_text(store),
         }
 
     kept = store.fitted("word counts", {}, _VERSION, Snapshot(), ("content",), count)
-    return csr_array((kept["data"], kept["indices"], kept["indptr"]), tuple(kept["shape"].tolist()))
+    return csr_array((kept["data"], kept["indices"], kept["indptr"]), tuple(kept["shape"].tolist())), kept["has_text"]
+
+
+def _has_text(store: StoreVersion) -> ndarray:
+    pieces = store.files.read_pieces(store.manifest.dataset.tables["papers"], ["title", "abstract"])
+    masks = (pc.or_(some["title"].is_valid(), some["abstract"].is_valid()).to_numpy() for some in pieces)
+    return np.concatenate([[False], *masks])  # index 0 is every unknown id
 
 
 def _count_words(store: StoreVersion) -> csr_array:
@@ -80,7 +100,8 @@ def _count_words(store: StoreVersion) -> csr_array:
         words = pc.unique(pa.concat_tables(own.select(["word"]) for own in bags)["word"]) if words is None else words
         return sum(count_bags(papers.encode(own["paper"]), own, words, len(papers)) for own in bags)
     table, columns = dataset.tables["papers"], ["title", "abstract"]
-    words = shared_words(texts_of(files.read_table(table, columns)))[0] if words is None else words
+    if words is None:
+        words = shared_words(texts_of(files.read_table(table, columns)).filter(_has_text(store)[1:]))[0]
     of_unknown = pa.chunked_array([[""]])
     pieces = map(texts_of, files.read_pieces(table, columns))
     return vstack([count_texts(of_unknown, words), *(count_texts(texts, words) for texts in pieces)])

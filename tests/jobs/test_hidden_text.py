@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from citehop import jobs
 from citehop.featurestore import Store
 from citehop.jobs.lists import newcomer_training
+from citehop.models import text as text_model
 from citehop.schemas.manifest import Snapshot
 
 CUT = 2018
@@ -63,6 +64,16 @@ def test_a_timed_row_sees_the_text_as_a_store_without_later_papers_would(papers,
 def test_later_titles_move_no_value_of_a_timed_row(papers, tmp_path):
     stores = two_stores(papers, papers["year"] >= CUT, tmp_path)
     assert_alike(stores, timed_rows(papers), ("content_rich", "content_learned", "words"), period="year")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("_FITTED_DOCUMENTS", 220), ("_MAX_WORDS", 150)])
+def test_later_titles_choose_no_word_of_a_large_corpus(papers, tmp_path, monkeypatch, limit, value):
+    monkeypatch.setattr(text_model, limit, value)
+    stores = two_stores(papers, papers["year"] >= CUT, tmp_path)
+    first, second = (Store(store) for store in stores)
+    vocabularies = [own.files.read_table(own.manifest.dataset.text_space["words"]) for own in (first, second)]
+    assert vocabularies[0] != vocabularies[1]
+    assert_alike(stores, timed_rows(papers), ("content_rich", "words"), period="year")
 
 
 def test_a_store_that_kept_no_text_model_hides_later_titles_too(papers, tmp_path):
