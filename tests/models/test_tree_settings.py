@@ -96,7 +96,8 @@ def test_settings_join_those_of_the_feature_set(store, tmp_path):
         config = model_config(Catalog(store), kind, "mine", given, "train")
         assert (config.l2, config.lightgbm) == (3, {"feature_fraction": 0.3, "lambda_l1": 2})
     built_in = model_config(Catalog(store), TrainConfig, "best", {"lightgbm": {"sub_feature": 0.9}}, "train")
-    assert built_in.lightgbm.items() >= {"extra_trees": True, "feature_fraction": 0.9, "max_bin": 63}.items()
+    dense = {"is_enable_sparse": False, "enable_bundle": False}
+    assert built_in.lightgbm == {"extra_trees": True, "feature_fraction": 0.9, "max_bin": 63, **dense}
 
 
 def test_a_recommender_keeps_earlier_settings_beside_new_ones(store):
