@@ -84,7 +84,7 @@ def train_stacker(
     pasts = {}  # for each slice that can be judged, a mask of the earlier rows
     if slices is not None:
         pasts = {number: slices < number for number in _slices_with_a_past(labels, slices, weights > 0)}
-    # For each booster, a mask of the real rows that it training_rows from.
+    # For each booster, a mask of the real rows that it learns from.
     training_rows = [folds != fold for fold in range(config.folds)] + list(pasts.values())
     if lessons is not None:
         features = np.concatenate([features, lessons.features])

@@ -100,6 +100,11 @@ def text_vectors(texts: pa.ChunkedArray, space: LatentSpace) -> ndarray:
     return vectors
 
 
+def with_text(papers: pa.Table) -> pa.ChunkedArray:
+    """A mask of the papers that have a title or an abstract. The vocabulary is drawn from a sample of these."""
+    return pc.or_(papers["title"].is_valid(), papers["abstract"].is_valid())
+
+
 def texts_of(papers: pa.Table) -> pa.ChunkedArray:
     """Each paper's title and abstract as one text, which is empty if it has neither."""
     title, abstract = papers["title"], papers["abstract"]

@@ -15,7 +15,7 @@ from citehop.featurestore.drafts import Drafts
 from citehop.featurestore.filters import Exclude
 from citehop.featurestore.store import StoreVersion
 from citehop.jobs.audiences.conflicts import Conflicts
-from citehop.jobs.audiences.requests import Lookup, Pool, Request, first_few
+from citehop.jobs.audiences.requests import MOST_NAMED, Lookup, Pool, Request
 from citehop.jobs.audiences.training import AUDIENCE_INPUTS, AudienceConfig
 from citehop.jobs.datasets.words import load_word_index
 from citehop.jobs.lists.lister import in_blocks
@@ -30,7 +30,7 @@ from citehop.schemas.frames import Table, TableKind, TableSource, check_kind, co
 from citehop.schemas.graph import UNKNOWN
 from citehop.schemas.keywords import public
 from citehop.schemas.manifest import Model
-from citehop.schemas.progress import counted, log
+from citehop.schemas.progress import counted, first_few, log
 
 _PAIRS_AT_ONCE = 65_536  # bounds the memory that features take
 
@@ -120,14 +120,14 @@ class AudienceFinder:
         table, lost, suspects = _joined(blocks)
         if len(lost):
             log.warning(
-                "No audience for %s with no known word, author, reference or reader: %s",
+                "No audience for %s with no known word, author, reference or reader: %s.",
                 counted(len(lost), "draft" if isinstance(wanted, Drafts) else "paper"),
-                first_few([repr(own) for own in ids.take(lost).to_pylist()]),
+                first_few([repr(own) for own in ids.take(lost).to_pylist()], MOST_NAMED),
             )
         suspects = np.unique(suspects) if request.pool is None else np.intersect1d(suspects, request.pool)
         if len(suspects):
-            named = first_few([self.lookup.authors.shown(author) for author in suspects])
-            log.info("Left out where they may be an author, by their name or by a copy of the paper: %s", named)
+            named = first_few([self.lookup.authors.shown(author) for author in suspects], MOST_NAMED)
+            log.info("Left out where they may be an author, by their name or by a copy of the paper: %s.", named)
         return table.set_column(0, "paper", ids.take(table["paper"]))
 
     @cached_property

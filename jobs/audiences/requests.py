@@ -1,6 +1,6 @@
 """A request for audiences, from a user's words to indices. It needs no model, so a mistake is found before training."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -19,14 +19,14 @@ from citehop.schemas.deferred import DataFrame, Series
 from citehop.schemas.errors import ConfigError, InputError
 from citehop.schemas.frames import ArrowStream, TableSource, as_source
 from citehop.schemas.graph import UNKNOWN
-from citehop.schemas.progress import log
+from citehop.schemas.progress import first_few, log
 
 CONFLICT_YEARS = 4
 
 Pool = TableSource | Iterable[Any]
 """A file or table of authors, or a list of their ids or names."""
 
-_NAMED = 50  # in a message
+MOST_NAMED = 50  # in a message
 _SUGGESTED = 3  # for a name that the data lacks
 
 
@@ -108,15 +108,10 @@ class Lookup:
                 f"The data has nobody of the pool{example}. Name them as the data does, or ingest their papers first."
             )
         if missing:
-            named = first_few([self._with_suggestions(name) for name in missing])
-            log.warning("The data lacks %s of the pool, who get no score: %s", f"{len(missing):,}", named)
+            named = first_few([self._with_suggestions(name) for name in missing], MOST_NAMED)
+            log.warning("The data lacks %s of the pool, who get no score: %s.", f"{len(missing):,}", named)
         return np.unique(members[members != UNKNOWN]), missing
 
     def _with_suggestions(self, name: str) -> str:
         alike = self.drafts.spellings.namesakes(name, loosely=True)[:_SUGGESTED]
         return f"{name!r} (perhaps {' or '.join(map(self.authors.shown, alike))})" if alike else repr(name)
-
-
-def first_few(texts: Sequence[str]) -> str:
-    """The end of a message that lists them."""
-    return ", ".join(texts[:_NAMED]) + (f" and {len(texts) - _NAMED:,} more." if texts[_NAMED:] else ".")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from citehop.featurestore.dataset import keep_content
 from citehop.featurestore.files import Files
-from citehop.models.text import LatentSpace, count_bags, fit_texts, sentence_vectors, text_vectors, texts_of
+from citehop.models.text import LatentSpace, count_bags, fit_texts, sentence_vectors, text_vectors, texts_of, with_text
 from citehop.schemas.manifest import Dataset
 from citehop.schemas.progress import log
 
@@ -114,7 +114,7 @@ def _with_new(
 def _texts(papers: Iterable[pa.Table]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
     pieces = []
     for some in papers:
-        described = some.filter(pc.or_(some["title"].is_valid(), some["abstract"].is_valid()))
+        described = some.filter(with_text(some))
         pieces.append(pa.table({"paper": described["paper"], "text": texts_of(described)}))
     table = pa.concat_tables(pieces)
     return table["paper"], table["text"]

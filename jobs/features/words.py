@@ -12,7 +12,15 @@ from scipy.sparse import csr_array, vstack
 
 from citehop.engine.sparse.csr import column_degrees, only_columns, only_rows, row_degrees
 from citehop.featurestore.store import Arrays, StoreVersion
-from citehop.models.text import LatentSpace, count_bags, count_texts, shared_words, texts_of, words_without_hidden
+from citehop.models.text import (
+    LatentSpace,
+    count_bags,
+    count_texts,
+    shared_words,
+    texts_of,
+    with_text,
+    words_without_hidden,
+)
 from citehop.schemas.errors import ViewError
 from citehop.schemas.graph import Graph
 from citehop.schemas.manifest import Snapshot
@@ -25,7 +33,9 @@ def visible_words(store: StoreVersion, snapshot: Snapshot, graph: Graph) -> tupl
     if graph.content is None or not store.manifest.dataset.is_tfidf:
         raise ViewError("A view sees words only if it uses content, and that was made from words by TF-IDF.")
     has_content, is_counted = _has_content(graph), ~_is_held_out(store, store.graph(snapshot, ()))
-    return only_rows(_counts_of_seen_words(store, has_content & is_counted), has_content), is_counted
+    is_seen = has_content & is_counted
+    counts = _word_counts(store)[0] if _hides_no_text(store, is_seen) else _counts_of_seen_words(store, is_seen)
+    return only_rows(counts, has_content), is_counted
 
 
 def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
@@ -49,7 +59,7 @@ def content_of_seen_text(store: StoreVersion, graph: Graph) -> ndarray | None:
 def _counts_of_seen_words(store: StoreVersion, is_seen: ndarray) -> csr_array:
     """All papers' counts, without the words that are in the vocabulary thanks to a hidden paper."""
     counts, has_text = _word_counts(store)
-    if store.manifest.dataset.bags_of_words or _hides_no_text(store, is_seen):  # of bags, every word is kept
+    if store.manifest.dataset.bags_of_words:  # of bags, every word is kept
         return counts
     return only_columns(counts, words_without_hidden(counts, has_text, is_seen))
 
@@ -87,7 +97,7 @@ def _word_counts(store: StoreVersion) -> tuple[csr_array, ndarray]:
 
 def _has_text(store: StoreVersion) -> ndarray:
     pieces = store.files.read_pieces(store.manifest.dataset.tables["papers"], ["title", "abstract"])
-    masks = (pc.or_(some["title"].is_valid(), some["abstract"].is_valid()).to_numpy() for some in pieces)
+    masks = (with_text(some).to_numpy() for some in pieces)
     return np.concatenate([[False], *masks])  # index 0 is every unknown id
 
 
